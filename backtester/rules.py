@@ -8,8 +8,8 @@ import pandas as pd
 
 from backtester.arrays import Floats
 from backtester.contracts.component import Component
-from backtester.contracts.dated import DatedRows
 from backtester.errors import DataError, ParameterError, number, one_of, refuse_unknown, whole
+from backtester.market.dated import DatedRows
 
 __all__ = [
     "Deposits",

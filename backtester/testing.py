@@ -9,18 +9,18 @@ import pandas as pd
 
 from backtester.arrays import Floats, read_only
 from backtester.contracts import Bars
-from backtester.contracts.calendar import bar_name
 from backtester.contracts.plugins import name_of
-from backtester.contracts.reading import differ
 from backtester.contracts.signal import AnySignal
 from backtester.contracts.sizer import AnySizer
+from backtester.contracts.validation import differ
 from backtester.data import Prices, load, sample
 from backtester.data.prices import Quotes
 from backtester.errors import BacktestError, BacktestWarning, LookAheadError
+from backtester.market.calendar import bar_name
 from backtester.run import Result, backtest
 from backtester.run.options import RunOptions
 from backtester.signals import RSI
-from backtester.signals.foresight import refuse_foresight
+from backtester.signals.checks.lookahead import refuse_foresight
 from backtester.sizers import EqualWeight
 
 __all__ = ["check_signal", "check_sizer"]

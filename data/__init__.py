@@ -3,8 +3,8 @@
 from backtester.data.loading import load
 from backtester.data.prices import Prices
 from backtester.data.rates import load_rate
-from backtester.data.records import read_dated, read_table
+from backtester.data.readers.records import read_dated, read_table
+from backtester.data.remote.yahoo import yahoo
 from backtester.data.sample import sample
-from backtester.data.yahoo import yahoo
 
 __all__ = ["Prices", "load", "load_rate", "read_dated", "read_table", "sample", "yahoo"]

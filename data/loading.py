@@ -11,18 +11,18 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from backtester.data.adjustments import total_return
-from backtester.data.alignment import check_bar_lengths
-from backtester.data.clean import clean_closes
-from backtester.data.files import find_files, read_tables
-from backtester.data.history import History, checked
-from backtester.data.jumps import check_jumps
-from backtester.data.layout import find_layout
+from backtester.data.cleaning.adjustments import total_return
+from backtester.data.cleaning.alignment import check_bar_lengths
+from backtester.data.cleaning.history import History, checked
+from backtester.data.cleaning.jumps import check_jumps
 from backtester.data.options import Options
 from backtester.data.prices import Prices
-from backtester.data.reading import read_histories
-from backtester.data.table import Table, from_arrow, from_frame
-from backtester.data.vocabulary import FACTOR_RETURNS, RATES, field_of, plain
+from backtester.data.readers.asset_bars import read_histories
+from backtester.data.readers.fast_path import clean_closes
+from backtester.data.readers.files import find_files, read_tables
+from backtester.data.readers.layout import find_layout
+from backtester.data.readers.table import Table, from_arrow, from_frame
+from backtester.data.readers.vocabulary import FACTOR_RETURNS, RATES, field_of, plain
 from backtester.errors import DataError
 
 Source: TypeAlias = (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
-from backtester.data.vocabulary import HEADERS, field_of, plain
+from backtester.data.readers.vocabulary import HEADERS, field_of, plain
 from backtester.errors import DataError, ParameterError, one_of
 
 MAX_BYTES = 4 * 10**9

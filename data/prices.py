@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import DAY, Floats, Ints, read_only
-from backtester.data.alignment import align
-from backtester.data.dates import nanoseconds
-from backtester.data.history import NO_EVENT, History, Origin
-from backtester.data.labelled import match_frames
-from backtester.data.markets import check_currencies, currency_notes, markets_of
+from backtester.data.cleaning.alignment import align
+from backtester.data.cleaning.history import NO_EVENT, History, Origin
+from backtester.data.cleaning.markets import check_currencies, currency_notes, markets_of
+from backtester.data.readers.dates import nanoseconds
+from backtester.data.readers.labelled import match_frames
 from backtester.errors import DataError, unknown_symbol
 
 

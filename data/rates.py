@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from backtester.data.alignment import align
-from backtester.data.cache import default_folder
-from backtester.data.files import find_file, read_tables
-from backtester.data.history import History, in_order
-from backtester.data.layout import Layout, find_layout
+from backtester.data.cleaning.alignment import align
+from backtester.data.cleaning.history import History, in_order
 from backtester.data.options import Options
-from backtester.data.reading import read_histories
-from backtester.data.table import Table, as_text, from_frame
-from backtester.data.vocabulary import FACTOR_RETURNS, RATES, field_of, plain
-from backtester.data.yahoo import fetch
+from backtester.data.readers.asset_bars import read_histories
+from backtester.data.readers.files import find_file, read_tables
+from backtester.data.readers.layout import Layout, find_layout
+from backtester.data.readers.table import Table, as_text, from_frame
+from backtester.data.readers.vocabulary import FACTOR_RETURNS, RATES, field_of, plain
+from backtester.data.remote.cache import default_folder
+from backtester.data.remote.yahoo import fetch
 from backtester.errors import DataError
 
 HIGHEST_RATE = 0.5  # above this, a fraction is plainly a percentage

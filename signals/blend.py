@@ -8,7 +8,7 @@ from backtester.arrays import Floats
 from backtester.contracts import Bars, Legs, Views
 from backtester.contracts.signal import AnySignal
 from backtester.errors import ParameterError, number
-from backtester.signals.combining import Combined
+from backtester.signals.adapters.combining import Combined
 
 
 class Blend(Combined):

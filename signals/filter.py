@@ -5,7 +5,7 @@ import numpy as np
 from backtester.contracts import Bars, Views
 from backtester.contracts.signal import AnySignal
 from backtester.errors import ParameterError
-from backtester.signals.combining import Combined
+from backtester.signals.adapters.combining import Combined
 
 
 class Filter(Combined):

@@ -8,11 +8,11 @@ import pandas as pd
 
 from backtester.arrays import DAY, Floats
 from backtester.contracts import Bars, BlockSignal, Views
-from backtester.contracts.calendar import bar_name
-from backtester.contracts.dated import DatedRows
 from backtester.data import read_dated
 from backtester.errors import DataError, ParameterError
-from backtester.signals.foresight import refuse_foresight
+from backtester.market.calendar import bar_name
+from backtester.market.dated import DatedRows
+from backtester.signals.checks.lookahead import refuse_foresight
 
 STALE_DAYS = 5  # more than a long weekend
 MEND = "Date each row by when it was known. If this is meant, pass allow_lookahead=True."

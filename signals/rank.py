@@ -6,7 +6,7 @@ import pandas as pd
 from backtester.contracts import Bars, Views
 from backtester.contracts.signal import AnySignal
 from backtester.errors import whole
-from backtester.signals.combining import Combined
+from backtester.signals.adapters.combining import Combined
 
 
 class Rank(Combined):

@@ -8,10 +8,10 @@ import pandas as pd
 
 from backtester.arrays import Flags, Floats, Ints
 from backtester.contracts import Bars, BlockSignal, Views
-from backtester.contracts.calendar import bar_name
 from backtester.contracts.plugins import failure, name_of
-from backtester.contracts.reading import BadAnswer, differ
+from backtester.contracts.validation import BadAnswer, differ
 from backtester.errors import BacktestError, LookAheadError, ParameterError, whole
+from backtester.market.calendar import bar_name
 
 CUTS = 6  # of each kind
 

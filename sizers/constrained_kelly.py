@@ -7,10 +7,10 @@ import numpy as np
 from backtester.arrays import Floats
 from backtester.contracts import Bars, Decisions
 from backtester.errors import number
-from backtester.sizers.forecaster import Moments
+from backtester.sizers.estimation.forecaster import Moments
 from backtester.sizers.kelly import Kelly
-from backtester.sizers.limits import LimitOptions
-from backtester.sizers.problem import Charges
+from backtester.sizers.optimization.limits import LimitOptions
+from backtester.sizers.optimization.problem import Charges
 
 REBALANCES_A_YEAR = {"weekly": 52, "monthly": 12, "quarterly": 4, "yearly": 1, "once": 1}
 LONGEST_HORIZON = 0.25  # years

@@ -9,12 +9,12 @@ import pandas as pd
 from backtester.arrays import Floats
 from backtester.contracts import Decisions
 from backtester.errors import ParameterError, number
-from backtester.sizers.inputs import finite, symbols_of
+from backtester.sizers.estimation.risk import Risk
 from backtester.sizers.kelly import Kelly
-from backtester.sizers.limits import LimitOptions
-from backtester.sizers.problem import Charges
-from backtester.sizers.risk import Risk
-from backtester.sizers.scenarios import Game, Scenarios
+from backtester.sizers.optimization.inputs import finite, symbols_of
+from backtester.sizers.optimization.limits import LimitOptions
+from backtester.sizers.optimization.problem import Charges
+from backtester.sizers.optimization.scenarios import Game, Scenarios
 
 
 class EmpiricalKelly(Kelly):

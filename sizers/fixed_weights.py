@@ -7,7 +7,7 @@ import pandas as pd
 
 from backtester.contracts import Bars, BlockSizer, Decisions, Plan
 from backtester.errors import ParameterError, number
-from backtester.sizers.limits import by_symbol, is_labelled
+from backtester.sizers.optimization.limits import by_symbol, is_labelled
 
 
 class FixedWeights(BlockSizer):

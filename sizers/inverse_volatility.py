@@ -4,9 +4,9 @@ import numpy as np
 
 from backtester.arrays import Floats
 from backtester.contracts import Decisions
-from backtester.sizers.estimating import EstimatingSizer
-from backtester.sizers.forecaster import volatility_of
-from backtester.sizers.risk import Risk
+from backtester.sizers.estimation.base import EstimatingSizer
+from backtester.sizers.estimation.forecaster import volatility_of
+from backtester.sizers.estimation.risk import Risk
 
 
 class InverseVolatility(EstimatingSizer):

@@ -7,9 +7,9 @@ import numpy as np
 from backtester.arrays import Floats
 from backtester.contracts import Decisions, Legs
 from backtester.errors import ParameterError, number
-from backtester.sizers.forecaster import Moments
-from backtester.sizers.optimising import OptimisingSizer
-from backtester.sizers.problem import Charges, Objective
+from backtester.sizers.estimation.forecaster import Moments
+from backtester.sizers.optimization.base import OptimisingSizer
+from backtester.sizers.optimization.problem import Charges, Objective
 
 
 class Kelly(OptimisingSizer):

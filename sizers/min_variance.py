@@ -7,10 +7,10 @@ import numpy as np
 from backtester.arrays import Floats
 from backtester.contracts import Legs
 from backtester.errors import ParameterError, number
-from backtester.sizers.forecaster import Moments
-from backtester.sizers.limits import LimitOptions
-from backtester.sizers.optimising import OptimisingSizer
-from backtester.sizers.problem import Objective
+from backtester.sizers.estimation.forecaster import Moments
+from backtester.sizers.optimization.base import OptimisingSizer
+from backtester.sizers.optimization.limits import LimitOptions
+from backtester.sizers.optimization.problem import Objective
 
 
 class MinVariance(OptimisingSizer):

@@ -3,8 +3,8 @@
 import numpy as np
 
 from backtester.arrays import Floats
+from backtester.sizers.estimation.risk import Risk, diagonal
 from backtester.sizers.inverse_volatility import InverseVolatility
-from backtester.sizers.risk import Risk, diagonal
 
 
 class RiskParity(InverseVolatility):

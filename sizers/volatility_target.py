@@ -8,8 +8,8 @@ import numpy as np
 from backtester.arrays import Floats
 from backtester.contracts import Bars, BlockSizer, Decisions, Legs, Plan, Views
 from backtester.errors import ParameterError, number
-from backtester.sizers.plain import as_block_sizer
-from backtester.sizers.window import Window
+from backtester.sizers.adapters.per_bar import as_block_sizer
+from backtester.sizers.estimation.window import Window
 
 
 class VolatilityTarget(BlockSizer):

@@ -9,7 +9,7 @@ from backtester.analysis.stages import gross_of
 from backtester.arrays import Floats
 from backtester.engine.history import History
 from backtester.models.growth import growth_cone
-from backtester.sizers.edge import PRIOR_SHARPE
+from backtester.sizers.estimation.edge import PRIOR_SHARPE
 
 HALF_LIFE = 30  # bets
 

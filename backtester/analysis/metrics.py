@@ -11,8 +11,8 @@ from backtester.analysis.intervals import margin, regression
 from backtester.analysis.stages import gross_of
 from backtester.arrays import Floats, Ints, for_kernel
 from backtester.compiled import kernel, summing_kernel
-from backtester.contracts.calendar import YEAR
 from backtester.engine.history import History
+from backtester.market.calendar import YEAR
 
 ROUNDING = 1e-14  # a return this small is arithmetic, not money
 TAIL = 0.05

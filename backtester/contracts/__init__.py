@@ -2,10 +2,10 @@
 
 from backtester.contracts.bars import Bars
 from backtester.contracts.forecast import Forecast, Legs, Views
-from backtester.contracts.outside import AsOf
 from backtester.contracts.signal import BlockSignal, Signal
 from backtester.contracts.sizer import BlockSizer, Decisions, Plan, Portfolio, Sizer
 from backtester.contracts.terms import Costs, Terms
+from backtester.market.as_of import AsOf
 
 __all__ = [
     "AsOf",

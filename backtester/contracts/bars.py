@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import Flags, Floats, Ints
-from backtester.contracts.columns import caught_up
-from backtester.contracts.outside import AsOf
-from backtester.contracts.tape import Tape
 from backtester.contracts.terms import Terms
 from backtester.errors import one_of, unknown_symbol, whole
+from backtester.market.as_of import AsOf
+from backtester.market.columns import caught_up
+from backtester.market.tape import Tape
 
 FIELDS = ("close", "open", "high", "low", "volume", "last_close", "returns", "listed")
 

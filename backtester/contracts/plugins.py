@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from backtester.contracts.bars import Bars
-from backtester.contracts.calendar import bar_name
 from backtester.contracts.component import Component
-from backtester.contracts.reading import BadAnswer
+from backtester.contracts.validation import BadAnswer
 from backtester.errors import BacktestError, ParameterError, blame
+from backtester.market.calendar import bar_name
 
 Plugin = TypeVar("Plugin")
 

@@ -10,8 +10,8 @@ from backtester.arrays import Floats, Ints
 from backtester.contracts.bars import Bars
 from backtester.contracts.component import Component
 from backtester.contracts.forecast import Forecast, Views
-from backtester.contracts.reading import read_forecast, stack_forecasts
 from backtester.contracts.terms import Terms
+from backtester.contracts.validation import read_forecast, stack_forecasts
 
 
 class Portfolio(NamedTuple):

@@ -9,7 +9,6 @@ import numpy as np
 
 from backtester.arrays import Floats, Ints, Record, Records, for_kernel, read_only
 from backtester.contracts import Plan, Terms
-from backtester.contracts.tape import Tape
 from backtester.contracts.terms import BASIS_POINT
 from backtester.engine import rulebook
 from backtester.engine.accountant import run_book, run_one_asset
@@ -24,6 +23,7 @@ from backtester.engine.state import (
     Rulebook,
     Run,
 )
+from backtester.market.tape import Tape
 
 ALL_LISTED = read_only(np.empty((0, 0), bool))
 NO_GROUPS = np.empty((0, 0), np.int64)

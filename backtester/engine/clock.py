@@ -4,12 +4,12 @@ import numpy as np
 
 from backtester.arrays import Ints, Records
 from backtester.contracts import Bars, BlockSignal, BlockSizer, Decisions, Views
-from backtester.contracts.tape import Tape
 from backtester.engine.account import NO_GROUPS, NO_LEDGER, Account
 from backtester.engine.groups import linked_assets
 from backtester.engine.history import History
 from backtester.engine.schedule import due_bars
 from backtester.errors import DataError
+from backtester.market.tape import Tape
 
 BLOCK_CELLS = 2**15  # bars × assets: enough to hide Python's overhead, few enough to stay in cache
 

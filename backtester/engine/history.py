@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import Flags, Floats, Ints, Records
-from backtester.contracts import Views, calendar
+from backtester.contracts import Views
 from backtester.engine.account import NO_LEDGER, NO_TOTALS, NO_WEIGHTS, Account
 from backtester.engine.state import Event
+from backtester.market import calendar
 from backtester.rules import Deposits
 
 

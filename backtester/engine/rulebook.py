@@ -4,10 +4,10 @@ import numpy as np
 
 from backtester import rules
 from backtester.arrays import Floats, Records
-from backtester.contracts.tape import Tape
 from backtester.contracts.terms import BASIS_POINT, Terms
 from backtester.engine.schedule import due_bars
 from backtester.engine.state import CONTRACT, RULES
+from backtester.market.tape import Tape
 
 STOPS = {
     rules.StopLoss: "stop_loss",

@@ -3,8 +3,8 @@
 import numpy as np
 
 from backtester.arrays import DAY, Ints
-from backtester.contracts.tape import Tape
 from backtester.errors import one_of, whole
+from backtester.market.tape import Tape
 
 SCHEDULES = ("bar", "weekly", "monthly", "quarterly", "yearly", "once")
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from backtester.arrays import Floats
 from backtester.data import read_table
-from backtester.data.vocabulary import plain
+from backtester.data.readers.vocabulary import plain
 from backtester.errors import DataError, number
 from backtester.games import inputs
 from backtester.games.record import cell_text, oldest_first

@@ -12,7 +12,7 @@ import pandas as pd
 
 from backtester.arrays import Ints
 from backtester.data import read_table
-from backtester.data.vocabulary import plain
+from backtester.data.readers.vocabulary import plain
 from backtester.errors import DataError
 from backtester.games import inputs
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from backtester.arrays import Floats, Ints, Record, Records
 from backtester.compiled import kernel, step
-from backtester.data.review import STALE_BARS
+from backtester.data.cleaning.quality import STALE_BARS
 from backtester.models.dlm import correct, dlm_fields, predict, set_prior
 from backtester.models.pair_theory import basket
 

@@ -10,8 +10,8 @@ import pandas as pd
 
 from backtester.models.growth import Cone, growth_rate, kelly_fraction
 from backtester.report import style
+from backtester.report.downsampling import extremes
 from backtester.report.style import Chart, Spec, axis, label, translucent
-from backtester.report.thinning import extremes
 
 Lines = pd.DataFrame | Mapping[Any, pd.Series]
 Bands = Mapping[Any, tuple[pd.Series, pd.Series]]

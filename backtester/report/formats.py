@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from backtester.contracts.calendar import bar_name
+from backtester.market.calendar import bar_name
 
 Format = Callable[[Any], str]
 Formats = Format | Mapping[Any, Format]  # one for all cells, or by the label of a column or a row

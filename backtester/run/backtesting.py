@@ -10,7 +10,7 @@ from backtester.data import load
 from backtester.rules import Rule
 from backtester.run.options import Options, RateSource, When
 from backtester.run.result import Result
-from backtester.run.stage import Stage
+from backtester.run.setup import Stage
 
 
 def backtest(

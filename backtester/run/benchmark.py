@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import DAY, Floats
-from backtester.contracts.dated import DatedRows
-from backtester.contracts.listing import SILENT_DAYS
-from backtester.contracts.tape import Tape
 from backtester.data import load
 from backtester.errors import DataError
+from backtester.market.dated import DatedRows
+from backtester.market.listings import SILENT_DAYS
+from backtester.market.tape import Tape
 
 
 def benchmark_marks(benchmark: Any, tape: Tape, bars: slice, needed: slice = slice(None)) -> Floats:

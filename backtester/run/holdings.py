@@ -9,7 +9,7 @@ import pandas as pd
 
 from backtester.arrays import Floats
 from backtester.data import read_table
-from backtester.data.vocabulary import plain
+from backtester.data.readers.vocabulary import plain
 from backtester.errors import DataError, ParameterError, number, unknown_symbol
 
 SYMBOL = ("symbol", "ticker", "asset", "instrument", "security")

@@ -11,19 +11,19 @@ import pandas as pd
 
 from backtester.arrays import Floats, Records
 from backtester.contracts import Bars
-from backtester.contracts.calendar import bar_name
-from backtester.contracts.columns import Column
 from backtester.contracts.signal import AnySignal
 from backtester.contracts.sizer import AnySizer
-from backtester.contracts.tape import Tape
 from backtester.data import load
 from backtester.engine.account import Account, ledger_for_a_bar
 from backtester.engine.state import Event
 from backtester.errors import BacktestError, DataError, ParameterError
+from backtester.market.calendar import bar_name
+from backtester.market.columns import Column
+from backtester.market.tape import Tape
 from backtester.rules import Deposits, Stop
 from backtester.run.holdings import read_holdings
 from backtester.run.options import RunOptions, checked_options
-from backtester.run.stage import Stage
+from backtester.run.setup import Stage
 
 
 @dataclass(frozen=True)

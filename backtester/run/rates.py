@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import Floats, Ints
-from backtester.contracts.calendar import bar_name
-from backtester.contracts.dated import DatedRows
 from backtester.data import load_rate
 from backtester.errors import DataError, number
+from backtester.market.calendar import bar_name
+from backtester.market.dated import DatedRows
 
 STALE_DAYS = 42  # a monthly series is never this late
 

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import Records
-from backtester.contracts.calendar import bar_name
 from backtester.contracts.signal import AnySignal
 from backtester.contracts.sizer import AnySizer
 from backtester.data import Prices, load
@@ -16,11 +15,12 @@ from backtester.engine.account import NO_LEDGER, ledger_for_a_bar
 from backtester.engine.rulebook import need_volume
 from backtester.errors import BacktestError, DataError, ParameterError
 from backtester.events import Event, Targets
+from backtester.market.calendar import bar_name
+from backtester.run.bar_validation import checked_quotes, checked_time, refuse_unit_flips
+from backtester.run.ledger_events import events_of
 from backtester.run.options import RunOptions, checked_options
-from backtester.run.pushed import checked_quotes, checked_time, refuse_unit_flips
 from backtester.run.result import Result
-from backtester.run.stage import Stage
-from backtester.run.telling import events_of
+from backtester.run.setup import Stage
 
 
 class Stream:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from backtester.data import Prices, load, yahoo
-from backtester.data.files import EXCEL, PARQUET, TEXT
+from backtester.data.readers.files import EXCEL, PARQUET, TEXT
 from backtester.errors import DataError
 
 START, END = "2010-01-04", "2023-11-30"

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from backtester import Costs, sweep, walk_forward
-from backtester.cli.sweeping import values_of
+from backtester.cli.sweep_options import values_of
 from backtester.signals import RSI
 from backtester.sizers import Threshold
 from tests.cli.test_pairs import PAIR, price_files  # noqa: F401

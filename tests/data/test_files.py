@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from backtester import DataError
-from backtester.data import files, load, options
+from backtester.data import load, options
+from backtester.data.readers import files
 
 FRAME = pd.DataFrame({"Close": np.arange(100.0, 200)}, pd.date_range("2024", periods=100))
 

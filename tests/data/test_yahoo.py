@@ -15,8 +15,9 @@ from typer.testing import CliRunner
 
 from backtester import DataError, LookAheadError, backtest
 from backtester.cli import app
-from backtester.cli.reading import read_prices
-from backtester.data import cache, download, load_rate, yahoo
+from backtester.cli.price_options import read_prices
+from backtester.data import load_rate, yahoo
+from backtester.data.remote import cache, download
 from backtester.errors import ParameterError
 from backtester.signals import Hold
 from tests.data.fake_yahoo import NEW_YORK, FakeYahoo, chart
@@ -268,7 +269,7 @@ def test_a_cache_that_cannot_be_written_costs_no_prices(server, capsys):
 
 WRITER = """
 import os, pathlib, sys
-from backtester.data import cache
+from backtester.data.remote import cache
 path = pathlib.Path(sys.argv[1])
 found = cache.read_cached(path)
 if sys.argv[2] == "killed":

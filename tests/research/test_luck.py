@@ -9,7 +9,7 @@ from scipy import stats
 
 from backtester import Costs, sweep
 from backtester.contracts import BlockSizer
-from backtester.research.sweeps.luck import deflated_sharpe, expected_best
+from backtester.research.sweeps.deflated_sharpe import deflated_sharpe, expected_best
 from backtester.research.sweeps.page import confidence
 from backtester.signals import RSI, Hold, Momentum
 from backtester.sizers import EntryExit, Threshold

@@ -10,7 +10,7 @@ from backtester.data import Prices, load
 from backtester.errors import BacktestWarning, ParameterError
 from backtester.models import DLM
 from backtester.run.options import Options
-from backtester.run.stage import Stage
+from backtester.run.setup import Stage
 from backtester.signals import PairsSpread, pairs_spread
 from backtester.signals.pairs_spread import RULES, band_positions
 from backtester.sizers import Kelly

@@ -9,9 +9,9 @@ import pytest
 from backtester import BacktestError
 from backtester.contracts import Legs
 from backtester.sizers import ConstrainedKelly, MinVariance
-from backtester.sizers.limits import Limits
-from backtester.sizers.problem import Charges, Constraints, Objective
-from backtester.sizers.solver import Program
+from backtester.sizers.optimization.limits import Limits
+from backtester.sizers.optimization.problem import Charges, Constraints, Objective
+from backtester.sizers.optimization.solver import Program
 
 cp = pytest.importorskip("cvxpy")
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from backtester.cli import reading
-from backtester.cli.playing import Seed, Trials, listed, numbers, present, refuse_with
-from backtester.cli.strategy import AsJson, ReportPath
+from backtester.cli import price_options
+from backtester.cli.game_options import Seed, Trials, listed, numbers, present, refuse_with
+from backtester.cli.strategy_options import AsJson, ReportPath
 from backtester.errors import ParameterError
 
 if TYPE_CHECKING:
@@ -33,9 +33,9 @@ def command(
     bets: Annotated[int, typer.Option(help="In each trial.", metavar="COUNT")] = 1_000,
     trials: Trials = 1_000,
     seed: Seed = 0,
-    decimal: reading.Decimal = None,
-    sheet: reading.Sheet = None,
-    encoding: reading.Encoding = None,
+    decimal: price_options.Decimal = None,
+    sheet: price_options.Sheet = None,
+    encoding: price_options.Encoding = None,
     report: ReportPath = None,
     as_json: AsJson = False,
 ) -> None:

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from backtester.cli.deferring import deferred
-from backtester.cli.reading import read_prices
-from backtester.cli.strategy import price_options, uses
+from backtester.cli.option_groups import deferred
+from backtester.cli.price_options import read_prices
+from backtester.cli.strategy_options import price_options, uses
 from backtester.errors import DataError
 
 if TYPE_CHECKING:
     from backtester.data import Prices
-    from backtester.data.history import History
+    from backtester.data.cleaning.history import History
 
 DIVIDENDS = {True: "included", False: "left out", None: "not stated (--adjusted or --unadjusted)"}
 
@@ -23,7 +23,7 @@ DIVIDENDS = {True: "included", False: "left out", None: "not stated (--adjusted 
 def command(unread: "partial[Prices]") -> None:
     """Show what is read from price files, how, and what looks wrong."""
     from backtester.data import load
-    from backtester.data.files import find_files
+    from backtester.data.readers.files import find_files
 
     options = {name: value for name, value in unread.keywords.items() if value is not None}
     files, yahoo = options.pop("files", []), options.pop("yahoo", None)
@@ -67,7 +67,7 @@ def _describe_rate(path: str, options: dict[str, Any]) -> None:
 
 
 def _describe(history: "History") -> None:
-    from backtester.data.review import doubts
+    from backtester.data.cleaning.quality import doubts
 
     _say(f"{history.symbol}  ({history.origin.source})", bold=True)
     for label, fact in _facts(history):
@@ -78,8 +78,8 @@ def _describe(history: "History") -> None:
 
 
 def _facts(history: "History") -> Iterator[tuple[str, str]]:
-    from backtester.data.adjustments import growth
-    from backtester.data.alignment import bar_length
+    from backtester.data.cleaning.adjustments import growth
+    from backtester.data.cleaning.alignment import bar_length
 
     origin, fields, close = history.origin, history.fields, history.fields["close"]
     if not len(close):
@@ -108,7 +108,7 @@ def _facts(history: "History") -> Iterator[tuple[str, str]]:
 
 
 def _summarise(prices: "Prices") -> None:
-    from backtester.data.review import counted
+    from backtester.data.cleaning.quality import counted
 
     assets, bars = counted(len(prices.symbols), "asset"), counted(len(prices), "bar")
     _say(f"Ready: {assets} on {bars}.", "green")

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from backtester.cli.deferring import deferred
-from backtester.cli.playing import refuse_with
+from backtester.cli.game_options import refuse_with
+from backtester.cli.option_groups import deferred
 from backtester.cli.specs import build
-from backtester.cli.strategy import (
+from backtester.cli.strategy_options import (
     AsJson,
     ReportPath,
     account_options,

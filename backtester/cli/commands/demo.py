@@ -4,8 +4,8 @@ from pathlib import Path
 
 import typer
 
-from backtester.cli.playing import say
-from backtester.cli.strategy import AsJson, ReportPath, print_json
+from backtester.cli.game_options import say
+from backtester.cli.strategy_options import AsJson, ReportPath, print_json
 
 ETFS = ["MTUM", "QUAL", "SIZE", "USMV", "VLUE"]
 

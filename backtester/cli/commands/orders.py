@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from backtester.cli.deferring import deferred
+from backtester.cli.option_groups import deferred
 from backtester.cli.specs import build
-from backtester.cli.strategy import (
+from backtester.cli.strategy_options import (
     AsJson,
     SignalText,
     SizerText,
@@ -40,7 +40,7 @@ def command(
 ) -> None:
     """Print the trades to place next, given what you hold."""
     from backtester import next_orders
-    from backtester.contracts.calendar import bar_name
+    from backtester.market.calendar import bar_name
     from backtester.report import formats
     from backtester.report.terminal import print_table, printable
 

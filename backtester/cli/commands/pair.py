@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from backtester.cli import strategy
-from backtester.cli.deferring import deferred, some_of
+from backtester.cli import strategy_options
+from backtester.cli.option_groups import deferred, some_of
 from backtester.cli.specs import build
 from backtester.errors import DataError, ParameterError
 
@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 TERMS = ("costs", "cash_rate", "capital", "start", "end")
 
 # Here --yahoo is a flag, since the symbols are already named.
-file_options = deferred(strategy.price_options, without="yahoo")
+file_options = deferred(strategy_options.price_options, without="yahoo")
 
 
-@strategy.uses(account=some_of(strategy.account_options, *TERMS), read=file_options)
+@strategy_options.uses(account=some_of(strategy_options.account_options, *TERMS), read=file_options)
 def command(
     y: Annotated[str, typer.Argument(help="The asset to trade: a symbol, or a file of its own.")],
     x: Annotated[str, typer.Argument(help="The asset to hedge it with.")],
@@ -32,20 +32,20 @@ def command(
     half_life: Annotated[
         float, typer.Option(metavar="BARS", help="How fast the hedge ratio forgets.")
     ] = 80,
-    sizer: strategy.SizerText = "Kelly",
-    report: strategy.ReportPath = None,
-    as_json: strategy.AsJson = False,
+    sizer: strategy_options.SizerText = "Kelly",
+    report: strategy_options.ReportPath = None,
+    as_json: strategy_options.AsJson = False,
 ) -> None:
     """Judge whether a pair is worth trading, after costs and at the next price."""
     from backtester.research import evaluate_pair
 
-    with strategy.prints_aside():
+    with strategy_options.prints_aside():
         pair = evaluate_pair(
             *legs(y, x, read, yahoo), half_life=half_life, sizer=build(sizer, "sizer"), **account
         )
         told = pair.to_dict() if as_json else str(pair)  # either runs the sizer again
     if as_json:
-        strategy.print_json(told)
+        strategy_options.print_json(told)
     else:
         print(told)
     if report:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from backtester.cli import reading
-from backtester.cli.playing import Seed, Trials, listed, numbers, present, refuse_with
+from backtester.cli import price_options
+from backtester.cli.game_options import Seed, Trials, listed, numbers, present, refuse_with
 from backtester.cli.specs import build
-from backtester.cli.strategy import AsJson, ReportPath, prints_aside
+from backtester.cli.strategy_options import AsJson, ReportPath, prints_aside
 from backtester.errors import ParameterError
 
 if TYPE_CHECKING:
@@ -43,9 +43,9 @@ def command(
     trials: Trials = 1_000,
     seed: Seed = 0,
     columns: Annotated[str | None, listed("A record's columns of odds, as in Ash,Bay.")] = None,
-    decimal: reading.Decimal = None,
-    sheet: reading.Sheet = None,
-    encoding: reading.Encoding = None,
+    decimal: price_options.Decimal = None,
+    sheet: price_options.Sheet = None,
+    encoding: price_options.Encoding = None,
     report: ReportPath = None,
     as_json: AsJson = False,
 ) -> None:

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from backtester.cli.playing import say
-from backtester.cli.strategy import AsJson, print_json
+from backtester.cli.game_options import say
+from backtester.cli.strategy_options import AsJson, print_json
 
 INCOMPLETE = 3  # the exit code; 1 is an error and 2 a mistyped command
 

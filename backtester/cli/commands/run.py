@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from backtester.cli.specs import build
-from backtester.cli.strategy import (
+from backtester.cli.strategy_options import (
     AsJson,
     ReportPath,
     SignalText,

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from backtester.cli import strategy, sweeping
-from backtester.cli.deferring import some_of
+from backtester.cli import strategy_options, sweep_options
+from backtester.cli.option_groups import some_of
 
 if TYPE_CHECKING:
     from backtester.data import Prices
@@ -16,7 +16,9 @@ TERMS = ("costs", "start", "end")
 TABLE_ROWS = 20
 
 
-@strategy.uses(account=some_of(strategy.account_options, *TERMS), prices=strategy.price_options)
+@strategy_options.uses(
+    account=some_of(strategy_options.account_options, *TERMS), prices=strategy_options.price_options
+)
 def command(
     account: dict[str, Any],
     prices: "Prices",
@@ -30,9 +32,9 @@ def command(
     top: Annotated[
         int | None, typer.Option(min=1, metavar="COUNT", help="Print 20 rows, or all in JSON.")
     ] = None,
-    scheduler: sweeping.Scheduler = None,
+    scheduler: sweep_options.Scheduler = None,
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every row here.")] = None,
-    as_json: strategy.AsJson = False,
+    as_json: strategy_options.AsJson = False,
 ) -> None:
     """Rank every pair by cointegration, and score it on later bars."""
     from backtester.report.files import write_csv
@@ -40,12 +42,12 @@ def command(
     from backtester.research.pairs.screen_text import in_words
 
     typer.echo(f"Testing {math.comb(len(prices.symbols), 2):,} pair(s)...", err=True)
-    with sweeping.cluster_at(scheduler) as executor:
+    with sweep_options.cluster_at(scheduler) as executor:
         table = screen_pairs(
             prices, share_or_date(formation), lags=lags, executor=executor, **account
         )
     if as_json:
-        strategy.print_json({**table.attrs, "pairs": table.iloc[:top].to_dict("records")})
+        strategy_options.print_json({**table.attrs, "pairs": table.iloc[:top].to_dict("records")})
     else:
         print(in_words(table, top or TABLE_ROWS))
     if csv:
@@ -55,4 +57,4 @@ def command(
 
 def share_or_date(text: str) -> float | str:
     """2019 is a year, and 0.7 and 70% are shares."""
-    return text if len(text) == 4 and text.isdecimal() else strategy.rate_or_source(text)
+    return text if len(text) == 4 and text.isdecimal() else strategy_options.rate_or_source(text)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from backtester.cli import strategy, sweeping
+from backtester.cli import strategy_options, sweep_options
 
 if TYPE_CHECKING:
     from backtester.data import Prices
@@ -13,31 +13,33 @@ if TYPE_CHECKING:
 INTERRUPTED = 130  # as a shell reports Ctrl-C
 
 
-@strategy.uses(account=strategy.account_options, prices=strategy.price_options)
+@strategy_options.uses(
+    account=strategy_options.account_options, prices=strategy_options.price_options
+)
 def command(
     prices: "Prices",
     account: dict[str, Any],
-    grid: sweeping.GridTexts,
-    signal: strategy.SignalText = "Hold",
-    sizer: strategy.SizerText = "Proportional",
-    scheduler: sweeping.Scheduler = None,
-    report: strategy.ReportPath = None,
+    grid: sweep_options.GridTexts,
+    signal: strategy_options.SignalText = "Hold",
+    sizer: strategy_options.SizerText = "Proportional",
+    scheduler: sweep_options.Scheduler = None,
+    report: strategy_options.ReportPath = None,
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every row here.")] = None,
-    as_json: strategy.AsJson = False,
+    as_json: strategy_options.AsJson = False,
 ) -> None:
     """Backtest every setting of a grid, and say how much of the winner is luck."""
     from backtester.report.files import write_csv
     from backtester.research import sweep
 
-    specs, values = sweeping.Specs(signal, sizer), sweeping.read_grid(grid, signal, sizer)
-    with strategy.prints_aside():
-        with sweeping.cluster_at(scheduler) as executor:
+    specs, values = sweep_options.Specs(signal, sizer), sweep_options.read_grid(grid, signal, sizer)
+    with strategy_options.prints_aside():
+        with sweep_options.cluster_at(scheduler) as executor:
             swept = sweep(prices, specs, values, executor=executor, **account)
         if csv:
             write_csv(swept.table, csv, index=False)
         told = swept.to_dict() if as_json else repr(swept)  # either runs the winner again
     if as_json:
-        strategy.print_json(told)
+        strategy_options.print_json(told)
     else:
         print(told)
     for place in filter(None, (csv, report and swept.report(report))):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from backtester.cli import strategy, sweeping
+from backtester.cli import strategy_options, sweep_options
 
 if TYPE_CHECKING:
     from backtester.data import Prices
@@ -13,13 +13,15 @@ if TYPE_CHECKING:
 METRICS = "sharpe, sortino, calmar, cagr, total_return or max_drawdown."
 
 
-@strategy.uses(account=strategy.account_options, prices=strategy.price_options)
+@strategy_options.uses(
+    account=strategy_options.account_options, prices=strategy_options.price_options
+)
 def command(
     prices: "Prices",
     account: dict[str, Any],
-    grid: sweeping.GridTexts,
-    signal: strategy.SignalText = "Hold",
-    sizer: strategy.SizerText = "Proportional",
+    grid: sweep_options.GridTexts,
+    signal: strategy_options.SignalText = "Hold",
+    sizer: strategy_options.SizerText = "Proportional",
     train: Annotated[int, typer.Option(metavar="BARS", help="To make each choice on.")] = 504,
     test: Annotated[int, typer.Option(metavar="BARS", help="To trade it for.")] = 126,
     gap: Annotated[int, typer.Option(metavar="BARS", help="To leave between the two.")] = 0,
@@ -27,28 +29,28 @@ def command(
         bool, typer.Option("--anchored", help="Train on all bars so far, not the latest.")
     ] = False,
     choose: Annotated[str, typer.Option(metavar="METRIC", help=METRICS)] = "sharpe",
-    scheduler: sweeping.Scheduler = None,
-    report: strategy.ReportPath = None,
+    scheduler: sweep_options.Scheduler = None,
+    report: strategy_options.ReportPath = None,
     csv: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the choices here.")
     ] = None,
     save: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Keep the run, for `backtester compare`.")
     ] = None,
-    as_json: strategy.AsJson = False,
+    as_json: strategy_options.AsJson = False,
 ) -> None:
     """Trade, in one account, whichever setting did best on the bars just before."""
     from backtester.report.files import write_csv
     from backtester.research import walk_forward
 
-    specs, values = sweeping.Specs(signal, sizer), sweeping.read_grid(grid, signal, sizer)
+    specs, values = sweep_options.Specs(signal, sizer), sweep_options.read_grid(grid, signal, sizer)
     account |= {"gap": gap, "anchored": anchored, "choose": choose}
-    with strategy.prints_aside(), sweeping.cluster_at(scheduler) as executor:
+    with strategy_options.prints_aside(), sweep_options.cluster_at(scheduler) as executor:
         result = walk_forward(prices, specs, values, train, test, executor=executor, **account)
     if csv:
         write_csv(result.choices, csv, index=False)
     if as_json:
-        strategy.print_json(result.to_dict())
+        strategy_options.print_json(result.to_dict())
     else:
         print(result)
     for place in filter(None, (csv, report and result.report(report), save and result.save(save))):

@@ -23,7 +23,7 @@ from backtester.research.pairs.page import page_of
 from backtester.research.pairs.verdict import BEYOND_LUCK, Earnings, Lately, t_statistic
 from backtester.run import Result, backtest
 from backtester.run.options import DEFAULT_COSTS, Options, RateSource, When
-from backtester.run.stage import Stage
+from backtester.run.setup import Stage
 from backtester.signals.pairs_spread import PairsSpread
 from backtester.sizers import Kelly
 

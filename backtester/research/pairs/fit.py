@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from backtester.contracts import Bars, calendar
-from backtester.data.dates import nanoseconds
+from backtester.contracts import Bars
+from backtester.data.readers.dates import nanoseconds
 from backtester.engine.history import History
 from backtester.errors import DataError, whole
+from backtester.market import calendar
 from backtester.models import OU, pair_theory
 from backtester.models.cointegration import cointegration_tests, fit_spread
 from backtester.models.spread_filter import SETTLING_BARS

@@ -11,16 +11,16 @@ import pandas as pd
 
 from backtester.arrays import Flags, Floats, Ints, Records, for_kernel
 from backtester.contracts import Costs
-from backtester.contracts.calendar import YEAR, bar_name
 from backtester.data import load
 from backtester.errors import DataError, ParameterError, number
+from backtester.market.calendar import YEAR, bar_name
 from backtester.models import screening
 from backtester.models.engle_granger import MIN_BARS
 from backtester.models.ou import half_life_of
 from backtester.research.pairs.later_trading import costs_by_asset, trade_later
 from backtester.research.parallel import run_tasks
 from backtester.run.options import DEFAULT_COSTS, Options, When, instant_of
-from backtester.run.stage import Stage
+from backtester.run.setup import Stage
 
 PAIRS_A_TASK = 500  # at least; fewer would not repay the trip to another process
 MAX_TASKS = 200

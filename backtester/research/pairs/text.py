@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from backtester.contracts.calendar import bar_name
+from backtester.market.calendar import bar_name
 from backtester.report.formats import decimal, p_value, percent, signed_percent, significant
 from backtester.report.page import Table
 from backtester.research.pairs.verdict import one_place

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from distributed import WorkerPlugin, get_worker
 
-from backtester.research.parallel.parcel import work_from
+from backtester.research.parallel.serialization import work_from
 
 
 class Delivery(WorkerPlugin):  # type: ignore[misc]

@@ -22,7 +22,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, ClassVar
 
 from backtester.errors import BacktestWarning
-from backtester.research.parallel.parcel import get_ready, pack, work_from
+from backtester.research.parallel.serialization import get_ready, pack, work_from
 
 PATIENCE = 0.5  # seconds of work, over all jobs, before workers are worth starting
 ERRAND_SECONDS = 0.1  # of tasks sent together, since on busy cores a message takes milliseconds

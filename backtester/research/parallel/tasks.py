@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from backtester.errors import ParameterError
 from backtester.research.parallel.cores import core_count, on_all_cores
-from backtester.research.parallel.parcel import pack, work_from
+from backtester.research.parallel.serialization import pack, work_from
 
 Answer = TypeVar("Answer")
 

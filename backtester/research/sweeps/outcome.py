@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from backtester.contracts.calendar import bar_name
 from backtester.errors import BacktestError, BacktestWarning, ParameterError, whole
+from backtester.market.calendar import bar_name
 from backtester.report.files import Place, as_json
-from backtester.research.sweeps import luck, overfitting
+from backtester.research.sweeps import deflated_sharpe, overfitting
 from backtester.research.sweeps.page import short_page, sweep_page
 from backtester.research.sweeps.scoring import FIGURES, SKETCH, SQUARES, SUMS, Scores
 from backtester.research.sweeps.study import Study, failures
@@ -38,7 +38,7 @@ class Sweep:
         """The bars on which every row is scored."""
         self.start: pd.Timestamp = self.time[0]
         """With `start=` this, `backtest` gives any row again."""
-        self.independent_trials = luck.independent_trials(
+        self.independent_trials = deflated_sharpe.independent_trials(
             scores.profiles[self._scored, SKETCH][:, : self._bars]
         )
         """The count of settings, with near copies counted as one."""
@@ -54,7 +54,9 @@ class Sweep:
         with np.errstate(invalid="ignore"):
             sharpe = figures["sharpe"] / np.sqrt(rows["bars_per_year"])
         shape = rows["bars"], rows["skewness"], rows["kurtosis"]
-        deflated = luck.deflated_sharpe(sharpe, *shape, self.independent_trials, self._variance)
+        deflated = deflated_sharpe.deflated_sharpe(
+            sharpe, *shape, self.independent_trials, self._variance
+        )
         figures |= {"deflated_sharpe": np.where(rows["ruined"], 0.0, deflated)}
         texts = {
             name: pd.array([texts.get(number, "") for number in numbers.tolist()], dtype="str")
@@ -118,7 +120,11 @@ class Sweep:
     @property
     def lucky_sharpe(self) -> float:
         """The annual Sharpe ratio to expect of the best setting, if none had any skill."""
-        return luck.expected_best(self.independent_trials) * math.sqrt(self._variance) * self._root
+        return (
+            deflated_sharpe.expected_best(self.independent_trials)
+            * math.sqrt(self._variance)
+            * self._root
+        )
 
     @cached_property
     def splits(self) -> pd.DataFrame:

@@ -6,8 +6,8 @@ from typing import Any
 
 from backtester.contracts import Bars, BlockSignal, Views
 from backtester.engine.clock import BLOCK_CELLS
-from backtester.research.parallel.parcel import fingerprint
-from backtester.run.stage import Stage
+from backtester.research.parallel.serialization import fingerprint
+from backtester.run.setup import Stage
 
 
 class Recording(BlockSignal):

@@ -10,7 +10,7 @@ from backtester.engine.account import NO_LEDGER, NO_PAUSE, NO_TOTALS, NO_WEIGHTS
 from backtester.engine.clock import Clock
 from backtester.engine.history import History
 from backtester.engine.state import Journal, Orders
-from backtester.run.stage import Stage
+from backtester.run.setup import Stage
 
 
 class Outcome(NamedTuple):

@@ -17,7 +17,7 @@ from backtester.research.sweeps.overfitting import BLOCKS, block_count
 from backtester.research.sweeps.recording import Recording
 from backtester.research.sweeps.reruns import Outcome, Reruns
 from backtester.research.sweeps.study import Bench, in_words
-from backtester.sizers.plain import as_block_sizer
+from backtester.sizers.adapters.per_bar import as_block_sizer
 
 FOLDS = 32
 FIGURES = (*Performance._fields, "signal_edge", "sizing")

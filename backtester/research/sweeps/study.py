@@ -13,12 +13,12 @@ from backtester.contracts.plugins import users_file
 from backtester.data import load
 from backtester.engine.clock import Clock
 from backtester.errors import BacktestError, ParameterError, blame
-from backtester.research.parallel.parcel import fingerprint
+from backtester.research.parallel.serialization import fingerprint
 from backtester.research.sweeps.grid import Grid
 from backtester.research.sweeps.recording import Shelf
 from backtester.run.benchmark import benchmark_marks
 from backtester.run.options import RunOptions, checked_options
-from backtester.run.stage import Stage
+from backtester.run.setup import Stage
 from backtester.sizers import Proportional
 
 Build = Callable[..., Any]

@@ -14,7 +14,7 @@ from backtester.report.summary import METRICS, short_page
 from backtester.research.sweeps.page import as_labels, before_and_after, grid_map
 
 if TYPE_CHECKING:
-    from backtester.research.sweeps.walking import WalkForward
+    from backtester.research.sweeps.walk_forward import WalkForward
 
 PRINTED_WINDOWS = 30
 

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from backtester.analysis.metrics import Timeline, performance, timeline_of
 from backtester.arrays import Floats
-from backtester.contracts import calendar
-from backtester.contracts.tape import Tape
 from backtester.engine.account import Account
 from backtester.engine.history import History
 from backtester.errors import DataError, whole
-from backtester.run.stage import Stage
+from backtester.market import calendar
+from backtester.market.tape import Tape
+from backtester.run.setup import Stage
 
 
 class Span(NamedTuple):

@@ -1,0 +1,1 @@
+"""The bars so far, listings, calendars and as-of joins."""

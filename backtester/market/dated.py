@@ -1,0 +1,87 @@
+"""Rows that a user has dated, joined to the bars as of when they were known."""
+
+from datetime import tzinfo
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from backtester.arrays import DAY, Floats, Ints
+from backtester.data.readers.dates import nanoseconds
+from backtester.errors import DataError
+from backtester.market.calendar import bar_name
+
+
+class DatedRows:
+    """A private copy of a table of numbers, in order of time."""
+
+    def __init__(self, table: pd.DataFrame | pd.Series, name: str) -> None:
+        time = dates_of(table.index, name)
+        try:
+            values = table.to_numpy(dtype=float, na_value=np.nan).reshape(len(time), -1)
+        except (TypeError, ValueError) as error:
+            raise DataError(f"{name} must hold numbers only: {error}.") from None
+        stamps = nanoseconds(time)
+        if not (stamps[1:] > stamps[:-1]).all():
+            order = np.argsort(stamps)
+            time, values = time[order], values[order]
+            if time.has_duplicates:
+                twice = bar_name(time[time.duplicated()][0])
+                raise DataError(f"{name} has two rows dated {twice}. Keep one.")
+            stamps = stamps[order]
+        self.time, self.stamps, self.values = time, stamps, np.array(values, order="C")
+
+    def known(self, instants: Ints, zone: tzinfo | None, intraday: bool) -> Floats:
+        """The latest row at each instant, or NaN."""
+        latest = self.latest(instants, zone, intraday)
+        if isinstance(latest, slice):
+            return self.values[latest]
+        return np.where(latest[:, None] < 0, np.nan, self.values[latest])
+
+    def changes(self, instants: Ints, zone: tzinfo | None, intraday: bool) -> tuple[Ints, Floats]:
+        """The bars on which a new row takes effect, and those rows."""
+        latest = self.latest(instants, zone, intraday)
+        if isinstance(latest, slice):
+            return np.arange(len(instants)), self.values[latest]
+        bars = np.flatnonzero(np.diff(latest, prepend=-1))
+        return bars, self.values[latest[bars]]
+
+    def latest(self, instants: Ints, zone: tzinfo | None, intraday: bool) -> Ints | slice:
+        """Each instant's row, or −1. A slice where the rows are the very same times.
+
+        A time without a zone is local. Within a day, that day's own figure is not yet known.
+        """
+        stamps = self.stamps
+        if self.time.tz and not zone:
+            stamps = nanoseconds(self.time.tz_localize(None))
+        elif zone and not self.time.tz:
+            instants = nanoseconds(pd.DatetimeIndex(instants, tz=zone).tz_localize(None))
+        if intraday and self.are_dates:
+            instants = instants - DAY
+        begin = int(stamps.searchsorted(instants[0]))
+        same = slice(begin, begin + len(instants))
+        if np.array_equal(stamps[same], instants):
+            return same
+        return stamps.searchsorted(instants, side="right") - 1
+
+    @cached_property
+    def are_dates(self) -> bool:
+        return self.time.is_normalized
+
+
+def dates_of(index: pd.Index, name: str) -> pd.DatetimeIndex:
+    if isinstance(index, pd.PeriodIndex):  # what a month brought is known only at its end
+        return index.to_timestamp(how="end").floor("D" if index.freqstr[0] not in "hms" else "s")
+    if not len(index):
+        raise DataError(f"{name} has no rows.")
+    try:
+        if not isinstance(index, pd.DatetimeIndex):
+            if index.dtype.kind in "iufb":
+                raise ValueError("it is numbered")
+            index = pd.to_datetime(index, format="ISO8601")
+        if index.hasnans:
+            raise ValueError("a date is missing")
+    except (TypeError, ValueError) as error:
+        cause = str(error).split(". ")[0]
+        raise DataError(f"{name} must be indexed by date, as in 2024-01-31 ({cause}).") from None
+    return index

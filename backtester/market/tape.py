@@ -1,0 +1,212 @@
+"""The tape: every bar so far, and the series that follow from them."""
+
+from datetime import tzinfo
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+
+from backtester.arrays import DAY, Flags, Floats, Ints, read_only
+from backtester.compiled import kernel
+from backtester.data.prices import Quotes
+from backtester.market import calendar
+from backtester.market.columns import Column, derived
+from backtester.market.listings import LISTING, carry, track_listings
+
+if TYPE_CHECKING:
+    from backtester.contracts.terms import Terms
+
+ABSENT = {"dividends": 0.0, "splits": 1.0}  # any other field is NaN where it is not quoted
+NOT_QUOTED = read_only(np.empty((0, 0)))
+
+
+class Tape:
+    """Read-only arrays, time × asset. Plug-ins read them through `Bars`, which hides the rest."""
+
+    def __init__(self, symbols: tuple[str, ...], zone: tzinfo | None, terms: "Terms") -> None:
+        self.symbols, self.zone, self.terms = symbols, zone, terms
+        self.place = {symbol: place for place, symbol in enumerate(symbols)}
+        self.given: dict[str, Column] = {}  # as the data had them
+        self.columns: dict[str, Column] = {}  # derived
+        self.outside: WeakKeyDictionary[object, Column] = WeakKeyDictionary()
+        self.length = 0
+        self.has_gaps = False
+        self.listings = np.zeros(len(symbols), LISTING)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the weak references, which cannot be pickled, or the second names of columns."""
+        return {k: v for k, v in vars(self).items() if k != "outside" and k not in self.columns}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, outside=WeakKeyDictionary())
+
+    def append(self, instants: Ints, quotes: Quotes, rate: Floats) -> None:
+        """Add bars, with the annual cash rate known at each one's close."""
+        for name, rows in {"instants": instants, "rate": rate, **quotes._asdict()}.items():
+            column = self.given.get(name)
+            if column is None and rows is not None and not self.length:
+                self.given[name] = Column(rows)
+            elif column is not None or rows is not None:
+                column = self.given[name] = column or Column(self.blank(name, self.length))
+                column.append(self.blank(name, len(instants)) if rows is None else rows)
+        self.length += len(instants)
+        for name in self.columns:
+            vars(self).pop(name, None)
+        self.has_gaps = self.has_gaps or bool(np.isnan(quotes.close.min()))
+
+    def blank(self, name: str, bars: int) -> Floats:
+        return np.full((bars, len(self.symbols)), ABSENT.get(name, np.nan))
+
+    def quoted_or_empty(self, name: str) -> Floats:
+        """A field of `Quotes` as the data gave it. A kernel takes no rows to mean none."""
+        return self.given[name].rows if name in self.given else NOT_QUOTED
+
+    @property
+    def instants(self) -> Ints:
+        return self.given["instants"].rows
+
+    @property
+    def rate(self) -> Floats:
+        return self.given["rate"].rows
+
+    @property
+    def quoted_close(self) -> Floats:
+        return self.given["close"].rows
+
+    def times(self, first: int, stop: int) -> pd.DatetimeIndex:
+        instants = self.instants[first:stop]
+        if self.zone:  # whole numbers are taken as UTC
+            return pd.DatetimeIndex(instants, tz=self.zone, copy=False)
+        return pd.DatetimeIndex(instants.view("datetime64[ns]"), copy=False)
+
+    @property
+    def is_intraday(self) -> bool:
+        return bool(self.length) and calendar.is_intraday(self.instants, self.zone)
+
+    @cached_property
+    def labels(self) -> pd.Index:
+        return pd.Index(self.symbols)
+
+    def bar_name(self, bar: int) -> str:
+        return calendar.bar_name(self.times(bar, bar + 1)[0])
+
+    @derived
+    def local(self, first: int) -> Ints:
+        """The times on the exchange's own clock."""
+        if not self.zone:
+            return self.instants[first:]
+        return self.times(first, self.length).tz_localize(None).values.view("int64")
+
+    @derived
+    def bars_per_year(self, first: int) -> Floats:
+        """As stated, or inferred from the bars so far and frozen after the first few."""
+        rows = np.empty(self.length - first)
+        if self.terms.bars_per_year or first >= calendar.FIRST_BARS:
+            rows[:] = self.terms.bars_per_year or self.columns["bars_per_year"].rows[-1]
+        else:
+            for bar in range(first, min(self.length, calendar.FIRST_BARS)):
+                rows[bar - first :] = calendar.bars_per_year(self.local[: bar + 1])
+        return rows
+
+    @derived
+    def rate_per_bar(self, first: int) -> Floats:
+        """What cash is expected to earn over the next bar."""
+        return self.rate[first:] / self.bars_per_year[first:]
+
+    @derived
+    def cash_returns(self, first: int) -> Floats:
+        """What cash earned over each bar."""
+        before = np.maximum(np.arange(first, self.length) - 1, 0)
+        return self.rate[before] * (self.instants[first:] - self.instants[before]) / (365 * DAY)
+
+    @derived
+    def listed(self, first: int) -> Flags:
+        """True from an asset's first price until it is given up as delisted."""
+        listed = np.empty((self.length - first, len(self.symbols)), bool)
+        track_listings(self.instants, self.quoted_close, self.listings, listed)
+        return listed
+
+    @derived
+    def holding(self, first: int) -> Floats:
+        """What one share at the first bar has become, through splits and reinvested dividends."""
+        holding = np.empty((self.length - first, len(self.symbols)))
+        holding[0] = self.columns["holding"].rows[-1] if first else 1.0
+        dividends, splits = (self.quoted_or_empty(name) for name in ("dividends", "splits"))
+        compound(self.quoted_close, dividends, splits, holding)
+        return holding
+
+    def total_return(self, name: str, first: int, scale: np.ufunc = np.multiply) -> Floats:
+        """Prices anchored at the first bar: an ex-date is no fall, and never rewrites the past."""
+        if name not in self.given:
+            return self.blank(name, self.length - first)
+        rows = self.given[name].rows[first:]
+        if "splits" in self.given or "dividends" in self.given:
+            rows = scale(rows, self.holding[first:])
+        return rows
+
+    @derived
+    def close(self, first: int) -> Floats:
+        return self.total_return("close", first)
+
+    @derived
+    def open(self, first: int) -> Floats:
+        return self.total_return("open", first)
+
+    @derived
+    def high(self, first: int) -> Floats:
+        return self.total_return("high", first)
+
+    @derived
+    def low(self, first: int) -> Floats:
+        return self.total_return("low", first)
+
+    @derived
+    def volume(self, first: int) -> Floats:
+        """In the shares that `close` prices: a split is no surge, and their product is money."""
+        return self.total_return("volume", first, np.divide)
+
+    @derived
+    def first_price(self, first: int) -> Floats:
+        """The open, or the close where there is none: where a waiting target fills."""
+        if "open" not in self.given:
+            return self.close[first:]
+        return np.where(np.isnan(self.open[first:]), self.close[first:], self.open[first:])
+
+    @derived
+    def last_close(self, first: int) -> Floats:
+        """The close, carried over bars without one for as long as the asset is listed."""
+        if not self.has_gaps:
+            return self.close[first:]
+        last = np.empty((self.length - first, len(self.symbols)))
+        last[0] = self.columns["last_close"].rows[-1] if first else np.nan
+        carry(self.close[first:], self.listed[first:], last)
+        return last
+
+    def growth(self, first: int, stop: int) -> Floats:
+        """Each close over the asset's previous one, as a new array. NaN where either is missing."""
+        growth = np.empty((stop - first, len(self.symbols)))
+        growth[0] = np.nan
+        after = max(first, 1)
+        previous = self.last_close[after - 1 : stop - 1]
+        np.divide(self.close[after:stop], previous, out=growth[after - first :])
+        return growth
+
+    @derived
+    def returns(self, first: int) -> Floats:
+        growth = self.growth(first, self.length)
+        return np.subtract(growth, 1, out=growth)
+
+
+@kernel
+def compound(close: Floats, dividends: Floats, splits: Floats, holding: Floats) -> None:
+    """Fill `holding` for the last bars of the history. Its first row comes as the one before."""
+    first = len(close) - len(holding)
+    for bar in range(max(first, 1), len(close)):
+        row = bar - first
+        for asset in range(close.shape[1]):
+            shares = holding[max(row - 1, 0), asset] * (splits[bar, asset] if len(splits) else 1.0)
+            if len(dividends) and dividends[bar, asset]:
+                shares *= 1 + dividends[bar, asset] / close[bar, asset]
+            holding[row, asset] = shares

@@ -1,0 +1,1 @@
+"""Checking each asset's bars, counting corporate actions once, and aligning them in time."""

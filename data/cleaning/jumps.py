@@ -1,0 +1,145 @@
+"""Moves that are a vendor's mistake rather than the market's."""
+
+import numpy as np
+
+from backtester.arrays import DAY, Floats, Ints
+from backtester.data.cleaning.adjustments import growth
+from backtester.data.cleaning.history import LEVELS, History
+
+UNIT_FLIP = 70.0  # a hundredfold, less a bad day
+TENFOLD = 9.0
+WILD = 1.8  # a two-for-one split, less a good day
+USUAL_SPLITS = np.array([2, 3, 4, 5, 7, 8, 10, 15, 20, 25, 30, 50])
+HIGHEST_ACCRUAL = 0.25  # a year
+LONG_GAP = 35 * DAY  # across missing months, any move is possible
+ACCEPT = "If it is real, pass accept_jumps=True (--accept-jumps)."
+
+
+def check_jumps(history: History, accepted: bool) -> None:
+    """Refuse a change of unit or a misplaced split or, if the user accepts it, note it."""
+    if not len(history.rows):
+        return
+    moves = growth(history.fields)
+    wild = np.flatnonzero((moves > WILD) | (moves < 1 / WILD)) + 1
+    wild = (
+        wild[history.instants[wild] - history.instants[wild - 1] <= LONG_GAP] if len(wild) else wild
+    )
+    found = (
+        _unit_flip(history, moves, wild)
+        or _lost_decimal_marks(history, moves, wild)
+        or _stray_field(history)
+        or _repeated_dividend(history)
+        or _misplaced_split(history)
+    )
+    if found and not accepted:
+        bar, name, problem, mend = found
+        raise history.error(bar, name, f"{history.symbol} {problem}. {mend} {ACCEPT}")
+    if found:
+        history.origin.notes.append(
+            f"On {history.when(found[0])}, {history.symbol} {found[2]}. That was accepted as real."
+        )
+    elif len(wild) and not accepted:
+        _note_unlisted_split(history, wild)
+
+
+Finding = tuple[int, str, str, str]  # bar, field, problem, mend
+
+
+def _unit_flip(history: History, moves: Floats, wild: Ints) -> Finding | None:
+    close = history.fields["close"]
+    for bar in wild:
+        if not 1 / UNIT_FLIP <= moves[bar - 1] <= UNIT_FLIP:
+            problem = (
+                f"goes from {close[bar - 1]:g} to {close[bar]:g}, a return of "
+                f"{moves[bar - 1] - 1:+,.1%} that looks like a change of unit, as from pence to "
+                "pounds"
+            )
+            return int(bar), "close", problem, "Put all rows in one unit."
+    return None
+
+
+def _lost_decimal_marks(history: History, moves: Floats, wild: Ints) -> Finding | None:
+    """A spreadsheet that takes the point for a thousands mark makes 4998 and 501 of 49.98, 50.1."""
+    if len(wild) < 5:
+        return None
+    close, sizes = history.fields["close"], moves[wild - 1]
+    up, down = wild[sizes > TENFOLD], wild[sizes < 1 / TENFOLD]
+    if min(len(up), len(down)) < 3 or (close % 1).any():
+        return None
+    bar = int(min(up[0], down[0]))
+    problem = (
+        f"goes from {close[bar - 1]:g} to {close[bar]:g}, and tenfold up and down again and again, "
+        "as if its decimal marks were lost"
+    )
+    return bar, "close", problem, "Fetch it again, and do not save it from a spreadsheet."
+
+
+def _stray_field(history: History) -> Finding | None:
+    """An open, high, low or dividend in another unit than its close."""
+    fields, close = history.fields, history.fields["close"]
+    ratio = np.empty(len(close))
+    for name in [name for name in (*LEVELS[1:], "dividends") if name in fields]:
+        np.divide(fields[name], close, out=ratio)
+        if name == "dividends":  # more than the share is worth, with no fall to match
+            stray = (ratio > 0.5) & (np.append(1.0, growth(fields)) > 1.5)
+        else:
+            stray = (ratio > UNIT_FLIP) | (ratio < 1 / UNIT_FLIP)
+        if stray.any():
+            bar = int(stray.argmax())
+            problem = (
+                f"has {name} {fields[name][bar]:g} beside a close of {close[bar]:g}, which looks "
+                "like a change of unit"
+            )
+            return bar, name, problem, "Put all columns in one unit."
+    return None
+
+
+def _repeated_dividend(history: History) -> Finding | None:
+    """The latest or the yearly dividend, filled down the column. A fund's daily accrual is less."""
+    paid, close = history.fields.get("dividends"), history.fields["close"]
+    if paid is None or np.count_nonzero(paid) < max(len(paid) / 2, 5):
+        return None
+    days = np.diff(history.instants) / DAY
+    again = (paid[1:] == paid[:-1]) & (paid[1:] / close[1:] > HIGHEST_ACCRUAL * days / 365)
+    if again.mean() < 0.3:
+        return None
+    bar = int(again.argmax()) + 1
+    problem = f"pays its dividend of {paid[bar]:g} again on bar after bar"
+    return bar, "dividends", problem, "Keep each dividend on its ex-date alone."
+
+
+def _note_unlisted_split(history: History, wild: Ints) -> None:
+    """A crash can open at half the last close too, so this is no reason to stop."""
+    fields, headers = history.fields, history.origin.headers
+    if "open" not in fields or "splits" in headers or history.origin.includes_dividends:
+        return
+    gaps = fields["open"][wild] / fields["close"][wild - 1]
+    near = np.abs(np.abs(np.log(gaps))[:, None] - np.log(USUAL_SPLITS)).min(axis=1) < 0.04
+    for bar, gap in zip(wild[near][:1], gaps[near], strict=False):
+        history.origin.notes.append(
+            f"{history.symbol} opens {gap - 1:+.0%} on {history.when(bar)}, the size of a split. "
+            "If it was one, the returns are wrong: use adjusted prices, or add a column of splits."
+        )
+
+
+def _misplaced_split(history: History) -> Finding | None:
+    """A total return of the split's own size, near it: it is on the wrong day, or counted twice."""
+    splits = history.fields.get("splits")
+    if splits is None or (splits == 1).all():
+        return None
+    moves = np.abs(np.log(growth(history.fields)))
+    moves[np.diff(history.instants) > LONG_GAP] = 0
+    for split in np.flatnonzero(splits != 1).tolist():
+        size = abs(np.log(splits[split]))
+        # Shares halve now and then, but hardly fall to a third by chance.
+        reach = 0 if size < np.log(1.24) else 10 if size < np.log(2.9) else 250
+        start = max(split - 1 - reach, 0)
+        near = np.abs(moves[start : split + reach] - size) < min(0.15, 0.2 * size)
+        if reach and near.any():
+            bar = start + 1 + int(near.argmax())
+            problem = (
+                f"returns {growth(history.fields)[bar - 1] - 1:+.0%}, which looks like its "
+                f"{splits[split]:g}-for-1 split of {history.when(split)} applied wrongly"
+            )
+            return bar, "close", problem, "Fetch the prices again, or correct them."
+    return None

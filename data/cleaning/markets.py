@@ -1,0 +1,122 @@
+"""Where an asset trades and in what currency, as far as its data or its symbol says."""
+
+import re
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from backtester.data.readers.dates import HOUR, NO_TIME, SECOND, Stamps
+from backtester.data.readers.vocabulary import CURRENCIES
+from backtester.errors import DataError
+
+
+class Market(NamedTuple):
+    close: str  # the same for markets whose day ends at the same instant
+    zone: str
+    currency: str
+    suffixes: str  # of its symbols, at Yahoo and Stooq
+
+
+NEW_YORK = Market("New York", "America/New_York", "USD", "US")
+CRYPTO = Market("midnight UTC", "UTC", "", "")
+MARKETS = (
+    NEW_YORK,
+    Market("New York", "America/Toronto", "CAD", "TO V NE"),
+    Market("Europe", "Europe/London", "GBP", "L UK"),
+    Market("Europe", "Europe/Berlin", "EUR", "DE PA AS BR MI MC VI"),
+    Market("Europe", "Europe/Lisbon", "EUR", "LS IR"),
+    Market("Europe", "Europe/Helsinki", "EUR", "HE"),
+    Market("Europe", "Europe/Zurich", "CHF", "SW"),
+    Market("Europe", "Europe/Stockholm", "SEK", "ST"),
+    Market("Copenhagen", "Europe/Copenhagen", "DKK", "CO"),
+    Market("Oslo", "Europe/Oslo", "NOK", "OL"),
+    Market("Tokyo", "Asia/Tokyo", "JPY", "T JP"),
+    Market("Tokyo", "Asia/Seoul", "KRW", "KS KQ"),
+    Market("Hong Kong", "Asia/Hong_Kong", "HKD", "HK"),
+    Market("Shanghai", "Asia/Shanghai", "CNY", "SS SZ"),
+    Market("Singapore", "Asia/Singapore", "SGD", "SI"),
+    Market("Taipei", "Asia/Taipei", "TWD", "TW"),
+    Market("Mumbai", "Asia/Kolkata", "INR", "NS BO"),
+    Market("Sydney", "Australia/Sydney", "AUD", "AX"),
+    Market("Wellington", "Pacific/Auckland", "NZD", "NZ"),
+    Market("São Paulo", "America/Sao_Paulo", "BRL", "SA"),
+    Market("Mexico City", "America/Mexico_City", "MXN", "MX"),
+    Market("Johannesburg", "Africa/Johannesburg", "ZAR", "JO"),
+    Market("Tel Aviv", "Asia/Jerusalem", "ILS", "TA"),
+)
+BY_SUFFIX = {suffix: market for market in MARKETS for suffix in market.suffixes.split()}
+BY_ZONE = {market.zone: market for market in MARKETS}
+
+
+def market_of(symbol: str) -> Market | None:
+    if "." in symbol:
+        return BY_SUFFIX.get(symbol.rpartition(".")[2].upper())
+    return CRYPTO if symbol.endswith(("-USD", "-USDT", "-EUR", "-BTC")) else None
+
+
+def zone_of(stamps: Stamps) -> str | None:
+    """The named zone, or the first market's whose UTC offsets these are. UTC says nothing."""
+    if stamps.offsets is None or stamps.zone:
+        return None if stamps.zone == "UTC" else stamps.zone
+    stated = np.flatnonzero(stamps.offsets != NO_TIME)
+    if not stamps.offsets[stated].any():
+        return None
+    some = stated[:: len(stated) // 8 + 1]
+    pairs = zip(stamps.wall[some].tolist(), stamps.offsets[some].tolist(), strict=True)
+    epoch = datetime.fromtimestamp(0, UTC)
+    offsets = {
+        epoch + timedelta(seconds=(wall - offset) // SECOND): offset // SECOND
+        for wall, offset in pairs
+    }
+    for zone in BY_ZONE:
+        found = [time.astimezone(ZoneInfo(zone)).utcoffset() for time in offsets]
+        if found == [timedelta(seconds=offset) for offset in offsets.values()]:
+            return zone
+    return None
+
+
+def exchange_of(stamps: Stamps) -> str | None:
+    if zone := zone_of(stamps):
+        return BY_ZONE[zone].close if zone in BY_ZONE else zone
+    if stamps.offsets is None:
+        return None
+    stated = stamps.offsets[stamps.offsets != NO_TIME]
+    return f"UTC{stated.min() / HOUR:+g}" if stated.any() else None
+
+
+def markets_of(symbols: Iterable[str]) -> dict[str, Market]:
+    """Beside a symbol with an exchange's suffix, a bare ticker is American, as at Yahoo."""
+    markets = {symbol: market for symbol in symbols if (market := market_of(symbol))}
+    if any(market is not CRYPTO for market in markets.values()):
+        bare = [symbol for symbol in symbols if re.fullmatch(r"[A-Z]{1,5}(-[A-Z])?", symbol)]
+        markets |= dict.fromkeys(bare, NEW_YORK)
+    return markets
+
+
+def check_currencies(stated: Mapping[str, str]) -> None:
+    """Refuse currencies that differ. The keys say whose they are."""
+    whose = {currency: name for name, currency in stated.items()}
+    codes = [
+        set((CURRENCIES.get(c) or CURRENCIES.get(c.upper(), c.upper())).split()) for c in whose
+    ]
+    if codes and not set.intersection(*codes):
+        listed = ", ".join(f"{name} in {currency}" for currency, name in whose.items())
+        raise DataError(
+            f"The prices are quoted in different currencies: {listed}. An account has one "
+            "currency, so convert the prices to it first, or test the assets apart."
+        )
+
+
+def currency_notes(markets: Mapping[str, Market]) -> list[str]:
+    """A suffix is no proof of a currency: the user may have converted the prices."""
+    whose = {market.currency: symbol for symbol, market in markets.items() if market.currency}
+    if len(whose) < 2:
+        return []
+    listed = ", ".join(f"{symbol} in {currency}" for currency, symbol in whose.items())
+    return [
+        f"The symbols suggest different currencies ({listed}). Unless the prices were converted, "
+        "returns leave out exchange rates."
+    ]

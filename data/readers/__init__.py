@@ -1,0 +1,1 @@
+"""From files and DataFrames to each asset's bars, as the source states them."""

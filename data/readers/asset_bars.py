@@ -1,0 +1,162 @@
+"""From a table to each asset's bars, as the source states them."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from backtester.arrays import Flags, Floats, Ints
+from backtester.data.cleaning.history import (
+    NO_EVENT,
+    History,
+    Origin,
+    distinct,
+    exchange_dates,
+    intraday_instants,
+    looks_daily,
+)
+from backtester.data.cleaning.markets import check_currencies, exchange_of, zone_of
+from backtester.data.options import Options
+from backtester.data.readers.dates import NO_TIME, Stamps, read_stamps
+from backtester.data.readers.layout import Columns, Layout
+from backtester.data.readers.numbers import Amounts
+from backtester.data.readers.table import Cells, Table, as_text
+from backtester.data.readers.vocabulary import CURRENCY, PRICE_ONLY_CLOSES, plain
+from backtester.errors import DataError
+
+
+class Part(NamedTuple):
+    """The cells of one asset."""
+
+    symbol: str
+    columns: Columns
+    rows: Ints
+    fields: dict[str, Floats]
+    stamps: Stamps
+
+
+def read_histories(
+    table: Table, layout: Layout, options: Options, *, daily: bool | None = None
+) -> list[History]:
+    """`daily` is for a source that states the length of its bars."""
+    if not len(table.columns[0]):
+        raise DataError(f"{table.name} has no rows.")
+    labels = layout.labels
+    stamps = read_stamps(table, labels["date"], labels.get("time"), options.dayfirst)
+    wanted = [column for columns in layout.assets.values() for column in columns.values()]
+    amounts = Amounts(table, wanted, options.decimal)
+    parts = list(_parts(table, layout, amounts, stamps))
+    undated = stamps.wall == NO_TIME
+    rows = stamps.take(np.flatnonzero(~undated)) if undated.any() else stamps
+    long, rows_are_days = "symbol" in labels, looks_daily(rows.wall)
+    if daily is None:
+        # Daily bars of two exchanges, joined by instant, look intraday until they are told apart.
+        apart = [
+            p.stamps.wall for p in parts if len(p.rows) > 1 and (long or rows.offsets is not None)
+        ]
+        daily = all(map(looks_daily, apart)) if apart else rows_are_days
+    histories = [_history(table, part, daily, options) for part in parts]
+    clock = None
+    if table.in_memory and not long and daily == rows_are_days:
+        clock = distinct(_instants(rows, histories[0].symbol, daily, table, options))
+    for history, part in zip(histories, parts, strict=True):
+        history.clock, history.origin.currency = clock, _currency(table, labels, amounts, part)
+    return histories
+
+
+def _parts(table: Table, layout: Layout, amounts: Amounts, stamps: Stamps) -> Iterator[Part]:
+    for name, columns in layout.assets.items():
+        fields = {field: amounts.read(column, field) for field, column in columns.items()}
+        used = _normalise_events(fields)
+        for field in (fields.keys() & {"close", "adj_close"}) or fields.keys() - NO_EVENT.keys():
+            used = used | ~np.isnan(fields[field])
+        for row in np.flatnonzero(used & (stamps.wall == NO_TIME))[:1]:
+            raise table.error(row, layout.labels["date"], "the date is missing. Fill it in.")
+        kept = np.flatnonzero(used)
+        groups = {name or table.symbol: kept}
+        if "symbol" in layout.labels and not name:
+            groups = _rows_by_symbol(table, layout.labels["symbol"], kept)
+        for symbol, rows in groups.items():
+            picked = slice(None) if len(rows) == len(used) else rows
+            own = {field: values[picked] for field, values in fields.items()}
+            yield Part(symbol, columns, rows, own, stamps.take(picked))
+
+
+def _normalise_events(fields: dict[str, Floats]) -> Flags:
+    """Spell "no event" one way, and return the rows that have one."""
+    if "capital_gains" in fields:  # Yahoo mostly counts a fund's gains inside its dividend
+        gains = np.nan_to_num(fields.pop("capital_gains"))
+        paid = np.nan_to_num(fields.get("dividends", 0 * gains))
+        fields["dividends"] = np.where(paid >= gains, paid, paid + gains)
+    eventful = np.zeros(len(next(iter(fields.values()))), dtype=bool)
+    for field, none in NO_EVENT.items():
+        if field in fields:
+            values = fields[field]
+            fields[field] = np.where(np.isnan(values) | (values == 0), none, values)
+            eventful |= fields[field] != none
+    return eventful
+
+
+def _rows_by_symbol(table: Table, column: int, rows: Ints) -> dict[str, Ints]:
+    """`spy` and `SPY` are one asset, under the commoner spelling."""
+    cells = as_text(table.columns[column]).take(rows)
+    counts = pc.value_counts(cells)
+    spellings = counts.field("values").to_pylist()
+    if not any(spellings):
+        return {table.symbol: rows}
+    if "" in spellings:
+        raise table.error(rows[pc.index(cells, "").as_py()], column, "the symbol is missing.")
+    keys = [unicodedata.normalize("NFKC", name).upper().rstrip(".\0") for name in spellings]
+    usual = {keys[i]: spellings[i] for i in np.argsort(counts.field("counts"), kind="stable")}
+    assets, symbols = pd.factorize(pd.Index(keys))
+    codes = assets[np.asarray(pc.index_in(cells, counts.field("values")))]
+    groups = np.split(rows[np.argsort(codes, kind="stable")], np.cumsum(np.bincount(codes))[:-1])
+    return {usual[key]: own for key, own in zip(symbols, groups, strict=True)}
+
+
+def _instants(stamps: Stamps, symbol: str, daily: bool, table: Table, options: Options) -> Ints:
+    if daily:
+        return exchange_dates(stamps, symbol)
+    return intraday_instants(stamps, options.timezone, table.name)
+
+
+def _history(table: Table, part: Part, daily: bool, options: Options) -> History:
+    headers = {field: table.header(column) for field, column in part.columns.items()}
+    origin = Origin(table.name, headers, list(table.remarks), list(table.notes))
+    if plain(headers.get("close", "")) in PRICE_ONLY_CLOSES:
+        origin.includes_dividends = False
+    elif set(table.levels) == {"Price", "Ticker"}:
+        origin.includes_dividends = True  # yfinance adjusts, or else adds an adjusted close
+    instants = _instants(part.stamps, part.symbol, daily, table, options)
+    history = History(
+        part.symbol, instants, part.fields, part.rows + table.first_row, origin, daily
+    )
+    if daily:
+        origin.exchange = exchange_of(part.stamps)
+    elif part.stamps.offsets is None:
+        history.zone = options.timezone
+    else:
+        history.zone = zone_of(part.stamps) or "UTC"
+    return history
+
+
+def _currency(table: Table, labels: Columns, amounts: Amounts, part: Part) -> str | None:
+    """From a column of its own, the signs on the closes, or their header."""
+    close = part.columns.get("close", part.columns.get("adj_close", 0))
+    cells: Cells | None = amounts.currencies(close)
+    if "currency" in labels:
+        cells = as_text(table.columns[labels["currency"]])
+    if cells is None:
+        in_header = re.search(rf"[(\[]({CURRENCY})[)\]]", table.header(close))
+        return in_header[1] if in_header else None
+    own = cells.take(pa.array(part.rows))
+    stated = [currency for currency in pc.unique(own).to_pylist() if currency]
+    first_rows = [part.rows[pc.index(own, currency).as_py()] for currency in stated]
+    places = [f"{table.name}, row {table.first_row + row}" for row in first_rows]
+    check_currencies(dict(zip(places, stated, strict=True)))
+    return stated[0] if stated else None

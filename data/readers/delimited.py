@@ -1,0 +1,202 @@
+"""A `Table` from CSV or other delimited text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from backtester.data.options import Options
+from backtester.data.readers.header_detection import AMOUNT, Top, find_top, is_footer
+from backtester.data.readers.table import Cells, Table, is_text
+from backtester.data.readers.vocabulary import CURRENCY, EVENT, LABELS, MISSING
+from backtester.errors import DataError
+
+SEPARATORS = "\t;|, "
+PLAIN_NUMBER = re.compile(r"(-?\d+\.?\d*([eE][-+]?\d+)?)?")
+PLAIN_TIME = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?")
+BLOCK = 1 << 20  # bytes that one of Arrow's threads parses at a time
+CUT_SHORT = (
+    "the row ends before this column. If the file is cut short, fetch it again; otherwise "
+    "complete or delete the row."
+)
+
+
+def read_delimited(content: memoryview, name: str, symbol: str, options: Options) -> Table:
+    """`content` is UTF-8. Python looks at its two ends, and Arrow parses the bars between them."""
+    head = bytes(content[: 4 * BLOCK])
+    if b"\r" in head and b"\n" not in head:
+        content = memoryview(bytes(content).replace(b"\r", b"\n"))
+        return read_delimited(content, name, symbol, options)
+    separator, top = _find_top(head, name, options)
+    table = Table(name, top.headers, [], symbol, top.row + 1, False, separator, top.levels)
+    above = io.BytesIO(head)
+    list(islice(_rows(above, separator), top.row))
+    body = content[above.tell() :]
+    tail = bytes(body[-BLOCK:])
+    end = _end_of_bars(tail, table, top)
+    table.columns = _parse(body[: len(body) - len(tail) + end], table, top, options)
+    if top.date_column is not None:
+        _blank_repeated_headers(table, top.date_column)
+    if options.dated and not tail.endswith(b"\n", 0, end):
+        _refuse_cut_cell(tail.split(b"\n")[-9:], table, options)
+    return table
+
+
+def _rows(lines: io.BytesIO, separator: str) -> Iterator[list[str]]:
+    text = (line.decode(errors="ignore") for line in lines)  # an end may cut a letter in two
+    return csv.reader(text, delimiter=separator, skipinitialspace=True)
+
+
+def _split(line: bytes, separator: str) -> list[str]:
+    return next(_rows(io.BytesIO(line), separator), None) or [""]
+
+
+def _find_top(content: bytes, name: str, options: Options) -> tuple[str, Top]:
+    """The separator is the one that yields a row with a date and an amount."""
+    for separator in SEPARATORS:
+        if separator == "," or content.find(separator.encode(), 0, 1 << 18) >= 0:
+            top = find_top(_rows(io.BytesIO(content), separator), options)
+            if top and (separator == "," or len(top.first_bar) > 1):
+                return separator, top
+    if b"\0" in content[:1000]:
+        raise UnicodeError
+    start = content[:60].decode(errors="ignore")
+    found = f"it starts {start!r}" if start.strip() else "it is empty"
+    if not options.dated:
+        raise DataError(f"{name} has no row of numbers under a header: {found}.")
+    raise DataError(
+        f"{name} has no row with a date and a price: {found}. A price file has a header such as "
+        "Date,Close, and then one row a bar."
+    )
+
+
+def _end_of_bars(content: bytes, table: Table, top: Top) -> int:
+    end = len(content)
+    while (cut := content.rfind(b"\n", 0, end - 1) + 1) > 0:
+        line = content[cut:end]
+        previous = content[content.rfind(b"\n", 0, cut - 1) + 1 : cut]
+        cut_short = not line.endswith(b"\n") and line.strip() and previous.startswith(line)
+        row = _split(line, table.separator)
+        if cut_short or not is_footer(row, top.date_column):
+            break
+        if any(map(str.strip, row)):
+            table.remarks.append(f"skipped the footer {line.decode().strip()[:40]!r}")
+        end = cut
+    return end
+
+
+def _parse(body: memoryview, table: Table, top: Top, options: Options) -> list[Cells]:
+    """Arrow reads plain numbers and times. Anything else stays text, to be looked at closely."""
+    _fit_headers(table, top, options)
+    text = [pa.string()] * len(table.headers)
+    plain = text.copy()
+    if options.dated and options.decimal != "," and table.separator == ",":
+        for i, cell in enumerate(top.first_bar):
+            if i == top.date_column and PLAIN_TIME.fullmatch(cell):
+                plain[i] = pa.timestamp("s")
+            elif i != top.date_column and options.field(table.header(i)) not in LABELS:
+                plain[i] = pa.float64() if PLAIN_NUMBER.fullmatch(cell) else pa.string()
+    # Beside "1.234,50", the point in "1.234" marks thousands.
+    has_commas = any("," in cell for cell in top.first_bar)
+    for types in [text] if has_commas or plain == text else [plain, text]:
+        with suppress(pa.ArrowInvalid):
+            return _read(body, table.separator, types)
+    return _read_ragged(bytes(body), table)
+
+
+def _fit_headers(table: Table, top: Top, options: Options) -> None:
+    """Give each cell of the first bar one header."""
+    row, headers = top.first_bar, table.headers
+    if any(map(table.header, range(len(row), len(headers)))):
+        raise table.error(0, len(row), CUT_SHORT)
+    if any(row[len(headers) :]):
+        dates_named = options.field(table.header(0)) in ("date", "time") or not table.header(0)
+        if dates_named or top.date_column or any(row[len(headers) + 1 :]):
+            raise _too_long(table, 0, row)
+        headers.insert(0, ("",))  # R writes no header above the names of its rows
+    headers[:] = (headers + [("",)] * len(row))[: len(row)]
+
+
+def _too_long(table: Table, number: int, row: Sequence[str]) -> DataError:
+    return table.error(
+        number,
+        len(table.headers) - 1,
+        f"the row has {len(row)} cells, and the header has {len(table.headers)}. Put quotes around "
+        f"any value that holds {table.separator!r}, or give every column a header.",
+    )
+
+
+def _read(body: memoryview, separator: str, types: list[Any]) -> list[Cells]:
+    from pyarrow import csv as arrow
+
+    names = list(map(str, range(len(types))))
+    block = max(BLOCK, len(types) << 14)  # Arrow pays for each column of each block
+    cells = arrow.read_csv(
+        pa.BufferReader(pa.py_buffer(body)),
+        arrow.ReadOptions(column_names=names, block_size=block, use_threads=len(body) > 4 * BLOCK),
+        arrow.ParseOptions(delimiter=separator, ignore_empty_lines=False),  # keeps rows' numbers
+        arrow.ConvertOptions(
+            column_types=dict(zip(names, types, strict=True)), null_values=MISSING
+        ),
+    )
+    return list(cells.columns)
+
+
+def _read_ragged(body: bytes, table: Table) -> list[Cells]:
+    """Rows of unequal length are fine where only empty cells make the difference."""
+    width = len(table.headers)
+    rows = []
+    for number, row in enumerate(_rows(io.BytesIO(body), table.separator)):
+        if not "".join(row).strip() or (len(row) == 2 < width and re.match(EVENT, row[1])):
+            row = [""] * width
+        if len(row) < width:
+            raise table.error(number, len(row), CUT_SHORT)
+        if "".join(row[width:]).strip():
+            raise _too_long(table, number, row)
+        rows.append(row[:width])
+    return [pa.array(column, pa.string()) for column in zip(*rows, strict=True)]
+
+
+def _blank_repeated_headers(table: Table, date: int) -> None:
+    """Downloads that were appended to one file each bring the header again."""
+    if not table.header(date) or not all(map(is_text, table.columns)):
+        return
+    again = pc.equal(table.columns[date], table.header(date))
+    if pc.any(again).as_py():
+        for header, cells in zip(table.headers, table.columns, strict=True):
+            again = pc.and_(again, pc.equal(pc.utf8_trim_whitespace(cells), header[0]))
+        table.columns = [pc.if_else(again, "", cells) for cells in table.columns]
+
+
+def _refuse_cut_cell(lines: list[bytes], table: Table, options: Options) -> None:
+    """A file cut inside its last cell still has every column, so compare that cell with others."""
+    column = len(table.headers) - 1
+    *others, last = [_split(line, table.separator)[-1].strip() for line in lines]
+    field = options.field(table.header(column))
+    comparable = others and field not in LABELS and all(map(AMOUNT.fullmatch, others))
+    if lines[-1].count(b'"') % 2 or (comparable and _seems_cut(last, others, field)):
+        raise table.error(
+            len(table.columns[0]) - 1,
+            column,
+            f"the file seems cut short at {last!r}. Fetch it again or, if that value is whole, "
+            "end the file with a line break.",
+        )
+
+
+def _seems_cut(last: str, others: list[str], field: str | None) -> bool:
+    last, *others = [re.sub(CURRENCY, "", cell).strip() for cell in (last, *others)]
+    if last.isdigit() and all(map(str.isdigit, others)):  # volumes, which vary widely
+        return 0 < 100 * int(last) < min(map(int, others)) > 10**5
+    if field not in (None, "open", "high", "low", "close", "adj_close"):
+        return not last and len(others) > 1
+    places = [len(re.sub(r"^.*[.,]|^[^.,]*$", "", cell)) for cell in (*others, last)]
+    padded = len(set(places[:-1])) == 1 and any(cell.endswith("0") for cell in others)
+    whole = re.match(r"\d+(?=[.,])", others[-1])
+    lost_digits = whole and last.isdigit() and 4 * int(last) < int(whole[0])
+    return bool(not last or lost_digits or (padded and 1 < places[0] > places[-1]))

@@ -1,0 +1,1 @@
+"""Running a user's signal, or several signals together, in the engine."""

@@ -1,0 +1,101 @@
+"""A user's class or function, called on every bar."""
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from backtester.arrays import Floats
+from backtester.contracts import Bars, BlockSignal, Forecast, Views
+from backtester.contracts.plugins import failure, name_of, own_copy, title_of, user_method
+from backtester.contracts.validation import (
+    BadAnswer,
+    on_listed,
+    per_asset,
+    read_forecast,
+    stack_forecasts,
+)
+from backtester.errors import whole
+from backtester.signals.checks.causality import CheckedSignal
+
+SCALARS = {float, int, bool, np.float64, np.bool_}
+KINDS = {
+    (False, False): "scores",
+    (True, False): "a forecast",
+    (False, True): "scores with legs",
+    (True, True): "a forecast with legs",
+}
+
+
+def as_block_signal(signal: object) -> BlockSignal:
+    """A copy of any signal, in the form that the clock calls."""
+    if isinstance(signal, BlockSignal) and type(signal).on_bar is BlockSignal.on_bar:
+        is_ours = type(signal).on_block.__module__.startswith("backtester.")
+        return copy(signal) if is_ours else CheckedSignal(signal)
+    return PlainSignal(signal)
+
+
+class PlainSignal(BlockSignal):
+    def __init__(self, signal: Any) -> None:
+        user_method(signal, "on_bar", "signal")
+        self.signal, self.name = signal, name_of(signal)
+        self.warmup = whole(f"{self.name}'s warmup", getattr(signal, "warmup", 1), at_least=0)
+
+    def __repr__(self) -> str:
+        return title_of(self.signal)
+
+    def start(self, bars: Bars) -> None:
+        self.call = user_method(own_copy(self.signal), "on_bar", "signal")
+        self.kind: str | None = None
+
+    def on_block(self, bars: Bars, first: int) -> Views:
+        score = np.full((len(bars) - first, len(bars.symbols)), np.nan)
+        forecasts: dict[int, Views] = {}
+        call, shape, gives_scores = self.call, score.shape[1:], self.kind == "scores"
+        numbers = SCALARS if shape == (1,) else ()
+        begins = max(first, self.warmup - 1)
+        for row, now in enumerate(bars.each_from(begins), begins - first):
+            try:
+                answer = call(now)
+                kind = type(answer)
+                if gives_scores and (
+                    answer.shape == shape
+                    if kind is np.ndarray
+                    else kind in numbers or (kind is list and (len(answer),) == shape)
+                ):
+                    score[row] = answer  # the usual case; infinity is looked for once, below
+                elif (views := self.read(answer, now)) is None:
+                    pass
+                elif gives_scores := self.kind == "scores":
+                    score[row] = views.score
+                else:
+                    forecasts[row] = self.latest = views
+            except Exception as error:
+                self.refuse_infinity(score, bars, first)
+                raise failure(f"the signal {self.name}", now, error) from error
+        self.refuse_infinity(score, bars, first)
+        if self.kind in (None, "scores"):
+            return on_listed(Views(score), bars)
+        return on_listed(stack_forecasts(forecasts, len(score), like=self.latest), bars)
+
+    def read(self, answer: Any, bars: Bars) -> Views | None:
+        """The views in an answer, if any. They must be of the same kind on every bar."""
+        if isinstance(answer, Forecast):
+            views = read_forecast(answer, bars)
+        elif isinstance(answer, float) and np.isnan(answer):
+            return None
+        else:
+            views = Views(per_asset(answer, bars))
+        if np.isnan(views.score).all():
+            return None
+        kind = KINDS[views.mean is not None, views.legs is not None]
+        self.kind = self.kind or kind
+        if kind != self.kind:
+            raise BadAnswer(f"returned {kind} after {self.kind}; keep to one, with NaN for no view")
+        return views
+
+    def refuse_infinity(self, score: Floats, bars: Bars, first: int) -> None:
+        if np.isinf(score).any():
+            row, asset = np.argwhere(np.isinf(score))[0]
+            answer = BadAnswer(f"returned infinity for {bars.symbols[asset]}; use NaN for no view")
+            raise failure(f"the signal {self.name}", bars.until(first + int(row) + 1), answer)

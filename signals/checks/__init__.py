@@ -1,0 +1,1 @@
+"""Tests of a user's signal for look-ahead."""

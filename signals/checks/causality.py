@@ -1,0 +1,96 @@
+"""A user's block signal, which could read past the bar that it scores, kept honest."""
+
+from typing import Any
+
+import numpy as np
+
+from backtester.arrays import Floats
+from backtester.contracts import Bars, BlockSignal, Views
+from backtester.contracts.plugins import failure, name_of, own_copy
+from backtester.contracts.validation import BadAnswer, differ, on_listed
+from backtester.errors import LookAheadError
+from backtester.market.calendar import bar_name
+
+TRIAL_BARS = 64  # from its first view
+
+
+class CheckedSignal(BlockSignal):
+    def __init__(self, signal: BlockSignal) -> None:
+        self.signal, self.name, self.warmup = signal, name_of(signal), signal.warmup
+
+    def __repr__(self) -> str:
+        return repr(self.signal)
+
+    def start(self, bars: Bars) -> None:
+        self.running, self.tried = own_copy(self.signal), False
+        self.whole: Bars | None = None
+        try:
+            self.running.start(bars)
+        except Exception as error:
+            raise failure(f"the signal {self.name}", bars, error) from error
+
+    def preview(self, bars: Bars | None) -> None:
+        self.whole = bars
+        self.running.preview(bars)
+
+    def on_block(self, bars: Bars, first: int) -> Views:
+        views = self.views_of(self.running, bars, first)
+        if not self.tried and len(views.score) > 1:
+            self.try_shorter_blocks(views.score, bars, first)
+        return views
+
+    def remarks(self, bars: Bars) -> list[str]:
+        return self.running.remarks(bars)
+
+    def views_of(self, signal: BlockSignal, bars: Bars, first: int) -> Views:
+        try:
+            answer = signal.on_block(bars, first)
+            return on_listed(checked_views(answer, len(bars) - first, len(bars.symbols)), bars)
+        except Exception as error:
+            raise failure(f"the signal {self.name}", bars, error) from error
+
+    def try_shorter_blocks(self, score: Floats, bars: Bars, first: int) -> None:
+        """Its first views must be the same when each is the last of its block."""
+        has_view = ~np.isnan(score.ravel())
+        if not has_view.any():
+            return
+        self.tried, begins = True, first + int(has_view.argmax()) // score.shape[1]
+        trial, done = own_copy(self.signal), 0
+        trial.start(bars.until(0))
+        trial.preview(self.whole)
+        for stop in (begins + 1, begins + 2, begins + 8, begins + TRIAL_BARS):
+            if stop > len(bars):
+                return
+            skipped = max(first - done, 0)
+            again, done = self.views_of(trial, bars.until(stop), done).score[skipped:], stop
+            rows = slice(stop - first - len(again), stop - first)
+            if (changed := differ(again, score[rows]).any(axis=1)).any():
+                when = bar_name(bars.time[first + rows.start + changed.argmax()])
+                raise LookAheadError(
+                    f"{self.name}'s score on {when} depends on where its block ends. It reads a "
+                    "later bar, or does not carry its state from one block to the next."
+                )
+
+
+def checked_views(answer: Any, bars: int, assets: int) -> Views:
+    score, mean, variance, legs = answer if isinstance(answer, Views) else Views(answer)
+    shape = (bars, assets if legs is None else legs.asset.shape[1])
+    if legs and not 0 <= legs.asset.min() <= legs.asset.max() < assets:
+        raise BadAnswer(f"returned a leg outside the columns 0 to {assets - 1}")
+    if mean is None and variance is None:
+        return Views(checked_table(score, shape), legs=legs)
+    if mean is None or variance is None:
+        raise BadAnswer("returned half a forecast; give both the mean and the variance")
+    score, mean, variance = (checked_table(table, shape) for table in (score, mean, variance))
+    if (variance <= 0).any():
+        raise BadAnswer("forecast a variance at or below zero; return NaN for no view")
+    return Views(score, mean, variance, legs)
+
+
+def checked_table(answer: Any, shape: tuple[int, int]) -> Floats:
+    table = np.array(answer, float)  # a copy, since a kernel may well fill the same array again
+    if table.shape != shape:
+        raise BadAnswer(f"returned shape {table.shape}; return bars × views, {shape}")
+    if np.isinf(table).any():
+        raise BadAnswer("returned infinity in the bars up to here; use NaN for no view")
+    return table

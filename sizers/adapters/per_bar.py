@@ -1,0 +1,148 @@
+"""A user's class or function, called on every rebalance bar."""
+
+import math
+from collections.abc import Mapping
+from copy import copy
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from backtester.arrays import Floats, read_only
+from backtester.contracts import Bars, BlockSizer, Decisions, Forecast, Plan, Portfolio
+from backtester.contracts.plugins import failure, name_of, own_copy, title_of, user_method
+from backtester.contracts.validation import numbers, per_asset
+from backtester.errors import whole
+from backtester.sizers.estimation.forecaster import Forecaster
+from backtester.sizers.estimation.window import Window
+
+
+def as_block_sizer(sizer: object) -> BlockSizer:
+    """A copy of any sizer, in the form that the clock calls."""
+    if isinstance(sizer, BlockSizer) and type(sizer).size is BlockSizer.size:
+        is_ours = type(sizer).__module__.startswith("backtester.")
+        return copy(sizer) if is_ours else InsulatedSizer(sizer)
+    return PlainSizer(sizer)
+
+
+class InsulatedSizer(BlockSizer):
+    """A user's block sizer may write to its views, which the result and other settings read too."""
+
+    def __init__(self, sizer: BlockSizer) -> None:
+        self.sizer, self.warmup = sizer, sizer.warmup
+
+    def __repr__(self) -> str:
+        return repr(self.sizer)
+
+    def start(self, bars: Bars) -> None:
+        super().start(bars)
+        self.running = running = copy(self.sizer)
+        running.notes = self.notes
+        running.start(bars)
+        self.notes, self.leaves_alone = running.notes, running.leaves_alone
+
+    def rehearse(self, decisions: Decisions) -> None:
+        self.running.rehearse(with_own_views(decisions))
+
+    def plan(self, decisions: Decisions) -> Plan:
+        plan = self.running.plan(with_own_views(decisions))
+        return plan if callable(plan) else np.array(plan)  # it may fill the same array again
+
+
+def with_own_views(decisions: Decisions) -> Decisions:
+    return decisions._replace(views=decisions.views.take(np.arange(len(decisions.due))))
+
+
+class PlainSizer(BlockSizer):
+    def __init__(self, sizer: Any) -> None:
+        user_method(sizer, "size", "sizer")
+        self.sizer, self.name = sizer, name_of(sizer)
+        self.warmup = whole(f"{self.name}'s warmup", getattr(sizer, "warmup", 1), at_least=0)
+
+    def __repr__(self) -> str:
+        return title_of(self.sizer)
+
+    def start(self, bars: Bars) -> None:
+        super().start(bars)
+        self.call = user_method(own_copy(self.sizer), "size", "sizer")
+        self.learned = Learned(len(bars.symbols))
+
+    def rehearse(self, decisions: Decisions) -> None:
+        self.learned.expect(decisions)
+
+    def plan(self, decisions: Decisions) -> Plan:
+        self.learned.expect(decisions)
+        stops = (decisions.due + 1).tolist()
+
+        def decide(decision: int, weights: Floats, equity: float) -> Floats:
+            bars = decisions.bars.until(stops[decision])
+            try:
+                forecast = self.forecast(decisions, decision)
+                answer = self.call(forecast, Portfolio(weights, equity, bars))
+                return target_weights(answer, decisions, decision)
+            except Exception as error:
+                raise failure(f"the sizer {self.name}", bars, error) from error
+
+        return decide
+
+    def forecast(self, decisions: Decisions, decision: int) -> Forecast:
+        score, mean, variance, legs = decisions.views
+        baskets = legs and legs.take(decision).baskets(decisions.bars.symbols)
+        if mean is None or variance is None:
+            return LearnedForecast(score[decision].copy(), baskets, self.learned, decision)
+        mean, variance = mean[decision].copy(), variance[decision].copy()
+        return Forecast(mean, variance, score=score[decision].copy(), legs=baskets)
+
+
+def target_weights(answer: Any, decisions: Decisions, decision: int) -> Floats:
+    """An answer has a weight per view, unless its labels or its length say that it is per asset."""
+    views, assets = decisions.views, len(decisions.bars.symbols)
+    is_usual = type(answer) is np.ndarray and views.legs is None and answer.shape == (assets,)
+    if is_usual and math.isfinite(answer.dot(answer)):  # all are finite, in one call
+        weights: Floats = answer
+        return weights
+    labelled, count = isinstance(answer, Mapping | pd.Series), views.score.shape[1]
+    if views.legs is None or labelled or np.shape(answer) == (assets,) != (count,):
+        weights = per_asset(answer, decisions.bars)
+        return np.where(np.isnan(weights), 0.0, weights)
+    bets = numbers(answer, count, "view")
+    return views.take(slice(decision, decision + 1)).to_assets(bets[None], assets)[0, :]
+
+
+class Learned:
+    """Means and variances of scores, worked out only if the sizer asks for them."""
+
+    def __init__(self, assets: int) -> None:
+        self.forecaster, self.window = Forecaster(assets), Window(None, None)
+        self.unlearned: list[Decisions] = []
+
+    def expect(self, decisions: Decisions) -> None:
+        if decisions.views.mean is None:
+            self.unlearned.append(decisions)
+
+    def latest(self) -> Floats:
+        """The latest block's means and variances, 2 × decision × view."""
+        for decisions in self.unlearned:
+            batches = [self.learn(batch) for batch in self.window.batches(decisions)]
+            self.moments = read_only(np.concatenate(batches, axis=1))
+        self.unlearned.clear()
+        return self.moments
+
+    def learn(self, decisions: Decisions) -> Floats:
+        moments = self.forecaster.moments(decisions, self.window.measure(decisions), None)
+        mean = moments.excess + moments.rate[:, None] * decisions.views.net
+        return np.where(moments.known, [mean, moments.volatility**2], np.nan)
+
+
+class LearnedForecast(Forecast):
+    __slots__ = ("_decision", "_learned")
+
+    def __init__(self, score: Floats, legs: Any, learned: Learned, decision: int) -> None:
+        self.score, self.legs, self._learned, self._decision = score, legs, learned, decision
+
+    def __getattr__(self, name: str) -> Any:
+        """Reached only while `mean` and `variance` are unset."""
+        if name not in ("mean", "variance"):
+            raise AttributeError(f"a forecast has no {name!r}, only score, mean, variance and legs")
+        self.mean, self.variance = self._learned.latest()[:, self._decision].copy()
+        return getattr(self, name)

@@ -1,0 +1,1 @@
+"""Estimates of expected return and risk, from the past alone."""

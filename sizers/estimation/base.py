@@ -1,0 +1,75 @@
+"""What the sizers that estimate risk have in common."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from backtester.arrays import Floats, for_kernel, read_only
+from backtester.contracts import BlockSizer, Decisions, Plan, Views
+from backtester.errors import DataError, number
+from backtester.sizers.estimation.risk import Risk, covariance_of
+from backtester.sizers.estimation.window import Window
+
+DUPLICATES = (
+    "The covariance is singular: some assets move as one, or there are more assets than returns. "
+    "Identical assets share their weight equally."
+)
+
+
+class EstimatingSizer(BlockSizer):
+    """Sizes on the last `window` returns, discounted if there is a `half_life`.
+
+    `shrinkage` is the share by which correlations are pulled towards zero: Ledoit and Wolf's
+    estimate by default, and 0 for none.
+    """
+
+    def __init__(
+        self,
+        *,
+        window: int | None = None,
+        half_life: float | None = None,
+        shrinkage: float | None = None,
+    ) -> None:
+        if shrinkage is not None:
+            number("shrinkage", shrinkage, at_least=0, at_most=1, hint="None estimates it.")
+        self.window, self.half_life, self.shrinkage = window, half_life, shrinkage
+        self.past = Window(window, half_life)
+        self.warmup = self.past.warmup
+
+    def plan(self, decisions: Decisions) -> Plan:
+        return np.concatenate([self.targets(*measured) for measured in self.measure(decisions)])
+
+    def targets(self, decisions: Decisions, risk: Risk) -> Floats:
+        raise NotImplementedError
+
+    def measure(self, decisions: Decisions) -> Iterator[tuple[Decisions, Risk]]:
+        for batch in self.past.batches(decisions):
+            yield batch, self.past.measure(batch)
+
+    def correlation(self, risk: Risk) -> Floats:
+        correlation, singular = risk.solvable_correlation(self.shrinkage)
+        if singular:
+            self.notes["singular"] = DUPLICATES
+        return correlation
+
+    def covariance(self, returns: Any) -> pd.DataFrame:
+        """The covariance that this sizer would use after these returns, time × asset.
+
+        An asset with too little history, or a stale price, is left out.
+        """
+        try:
+            table = pd.DataFrame(returns).astype(float)
+        except (TypeError, ValueError) as error:
+            raise DataError(f"returns must be a table of numbers, time × asset: {error}") from None
+        if np.isinf(table.to_numpy()).any():
+            raise DataError("returns must be finite. Use NaN for one that is missing.")
+        rows = np.vstack([np.full(table.shape[1], np.nan), table])  # no return on a first bar
+        every = Views(np.ones((1, table.shape[1])))
+        risk = self.past.after(read_only(for_kernel(rows)), np.array([len(table)]), every)
+        if not risk.known.any():
+            raise DataError(f"No asset has {self.past.min_returns} returns that vary. Give more.")
+        covariance = covariance_of(risk.volatility, risk.correlation(self.shrinkage))[0]
+        kept = risk.known[0]
+        return pd.DataFrame(covariance[kept][:, kept], table.columns[kept], table.columns[kept])

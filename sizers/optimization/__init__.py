@@ -1,0 +1,1 @@
+"""Portfolio constraints, and the solvers that the optimising sizers share."""

@@ -1,0 +1,132 @@
+"""What the sizers that solve a program under hard limits have in common."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
+from dataclasses import fields
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from backtester.arrays import Floats
+from backtester.contracts import Bars, Decisions, Legs, Plan
+from backtester.errors import BacktestError, BacktestWarning, ParameterError, number
+from backtester.market.calendar import bar_name
+from backtester.sizers.estimation.base import DUPLICATES, EstimatingSizer
+from backtester.sizers.estimation.forecaster import Forecaster, Moments
+from backtester.sizers.estimation.risk import Risk
+from backtester.sizers.optimization.cost_model import Tariff
+from backtester.sizers.optimization.inputs import read_inputs, symbols_of
+from backtester.sizers.optimization.limits import ANY_OTHER, Limits
+from backtester.sizers.optimization.problem import Charges, Constraints, Objective
+from backtester.sizers.optimization.solver import RESOLUTION, Program, refuse_contradictions, tidy
+
+
+class OptimisingSizer(EstimatingSizer):
+    """A subclass says what to optimise, in `objective`, and what it pays, in `charges`."""
+
+    needs_means = True
+
+    def set_limits(self, limits: Any, turnover_penalty: float = 0.0, **defaults: Any) -> None:
+        known = [field.name for field in fields(Limits)]
+        if unknown := limits.keys() - known:
+            raise ParameterError(
+                f"{type(self).__name__} has no option {min(unknown)!r}. "
+                f"Its limits are {', '.join(known)}."
+            )
+        self.limits = deepcopy(limits)
+        self.hard = Limits(**(defaults | self.limits))
+        self.turnover_penalty = number("turnover_penalty", turnover_penalty, at_least=0)
+        symbols = [*self.hard.named_symbols(), ANY_OTHER]
+        refuse_contradictions([*self.hard.on_positions(symbols)], len(symbols))
+
+    def objective(self, moments: Moments, legs: Legs | None, per_year: Floats) -> Objective:
+        raise NotImplementedError
+
+    def charges(self, decisions: Decisions, moments: Moments) -> Charges:
+        """Those of the run's costs that the objective counts."""
+        return Charges.none(len(decisions.bars.symbols), len(decisions.due))
+
+    def constrain(self, symbols: Sequence[str]) -> Constraints:
+        limits, assets = [*self.hard.on_positions(symbols)], len(symbols)
+        refuse_contradictions(limits, assets, f" with {assets} asset(s)")
+        return Constraints.of([*limits, *self.hard.on_trades(assets)], assets)
+
+    def start(self, bars: Bars) -> None:
+        super().start(bars)
+        self.tariff, self.constraints = Tariff(bars), self.constrain(bars.symbols)
+        self.forecaster = Forecaster(len(bars.symbols), self.tariff)
+        self.leaves_alone = bool(self.turnover_penalty or self.hard.max_turnover)
+
+    def rehearse(self, decisions: Decisions) -> None:
+        for batch, risk in self.measure(decisions) if self.needs_means else ():
+            self.charges(batch, self.moments(batch, risk))
+
+    def plan(self, decisions: Decisions) -> Plan:
+        if not self.leaves_alone:
+            return super().plan(decisions)
+        steps = self.steps(decisions)
+        return lambda decision, held, equity: next(steps)(held)
+
+    def steps(self, decisions: Decisions) -> Iterator[Callable[[Floats], Floats]]:
+        for batch, risk in self.measure(decisions):
+            program = self.program(batch, self.moments(batch, risk))
+            for decision in range(len(batch.due)):
+                if self.hard.max_turnover is None:
+                    yield partial(program.rebalance, decision)
+                else:
+                    yield partial(self.rebalance_within_cap, program, batch, decision)
+
+    def rebalance_within_cap(
+        self, program: Program, batch: Decisions, decision: int, held: Floats
+    ) -> Floats:
+        """Limits on positions outrank the cap on turnover, or one breach could stand for ever."""
+        weights = program.rebalance(decision, held)
+        if np.isnan(weights[0]):
+            weights = program.trading_least(decision).rebalance(0, held)
+        is_over = np.abs(weights - held).sum() > (self.hard.max_turnover or 0) + 100 * RESOLUTION
+        if is_over and held.any() and "turnover" not in self.notes:
+            day = bar_name(batch.bars.until(int(batch.due[decision]) + 1).now)
+            self.notes["turnover"] = (
+                f"Meeting the other limits, or closing a position with no view, took more than "
+                f"max_turnover, first on {day}. The least that would do was traded."
+            )
+        return weights
+
+    def targets(self, decisions: Decisions, risk: Risk) -> Floats:
+        program = self.program(decisions, self.moments(decisions, risk))
+        return tidy(program.weights(program.solve_all()))
+
+    def moments(self, decisions: Decisions, risk: Risk) -> Moments:
+        return self.forecaster.moments(decisions, risk, self.correlation(risk), self.needs_means)
+
+    def program(self, decisions: Decisions, moments: Moments) -> Program:
+        per_year = decisions.bars.bars_per_year[decisions.due]
+        objective = self.objective(moments, decisions.views.legs, per_year)
+        charges = self.charges(decisions, moments)
+        return Program(objective, self.constraints, charges, self.turnover_penalty)
+
+    def solve(self, mean: Any, cov: Any, rate: float = 0.0, current: Any = None) -> Any:
+        """The weights for these mean returns, covariance and cash rate, all in one unit of time.
+
+        `current` is the book held; the default is cash. Labelled input gives a Series.
+        """
+        if mean is None and self.needs_means:
+            raise ParameterError(f"{self!r} needs each asset's mean return, not None.")
+        moments, held, labels, singular = read_inputs(mean, cov, rate, current)
+        if singular:
+            warnings.warn(DUPLICATES, BacktestWarning, stacklevel=2)
+        objective = self.objective(moments, None, np.ones(1))
+        constraints = self.constrain(symbols_of(labels, len(held)))
+        program = Program(objective, constraints, Charges.none(len(held)), self.turnover_penalty)
+        weights = program.rebalance(0, held)
+        if np.isnan(weights[0]) and self.hard.max_turnover and not held.any():
+            weights = program.trading_least(0).rebalance(0, held)  # an invested book has to start
+        return self.labelled(weights, labels)
+
+    def labelled(self, weights: Floats, labels: pd.Index | None) -> Any:
+        if np.isnan(weights).any():
+            raise BacktestError(f"No weights meet the limits and target of {self!r}. Loosen one.")
+        return weights if labels is None else pd.Series(weights, labels)

@@ -1,0 +1,131 @@
+"""The one program behind every optimising sizer.
+
+    minimise  ½ xᵀ·risk·x − reward·x + fees on shorts, loans and trades
+    over bets x on the views, with bounds on each asset's weight and limits on sums of weights.
+
+Every array has a row for each of a batch of decisions.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from backtester.arrays import Flags, Floats, Records, for_kernel
+from backtester.contracts import Legs
+from backtester.sizers.optimization.limits import Bounds, Limit, Sum
+
+LOAN, NET_EXPOSURE = 0, 1  # the places of these sums; the second only if it is limited
+
+SUM = np.dtype(
+    [("lower", "f8"), ("upper", "f8"), ("on_shorts", "f8"), ("on_turnover", "f8")], align=True
+)
+
+
+class Objective(NamedTuple):
+    known: Flags  # there is no bet on the other views
+    risk: Floats
+    reward: Floats
+    legs: Legs | None = None
+    budget: Floats | None = None  # what each view counts for in the net exposure
+    target: tuple[Floats, Floats] | None = None  # a row over the views, and what it must equal
+
+
+class Charges(NamedTuple):
+    """What the objective pays, for one bar, per unit of weight."""
+
+    borrow_fee: Floats  # decision × asset
+    margin_spread: Floats
+    trading: Floats  # decision × asset
+
+    @classmethod
+    def none(cls, assets: int, decisions: int = 1) -> Self:
+        each = np.zeros((decisions, assets))
+        return cls(each, np.zeros(decisions), each.copy())
+
+    def take(self, rows: Any) -> "Charges":
+        return Charges(*(charge[rows] for charge in self))
+
+    def on(self, weights: Floats) -> Floats:
+        """The fees for holding each decision's book."""
+        shorts = (self.borrow_fee * np.maximum(-weights, 0)).sum(axis=1)
+        return shorts + self.margin_spread * np.maximum(weights.sum(axis=1) - 1, 0)  # type: ignore[no-any-return]
+
+
+class Constraints(NamedTuple):
+    """The limits on one set of assets. The first sum is no limit: above it, cash is borrowed."""
+
+    floor: Floats
+    cap: Floats
+    rows: Floats  # sum × asset
+    sums: Records
+
+    @classmethod
+    def of(cls, limits: Sequence[Limit], assets: int) -> Self:
+        free = np.full(assets, np.inf)
+        bounds = [Bounds("", -free, free), *(x for x in limits if isinstance(x, Bounds))]
+        sums = [Sum("", np.ones(assets), -np.inf, 1.0), *(x for x in limits if isinstance(x, Sum))]
+        return cls(
+            np.max([bound.floor for bound in bounds], axis=0),
+            np.min([bound.cap for bound in bounds], axis=0),
+            np.array([limit.row for limit in sums]),
+            np.array([(x.lower, x.upper, x.on_shorts, x.on_turnover) for x in sums], SUM),
+        )
+
+
+class Problem(NamedTuple):
+    known: Flags
+    risk: Floats
+    reward: Floats
+    rows: Floats  # decision × sum × view
+    sums: Records
+    floor: Floats  # by asset alone, as is the cap
+    cap: Floats
+    charges: Charges
+    turnover_penalty: float  # on half the squared change; `risk` has its quadratic part
+
+    def take(self, rows: Any) -> "Problem":
+        batched = (self.known, self.risk, self.reward, self.rows, self.sums)
+        known, risk, reward, matrix, sums = (part[rows] for part in batched)
+        charges = self.charges.take(rows)
+        return self._replace(
+            known=known, risk=risk, reward=reward, rows=matrix, sums=sums, charges=charges
+        )
+
+
+def pose(
+    objective: Objective, constraints: Constraints, charges: Charges, turnover_penalty: float
+) -> tuple[Problem, Floats | None]:
+    """The problem, and its baskets if the views have legs."""
+    known, risk, reward, legs, budget, target = objective
+    floor, cap, on_assets, limits = constraints
+    baskets = None if legs is None else baskets_of(legs, known, len(floor))
+    if turnover_penalty:
+        overlap = np.eye(len(floor)) if baskets is None else baskets.mT @ baskets
+        risk = risk + turnover_penalty * overlap
+
+    count = len(limits)
+    rows = np.empty((len(known), count + (target is not None), known.shape[1]))
+    sums = np.zeros(rows.shape[:2], SUM)
+    rows[:, :count], sums[:, :count] = on_assets if baskets is None else on_assets @ baskets, limits
+    # As with an asset's own floor, a group asks for nothing while none of its members has a view.
+    vacant = ~((known if baskets is None else baskets.any(axis=2)) @ (on_assets != 0).T)
+    lower, upper = sums["lower"][:, :count], sums["upper"][:, :count]
+    lower[vacant & (lower > 0)] = upper[vacant & (upper < 0)] = 0.0
+    if budget is not None:
+        rows[:, NET_EXPOSURE] = budget
+    if target is not None:
+        size = np.abs(target[0]).max(axis=1).clip(min=1e-30)  # so that it is met in weights' units
+        rows[:, count] = target[0] / size[:, None]
+        sums["lower"][:, count] = sums["upper"][:, count] = target[1] / size
+    known, risk, reward = for_kernel(known, np.bool_), for_kernel(risk), for_kernel(reward)
+    return Problem(known, risk, reward, rows, sums, floor, cap, charges, turnover_penalty), baskets
+
+
+def baskets_of(legs: Legs, known: Flags, assets: int) -> Floats:
+    """Decision × asset × view: the weights that a unit bet on each known view takes."""
+    decisions, views = known.shape
+    baskets = np.zeros((decisions, assets, views))
+    cells = (np.arange(decisions)[:, None, None], legs.asset, np.arange(views)[:, None])
+    np.add.at(baskets, cells, np.where(known[..., None], legs.weight, 0.0))
+    return baskets

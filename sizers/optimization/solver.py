@@ -1,0 +1,125 @@
+"""Solving a batch of decisions, and telling when limits leave nothing to solve."""
+
+from collections.abc import Sequence
+from copy import copy
+from functools import cached_property
+
+import numpy as np
+
+from backtester.arrays import Floats
+from backtester.errors import ParameterError
+from backtester.sizers.optimization.active_set import BROKEN, descend
+from backtester.sizers.optimization.limits import Limit
+from backtester.sizers.optimization.problem import Charges, Constraints, Objective, pose
+from backtester.sizers.optimization.slack_variables import StandardForm
+from backtester.sizers.optimization.workspace import Desk
+
+RESOLUTION = 1e-9  # weights that differ by less are the same
+# Costs, in the objective's typical slopes:
+FORCED_TRADING = 1e3  # of a trade, such that it outweighs all the rest
+FINE = 1e4  # of a broken limit; more would cost precision
+RUINOUS_FINE = 1e8  # a limit that stays broken at this price cannot be met
+
+
+class Program:
+    """A batch of decisions under the same constraints. NaN bets mean that there is no solution.
+
+    The compiled active-set method goes first. DAQP takes views with legs, whose fees do not
+    separate by view, and whatever else the first can neither solve nor rule out.
+    """
+
+    def __init__(
+        self,
+        objective: Objective,
+        constraints: Constraints,
+        charges: Charges,
+        turnover_penalty: float = 0.0,
+    ) -> None:
+        self.problem, self.baskets = pose(objective, constraints, charges, turnover_penalty)
+        _, sums, views = self.problem.rows.shape
+        self.desk = Desk.of(views, sums)
+
+    def weights(self, bets: Floats) -> Floats:
+        return bets if self.baskets is None else (self.baskets @ bets[..., None])[..., 0]
+
+    def solve_all(self, guess: Floats | None = None) -> Floats:
+        """The bets of every decision, where none depends on the book."""
+        if self.baskets is not None:
+            return np.array([self.by_daqp(row, None) for row in range(len(self.baskets))])
+        bets = np.zeros(self.problem.known.shape) if guess is None else guess.copy()
+        descend(self.problem, 0, np.zeros(bets.shape[1]), bets, FINE, self.desk)
+        for decision in np.flatnonzero(np.isnan(bets[:, 0])).tolist():
+            bets[decision] = self.second_try(decision, None)
+        return bets
+
+    def rebalance(self, decision: int, held: Floats) -> Floats:
+        """One decision's weights, exactly equal to those held where no trade is meant."""
+        if self.baskets is not None:
+            weights = tidy(self.baskets[decision] @ self.by_daqp(decision, held))
+        else:
+            bets = np.array(held, ndmin=2)
+            descend(self.problem, decision, held, bets, FINE, self.desk)
+            weights = tidy(bets[0] if bets[0, 0] == bets[0, 0] else self.second_try(decision, held))
+        return np.where((np.abs(weights - held) < RESOLUTION) & (weights != 0), held, weights)
+
+    def by_daqp(self, decision: int, held: Floats | None) -> Floats:
+        known = self.problem.known[decision]
+        if not known.any():
+            return np.zeros(len(known))
+        if self.baskets is not None:
+            return self.standard_form.solve(decision, held)
+        alone = StandardForm(self.problem.take([decision]), np.diag(known * 1.0)[None])
+        return alone.solve(0, held)
+
+    def second_try(self, decision: int, held: Floats | None) -> Floats:
+        """DAQP is slow to prove that there is no solution, so that is ruled out first."""
+        bets = np.zeros((1, self.problem.known.shape[1]))
+        book = bets[0].copy() if held is None else held
+        ending = descend(self.problem, decision, book, bets, RUINOUS_FINE, self.desk)
+        if ending == BROKEN and self.problem.known[decision].any():
+            return np.full(len(book), np.nan)
+        return self.by_daqp(decision, held)
+
+    @cached_property
+    def standard_form(self) -> StandardForm:
+        assert self.baskets is not None
+        return StandardForm(self.problem, self.baskets)
+
+    def trading_least(self, decision: int) -> "Program":
+        """That decision alone, with a cost that outweighs all else in place of its turnover cap."""
+        program, problem = copy(self), self.problem.take([decision])
+        vars(program).pop("standard_form", None)
+        slopes = np.diag(problem.risk[0]) + np.abs(problem.reward[0])
+        problem.charges.trading[:] = FORCED_TRADING * slopes[problem.known[0]].max()
+        problem.sums["upper"][problem.sums["on_turnover"] > 0] = np.inf
+        program.problem = problem
+        program.baskets = None if self.baskets is None else self.baskets[[decision]]
+        return program
+
+
+def tidy(weights: Floats) -> Floats:
+    """What the solver cannot tell from zero is zero."""
+    return np.where(np.abs(weights) < RESOLUTION, 0.0, weights)
+
+
+def refuse_contradictions(limits: Sequence[Limit], assets: int, among: str = "") -> None:
+    """If no weights meet all the limits, name a smallest set of them that conflict."""
+    if can_be_met(limits, assets):
+        return
+    conflict = list(limits)
+    for limit in limits:
+        if not can_be_met(others := [other for other in conflict if other is not limit], assets):
+            conflict = others
+    names = " and ".join(limit.name for limit in conflict)
+    raise ParameterError(f"These limits cannot all be met{among}: {names}. Loosen one of them.")
+
+
+def can_be_met(limits: Sequence[Limit], assets: int) -> bool:
+    floor, cap, _, sums = constraints = Constraints.of(limits, assets)
+    if (floor > cap).any():
+        return False
+    if max(floor.max(), sums["lower"].max()) <= 0 <= min(cap.min(), sums["upper"].min()):
+        return True  # by holding cash
+    smallest = Objective(np.ones((1, assets), bool), np.eye(assets)[None], np.zeros((1, assets)))
+    program = Program(smallest, constraints, Charges.none(assets))
+    return not np.isnan(program.solve_all(np.full((1, assets), 1 / assets))).any()

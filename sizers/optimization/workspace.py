@@ -1,0 +1,133 @@
+"""Where the active-set method stands: each asset between its corners, each sum at its price."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from backtester.arrays import Floats, Ints, Record, Records
+from backtester.compiled import step
+from backtester.sizers.optimization.problem import LOAN, Problem
+
+SLACK = 1e-11  # in weights: passing a corner or a limit by this much is rounding
+
+ASSET = np.dtype(
+    [
+        *((name, "f8") for name in ("weight", "held", "floor", "cap", "borrow_fee", "trading")),
+        *((name, "f8") for name in ("low", "high")),  # the corners on either side
+        *((name, "f8") for name in ("short", "buying")),  # between them: 1 or 0, and 1 or −1
+        *((name, "?") for name in ("free", "turns_at_zero", "turns_at_held")),
+    ],
+    align=True,
+)
+ROW = np.dtype(
+    [
+        *((name, "f8") for name in ("lower", "upper", "on_shorts", "on_turnover")),
+        *((name, "f8") for name in ("value", "rate")),  # now, and its change over the step
+        ("price", "f8"),  # the Lagrange multiplier: above zero at or beyond the upper limit
+        ("at", "f8"),  # the limit that it is held to, or NaN
+    ],
+    align=True,
+)
+
+
+class Desk(NamedTuple):
+    """The state of one solve, in arrays that the next one uses again."""
+
+    assets: Records
+    sums: Records
+    free: Ints  # in the order of the factor's rows
+    factor: Floats  # of the free assets' risk
+    gradient: Floats  # of the quadratic part
+    move: Floats  # the step, by free asset
+    normals: Floats  # the sums' slopes, divided by the factor
+    overlap: Floats  # the factor of their products
+    prices: Floats
+
+    @classmethod
+    def of(cls, assets: int, sums: int) -> Self:
+        state = np.empty(assets, ASSET), np.empty(sums, ROW), np.empty(assets, np.int64)
+        shapes = (assets, assets), (assets,), (assets,), (sums, assets), (sums, sums), (sums,)
+        return cls(*state, *(np.empty(shape) for shape in shapes))
+
+
+@step
+def lay_out(
+    problem: Problem, decision: int, held: Floats, start: Floats, fine: float, desk: Desk
+) -> float:
+    """Begin at `start`, within the bounds. Return the objective's typical slope.
+
+    A limit that the start breaks costs `fine` of those slopes until it is mended.
+    """
+    counts_shorts = counts_turnover = False
+    for row in range(len(desk.sums)):
+        total, given = desk.sums[row], problem.sums[decision, row]
+        total.lower, total.upper, total.value, total.at = given.lower, given.upper, 0.0, np.nan
+        total.on_shorts, total.on_turnover = given.on_shorts, given.on_turnover
+        counts_shorts |= total.on_shorts > 0
+        counts_turnover |= total.on_turnover > 0
+
+    unit = 0.0
+    for place in range(len(held)):
+        asset, known = desk.assets[place], problem.known[decision, place]
+        asset.floor, asset.cap = (problem.floor[place], problem.cap[place]) if known else (0.0, 0.0)
+        asset.weight, asset.held = min(max(start[place], asset.floor), asset.cap), held[place]
+        asset.borrow_fee = problem.charges.borrow_fee[decision, place]
+        asset.trading = problem.charges.trading[decision, place]
+        asset.turns_at_zero = counts_shorts or asset.borrow_fee > 0
+        asset.turns_at_held = counts_turnover or asset.trading > 0
+        face(asset, 1.0)
+        reward = problem.reward[decision, place] + problem.turnover_penalty * asset.held
+        desk.gradient[place] = -reward
+        if known:
+            unit = max(unit, problem.risk[decision, place, place] + abs(reward) + asset.trading)
+        for row in range(len(desk.sums)):
+            total = desk.sums[row]
+            total.value += slope(total, problem.rows[decision, row, place], asset) * asset.weight
+            total.value -= total.on_turnover * asset.buying * asset.held
+
+    for row in range(len(desk.sums)):
+        total = desk.sums[row]
+        price = problem.charges.margin_spread[decision] if row == LOAN else fine * unit
+        total.upper = total.upper if price else np.inf
+        total.price = price * broken(total)
+    return unit
+
+
+@step
+def face(asset: Record, direction: float) -> None:
+    """Find the stretch between corners that the weight is in, or from a corner would move into."""
+    is_short = asset.weight < 0 if asset.weight else direction < 0
+    buying = asset.weight > asset.held if asset.weight != asset.held else direction > 0
+    low, high = asset.floor, asset.cap
+    if asset.turns_at_zero:
+        low, high = (low, min(high, 0.0)) if is_short else (max(low, 0.0), high)
+    if asset.turns_at_held:
+        low, high = (max(low, asset.held), high) if buying else (low, min(high, asset.held))
+    asset.low, asset.high, asset.short, asset.buying = low, high, is_short, 2 * buying - 1
+
+
+@step
+def slope(total: Record, coefficient: float, asset: Record) -> float:
+    """How a sum changes with one asset's weight."""
+    return float(coefficient - total.on_shorts * asset.short + total.on_turnover * asset.buying)
+
+
+@step
+def marginal(rows: Floats, place: int, desk: Desk) -> float:
+    """What a little more of one asset costs, with the sums at their prices."""
+    asset = desk.assets[place]
+    cost = desk.gradient[place] - asset.borrow_fee * asset.short + asset.trading * asset.buying
+    for row in range(len(rows)):
+        cost += desk.sums[row].price * slope(desk.sums[row], rows[row, place], asset)
+    return float(cost)
+
+
+@step
+def is_held(total: Record) -> bool:
+    return not np.isnan(total.at)
+
+
+@step
+def broken(total: Record) -> int:
+    """1 above the upper limit, −1 below the lower, and otherwise 0."""
+    return int(total.value > total.upper + 10 * SLACK) - int(total.value < total.lower - 10 * SLACK)
