@@ -1,25 +1,28 @@
 """How Python becomes machine code: `kernel` for what Python calls, `step` for what kernels call."""
 
 import hashlib
+import pickle
 import re
 import sys
 import warnings
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import register_jitable
 
 from backtester.errors import BacktestWarning
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Kernels work in arrays that they are given. Without Numba's runtime they cannot allocate, and
-# in return count no references, which would cost more than the accounting itself.
+# Numba's runtime is turned off, since its reference counting costs more than the accounting.
+# So kernels cannot allocate, and work in the arrays that they are given.
 OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 IMPORT = re.compile(r"\nfrom (backtester\S*) import (\([^)]*|.*)")
 
@@ -41,14 +44,45 @@ def step(function: Function) -> Function:
 
 
 class KernelCache(FunctionCache):  # type: ignore[misc]
-    """Numba's own imports its whole compiler, and SciPy, before it loads any machine code.
+    """Numba's disk cache, quicker to load from, and never a reason for a run to fail."""
 
-    That is a third of a short process, and code that uses no runtime needs none of it.
-    """
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = ChecksummedFiles(self._cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+        # Numba's own method first imports its whole compiler, and SciPy. That is a third of a
+        # short process, and code that uses no runtime needs none of it.
+        return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, code: Any) -> None:
+        with suppress(OSError):  # a full or read-only disk only means compiling again next time
+            self._save_overload(signature, code)
+
+
+class ChecksummedFiles(IndexDataCacheFile):  # type: ignore[misc]
+    """A damaged file counts as missing, so its kernel is compiled and saved again.
+
+    Unpickling damaged bytes can raise any exception, and damaged machine code can do anything.
+    """
+
+    def save(self, key: Any, code: Any) -> None:
+        payload = self._dump((key, code))
+        super().save(key, (zlib.crc32(payload), payload))
+
+    def load(self, key: Any) -> Any:
+        with suppress(Exception):
+            checksum, payload = super().load(key)
+            if zlib.crc32(payload) == checksum:
+                saved_key, code = pickle.loads(payload)
+                return code if saved_key == key else None
+        return None
+
+    def _load_index(self) -> Any:
+        with suppress(Exception):
+            return dict(super()._load_index())
+        return {}
 
 
 def cached(function: Function, **options: Any) -> Function:

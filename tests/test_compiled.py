@@ -10,6 +10,7 @@ import pytest
 
 import backtester
 
+COMPILING = "Compiling the engine; later runs reuse it.\n"
 MODULES = {
     "__init__": "",
     "rates": "RATE = 2\n",
@@ -49,11 +50,11 @@ def package(tmp_path):
     return folder
 
 
-def grow_ten(package):
+def grow_ten(package, before=""):
     """What the kernel makes of 10 in a new process, and what that says on the way."""
     home = str(package.parent / "home")
     environment = os.environ | {"HOME": home, "XDG_CACHE_HOME": home, "NUMBA_CACHE_DIR": ""}
-    code = "import backtester.report, backtester.kernels as k; print(k.grow(10))"
+    code = before + "import backtester.report, backtester.kernels as k; print(k.grow(10))"
     done = subprocess.run(
         [sys.executable, "-B", "-c", code],
         cwd=package.parent,
@@ -66,12 +67,11 @@ def grow_ten(package):
 
 
 def test_a_kernel_is_compiled_again_only_when_something_it_imports_changes(package):
-    compiling = "Compiling the engine; later runs reuse it.\n"
-    assert grow_ten(package) == (21, compiling)
+    assert grow_ten(package) == (21, COMPILING)
     (package / "report.py").write_text("TITLE = 'new'\n")
     assert grow_ten(package) == (21, "")
     (package / "rates.py").write_text("RATE = 3\n")
-    assert grow_ten(package) == (31, compiling)
+    assert grow_ten(package) == (31, COMPILING)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows does not take its cache folder from HOME")
@@ -81,3 +81,24 @@ def test_with_nowhere_to_write_it_runs_and_says_once_what_to_set(package):
     grown, said = grow_ten(package)
     assert grown == 21
     assert said.count("Set NUMBA_CACHE_DIR") == 1
+
+
+def flip_machine_code(data):
+    place = data.index(b"ELF") + 70 if b"ELF" in data else len(data) // 2
+    return data[:place] + bytes([data[place] ^ 1]) + data[place + 1 :]
+
+
+def test_a_damaged_cache_is_rebuilt(package):
+    grow_ten(package)
+    for files, damage in [("*.nbi", lambda data: data[:40]), ("*.nbc", flip_machine_code)]:
+        (file,) = package.rglob(files)
+        file.write_bytes(damage(file.read_bytes()))
+        assert grow_ten(package) == (21, COMPILING)
+    assert grow_ten(package) == (21, "")
+
+
+def test_a_full_disk_costs_only_the_cache(package):
+    pytest.importorskip("resource")
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)); "
+    assert grow_ten(package, before=full) == (21, COMPILING)
+    assert list(package.rglob("*.nb*")) == []
