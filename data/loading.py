@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from backtester.data.cleaning.adjustments import total_return
 from backtester.data.cleaning.alignment import check_bar_lengths
-from backtester.data.cleaning.history import History, checked
+from backtester.data.cleaning.history import AssetBars, checked
 from backtester.data.cleaning.jumps import check_jumps
-from backtester.data.options import Options
+from backtester.data.options import LoadOptions
 from backtester.data.prices import Prices
 from backtester.data.readers.asset_bars import read_histories
 from backtester.data.readers.fast_path import clean_closes
@@ -45,7 +45,7 @@ def load(
     accept_jumps: bool | Collection[str] = False,
     timezone: str | None = None,
     sheet: str | None = None,
-    encoding: str = Options.encoding,
+    encoding: str = LoadOptions.encoding,
 ) -> Prices:
     """Read prices, so that a holding earns its total return exactly once.
 
@@ -66,12 +66,14 @@ def load(
     as_it_is = columns is None and timezone is None and adjusted in (None, True, False)
     if as_it_is and isinstance(source, pd.DataFrame) and (prices := clean_closes(source, adjusted)):
         return prices
-    options = Options(columns, adjusted, dayfirst, decimal, accept_jumps, timezone, sheet, encoding)
+    options = LoadOptions(
+        columns, adjusted, dayfirst, decimal, accept_jumps, timezone, sheet, encoding
+    )
     return combine(read_source(source, options))
 
 
-def combine(histories: Sequence[History]) -> Prices:
-    distinct: dict[str, History] = {}
+def combine(histories: Sequence[AssetBars]) -> Prices:
+    distinct: dict[str, AssetBars] = {}
     for history in histories:
         first = distinct.setdefault(history.symbol, history)
         if first is not history and not _same_bars(first, history):
@@ -86,7 +88,7 @@ def combine(histories: Sequence[History]) -> Prices:
     return Prices.from_histories(list(distinct.values()))
 
 
-def read_source(source: object, options: Options, symbol: str | None = None) -> list[History]:
+def read_source(source: object, options: LoadOptions, symbol: str | None = None) -> list[AssetBars]:
     """Each asset's checked bars. `symbol` names the source, which must then hold one asset."""
     if isinstance(source, str | os.PathLike):
         histories = _read_files(find_files(Path(source)), options, symbol)
@@ -112,7 +114,7 @@ def read_source(source: object, options: Options, symbol: str | None = None) -> 
     return [replace(histories[0], symbol=symbol)]
 
 
-def finish(history: History, options: Options) -> History:
+def finish(history: AssetBars, options: LoadOptions) -> AssetBars:
     """From bars as their source states them to bars that can be traded on."""
     history = total_return(checked(history), options.adjusted)
     check_jumps(history, options.accepts_jumps(history.symbol))
@@ -129,7 +131,7 @@ def _in_memory(source: Any, symbol: str | None) -> Table:
     return from_arrow(pa.table(source), name, in_memory=True)
 
 
-def _read_files(files: list[Path], options: Options, symbol: str | None) -> list[History]:
+def _read_files(files: list[Path], options: LoadOptions, symbol: str | None) -> list[AssetBars]:
     if len(files) == 1:
         return _read_file(files[0], options, symbol)
     pool = ThreadPoolExecutor(min(pa.cpu_count(), 8))  # Arrow parses without the GIL
@@ -140,7 +142,7 @@ def _read_files(files: list[Path], options: Options, symbol: str | None) -> list
         pool.shutdown(cancel_futures=True)
 
 
-def _read_file(path: Path, options: Options, symbol: str | None) -> list[History]:
+def _read_file(path: Path, options: LoadOptions, symbol: str | None) -> list[AssetBars]:
     tables = read_tables(path, options)
     if len(tables) > 1:
         named = [s for t in tables for s in find_layout(t, options).assets if s]
@@ -157,7 +159,7 @@ def _read_file(path: Path, options: Options, symbol: str | None) -> list[History
     return histories
 
 
-def _read_table(table: Table, options: Options, symbol: str | None) -> list[History]:
+def _read_table(table: Table, options: LoadOptions, symbol: str | None) -> list[AssetBars]:
     if not table.columns or not len(table.columns[0]):
         raise DataError(f"{table.name} is empty.")
     layout = find_layout(table, options)
@@ -182,7 +184,7 @@ def _refuse_other_series(table: Table, symbols: list[str]) -> None:
             )
 
 
-def _same_bars(a: History, b: History) -> bool:
+def _same_bars(a: AssetBars, b: AssetBars) -> bool:
     return (
         np.array_equal(a.instants, b.instants)
         and a.fields.keys() == b.fields.keys()

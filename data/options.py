@@ -13,7 +13,7 @@ MAX_CELLS = 250_000_000
 
 
 @dataclass(frozen=True)
-class Options:
+class LoadOptions:
     """The options of `load`, which describes them."""
 
     columns: Mapping[str, str] | None = None
@@ -71,6 +71,9 @@ class Options:
         if isinstance(accepted, bool):
             return accepted
         return symbol == accepted if isinstance(accepted, str) else symbol in accepted
+
+
+Options = LoadOptions
 
 
 def check_cells(name: str, rows: int, columns: int) -> None:

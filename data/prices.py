@@ -10,7 +10,7 @@ import pandas as pd
 
 from backtester.arrays import DAY, Floats, Ints, read_only
 from backtester.data.cleaning.alignment import align
-from backtester.data.cleaning.history import NO_EVENT, History, Origin
+from backtester.data.cleaning.history import NO_EVENT, AssetBars, Origin
 from backtester.data.cleaning.markets import check_currencies, currency_notes, markets_of
 from backtester.data.readers.dates import nanoseconds
 from backtester.data.readers.labelled import match_frames
@@ -92,7 +92,7 @@ class Prices:
         return prices
 
     @classmethod
-    def from_histories(cls, histories: Sequence[History]) -> Self:
+    def from_histories(cls, histories: Sequence[AssetBars]) -> Self:
         origins = {history.symbol: history.origin for history in histories}
         check_currencies({symbol: o.currency for symbol, o in origins.items() if o.currency})
         time, fields = align(histories)
@@ -111,7 +111,7 @@ class Prices:
         prices.exchanges = exchanges if daily else {}
         return prices
 
-    def histories(self, symbols: Iterable[str] | None = None) -> list[History]:
+    def histories(self, symbols: Iterable[str] | None = None) -> list[AssetBars]:
         """Each asset's own bars: the way back to `from_histories`."""
         columns = {symbol: column for column, symbol in enumerate(self.symbols)}
         fields = {name: v for name, v in self.quotes._asdict().items() if v is not None}
@@ -126,7 +126,7 @@ class Prices:
             unread = Origin("Prices", includes_dividends=self.includes_dividends)
             origin = replace(self.origins.get(symbol, unread), exchange=self.exchanges.get(symbol))
             histories.append(
-                History(symbol, self.instants[bars], own, bars + 1, origin, daily, zone)
+                AssetBars(symbol, self.instants[bars], own, bars + 1, origin, daily, zone)
             )
         return histories
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from backtester.data.cleaning.alignment import align
-from backtester.data.cleaning.history import History, in_order
-from backtester.data.options import Options
+from backtester.data.cleaning.history import AssetBars, in_order
+from backtester.data.options import LoadOptions
 from backtester.data.readers.asset_bars import read_histories
 from backtester.data.readers.files import find_file, read_tables
 from backtester.data.readers.layout import Layout, find_layout
@@ -35,7 +35,7 @@ def load_rate(
     headed "rate", holds fractions. `percent` overrules that, and the other options are `load`'s.
     "^IRX" downloads the three-month bill.
     """
-    reading = Options(**options)
+    reading = LoadOptions(**options)
     table = _table(source, reading)
     layout = find_layout(table, reading)
     column = _rate_column(table, layout)
@@ -59,7 +59,7 @@ def load_rate(
     return pd.Series(fields["rate"][:, 0], time, name="rate", copy=True)
 
 
-def _table(source: object, options: Options) -> Table:
+def _table(source: object, options: LoadOptions) -> Table:
     if isinstance(source, pd.Series):
         source = source.to_frame(source.name if plain(str(source.name)) in RATES else "rate")
     if isinstance(source, pd.DataFrame):
@@ -107,7 +107,7 @@ def _in_percent(table: Table, column: int) -> bool:
     )
 
 
-def _refuse_hundredths(history: History) -> None:
+def _refuse_hundredths(history: AssetBars) -> None:
     """FRED's 0.05 of the years near zero is a percentage. As a fraction it has more decimals."""
     hundredths = 100 * history.fields["rate"]
     if np.ptp(hundredths) and np.allclose(hundredths, hundredths.round(), rtol=0, atol=1e-9):
@@ -117,7 +117,7 @@ def _refuse_hundredths(history: History) -> None:
         )
 
 
-def _check_size(history: History, percent: bool, highest: float) -> None:
+def _check_size(history: AssetBars, percent: bool, highest: float) -> None:
     rates = history.fields["rate"]
     for bar in np.flatnonzero((rates > highest) | (rates < -0.1))[:1]:
         mend = "Is this a file of prices?"

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import DAY, Floats, Ints, read_only
-from backtester.data.cleaning.history import NO_EVENT, History, distinct
+from backtester.data.cleaning.history import NO_EVENT, AssetBars, distinct
 from backtester.data.options import check_cells
 from backtester.errors import DataError
 
 LONGER_BARS = {"quarterly": 80 * DAY, "monthly": 25 * DAY, "weekly": 5 * DAY}
 
 
-def align(histories: Sequence[History]) -> tuple[pd.DatetimeIndex, dict[str, Floats]]:
+def align(histories: Sequence[AssetBars]) -> tuple[pd.DatetimeIndex, dict[str, Floats]]:
     priced = [history for history in histories if len(history.rows)]
     if not priced:
         raise DataError(f"{histories[0].origin.source} holds no prices.")
@@ -56,7 +56,7 @@ def bar_length(instants: Ints, daily: bool) -> str | None:
     return f"{short / 1e9 / units[unit]:g}-{unit}"
 
 
-def check_bar_lengths(histories: Sequence[History]) -> None:
+def check_bar_lengths(histories: Sequence[AssetBars]) -> None:
     priced = [history for history in histories if len(history.rows)]
     if len(priced) < 2:
         return
@@ -75,7 +75,7 @@ def check_bar_lengths(histories: Sequence[History]) -> None:
         )
 
 
-def _common_zone(histories: Sequence[History]) -> str | None:
+def _common_zone(histories: Sequence[AssetBars]) -> str | None:
     whose = {history.zone: history.symbol for history in histories}
     if len(whose) == 1:
         return histories[0].zone
@@ -93,7 +93,9 @@ def _union(clocks: list[Ints]) -> Ints:
     return distinct(np.concatenate([longest, *others])) if others else longest
 
 
-def _stack(histories: Sequence[History], bars: list[Ints | slice], name: str, size: int) -> Floats:
+def _stack(
+    histories: Sequence[AssetBars], bars: list[Ints | slice], name: str, size: int
+) -> Floats:
     own = [history.fields.get(name, ()) for history in histories]
     if len(own) == 1 and len(own[0]) == size:
         return read_only(np.ascontiguousarray(own[0]).reshape(size, 1))

@@ -1,4 +1,4 @@
-"""`History`: one asset's bars, on their way from a table to `Prices`."""
+"""`AssetBars`: one asset's bars, on their way from a table to `Prices`."""
 
 from dataclasses import dataclass, field, replace
 
@@ -29,7 +29,7 @@ class Origin:
 
 
 @dataclass
-class History:
+class AssetBars:
     symbol: str
     instants: Ints  # dates for daily bars; UTC where there is a zone; else the wall's time
     fields: dict[str, Floats]
@@ -39,7 +39,7 @@ class History:
     zone: str | None = None
     clock: Ints | None = None  # times to keep, even where no asset has a price
 
-    def take(self, bars: Ints) -> "History":
+    def take(self, bars: Ints) -> "AssetBars":
         fields = {name: values[bars] for name, values in self.fields.items()}
         return replace(self, instants=self.instants[bars], fields=fields, rows=self.rows[bars])
 
@@ -109,14 +109,14 @@ def intraday_instants(stamps: Stamps, timezone: str | None, name: str) -> Ints:
     return instants
 
 
-def checked(history: History) -> History:
+def checked(history: AssetBars) -> AssetBars:
     """Bars in rising order, each once, with values that can be true."""
     for name, values in history.fields.items():
         _check_range(history, name, values)
     return in_order(history)
 
 
-def in_order(history: History) -> History:
+def in_order(history: AssetBars) -> AssetBars:
     if (history.instants[1:] > history.instants[:-1]).all():
         return history
     history = history.take(np.argsort(history.instants, kind="stable"))
@@ -137,7 +137,7 @@ def in_order(history: History) -> History:
     return history.take(np.delete(np.arange(len(history.rows)), repeats))
 
 
-def on_priced_bars(history: History, *, rebase: bool = True) -> History:
+def on_priced_bars(history: AssetBars, *, rebase: bool = True) -> AssetBars:
     """Drop the bars without a close. Their dividends and splits move to the next bar with one.
 
     `rebase` restates a dividend per share after the splits that it moves past.
@@ -161,7 +161,7 @@ def on_priced_bars(history: History, *, rebase: bool = True) -> History:
     return kept
 
 
-def _check_range(history: History, name: str, values: Floats) -> None:
+def _check_range(history: AssetBars, name: str, values: Floats) -> None:
     is_price = name.removeprefix("adj_") in LEVELS
     least = np.fmin.reduce(values, initial=np.inf)
     if (least > 0 if is_price else least >= 0) and np.fmax.reduce(values, initial=0) < np.inf:

@@ -4,7 +4,7 @@ import numpy as np
 
 from backtester.arrays import DAY, Floats, Ints
 from backtester.data.cleaning.adjustments import growth
-from backtester.data.cleaning.history import LEVELS, History
+from backtester.data.cleaning.history import LEVELS, AssetBars
 
 UNIT_FLIP = 70.0  # a hundredfold, less a bad day
 TENFOLD = 9.0
@@ -15,7 +15,7 @@ LONG_GAP = 35 * DAY  # across missing months, any move is possible
 ACCEPT = "If it is real, pass accept_jumps=True (--accept-jumps)."
 
 
-def check_jumps(history: History, accepted: bool) -> None:
+def check_jumps(history: AssetBars, accepted: bool) -> None:
     """Refuse a change of unit or a misplaced split or, if the user accepts it, note it."""
     if not len(history.rows):
         return
@@ -45,7 +45,7 @@ def check_jumps(history: History, accepted: bool) -> None:
 Finding = tuple[int, str, str, str]  # bar, field, problem, mend
 
 
-def _unit_flip(history: History, moves: Floats, wild: Ints) -> Finding | None:
+def _unit_flip(history: AssetBars, moves: Floats, wild: Ints) -> Finding | None:
     close = history.fields["close"]
     for bar in wild:
         if not 1 / UNIT_FLIP <= moves[bar - 1] <= UNIT_FLIP:
@@ -58,7 +58,7 @@ def _unit_flip(history: History, moves: Floats, wild: Ints) -> Finding | None:
     return None
 
 
-def _lost_decimal_marks(history: History, moves: Floats, wild: Ints) -> Finding | None:
+def _lost_decimal_marks(history: AssetBars, moves: Floats, wild: Ints) -> Finding | None:
     """A spreadsheet that takes the point for a thousands mark makes 4998 and 501 of 49.98, 50.1."""
     if len(wild) < 5:
         return None
@@ -74,7 +74,7 @@ def _lost_decimal_marks(history: History, moves: Floats, wild: Ints) -> Finding 
     return bar, "close", problem, "Fetch it again, and do not save it from a spreadsheet."
 
 
-def _stray_field(history: History) -> Finding | None:
+def _stray_field(history: AssetBars) -> Finding | None:
     """An open, high, low or dividend in another unit than its close."""
     fields, close = history.fields, history.fields["close"]
     ratio = np.empty(len(close))
@@ -94,7 +94,7 @@ def _stray_field(history: History) -> Finding | None:
     return None
 
 
-def _repeated_dividend(history: History) -> Finding | None:
+def _repeated_dividend(history: AssetBars) -> Finding | None:
     """The latest or the yearly dividend, filled down the column. A fund's daily accrual is less."""
     paid, close = history.fields.get("dividends"), history.fields["close"]
     if paid is None or np.count_nonzero(paid) < max(len(paid) / 2, 5):
@@ -108,7 +108,7 @@ def _repeated_dividend(history: History) -> Finding | None:
     return bar, "dividends", problem, "Keep each dividend on its ex-date alone."
 
 
-def _note_unlisted_split(history: History, wild: Ints) -> None:
+def _note_unlisted_split(history: AssetBars, wild: Ints) -> None:
     """A crash can open at half the last close too, so this is no reason to stop."""
     fields, headers = history.fields, history.origin.headers
     if "open" not in fields or "splits" in headers or history.origin.includes_dividends:
@@ -122,7 +122,7 @@ def _note_unlisted_split(history: History, wild: Ints) -> None:
         )
 
 
-def _misplaced_split(history: History) -> Finding | None:
+def _misplaced_split(history: AssetBars) -> Finding | None:
     """A total return of the split's own size, near it: it is on the wrong day, or counted twice."""
     splits = history.fields.get("splits")
     if splits is None or (splits == 1).all():

@@ -13,45 +13,45 @@ from backtester.data.readers.vocabulary import CURRENCIES
 from backtester.errors import DataError
 
 
-class Market(NamedTuple):
+class Exchange(NamedTuple):
     close: str  # the same for markets whose day ends at the same instant
     zone: str
     currency: str
     suffixes: str  # of its symbols, at Yahoo and Stooq
 
 
-NEW_YORK = Market("New York", "America/New_York", "USD", "US")
-CRYPTO = Market("midnight UTC", "UTC", "", "")
+NEW_YORK = Exchange("New York", "America/New_York", "USD", "US")
+CRYPTO = Exchange("midnight UTC", "UTC", "", "")
 MARKETS = (
     NEW_YORK,
-    Market("New York", "America/Toronto", "CAD", "TO V NE"),
-    Market("Europe", "Europe/London", "GBP", "L UK"),
-    Market("Europe", "Europe/Berlin", "EUR", "DE PA AS BR MI MC VI"),
-    Market("Europe", "Europe/Lisbon", "EUR", "LS IR"),
-    Market("Europe", "Europe/Helsinki", "EUR", "HE"),
-    Market("Europe", "Europe/Zurich", "CHF", "SW"),
-    Market("Europe", "Europe/Stockholm", "SEK", "ST"),
-    Market("Copenhagen", "Europe/Copenhagen", "DKK", "CO"),
-    Market("Oslo", "Europe/Oslo", "NOK", "OL"),
-    Market("Tokyo", "Asia/Tokyo", "JPY", "T JP"),
-    Market("Tokyo", "Asia/Seoul", "KRW", "KS KQ"),
-    Market("Hong Kong", "Asia/Hong_Kong", "HKD", "HK"),
-    Market("Shanghai", "Asia/Shanghai", "CNY", "SS SZ"),
-    Market("Singapore", "Asia/Singapore", "SGD", "SI"),
-    Market("Taipei", "Asia/Taipei", "TWD", "TW"),
-    Market("Mumbai", "Asia/Kolkata", "INR", "NS BO"),
-    Market("Sydney", "Australia/Sydney", "AUD", "AX"),
-    Market("Wellington", "Pacific/Auckland", "NZD", "NZ"),
-    Market("São Paulo", "America/Sao_Paulo", "BRL", "SA"),
-    Market("Mexico City", "America/Mexico_City", "MXN", "MX"),
-    Market("Johannesburg", "Africa/Johannesburg", "ZAR", "JO"),
-    Market("Tel Aviv", "Asia/Jerusalem", "ILS", "TA"),
+    Exchange("New York", "America/Toronto", "CAD", "TO V NE"),
+    Exchange("Europe", "Europe/London", "GBP", "L UK"),
+    Exchange("Europe", "Europe/Berlin", "EUR", "DE PA AS BR MI MC VI"),
+    Exchange("Europe", "Europe/Lisbon", "EUR", "LS IR"),
+    Exchange("Europe", "Europe/Helsinki", "EUR", "HE"),
+    Exchange("Europe", "Europe/Zurich", "CHF", "SW"),
+    Exchange("Europe", "Europe/Stockholm", "SEK", "ST"),
+    Exchange("Copenhagen", "Europe/Copenhagen", "DKK", "CO"),
+    Exchange("Oslo", "Europe/Oslo", "NOK", "OL"),
+    Exchange("Tokyo", "Asia/Tokyo", "JPY", "T JP"),
+    Exchange("Tokyo", "Asia/Seoul", "KRW", "KS KQ"),
+    Exchange("Hong Kong", "Asia/Hong_Kong", "HKD", "HK"),
+    Exchange("Shanghai", "Asia/Shanghai", "CNY", "SS SZ"),
+    Exchange("Singapore", "Asia/Singapore", "SGD", "SI"),
+    Exchange("Taipei", "Asia/Taipei", "TWD", "TW"),
+    Exchange("Mumbai", "Asia/Kolkata", "INR", "NS BO"),
+    Exchange("Sydney", "Australia/Sydney", "AUD", "AX"),
+    Exchange("Wellington", "Pacific/Auckland", "NZD", "NZ"),
+    Exchange("São Paulo", "America/Sao_Paulo", "BRL", "SA"),
+    Exchange("Mexico City", "America/Mexico_City", "MXN", "MX"),
+    Exchange("Johannesburg", "Africa/Johannesburg", "ZAR", "JO"),
+    Exchange("Tel Aviv", "Asia/Jerusalem", "ILS", "TA"),
 )
 BY_SUFFIX = {suffix: market for market in MARKETS for suffix in market.suffixes.split()}
 BY_ZONE = {market.zone: market for market in MARKETS}
 
 
-def market_of(symbol: str) -> Market | None:
+def market_of(symbol: str) -> Exchange | None:
     if "." in symbol:
         return BY_SUFFIX.get(symbol.rpartition(".")[2].upper())
     return CRYPTO if symbol.endswith(("-USD", "-USDT", "-EUR", "-BTC")) else None
@@ -87,7 +87,7 @@ def exchange_of(stamps: Stamps) -> str | None:
     return f"UTC{stated.min() / HOUR:+g}" if stated.any() else None
 
 
-def markets_of(symbols: Iterable[str]) -> dict[str, Market]:
+def markets_of(symbols: Iterable[str]) -> dict[str, Exchange]:
     """Beside a symbol with an exchange's suffix, a bare ticker is American, as at Yahoo."""
     markets = {symbol: market for symbol in symbols if (market := market_of(symbol))}
     if any(market is not CRYPTO for market in markets.values()):
@@ -110,7 +110,7 @@ def check_currencies(stated: Mapping[str, str]) -> None:
         )
 
 
-def currency_notes(markets: Mapping[str, Market]) -> list[str]:
+def currency_notes(markets: Mapping[str, Exchange]) -> list[str]:
     """A suffix is no proof of a currency: the user may have converted the prices."""
     whose = {market.currency: symbol for symbol, market in markets.items() if market.currency}
     if len(whose) < 2:

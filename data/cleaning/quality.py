@@ -6,18 +6,18 @@ import numpy as np
 
 from backtester.arrays import DAY, Flags
 from backtester.data.cleaning.adjustments import growth
-from backtester.data.cleaning.history import History
+from backtester.data.cleaning.history import AssetBars
 from backtester.data.cleaning.jumps import USUAL_SPLITS
 
 LARGE_MOVE = 0.25
 STALE_BARS = 10
 
 
-def doubts(history: History) -> list[str]:
+def doubts(history: AssetBars) -> list[str]:
     return list(_doubts(history)) if len(history.rows) > 1 else []
 
 
-def _doubts(history: History) -> Iterator[str]:
+def _doubts(history: AssetBars) -> Iterator[str]:
     fields, close = history.fields, history.fields["close"]
     moves = np.append(1.0, growth(fields))
     gaps = np.diff(history.instants, prepend=history.instants[0])

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from backtester.arrays import Flags, Floats, Ints
 from backtester.data.cleaning.history import (
     NO_EVENT,
-    History,
+    AssetBars,
     Origin,
     distinct,
     exchange_dates,
@@ -21,7 +21,7 @@ from backtester.data.cleaning.history import (
     looks_daily,
 )
 from backtester.data.cleaning.markets import check_currencies, exchange_of, zone_of
-from backtester.data.options import Options
+from backtester.data.options import LoadOptions
 from backtester.data.readers.dates import NO_TIME, Stamps, read_stamps
 from backtester.data.readers.layout import Columns, Layout
 from backtester.data.readers.numbers import Amounts
@@ -30,7 +30,7 @@ from backtester.data.readers.vocabulary import CURRENCY, PRICE_ONLY_CLOSES, plai
 from backtester.errors import DataError
 
 
-class Part(NamedTuple):
+class AssetCells(NamedTuple):
     """The cells of one asset."""
 
     symbol: str
@@ -41,8 +41,8 @@ class Part(NamedTuple):
 
 
 def read_histories(
-    table: Table, layout: Layout, options: Options, *, daily: bool | None = None
-) -> list[History]:
+    table: Table, layout: Layout, options: LoadOptions, *, daily: bool | None = None
+) -> list[AssetBars]:
     """`daily` is for a source that states the length of its bars."""
     if not len(table.columns[0]):
         raise DataError(f"{table.name} has no rows.")
@@ -69,7 +69,7 @@ def read_histories(
     return histories
 
 
-def _parts(table: Table, layout: Layout, amounts: Amounts, stamps: Stamps) -> Iterator[Part]:
+def _parts(table: Table, layout: Layout, amounts: Amounts, stamps: Stamps) -> Iterator[AssetCells]:
     for name, columns in layout.assets.items():
         fields = {field: amounts.read(column, field) for field, column in columns.items()}
         used = _normalise_events(fields)
@@ -84,7 +84,7 @@ def _parts(table: Table, layout: Layout, amounts: Amounts, stamps: Stamps) -> It
         for symbol, rows in groups.items():
             picked = slice(None) if len(rows) == len(used) else rows
             own = {field: values[picked] for field, values in fields.items()}
-            yield Part(symbol, columns, rows, own, stamps.take(picked))
+            yield AssetCells(symbol, columns, rows, own, stamps.take(picked))
 
 
 def _normalise_events(fields: dict[str, Floats]) -> Flags:
@@ -119,13 +119,13 @@ def _rows_by_symbol(table: Table, column: int, rows: Ints) -> dict[str, Ints]:
     return {usual[key]: own for key, own in zip(symbols, groups, strict=True)}
 
 
-def _instants(stamps: Stamps, symbol: str, daily: bool, table: Table, options: Options) -> Ints:
+def _instants(stamps: Stamps, symbol: str, daily: bool, table: Table, options: LoadOptions) -> Ints:
     if daily:
         return exchange_dates(stamps, symbol)
     return intraday_instants(stamps, options.timezone, table.name)
 
 
-def _history(table: Table, part: Part, daily: bool, options: Options) -> History:
+def _history(table: Table, part: AssetCells, daily: bool, options: LoadOptions) -> AssetBars:
     headers = {field: table.header(column) for field, column in part.columns.items()}
     origin = Origin(table.name, headers, list(table.remarks), list(table.notes))
     if plain(headers.get("close", "")) in PRICE_ONLY_CLOSES:
@@ -133,7 +133,7 @@ def _history(table: Table, part: Part, daily: bool, options: Options) -> History
     elif set(table.levels) == {"Price", "Ticker"}:
         origin.includes_dividends = True  # yfinance adjusts, or else adds an adjusted close
     instants = _instants(part.stamps, part.symbol, daily, table, options)
-    history = History(
+    history = AssetBars(
         part.symbol, instants, part.fields, part.rows + table.first_row, origin, daily
     )
     if daily:
@@ -145,7 +145,7 @@ def _history(table: Table, part: Part, daily: bool, options: Options) -> History
     return history
 
 
-def _currency(table: Table, labels: Columns, amounts: Amounts, part: Part) -> str | None:
+def _currency(table: Table, labels: Columns, amounts: Amounts, part: AssetCells) -> str | None:
     """From a column of its own, the signs on the closes, or their header."""
     close = part.columns.get("close", part.columns.get("adj_close", 0))
     cells: Cells | None = amounts.currencies(close)

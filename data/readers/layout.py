@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from backtester.data.options import Options
+from backtester.data.options import LoadOptions
 from backtester.data.readers.header_detection import DATE
 from backtester.data.readers.numbers import holds_amounts
 from backtester.data.readers.table import Cells, Table, as_text, is_number
@@ -37,7 +37,7 @@ class Layout(NamedTuple):
     assets: dict[str, Columns]  # under "" where the headers name no symbol
 
 
-def find_layout(table: Table, options: Options) -> Layout:
+def find_layout(table: Table, options: LoadOptions) -> Layout:
     fields = _fields(table, options)
     found = _best_columns(table, fields, options)
     date = _date_column(table, found)
@@ -71,7 +71,7 @@ def _has_close(columns: Columns) -> bool:
     return "close" in columns or "adj_close" in columns
 
 
-def _fields(table: Table, options: Options) -> list[str | None]:
+def _fields(table: Table, options: LoadOptions) -> list[str | None]:
     headers = [table.header(i) for i in range(len(table.headers))]
     initials = INITIALS if set("ohlc") <= set(map(str.lower, headers)) and len(headers) < 12 else {}
     return [
@@ -80,7 +80,7 @@ def _fields(table: Table, options: Options) -> list[str | None]:
     ]
 
 
-def _best_columns(table: Table, fields: list[str | None], options: Options) -> Columns:
+def _best_columns(table: Table, fields: list[str | None], options: LoadOptions) -> Columns:
     def rank(column: int) -> tuple[int, int]:
         word = plain(table.header(column))
         return -1 if word in options.renamed else FIELDS.get(word, ("", 0))[1], column
@@ -187,7 +187,7 @@ def _refuse_twins(table: Table, columns: list[int]) -> None:
             raise DataError(f"{table.name} has {count} different columns named {word!r}. Keep one.")
 
 
-def _compound(table: Table, columns: list[int], options: Options) -> dict[str, Columns]:
+def _compound(table: Table, columns: list[int], options: LoadOptions) -> dict[str, Columns]:
     """Headers that name a field and a symbol: ("Close", "SPY"), Close_SPY, SPY.Close."""
     pairs = {i: table.headers[i] for i in columns if len(table.headers[i]) == 2}
     if pairs:  # LOW and OPEN are tickers too, so the level is chosen as a whole
@@ -220,12 +220,12 @@ def _compound(table: Table, columns: list[int], options: Options) -> dict[str, C
     return priced
 
 
-def _names_fields(words: list[str], options: Options) -> tuple[bool, int]:
+def _names_fields(words: list[str], options: LoadOptions) -> tuple[bool, int]:
     fields = list(map(options.field, words))
     return "close" in fields or "adj_close" in fields, sum(map(bool, fields))
 
 
-def _split_header(header: str, options: Options) -> tuple[str, str | None]:
+def _split_header(header: str, options: LoadOptions) -> tuple[str, str | None]:
     cuts = [(header[: m.start()], header[m.end() :]) for m in re.finditer(BREAK, header)]
     readings = [(a, b) for cut in cuts for a, b in (cut, cut[::-1]) if options.field(b)]
     if not readings:

@@ -12,10 +12,10 @@ from typing import Any
 import pandas as pd
 
 from backtester.data.cleaning.adjustments import restate
-from backtester.data.cleaning.history import History
+from backtester.data.cleaning.history import AssetBars
 from backtester.data.cleaning.markets import BY_ZONE, CRYPTO, market_of
 from backtester.data.loading import finish
-from backtester.data.options import Options
+from backtester.data.options import LoadOptions
 from backtester.data.prices import Prices
 from backtester.data.readers.asset_bars import read_histories
 from backtester.data.readers.layout import find_layout
@@ -61,7 +61,7 @@ def yahoo(
     Downloads are kept in the folder `cache` until a new bar is due, or `refresh` is true.
     `session` is a requests or curl_cffi session for yfinance.
     """
-    options = Options(adjusted=False, accept_jumps=accept_jumps)
+    options = LoadOptions(adjusted=False, accept_jumps=accept_jumps)
     span = _span(start, end)
     folder = default_folder() if cache is None else Path(cache).expanduser()
     downloads = fetch(_symbols(symbols), span, interval, folder, refresh, session)
@@ -160,7 +160,9 @@ def _covers(found: Download, span: Span) -> bool:
     return found.start <= start and (end <= found.complete or now().timestamp() < found.expires)
 
 
-def _history(symbol: str, found: Download, span: Span, interval: str, options: Options) -> History:
+def _history(
+    symbol: str, found: Download, span: Span, interval: str, options: LoadOptions
+) -> AssetBars:
     time = pd.DatetimeIndex(found.bars.index)
     first, last = (None if t is None else _in_zone(t, time.tz) for t in span)
     bars = found.bars.iloc[
@@ -182,7 +184,7 @@ def _history(symbol: str, found: Download, span: Span, interval: str, options: O
     return history
 
 
-def _describe(history: History, found: Download, zone: str) -> None:
+def _describe(history: AssetBars, found: Download, zone: str) -> None:
     origin, market = history.origin, market_of(history.symbol) or BY_ZONE.get(zone)
     origin.currency = found.currency or None
     origin.exchange = CRYPTO.close if zone == "UTC" else market.close if market else zone
