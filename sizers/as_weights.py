@@ -4,7 +4,16 @@ from backtester.contracts import BlockSizer, Decisions, Plan
 
 
 class AsWeights(BlockSizer):
-    """Takes the scores as the weights, uncapped."""
+    """Takes the scores as the weights, uncapped.
+
+    Example:
+        >>> from backtester import backtest
+        >>> from backtester.data import sample
+        >>> from backtester.sizers import AsWeights
+        >>> result = backtest(sample()[["JPM", "KO"]], lambda bars: [0.7, -0.2], AsWeights())
+        >>> result.targets.iloc[-1].tolist()
+        [0.7, -0.2]
+    """
 
     def plan(self, decisions: Decisions) -> Plan:
         return decisions.to_assets(decisions.views.score)

@@ -44,12 +44,12 @@ class ConstrainedKelly(Kelly):
 
     def start(self, bars: Bars) -> None:
         super().start(bars)
-        self.leaves_alone |= not self.tariff.trades_free
+        self.leaves_alone |= not self.cost_model.trades_free
         self.last_sharpe = np.zeros((1, len(bars.symbols)))
         self.squares = np.zeros((1, 2))  # of the forecasts, and of their changes
 
     def charges(self, decisions: Decisions, moments: Moments) -> Charges:
-        trading = self.tariff.trading(decisions) / self.horizons(decisions, moments)[:, None]
+        trading = self.cost_model.trading(decisions) / self.horizons(decisions, moments)[:, None]
         return super().charges(decisions, moments)._replace(trading=trading)
 
     def horizons(self, decisions: Decisions, moments: Moments) -> Floats:

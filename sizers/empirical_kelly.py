@@ -9,12 +9,12 @@ import pandas as pd
 from backtester.arrays import Floats
 from backtester.contracts import Decisions
 from backtester.errors import ParameterError, number
-from backtester.sizers.estimation.risk import Risk
+from backtester.sizers.estimation.risk import RiskEstimate
 from backtester.sizers.kelly import Kelly
 from backtester.sizers.optimization.inputs import finite, symbols_of
 from backtester.sizers.optimization.limits import LimitOptions
 from backtester.sizers.optimization.problem import Charges
-from backtester.sizers.optimization.scenarios import Game, Scenarios
+from backtester.sizers.optimization.scenarios import ScenarioProgram, Scenarios
 
 
 class EmpiricalKelly(Kelly):
@@ -50,20 +50,24 @@ class EmpiricalKelly(Kelly):
             raise ParameterError("EmpiricalKelly does not limit turnover; ConstrainedKelly does.")
         self.set_limits(limits, max_leverage=max_leverage)
 
-    def targets(self, decisions: Decisions, risk: Risk) -> Floats:
-        moments, chances = self.moments(decisions, risk), risk.chances
-        shocks = risk.deviations / np.sqrt(np.where(chances > 0, chances, np.inf))[:, None]
+    def targets(self, decisions: Decisions, risk: RiskEstimate) -> Floats:
+        moments, probabilities = self.moments(decisions, risk), risk.probabilities
+        shocks = (
+            risk.deviations / np.sqrt(np.where(probabilities > 0, probabilities, np.inf))[:, None]
+        )
         excess = moments.excess[..., None] + moments.volatility[..., None] * shocks
         # The past may make two assets look like a perfect hedge. This is the least added variance
         # with which no book looks safer than it would with the correlations shrunk.
         hedged = (1 - np.linalg.eigvalsh(risk.sample_correlation)[:, 0]).clip(0, 1)
-        doubt = (risk.shrunk_by(self.shrinkage) * hedged)[:, None] * moments.volatility**2
+        added_variance = (risk.shrunk_by(self.shrinkage) * hedged)[:, None] * moments.volatility**2
         scenarios = Scenarios(
-            excess / (1 + moments.rate)[:, None, None], chances, risk.known, doubt
+            excess / (1 + moments.rate)[:, None, None], probabilities, risk.known, added_variance
         )
         charges = self.charges(decisions, moments)
-        game = Game(scenarios, decisions.views.legs, self.constraints, charges, self.fraction)
-        return game.best_weights(self.aversion)
+        program = ScenarioProgram(
+            scenarios, decisions.views.legs, self.constraints, charges, self.fraction
+        )
+        return program.best_weights(self.aversion)
 
     def solve(self, mean: Any, cov: Any, rate: float = 0.0, current: Any = None) -> Any:
         raise ParameterError("EmpiricalKelly needs more than two moments. Use solve_returns.")
@@ -76,14 +80,20 @@ class EmpiricalKelly(Kelly):
             raise ParameterError("returns must have a row per outcome and a column per asset.")
         count = len(outcomes)
         outcomes = outcomes.reshape(count, -1)
-        chances = np.ones(count) / count if probabilities is None else probabilities
-        chances = finite("probabilities", chances, dimensions=1)
-        if chances.shape != (count,) or (chances < 0).any() or abs(chances.sum() - 1) > 1e-9:
+        probabilities = np.ones(count) / count if probabilities is None else probabilities
+        probabilities = finite("probabilities", probabilities, dimensions=1)
+        if (
+            probabilities.shape != (count,)
+            or (probabilities < 0).any()
+            or abs(probabilities.sum() - 1) > 1e-9
+        ):
             raise ParameterError("Give each outcome a probability, such that they sum to one.")
         rate = number("rate", rate, above=-1)
         excess = (outcomes.T[None] - rate) / (1 + rate)
         known = np.ones(excess.shape[:2], bool)
-        scenarios = Scenarios(excess, chances[None], known, np.zeros(known.shape))
+        scenarios = Scenarios(excess, probabilities[None], known, np.zeros(known.shape))
         constraints = self.constrain(symbols_of(labels, known.size))
-        game = Game(scenarios, None, constraints, Charges.none(known.size), self.fraction)
-        return self.labelled(game.best_weights(self.aversion)[0], labels)
+        program = ScenarioProgram(
+            scenarios, None, constraints, Charges.none(known.size), self.fraction
+        )
+        return self.labelled(program.best_weights(self.aversion)[0], labels)

@@ -12,7 +12,19 @@ from backtester.sizers.proportional import Proportional
 class EntryExit(Proportional):
     """Buys a view's whole share once its score is above `enter`, and sells once it is below `exit`.
 
-    Unless `long_only`, it also shorts below −`enter`, and covers above −`exit`.
+    Args:
+        enter: The score above which it buys. It shorts below −`enter`. Default 0.2.
+        exit: The score below which it sells. It covers above −`exit`. Default 0.
+        long_only: True never shorts. Default False.
+
+    Example:
+        >>> from backtester import backtest
+        >>> from backtester.data import sample
+        >>> from backtester.signals import RSI
+        >>> from backtester.sizers import EntryExit
+        >>> result = backtest(sample()[["KO"]], RSI(), EntryExit(0.4, 0, long_only=True))
+        >>> sorted(set(result.targets["KO"]))
+        [0.0, 1.0]
     """
 
     def __init__(self, enter: float = 0.2, exit: float = 0.0, long_only: bool = False) -> None:

@@ -6,7 +6,16 @@ from backtester.contracts import BlockSizer, Decisions, Plan
 
 
 class EqualWeight(BlockSizer):
-    """Splits the capital equally over the views with a non-zero score, each by its sign."""
+    """Splits the capital equally over the views with a non-zero score, each by its sign.
+
+    Example:
+        >>> from backtester import backtest
+        >>> from backtester.data import sample
+        >>> from backtester.sizers import EqualWeight
+        >>> prices = sample()[["JPM", "KO", "XOM"]]
+        >>> backtest(prices, lambda bars: [3, 0, -1], EqualWeight()).targets.iloc[-1].tolist()
+        [0.5, 0.0, -0.5]
+    """
 
     def plan(self, decisions: Decisions) -> Plan:
         side = decisions.views.side

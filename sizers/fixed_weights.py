@@ -14,6 +14,18 @@ class FixedWeights(BlockSizer):
     """Gives each asset its weight, times the sign of its score. Without a view, that stays in cash.
 
     A view with several legs gets the weights of all of them, as one bet on its basket.
+
+    Args:
+        weights: The weight of each symbol, as a fraction of equity: 0.6 is 60%.
+
+    Example:
+        >>> from backtester import backtest
+        >>> from backtester.data import sample
+        >>> from backtester.signals import Hold
+        >>> from backtester.sizers import FixedWeights
+        >>> sizer = FixedWeights({"JPM": 0.6, "KO": 0.4})
+        >>> backtest(sample()[["JPM", "KO"]], Hold(), sizer).targets.iloc[-1].tolist()
+        [0.6, 0.4]
     """
 
     def __init__(self, weights: Mapping[str, float] | pd.Series) -> None:

@@ -43,5 +43,5 @@ class Kelly(OptimisingSizer):
         return Objective(moments.known, moments.covariance / self.fraction, moments.excess, legs)
 
     def charges(self, decisions: Decisions, moments: Moments) -> Charges:
-        borrow_fee, margin_spread = self.tariff.financing(decisions)
+        borrow_fee, margin_spread = self.cost_model.financing(decisions)
         return Charges(borrow_fee, margin_spread, np.zeros(borrow_fee.shape))

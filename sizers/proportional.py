@@ -9,7 +9,15 @@ class Proportional(BlockSizer):
     """Gives each view an equal share of the capital, times its score.
 
     A forecast's score is a full Kelly bet, which for a quiet asset runs to thousands, so it is
-    held to ±1 share.
+    clipped to ±1.
+
+    Example:
+        >>> from backtester import backtest
+        >>> from backtester.data import sample
+        >>> from backtester.sizers import Proportional
+        >>> result = backtest(sample()[["JPM", "KO"]], lambda bars: [1, -0.5], Proportional())
+        >>> result.targets.iloc[-1].tolist()
+        [0.5, -0.25]
     """
 
     def plan(self, decisions: Decisions) -> Plan:

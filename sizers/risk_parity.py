@@ -3,14 +3,14 @@
 import numpy as np
 
 from backtester.arrays import Floats
-from backtester.sizers.estimation.risk import Risk, diagonal
+from backtester.sizers.estimation.risk import RiskEstimate, diagonal
 from backtester.sizers.inverse_volatility import InverseVolatility
 
 
 class RiskParity(InverseVolatility):
     """Splits the capital so that each view adds as much variance, long or short by its sign."""
 
-    def shares_of_risk(self, side: Floats, risk: Risk) -> Floats:
+    def shares_of_risk(self, side: Floats, risk: RiskEstimate) -> Floats:
         """Minimise ½yᵀRy − Σln y, where each yᵢ(Ry)ᵢ is one (Spinu, 2013).
 
         Newton's steps are damped by their largest relative change, so every share stays positive.

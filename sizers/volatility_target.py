@@ -9,7 +9,7 @@ from backtester.arrays import Floats
 from backtester.contracts import Bars, BlockSizer, Decisions, Legs, Plan, Views
 from backtester.errors import ParameterError, number
 from backtester.sizers.adapters.per_bar import as_block_sizer
-from backtester.sizers.estimation.window import Window
+from backtester.sizers.estimation.window import RiskEstimator
 
 
 class VolatilityTarget(BlockSizer):
@@ -34,8 +34,8 @@ class VolatilityTarget(BlockSizer):
         if max_leverage is not None:
             number("max_leverage", max_leverage, above=0, hint="None lifts the limit.")
         self.max_leverage, self.window, self.half_life = max_leverage, window, half_life
-        self.past = Window(window, half_life)
-        self.warmup = max(self.past.warmup, self.sizer.warmup)
+        self.estimator = RiskEstimator(window, half_life)
+        self.warmup = max(self.estimator.warmup, self.sizer.warmup)
 
     def start(self, bars: Bars) -> None:
         super().start(bars)
@@ -63,7 +63,7 @@ class VolatilityTarget(BlockSizer):
         assets = np.broadcast_to(np.arange(books.shape[1]), books.shape)
         legs = Legs(assets[:, None], np.nan_to_num(books)[:, None])
         whole = decisions._replace(views=Views(np.ones((len(books), 1)), legs=legs))
-        risks = map(self.past.measure, self.past.batches(whole))
+        risks = map(self.estimator.measure, self.estimator.batches(whole))
         volatility = np.concatenate([np.where(r.known, r.volatility, np.nan)[:, 0] for r in risks])
         wanted = self.target / (volatility * np.sqrt(decisions.bars.bars_per_year[decisions.due]))
         # While a newly listed asset leaves the volatility unknown, the last scale stands.

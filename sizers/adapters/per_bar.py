@@ -14,19 +14,19 @@ from backtester.contracts.plugins import failure, name_of, own_copy, title_of, u
 from backtester.contracts.validation import numbers, per_asset
 from backtester.errors import whole
 from backtester.sizers.estimation.forecaster import Forecaster
-from backtester.sizers.estimation.window import Window
+from backtester.sizers.estimation.window import RiskEstimator
 
 
 def as_block_sizer(sizer: object) -> BlockSizer:
     """A copy of any sizer, in the form that the clock calls."""
     if isinstance(sizer, BlockSizer) and type(sizer).size is BlockSizer.size:
         is_ours = type(sizer).__module__.startswith("backtester.")
-        return copy(sizer) if is_ours else InsulatedSizer(sizer)
-    return PlainSizer(sizer)
+        return copy(sizer) if is_ours else UserBlockSizer(sizer)
+    return PerBarSizer(sizer)
 
 
-class InsulatedSizer(BlockSizer):
-    """A user's block sizer may write to its views, which the result and other settings read too."""
+class UserBlockSizer(BlockSizer):
+    """Gives a user's block sizer copies of the views, which the result and other settings share."""
 
     def __init__(self, sizer: BlockSizer) -> None:
         self.sizer, self.warmup = sizer, sizer.warmup
@@ -53,7 +53,7 @@ def with_own_views(decisions: Decisions) -> Decisions:
     return decisions._replace(views=decisions.views.take(np.arange(len(decisions.due))))
 
 
-class PlainSizer(BlockSizer):
+class PerBarSizer(BlockSizer):
     def __init__(self, sizer: Any) -> None:
         user_method(sizer, "size", "sizer")
         self.sizer, self.name = sizer, name_of(sizer)
@@ -65,13 +65,13 @@ class PlainSizer(BlockSizer):
     def start(self, bars: Bars) -> None:
         super().start(bars)
         self.call = user_method(own_copy(self.sizer), "size", "sizer")
-        self.learned = Learned(len(bars.symbols))
+        self.moments = LazyMoments(len(bars.symbols))
 
     def rehearse(self, decisions: Decisions) -> None:
-        self.learned.expect(decisions)
+        self.moments.defer(decisions)
 
     def plan(self, decisions: Decisions) -> Plan:
-        self.learned.expect(decisions)
+        self.moments.defer(decisions)
         stops = (decisions.due + 1).tolist()
 
         def decide(decision: int, weights: Floats, equity: float) -> Floats:
@@ -89,7 +89,7 @@ class PlainSizer(BlockSizer):
         score, mean, variance, legs = decisions.views
         baskets = legs and legs.take(decision).baskets(decisions.bars.symbols)
         if mean is None or variance is None:
-            return LearnedForecast(score[decision].copy(), baskets, self.learned, decision)
+            return LazyForecast(score[decision].copy(), baskets, self.moments, decision)
         mean, variance = mean[decision].copy(), variance[decision].copy()
         return Forecast(mean, variance, score=score[decision].copy(), legs=baskets)
 
@@ -109,40 +109,40 @@ def target_weights(answer: Any, decisions: Decisions, decision: int) -> Floats:
     return views.take(slice(decision, decision + 1)).to_assets(bets[None], assets)[0, :]
 
 
-class Learned:
+class LazyMoments:
     """Means and variances of scores, worked out only if the sizer asks for them."""
 
     def __init__(self, assets: int) -> None:
-        self.forecaster, self.window = Forecaster(assets), Window(None, None)
-        self.unlearned: list[Decisions] = []
+        self.forecaster, self.estimator = Forecaster(assets), RiskEstimator(None, None)
+        self.pending: list[Decisions] = []
 
-    def expect(self, decisions: Decisions) -> None:
+    def defer(self, decisions: Decisions) -> None:
         if decisions.views.mean is None:
-            self.unlearned.append(decisions)
+            self.pending.append(decisions)
 
     def latest(self) -> Floats:
         """The latest block's means and variances, 2 × decision × view."""
-        for decisions in self.unlearned:
-            batches = [self.learn(batch) for batch in self.window.batches(decisions)]
+        for decisions in self.pending:
+            batches = [self.learn(batch) for batch in self.estimator.batches(decisions)]
             self.moments = read_only(np.concatenate(batches, axis=1))
-        self.unlearned.clear()
+        self.pending.clear()
         return self.moments
 
     def learn(self, decisions: Decisions) -> Floats:
-        moments = self.forecaster.moments(decisions, self.window.measure(decisions), None)
+        moments = self.forecaster.moments(decisions, self.estimator.measure(decisions), None)
         mean = moments.excess + moments.rate[:, None] * decisions.views.net
         return np.where(moments.known, [mean, moments.volatility**2], np.nan)
 
 
-class LearnedForecast(Forecast):
+class LazyForecast(Forecast):
     __slots__ = ("_decision", "_learned")
 
-    def __init__(self, score: Floats, legs: Any, learned: Learned, decision: int) -> None:
-        self.score, self.legs, self._learned, self._decision = score, legs, learned, decision
+    def __init__(self, score: Floats, legs: Any, moments: LazyMoments, decision: int) -> None:
+        self.score, self.legs, self._moments, self._decision = score, legs, moments, decision
 
     def __getattr__(self, name: str) -> Any:
         """Reached only while `mean` and `variance` are unset."""
         if name not in ("mean", "variance"):
             raise AttributeError(f"a forecast has no {name!r}, only score, mean, variance and legs")
-        self.mean, self.variance = self._learned.latest()[:, self._decision].copy()
+        self.mean, self.variance = self._moments.latest()[:, self._decision].copy()
         return getattr(self, name)

@@ -9,8 +9,8 @@ import pandas as pd
 from backtester.arrays import Floats, for_kernel, read_only
 from backtester.contracts import BlockSizer, Decisions, Plan, Views
 from backtester.errors import DataError, number
-from backtester.sizers.estimation.risk import Risk, covariance_of
-from backtester.sizers.estimation.window import Window
+from backtester.sizers.estimation.risk import RiskEstimate, covariance_of
+from backtester.sizers.estimation.window import RiskEstimator
 
 DUPLICATES = (
     "The covariance is singular: some assets move as one, or there are more assets than returns. "
@@ -35,20 +35,20 @@ class EstimatingSizer(BlockSizer):
         if shrinkage is not None:
             number("shrinkage", shrinkage, at_least=0, at_most=1, hint="None estimates it.")
         self.window, self.half_life, self.shrinkage = window, half_life, shrinkage
-        self.past = Window(window, half_life)
-        self.warmup = self.past.warmup
+        self.estimator = RiskEstimator(window, half_life)
+        self.warmup = self.estimator.warmup
 
     def plan(self, decisions: Decisions) -> Plan:
         return np.concatenate([self.targets(*measured) for measured in self.measure(decisions)])
 
-    def targets(self, decisions: Decisions, risk: Risk) -> Floats:
+    def targets(self, decisions: Decisions, risk: RiskEstimate) -> Floats:
         raise NotImplementedError
 
-    def measure(self, decisions: Decisions) -> Iterator[tuple[Decisions, Risk]]:
-        for batch in self.past.batches(decisions):
-            yield batch, self.past.measure(batch)
+    def measure(self, decisions: Decisions) -> Iterator[tuple[Decisions, RiskEstimate]]:
+        for batch in self.estimator.batches(decisions):
+            yield batch, self.estimator.measure(batch)
 
-    def correlation(self, risk: Risk) -> Floats:
+    def correlation(self, risk: RiskEstimate) -> Floats:
         correlation, singular = risk.solvable_correlation(self.shrinkage)
         if singular:
             self.notes["singular"] = DUPLICATES
@@ -67,9 +67,11 @@ class EstimatingSizer(BlockSizer):
             raise DataError("returns must be finite. Use NaN for one that is missing.")
         rows = np.vstack([np.full(table.shape[1], np.nan), table])  # no return on a first bar
         every = Views(np.ones((1, table.shape[1])))
-        risk = self.past.after(read_only(for_kernel(rows)), np.array([len(table)]), every)
+        risk = self.estimator.after(read_only(for_kernel(rows)), np.array([len(table)]), every)
         if not risk.known.any():
-            raise DataError(f"No asset has {self.past.min_returns} returns that vary. Give more.")
+            raise DataError(
+                f"No asset has {self.estimator.min_returns} returns that vary. Give more."
+            )
         covariance = covariance_of(risk.volatility, risk.correlation(self.shrinkage))[0]
         kept = risk.known[0]
         return pd.DataFrame(covariance[kept][:, kept], table.columns[kept], table.columns[kept])

@@ -7,8 +7,8 @@ import numpy as np
 from backtester.arrays import Flags, Floats
 from backtester.contracts import Decisions
 from backtester.sizers.estimation.edge import Edge
-from backtester.sizers.estimation.risk import Risk, covariance_of
-from backtester.sizers.optimization.cost_model import Tariff
+from backtester.sizers.estimation.risk import RiskEstimate, covariance_of
+from backtester.sizers.optimization.cost_model import CostModel
 
 
 class Moments(NamedTuple):
@@ -30,11 +30,15 @@ class Moments(NamedTuple):
 class Forecaster:
     """A signal's own mean and variance stand as given. A score's are learned from the past."""
 
-    def __init__(self, assets: int, tariff: Tariff | None = None) -> None:
-        self.edge = Edge(assets, tariff)
+    def __init__(self, assets: int, cost_model: CostModel | None = None) -> None:
+        self.edge = Edge(assets, cost_model)
 
     def moments(
-        self, decisions: Decisions, risk: Risk, correlation: Floats | None, with_means: bool = True
+        self,
+        decisions: Decisions,
+        risk: RiskEstimate,
+        correlation: Floats | None,
+        with_means: bool = True,
     ) -> Moments:
         views, rate = decisions.views, decisions.bars.rate_per_bar[decisions.due]
         volatility = volatility_of(decisions, risk)
@@ -48,6 +52,6 @@ class Forecaster:
         return Moments(risk.known, excess, rate, volatility, correlation, views.side)
 
 
-def volatility_of(decisions: Decisions, risk: Risk) -> Floats:
+def volatility_of(decisions: Decisions, risk: RiskEstimate) -> Floats:
     variance = decisions.views.variance
     return risk.volatility if variance is None else np.sqrt(np.where(risk.known, variance, 1.0))

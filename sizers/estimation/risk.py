@@ -10,7 +10,7 @@ SINGULAR = 1e-8  # the share of a view's variance that the others leave unexplai
 LEAST_SHRINKAGE = 1e-7
 
 
-class Risk:
+class RiskEstimate:
     """Estimates by decision and view. A view that is not `known` has unit, unrelated risk."""
 
     def __init__(
@@ -28,7 +28,7 @@ class Risk:
         return correlation
 
     @cached_property
-    def chances(self) -> Floats:
+    def probabilities(self) -> Floats:
         """Decision × bar: each past bar's share of the window."""
         happened = np.arange(len(self.weights), 0, -1) <= np.maximum(self.due, 1)[:, None]
         weights = self.weights * happened
@@ -44,7 +44,7 @@ class Risk:
         off_diagonal = np.vecdot(cells, cells) - self.known.shape[1]
         squares = np.einsum("dvt,dvt->dt", self.deviations, self.deviations)
         noise = np.vecdot(squares, squares)
-        noise -= (off_diagonal + views) * np.vecdot(self.chances, self.chances)
+        noise -= (off_diagonal + views) * np.vecdot(self.probabilities, self.probabilities)
         share = np.maximum(noise, 0) / np.maximum(np.maximum(off_diagonal, noise), 1e-300)
         return share * (views > 1)  # type: ignore[no-any-return]
 
@@ -65,7 +65,7 @@ class Risk:
         if self.known.shape[1] == 1:
             return correlation, False
         if self.shrunk_by(shrinkage).min() <= SINGULAR:  # no eigenvalue is below the shrinkage
-            correlation, singular = regular(correlation)
+            correlation, singular = regularised(correlation)
         perfect = np.count_nonzero(self.sample_correlation > 1 - 1e-12)
         return correlation, singular or bool(perfect > self.known.size)
 
@@ -79,7 +79,7 @@ def diagonal(matrices: Floats) -> Floats:
     return np.einsum("dii->di", matrices)  # type: ignore[no-any-return]
 
 
-def regular(correlation: Floats) -> tuple[Floats, bool]:
+def regularised(correlation: Floats) -> tuple[Floats, bool]:
     """The matrices, with those that are singular shrunk a little, and whether any was.
 
     It is just enough to solve with, and makes identical assets share a weight equally.

@@ -1,4 +1,4 @@
-"""The stretch of past returns that risk is estimated on."""
+"""Risk estimates from a rolling or exponentially weighted window of past returns."""
 
 import math
 from collections.abc import Iterator
@@ -11,13 +11,13 @@ from backtester.compiled import step, summing_kernel
 from backtester.contracts import Decisions, Legs, Views
 from backtester.data.cleaning.quality import STALE_BARS
 from backtester.errors import number, whole
-from backtester.sizers.estimation.risk import Risk
+from backtester.sizers.estimation.risk import RiskEstimate
 
 DEFAULT_WINDOW = 252
 HALF_LIVES = 10  # a return older than this many weighs under 0.1%, and is dropped
 MIN_RETURNS = 20
 MIN_COVER = 0.9  # of the longest history in the window; less would understate correlations
-PATIENCE = 100  # bars beyond STALE_BARS, for a price that pauses after every move
+STALE_ALLOWANCE = 100  # bars beyond STALE_BARS, for a price that pauses after every move
 BATCH_CELLS = 2**18
 NO_LEGS = Legs(np.empty((0, 0, 0), np.int64), np.empty((0, 0, 0)))
 
@@ -28,7 +28,7 @@ class Weighting(NamedTuple):
     min_returns: int
 
 
-class Window:
+class RiskEstimator:
     """The last `window` returns, discounted if there is a `half_life`, in bars.
 
     A stated window is waited for. Otherwise estimates begin after 20 returns.
@@ -54,18 +54,18 @@ class Window:
         for first in range(0, len(decisions.due), size):
             yield decisions.take(slice(first, first + size))
 
-    def measure(self, decisions: Decisions) -> Risk:
+    def measure(self, decisions: Decisions) -> RiskEstimate:
         """The risk of each view, as its legs stand at each decision."""
         return self.after(decisions.bars.returns, decisions.due, decisions.views)
 
-    def after(self, returns: Floats, due: Ints, views: Views) -> Risk:
+    def after(self, returns: Floats, due: Ints, views: Views) -> RiskEstimate:
         shape, legs = views.score.shape, NO_LEGS
         if views.legs is not None:
             legs = Legs(for_kernel(views.legs.asset, np.int64), for_kernel(views.legs.weight))
         cover = for_kernel(~np.isnan(views.score))
         deviations, volatility = np.zeros((*shape, self.length)), np.ones(shape)
         standardise(returns, due, legs, self.weighting, cover, (deviations, volatility))
-        return Risk(cover > 0, volatility, deviations, self.weighting.weights, due)
+        return RiskEstimate(cover > 0, volatility, deviations, self.weighting.weights, due)
 
 
 @summing_kernel
@@ -123,7 +123,7 @@ def drop_stale(series: Floats) -> bool:
     for bar in range(1, len(series)):
         moves += abs(series[bar - 1]) > 0
         pauses += abs(series[bar - 1]) > 0 and series[bar] == 0
-    too_long, run = STALE_BARS + PATIENCE * max(pauses - 1, 0) // max(moves, 1), 0
+    too_long, run = STALE_BARS + STALE_ALLOWANCE * max(pauses - 1, 0) // max(moves, 1), 0
     for bar in range(len(series)):
         if series[bar] == 0:
             run += 1

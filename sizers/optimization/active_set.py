@@ -1,203 +1,210 @@
-"""The compiled way through a `Problem` whose views are single assets: a primal active-set method.
+"""A compiled primal active-set method, for a `Problem` whose views are single assets.
 
-Fees and limits are linear in an asset's weight between its corners: its bounds, zero, and the
-weight held. So each asset is either pinned at a corner or free between two, and each sum is either
-at a limit or not. A Newton step on the free assets runs until it meets a corner or a limit. Where
-it meets none, the pin or limit that costs most is let go. When none costs anything, the
-Karush–Kuhn–Tucker conditions hold, and the weights are the optimum.
+Fees and limits are piecewise linear in an asset's weight, with breakpoints at its bounds, at zero
+and at the weight held. Each asset is either fixed at a breakpoint or free between two, and each
+linear limit is either active or not. A Newton step on the free assets stops at the first breakpoint
+or limit, which becomes active. After a full step, a constraint whose multiplier has the wrong sign
+is released. When there is none, the Karush–Kuhn–Tucker conditions hold.
 """
 
 import numpy as np
 
 from backtester.arrays import Floats
 from backtester.compiled import step, summing_kernel
-from backtester.sizers.optimization.cholesky import add, backward, dot, extend, forward, remove
+from backtester.models.linalg import dot
+from backtester.sizers.optimization.cholesky import add, backward, extend, forward, remove
 from backtester.sizers.optimization.problem import LOAN, Problem
 from backtester.sizers.optimization.workspace import (
-    SLACK,
-    Desk,
-    broken,
-    face,
-    is_held,
-    lay_out,
-    marginal,
+    TOLERANCE,
+    Workspace,
+    find_segment,
+    initialise,
+    is_active,
+    reduced_cost,
     slope,
+    violation,
 )
 
 ROUNDING = 1e-13  # of a step's length
-NO_GAIN = 1e-13  # of the objective's typical slope
-SOLVED, BROKEN, STUCK = range(3)  # the optimum meets every limit, or does not, or was not reached
+OPTIMALITY_TOLERANCE = 1e-13  # of the objective's typical slope
+SOLVED, INFEASIBLE, FAILED = range(3)
 
 
 @summing_kernel
-def descend(
-    problem: Problem, first: int, held: Floats, weights: Floats, fine: float, desk: Desk
+def solve_batch(
+    problem: Problem, first: int, held: Floats, weights: Floats, penalty: float, work: Workspace
 ) -> int:
-    """Take each row of `weights`, a decision from `first` on, to its optimum, or to NaN.
+    """Solve the decisions from `first` on, each starting at its row of `weights`, in place.
 
-    Return how the last one ended.
+    A row that is not solved becomes NaN. Return the status of the last.
     """
-    ending = STUCK
+    status = FAILED
     for row in range(len(weights)):
-        unit = lay_out(problem, first + row, held, weights[row], fine, desk)
-        ending = settle(problem, first + row, unit, desk)
+        unit = initialise(problem, first + row, held, weights[row], penalty, work)
+        status = solve_one(problem, first + row, unit, work)
         for place in range(len(held)):
-            asset = desk.assets[place]
+            asset = work.assets[place]
             weights[row, place] = (
-                min(max(asset.weight, asset.floor), asset.cap) if ending == SOLVED else np.nan
+                min(max(asset.weight, asset.floor), asset.cap) if status == SOLVED else np.nan
             )
-    return ending
+    return status
 
 
 @step
-def settle(problem: Problem, decision: int, unit: float, desk: Desk) -> int:
+def solve_one(problem: Problem, decision: int, unit: float, work: Workspace) -> int:
     risk, rows, size = problem.risk[decision], problem.rows[decision], 0
     for place in range(len(risk)):
-        asset = desk.assets[place]
-        add(desk.gradient, risk[place], asset.weight, len(risk))
+        asset = work.assets[place]
+        add(work.gradient, risk[place], asset.weight, len(risk))
         asset.free = asset.low < asset.weight < asset.high
-        desk.free[size] = place
+        work.free[size] = place
         size += asset.free
 
     factored = 0
     for _ in range(50 + 10 * len(risk)):
         for row in range(factored, size):
             for column in range(row + 1):
-                desk.factor[row, column] = risk[desk.free[row], desk.free[column]]
-            extend(desk.factor, row)
-        if not factor_limits(rows, size, desk):
-            return STUCK
-        newton_step(rows, size, desk)
-        factored, arrived = advance(risk, size, desk)
+                work.factor[row, column] = risk[work.free[row], work.free[column]]
+            extend(work.factor, row)
+        if not factor_limits(rows, size, work):
+            return FAILED
+        newton_step(rows, size, work)
+        factored, full_step = ratio_test(risk, size, work)
         size = factored
-        if arrived:
-            size, optimal = let_go(rows, size, problem.charges.margin_spread[decision], unit, desk)
+        if full_step:
+            size, optimal = release_constraint(
+                rows, size, problem.charges.margin_spread[decision], unit, work
+            )
             if optimal:
-                for row in range(LOAN + 1, len(desk.sums)):
-                    optimal &= not broken(desk.sums[row])
-                if np.isfinite(desk.sums[LOAN].value):
-                    return SOLVED if optimal else BROKEN
+                for row in range(LOAN + 1, len(work.sums)):
+                    optimal &= not violation(work.sums[row])
+                if np.isfinite(work.sums[LOAN].value):
+                    return SOLVED if optimal else INFEASIBLE
                 break
-    return STUCK
+    return FAILED
 
 
 @step
-def factor_limits(rows: Floats, size: int, desk: Desk) -> bool:
-    """Prepare to project on the limits held. Return False if they are too alike to tell apart."""
+def factor_limits(rows: Floats, size: int, work: Workspace) -> bool:
+    """Factor the active limits' Gram matrix. Return False if they are linearly dependent."""
     for row in range(len(rows)):
-        total, normal = desk.sums[row], desk.normals[row]
+        total, normal = work.sums[row], work.normals[row]
         for other in range(row + 1):
-            desk.overlap[row, other] = other == row
-        if is_held(total):
-            total.price = 0.0
+            work.gram_factor[row, other] = other == row
+        if is_active(total):
+            total.multiplier = 0.0
             for slot in range(size):
-                place = desk.free[slot]
-                normal[slot] = slope(total, rows[row, place], desk.assets[place])
-            forward(desk.factor, size, normal)
+                place = work.free[slot]
+                normal[slot] = slope(total, rows[row, place], work.assets[place])
+            forward(work.factor, size, normal)
             for other in range(row + 1):
-                if is_held(desk.sums[other]):
-                    desk.overlap[row, other] = dot(normal, desk.normals[other], size)
-            length = np.sqrt(desk.overlap[row, row])
-            extend(desk.overlap, row)
-            if not desk.overlap[row, row] > 1e-7 * length:
+                if is_active(work.sums[other]):
+                    work.gram_factor[row, other] = dot(normal[:size], work.normals[other])
+            length = np.sqrt(work.gram_factor[row, row])
+            extend(work.gram_factor, row)
+            if not work.gram_factor[row, row] > 1e-7 * length:
                 return False
     return True
 
 
 @step
-def newton_step(rows: Floats, size: int, desk: Desk) -> None:
-    """Find the free assets' best move along the limits held, and those limits' prices."""
+def newton_step(rows: Floats, size: int, work: Workspace) -> None:
+    """Find the free assets' Newton step along the active limits, and their multipliers."""
     for slot in range(size):
-        desk.move[slot] = -marginal(rows, desk.free[slot], desk)
-    forward(desk.factor, size, desk.move)
+        work.move[slot] = -reduced_cost(rows, work.free[slot], work)
+    forward(work.factor, size, work.move)
     for _ in range(2):  # the second pass takes out what rounding left of the first
-        project(size, desk)
-    backward(desk.factor, size, desk.move)
+        project(size, work)
+    backward(work.factor, size, work.move)
     for row in range(len(rows)):
-        total = desk.sums[row]
+        total = work.sums[row]
         total.rate = 0.0
         for slot in range(size):
-            place = desk.free[slot]
-            total.rate += slope(total, rows[row, place], desk.assets[place]) * desk.move[slot]
+            place = work.free[slot]
+            total.rate += slope(total, rows[row, place], work.assets[place]) * work.move[slot]
 
 
 @step
-def project(size: int, desk: Desk) -> None:
-    for row in range(len(desk.sums)):
-        total, desk.prices[row] = desk.sums[row], 0.0
-        if is_held(total):
-            desk.prices[row] = dot(desk.normals[row], desk.move, size) + total.value - total.at
-    forward(desk.overlap, len(desk.sums), desk.prices)
-    backward(desk.overlap, len(desk.sums), desk.prices)
-    for row in range(len(desk.sums)):
-        desk.sums[row].price += desk.prices[row]
-        add(desk.move, desk.normals[row], -desk.prices[row], size)
+def project(size: int, work: Workspace) -> None:
+    for row in range(len(work.sums)):
+        total, work.multipliers[row] = work.sums[row], 0.0
+        if is_active(total):
+            work.multipliers[row] = (
+                dot(work.move[:size], work.normals[row]) + total.value - total.at
+            )
+    forward(work.gram_factor, len(work.sums), work.multipliers)
+    backward(work.gram_factor, len(work.sums), work.multipliers)
+    for row in range(len(work.sums)):
+        work.sums[row].multiplier += work.multipliers[row]
+        add(work.move, work.normals[row], -work.multipliers[row], size)
 
 
 @step
-def advance(risk: Floats, size: int, desk: Desk) -> tuple[int, bool]:
-    """Move as far as the first corner or limit. Return the number free, and if there was none."""
-    share, stop, corner = 1.0, -1, 0.0
-    slack = SLACK + ROUNDING * np.sqrt(dot(desk.move, desk.move, size))
-    for slot in range(size + len(desk.sums)):
+def ratio_test(risk: Floats, size: int, work: Workspace) -> tuple[int, bool]:
+    """Step to the first blocking constraint. Return the number free, and whether none blocked."""
+    share, stop, blocking = 1.0, -1, 0.0
+    tolerance = TOLERANCE + ROUNDING * np.sqrt(dot(work.move[:size], work.move))
+    for slot in range(size + len(work.sums)):
         if slot < size:
-            asset = desk.assets[desk.free[slot]]
-            now, change, low, high = asset.weight, desk.move[slot], asset.low, asset.high
+            asset = work.assets[work.free[slot]]
+            now, change, low, high = asset.weight, work.move[slot], asset.low, asset.high
         else:
-            total = desk.sums[slot - size]
-            now, change = total.value, 0.0 if is_held(total) else total.rate
+            total = work.sums[slot - size]
+            now, change = total.value, 0.0 if is_active(total) else total.rate
             low, high = total.lower, total.upper
-            if total.price:  # beyond a limit, the only corner is the way back in
-                low, high = (high, np.inf) if total.price > 0 else (-np.inf, low)
-        wall = high if change > 0 else low
-        if change and (now + change - wall) * np.sign(change) > slack:
-            reach = max((wall - now) / change, 0.0)
+            if total.multiplier:  # beyond a limit, the only breakpoint is that limit
+                low, high = (high, np.inf) if total.multiplier > 0 else (-np.inf, low)
+        bound = high if change > 0 else low
+        if change and (now + change - bound) * np.sign(change) > tolerance:
+            reach = max((bound - now) / change, 0.0)
             if reach < share:
-                share, stop, corner = reach, slot, wall
+                share, stop, blocking = reach, slot, bound
 
     for slot in range(size):
-        desk.assets[desk.free[slot]].weight += share * desk.move[slot]
-        add(desk.gradient, risk[desk.free[slot]], share * desk.move[slot], len(risk))
-    for row in range(len(desk.sums)):
-        desk.sums[row].value += share * desk.sums[row].rate
+        work.assets[work.free[slot]].weight += share * work.move[slot]
+        add(work.gradient, risk[work.free[slot]], share * work.move[slot], len(risk))
+    for row in range(len(work.sums)):
+        work.sums[row].value += share * work.sums[row].rate
     if stop >= size:
-        desk.sums[stop - size].at = corner
+        work.sums[stop - size].at = blocking
     elif stop >= 0:
-        asset = desk.assets[desk.free[stop]]
-        asset.weight, asset.free = corner, False
-        remove(desk.factor, size, stop, desk.move, desk.normals[0])
+        asset = work.assets[work.free[stop]]
+        asset.weight, asset.free = blocking, False
+        remove(work.factor, size, stop, work.move, work.normals[0])
         size -= 1
         for slot in range(stop, size):
-            desk.free[slot] = desk.free[slot + 1]
+            work.free[slot] = work.free[slot + 1]
     return size, stop < 0
 
 
 @step
-def let_go(rows: Floats, size: int, spread: float, unit: float, desk: Desk) -> tuple[int, bool]:
-    """Release a limit that pulls, or the costliest pin. Return the number free, and if done."""
-    most, best, way = NO_GAIN * unit, -1, 0.0
+def release_constraint(
+    rows: Floats, size: int, spread: float, unit: float, work: Workspace
+) -> tuple[int, bool]:
+    """Release a constraint that impedes descent. Return the number free, and whether none did."""
+    most, best, way = OPTIMALITY_TOLERANCE * unit, -1, 0.0
     for row in range(len(rows)):
-        total = desk.sums[row]
-        if row != LOAN and total.price and not (is_held(total) or broken(total)):
-            total.price = 0.0  # it was mended along with a limit just like it
+        total = work.sums[row]
+        if row != LOAN and total.multiplier and not (is_active(total) or violation(total)):
+            total.multiplier = 0.0  # it became feasible together with a duplicate limit
             return size, False
-        if is_held(total) and total.lower < total.upper:
-            pulls = (total.price if total.at == total.lower else -total.price) > most
-            if pulls or (row == LOAN and total.price > spread + most):
-                total.at, total.price = np.nan, 0.0 if pulls else spread
+        if is_active(total) and total.lower < total.upper:
+            wrong_sign = (total.multiplier if total.at == total.lower else -total.multiplier) > most
+            if wrong_sign or (row == LOAN and total.multiplier > spread + most):
+                total.at, total.multiplier = np.nan, 0.0 if wrong_sign else spread
                 return size, False
 
     for place in range(rows.shape[1]):
-        asset = desk.assets[place]
+        asset = work.assets[place]
         for side in range(0 if asset.free else 2):
             direction = 1.0 - 2 * side
             if asset.weight != (asset.floor if side else asset.cap):
-                face(asset, direction)
-                gain = -direction * marginal(rows, place, desk)
+                find_segment(asset, direction)
+                gain = -direction * reduced_cost(rows, place, work)
                 if gain > most:
                     most, best, way = gain, place, direction
     if best < 0:
         return size, True
-    face(desk.assets[best], way)
-    desk.assets[best].free, desk.free[size] = True, best
+    find_segment(work.assets[best], way)
+    work.assets[best].free, work.free[size] = True, best
     return size + 1, False

@@ -16,12 +16,17 @@ from backtester.errors import BacktestError, BacktestWarning, ParameterError, nu
 from backtester.market.calendar import bar_name
 from backtester.sizers.estimation.base import DUPLICATES, EstimatingSizer
 from backtester.sizers.estimation.forecaster import Forecaster, Moments
-from backtester.sizers.estimation.risk import Risk
-from backtester.sizers.optimization.cost_model import Tariff
+from backtester.sizers.estimation.risk import RiskEstimate
+from backtester.sizers.optimization.cost_model import CostModel
 from backtester.sizers.optimization.inputs import read_inputs, symbols_of
 from backtester.sizers.optimization.limits import ANY_OTHER, Limits
 from backtester.sizers.optimization.problem import Charges, Constraints, Objective
-from backtester.sizers.optimization.solver import RESOLUTION, Program, refuse_contradictions, tidy
+from backtester.sizers.optimization.solver import (
+    RESOLUTION,
+    QuadraticProgram,
+    check_feasible,
+    zero_small,
+)
 
 
 class OptimisingSizer(EstimatingSizer):
@@ -37,10 +42,10 @@ class OptimisingSizer(EstimatingSizer):
                 f"Its limits are {', '.join(known)}."
             )
         self.limits = deepcopy(limits)
-        self.hard = Limits(**(defaults | self.limits))
+        self.hard_limits = Limits(**(defaults | self.limits))
         self.turnover_penalty = number("turnover_penalty", turnover_penalty, at_least=0)
-        symbols = [*self.hard.named_symbols(), ANY_OTHER]
-        refuse_contradictions([*self.hard.on_positions(symbols)], len(symbols))
+        symbols = [*self.hard_limits.named_symbols(), ANY_OTHER]
+        check_feasible([*self.hard_limits.on_positions(symbols)], len(symbols))
 
     def objective(self, moments: Moments, legs: Legs | None, per_year: Floats) -> Objective:
         raise NotImplementedError
@@ -50,15 +55,15 @@ class OptimisingSizer(EstimatingSizer):
         return Charges.none(len(decisions.bars.symbols), len(decisions.due))
 
     def constrain(self, symbols: Sequence[str]) -> Constraints:
-        limits, assets = [*self.hard.on_positions(symbols)], len(symbols)
-        refuse_contradictions(limits, assets, f" with {assets} asset(s)")
-        return Constraints.of([*limits, *self.hard.on_trades(assets)], assets)
+        limits, assets = [*self.hard_limits.on_positions(symbols)], len(symbols)
+        check_feasible(limits, assets, f" with {assets} asset(s)")
+        return Constraints.of([*limits, *self.hard_limits.on_trades(assets)], assets)
 
     def start(self, bars: Bars) -> None:
         super().start(bars)
-        self.tariff, self.constraints = Tariff(bars), self.constrain(bars.symbols)
-        self.forecaster = Forecaster(len(bars.symbols), self.tariff)
-        self.leaves_alone = bool(self.turnover_penalty or self.hard.max_turnover)
+        self.cost_model, self.constraints = CostModel(bars), self.constrain(bars.symbols)
+        self.forecaster = Forecaster(len(bars.symbols), self.cost_model)
+        self.leaves_alone = bool(self.turnover_penalty or self.hard_limits.max_turnover)
 
     def rehearse(self, decisions: Decisions) -> None:
         for batch, risk in self.measure(decisions) if self.needs_means else ():
@@ -74,19 +79,21 @@ class OptimisingSizer(EstimatingSizer):
         for batch, risk in self.measure(decisions):
             program = self.program(batch, self.moments(batch, risk))
             for decision in range(len(batch.due)):
-                if self.hard.max_turnover is None:
+                if self.hard_limits.max_turnover is None:
                     yield partial(program.rebalance, decision)
                 else:
                     yield partial(self.rebalance_within_cap, program, batch, decision)
 
     def rebalance_within_cap(
-        self, program: Program, batch: Decisions, decision: int, held: Floats
+        self, program: QuadraticProgram, batch: Decisions, decision: int, held: Floats
     ) -> Floats:
-        """Limits on positions outrank the cap on turnover, or one breach could stand for ever."""
+        """Limits on positions take priority over the turnover cap, so a breach cannot persist."""
         weights = program.rebalance(decision, held)
         if np.isnan(weights[0]):
-            weights = program.trading_least(decision).rebalance(0, held)
-        is_over = np.abs(weights - held).sum() > (self.hard.max_turnover or 0) + 100 * RESOLUTION
+            weights = program.with_least_turnover(decision).rebalance(0, held)
+        is_over = (
+            np.abs(weights - held).sum() > (self.hard_limits.max_turnover or 0) + 100 * RESOLUTION
+        )
         if is_over and held.any() and "turnover" not in self.notes:
             day = bar_name(batch.bars.until(int(batch.due[decision]) + 1).now)
             self.notes["turnover"] = (
@@ -95,18 +102,18 @@ class OptimisingSizer(EstimatingSizer):
             )
         return weights
 
-    def targets(self, decisions: Decisions, risk: Risk) -> Floats:
+    def targets(self, decisions: Decisions, risk: RiskEstimate) -> Floats:
         program = self.program(decisions, self.moments(decisions, risk))
-        return tidy(program.weights(program.solve_all()))
+        return zero_small(program.weights(program.solve_all()))
 
-    def moments(self, decisions: Decisions, risk: Risk) -> Moments:
+    def moments(self, decisions: Decisions, risk: RiskEstimate) -> Moments:
         return self.forecaster.moments(decisions, risk, self.correlation(risk), self.needs_means)
 
-    def program(self, decisions: Decisions, moments: Moments) -> Program:
+    def program(self, decisions: Decisions, moments: Moments) -> QuadraticProgram:
         per_year = decisions.bars.bars_per_year[decisions.due]
         objective = self.objective(moments, decisions.views.legs, per_year)
         charges = self.charges(decisions, moments)
-        return Program(objective, self.constraints, charges, self.turnover_penalty)
+        return QuadraticProgram(objective, self.constraints, charges, self.turnover_penalty)
 
     def solve(self, mean: Any, cov: Any, rate: float = 0.0, current: Any = None) -> Any:
         """The weights for these mean returns, covariance and cash rate, all in one unit of time.
@@ -120,10 +127,14 @@ class OptimisingSizer(EstimatingSizer):
             warnings.warn(DUPLICATES, BacktestWarning, stacklevel=2)
         objective = self.objective(moments, None, np.ones(1))
         constraints = self.constrain(symbols_of(labels, len(held)))
-        program = Program(objective, constraints, Charges.none(len(held)), self.turnover_penalty)
+        program = QuadraticProgram(
+            objective, constraints, Charges.none(len(held)), self.turnover_penalty
+        )
         weights = program.rebalance(0, held)
-        if np.isnan(weights[0]) and self.hard.max_turnover and not held.any():
-            weights = program.trading_least(0).rebalance(0, held)  # an invested book has to start
+        if np.isnan(weights[0]) and self.hard_limits.max_turnover and not held.any():
+            weights = program.with_least_turnover(0).rebalance(
+                0, held
+            )  # an invested book has to start
         return self.labelled(weights, labels)
 
     def labelled(self, weights: Floats, labels: pd.Index | None) -> Any:

@@ -6,15 +6,8 @@ The factor is the lower triangle of the first `size` rows of a square array.
 import numpy as np
 
 from backtester.arrays import Floats
-from backtester.compiled import step, summing_kernel
-
-
-@summing_kernel
-def dot(left: Floats, right: Floats, size: int) -> float:
-    total = 0.0
-    for place in range(size):
-        total += left[place] * right[place]
-    return total
+from backtester.compiled import step
+from backtester.models.linalg import dot
 
 
 @step
@@ -25,14 +18,14 @@ def add(vector: Floats, other: Floats, times: float, size: int) -> None:
 
 @step
 def forward(factor: Floats, size: int, vector: Floats) -> None:
-    """Divide by the factor, in place."""
+    """Forward substitution, in place."""
     for row in range(size):
-        vector[row] = (vector[row] - dot(factor[row], vector, row)) / factor[row, row]
+        vector[row] = (vector[row] - dot(vector[:row], factor[row])) / factor[row, row]
 
 
 @step
 def backward(factor: Floats, size: int, vector: Floats) -> None:
-    """Divide by the factor's transpose, in place."""
+    """Back substitution with the factor's transpose, in place."""
     for row in range(size - 1, -1, -1):
         vector[row] /= factor[row, row]
         add(vector, factor[row], -vector[row], row)
@@ -40,15 +33,15 @@ def backward(factor: Floats, size: int, vector: Floats) -> None:
 
 @step
 def extend(factor: Floats, size: int) -> None:
-    """Take in row `size`, which holds the new variable's row of the matrix."""
+    """Add row `size`, which holds the new variable's row of the matrix."""
     row = factor[size]
     forward(factor, size, row)
-    row[size] = np.sqrt(row[size] - dot(row, row, size))
+    row[size] = np.sqrt(row[size] - dot(row[:size], row))
 
 
 @step
 def remove(factor: Floats, size: int, place: int, cosines: Floats, sines: Floats) -> None:
-    """Move the later rows up, and rotate away the entry that each then has above the diagonal."""
+    """Delete variable `place`, and restore the triangle with Givens rotations."""
     for row in range(place, size - 1):
         old, new = factor[row + 1], factor[row]
         for column in range(place):

@@ -8,7 +8,7 @@ from backtester.contracts.terms import BASIS_POINT
 from backtester.rules import multipliers_of
 
 
-class Tariff:
+class CostModel:
     """The costs that are proportional to a weight. Impact and minimum commissions are not."""
 
     def __init__(self, bars: Bars) -> None:

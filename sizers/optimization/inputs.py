@@ -9,7 +9,7 @@ import pandas as pd
 from backtester.arrays import Floats
 from backtester.errors import ParameterError, number
 from backtester.sizers.estimation.forecaster import Moments
-from backtester.sizers.estimation.risk import regular
+from backtester.sizers.estimation.risk import regularised
 
 
 def read_inputs(
@@ -64,7 +64,7 @@ def split_covariance(covariance: Floats) -> tuple[Floats, Floats, bool]:
     try:
         if not np.allclose(correlation, correlation.T, atol=1e-8):
             raise np.linalg.LinAlgError
-        correlation, singular = regular(correlation[None])
+        correlation, singular = regularised(correlation[None])
     except np.linalg.LinAlgError:
         raise ParameterError(
             "cov is not symmetric and positive semi-definite. Estimate all of it on the same bars."

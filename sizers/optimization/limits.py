@@ -26,7 +26,7 @@ class LimitOptions(TypedDict, total=False):
     max_turnover: float | None
 
 
-class Sum(NamedTuple):
+class LinearLimit(NamedTuple):
     """lower ≤ row · weights + on_shorts × the shorts' value + on_turnover × Σ|change| ≤ upper."""
 
     name: str
@@ -45,7 +45,7 @@ class Bounds(NamedTuple):
     cap: Floats
 
 
-Limit = Sum | Bounds
+Limit = LinearLimit | Bounds
 
 
 @dataclass(frozen=True)
@@ -102,12 +102,12 @@ class Limits:
         everything, free = np.ones(len(symbols)), np.full(len(symbols), np.inf)
         if self.net_exposure is not None:
             within = range_of("net_exposure", self.net_exposure)
-            yield Sum(f"net_exposure={self.net_exposure}", everything, *within)
+            yield LinearLimit(f"net_exposure={self.net_exposure}", everything, *within)
         if self.max_leverage is not None:
             name = f"max_leverage={self.max_leverage}"
-            yield Sum(name, everything, -np.inf, self.max_leverage, on_shorts=2.0)
+            yield LinearLimit(name, everything, -np.inf, self.max_leverage, on_shorts=2.0)
         for name, weights, within in self.sums():
-            yield Sum(name, by_symbol(name, weights, symbols, 0.0), *within)
+            yield LinearLimit(name, by_symbol(name, weights, symbols, 0.0), *within)
 
         if self.long_only:
             yield Bounds("long_only=True", np.zeros(len(symbols)), free)
@@ -123,7 +123,9 @@ class Limits:
 
     def on_trades(self, assets: int) -> Iterator[Limit]:
         if self.max_turnover is not None:
-            yield Sum("max_turnover", np.zeros(assets), -np.inf, self.max_turnover, on_turnover=1.0)
+            yield LinearLimit(
+                "max_turnover", np.zeros(assets), -np.inf, self.max_turnover, on_turnover=1.0
+            )
 
 
 def shown(bound: Any) -> object:

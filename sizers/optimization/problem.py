@@ -13,7 +13,7 @@ import numpy as np
 
 from backtester.arrays import Flags, Floats, Records, for_kernel
 from backtester.contracts import Legs
-from backtester.sizers.optimization.limits import Bounds, Limit, Sum
+from backtester.sizers.optimization.limits import Bounds, Limit, LinearLimit
 
 LOAN, NET_EXPOSURE = 0, 1  # the places of these sums; the second only if it is limited
 
@@ -53,7 +53,7 @@ class Charges(NamedTuple):
 
 
 class Constraints(NamedTuple):
-    """The limits on one set of assets. The first sum is no limit: above it, cash is borrowed."""
+    """The limits on one set of assets. The first sum is the loan: what it exceeds one by."""
 
     floor: Floats
     cap: Floats
@@ -64,7 +64,10 @@ class Constraints(NamedTuple):
     def of(cls, limits: Sequence[Limit], assets: int) -> Self:
         free = np.full(assets, np.inf)
         bounds = [Bounds("", -free, free), *(x for x in limits if isinstance(x, Bounds))]
-        sums = [Sum("", np.ones(assets), -np.inf, 1.0), *(x for x in limits if isinstance(x, Sum))]
+        sums = [
+            LinearLimit("", np.ones(assets), -np.inf, 1.0),
+            *(x for x in limits if isinstance(x, LinearLimit)),
+        ]
         return cls(
             np.max([bound.floor for bound in bounds], axis=0),
             np.min([bound.cap for bound in bounds], axis=0),
@@ -93,7 +96,7 @@ class Problem(NamedTuple):
         )
 
 
-def pose(
+def build_problem(
     objective: Objective, constraints: Constraints, charges: Charges, turnover_penalty: float
 ) -> tuple[Problem, Floats | None]:
     """The problem, and its baskets if the views have legs."""
@@ -109,9 +112,9 @@ def pose(
     sums = np.zeros(rows.shape[:2], SUM)
     rows[:, :count], sums[:, :count] = on_assets if baskets is None else on_assets @ baskets, limits
     # As with an asset's own floor, a group asks for nothing while none of its members has a view.
-    vacant = ~((known if baskets is None else baskets.any(axis=2)) @ (on_assets != 0).T)
+    no_member = ~((known if baskets is None else baskets.any(axis=2)) @ (on_assets != 0).T)
     lower, upper = sums["lower"][:, :count], sums["upper"][:, :count]
-    lower[vacant & (lower > 0)] = upper[vacant & (upper < 0)] = 0.0
+    lower[no_member & (lower > 0)] = upper[no_member & (upper < 0)] = 0.0
     if budget is not None:
         rows[:, NET_EXPOSURE] = budget
     if target is not None:

@@ -8,21 +8,21 @@ from backtester.arrays import Flags, Floats
 from backtester.contracts import Legs
 from backtester.sizers.estimation.risk import diagonal
 from backtester.sizers.optimization.problem import Charges, Constraints, Objective, baskets_of
-from backtester.sizers.optimization.solver import Program, tidy
+from backtester.sizers.optimization.solver import QuadraticProgram, zero_small
 
 MAX_STEPS = 100
-SAFE = 1e-8  # a danger that is only rounding
-SETTLED = 1e-6  # in weights; Newton's next step would be about its square
+BOUND_TOLERANCE = 1e-8  # a violation this small is rounding
+STEP_TOLERANCE = 1e-6  # in weights; Newton's next step would be about its square
 
 
 class Scenarios(NamedTuple):
     excess: Floats  # decision × view × scenario, discounted by the cash rate
-    chances: Floats  # decision × scenario
+    probabilities: Floats  # decision × scenario
     known: Flags  # decision × view
-    doubt: Floats  # decision × view: variance that the scenarios do not show
+    added_variance: Floats  # decision × view: variance that the scenarios do not show
 
 
-class Game(NamedTuple):
+class ScenarioProgram(NamedTuple):
     """A batch of decisions. NaN weights mean that there is no solution."""
 
     scenarios: Scenarios
@@ -31,7 +31,7 @@ class Game(NamedTuple):
     charges: Charges
     fraction: float
 
-    def take(self, rows: Any) -> "Game":
+    def take(self, rows: Any) -> "ScenarioProgram":
         return self._replace(
             scenarios=Scenarios(*(part[rows] for part in self.scenarios)),
             legs=self.legs and self.legs.take(rows),
@@ -41,44 +41,46 @@ class Game(NamedTuple):
     def best_weights(self, aversion: float) -> Floats:
         """Maximise growth, subject to E[wealth^−aversion] ≤ 1 if there is an aversion."""
         shape = self.scenarios.known.shape
-        bets = self.climb(np.zeros(shape), np.zeros(shape[0]), aversion)
-        if aversion and len(rash := np.flatnonzero(self.danger(bets, aversion) > SAFE)):
-            bets[rash] = self.take(rash).just_safe(bets[rash], aversion)
-        return tidy(self.weights(bets))
+        bets = self.newton(np.zeros(shape), np.zeros(shape[0]), aversion)
+        if aversion and len(
+            unsafe := np.flatnonzero(self.bound_violation(bets, aversion) > BOUND_TOLERANCE)
+        ):
+            bets[unsafe] = self.take(unsafe).meet_bound(bets[unsafe], aversion)
+        return zero_small(self.weights(bets))
 
-    def just_safe(self, rash: Floats, aversion: float) -> Floats:
+    def meet_bound(self, unsafe: Floats, aversion: float) -> Floats:
         """Raise the Lagrangian's weight on the bound, from 0 to 1, until the bound just holds."""
         from scipy.optimize.elementwise import find_root
 
-        bets = rash.copy()
+        bets = unsafe.copy()
 
-        def danger(caution: Floats, places: Floats) -> Floats:
+        def bound_violation(multiplier: Floats, places: Floats) -> Floats:
             rows = places.astype(int)
-            game = self.take(rows)
-            bets[rows] = game.climb(bets[rows], caution, aversion)
-            return game.danger(bets[rows], aversion)
+            program = self.take(rows)
+            bets[rows] = program.newton(bets[rows], multiplier, aversion)
+            return program.bound_violation(bets[rows], aversion)
 
         found = find_root(
-            danger,
+            bound_violation,
             (0.0, 1.0),
             args=(np.arange(len(bets)),),
-            tolerances={"xatol": 1e-9, "fatol": SAFE},
+            tolerances={"xatol": 1e-9, "fatol": BOUND_TOLERANCE},
         )
-        at_most = np.where(found.f_bracket[1] < SAFE, 1.0, np.nan)
-        caution = np.where(found.success, found.x, at_most)
-        bets[np.isnan(caution)] = np.nan
-        return self.climb(bets, caution, aversion)
+        at_most = np.where(found.f_bracket[1] < BOUND_TOLERANCE, 1.0, np.nan)
+        multiplier = np.where(found.success, found.x, at_most)
+        bets[np.isnan(multiplier)] = np.nan
+        return self.newton(bets, multiplier, aversion)
 
-    def danger(self, bets: Floats, aversion: float) -> Floats:
+    def bound_violation(self, bets: Floats, aversion: float) -> Floats:
         """Above zero where the drawdown bound is broken. Fees count as a sure loss.
 
         It is per unit of variance, which makes it nearly linear in the weight on the bound.
         """
-        bets = tidy(bets)
-        chances, returns = self.scenarios.chances, self.returns(bets)
+        bets = zero_small(bets)
+        probabilities, returns = self.scenarios.probabilities, self.returns(bets)
         powers = np.expm1(np.minimum(-aversion * np.log1p(np.maximum(returns, 1e-15 - 1)), 500))
-        excess = np.vecdot(chances, powers) / aversion + self.charges.on(self.weights(bets))
-        return excess / np.maximum(np.vecdot(chances, returns**2), 1e-30)  # type: ignore[no-any-return]
+        excess = np.vecdot(probabilities, powers) / aversion + self.charges.on(self.weights(bets))
+        return excess / np.maximum(np.vecdot(probabilities, returns**2), 1e-30)  # type: ignore[no-any-return]
 
     def weights(self, bets: Floats) -> Floats:
         if self.legs is None:
@@ -87,40 +89,49 @@ class Game(NamedTuple):
         return (baskets @ bets[..., None])[..., 0]
 
     def returns(self, bets: Floats) -> Floats:
-        return (bets[:, None] @ self.scenarios.excess)[:, 0] * (self.scenarios.chances > 0)
+        return (bets[:, None] @ self.scenarios.excess)[:, 0] * (self.scenarios.probabilities > 0)
 
-    def climb(self, start: Floats, caution: Floats, aversion: float) -> Floats:
+    def newton(self, start: Floats, multiplier: Floats, aversion: float) -> Floats:
         """Newton's method, each step under the hard limits."""
         bets = start.copy()
         moving = np.flatnonzero(~np.isnan(bets[:, 0]))
         for _ in range(MAX_STEPS):
             if not len(moving):
                 break
-            game, now = self if len(moving) == len(bets) else self.take(moving), bets[moving]
-            returns = game.returns(now)
-            step = game.around(now, returns, caution[moving], aversion).solve_all(now) - now
+            program, now = self if len(moving) == len(bets) else self.take(moving), bets[moving]
+            returns = program.returns(now)
+            step = (
+                program.quadratic_model(now, returns, multiplier[moving], aversion).solve_all(now)
+                - now
+            )
             # Stop well short of ruin in any scenario, where the logarithm ends.
-            loss = (-game.returns(step) / (min(self.fraction, 1) + returns)).max(axis=1)
+            loss = (-program.returns(step) / (min(self.fraction, 1) + returns)).max(axis=1)
             bets[moving] += step / np.maximum(loss / 0.5, 1)[:, None]
-            moving = moving[np.abs(step).max(axis=1) > SETTLED * (1 + np.abs(now).max(axis=1))]
+            moving = moving[
+                np.abs(step).max(axis=1) > STEP_TOLERANCE * (1 + np.abs(now).max(axis=1))
+            ]
         bets[moving] = np.nan
         return bets
 
-    def around(self, bets: Floats, returns: Floats, caution: Floats, aversion: float) -> Program:
+    def quadratic_model(
+        self, bets: Floats, returns: Floats, multiplier: Floats, aversion: float
+    ) -> QuadraticProgram:
         """The quadratic that matches the objective at these bets.
 
         A fraction k of Kelly maximises k·E[ln(1 + return/k)]: without limits, k times the full bet.
         """
-        excess, chances, known, doubt = self.scenarios
-        safe, bold = caution[:, None], 1 - caution[:, None]
+        excess, probabilities, known, added_variance = self.scenarios
+        on_bound, on_growth = multiplier[:, None], 1 - multiplier[:, None]
         marginal = 1 / (1 + returns / self.fraction)
-        slope, bend = bold * marginal, bold * marginal**2 / self.fraction
-        if safe.any():
-            power = safe * np.exp(-(aversion + 1) * np.log1p(returns))
-            slope, bend = slope + power, bend + (aversion + 1) * power / (1 + returns)
-        risk = (excess * (chances * bend)[:, None]) @ excess.mT
+        slope, curvature = on_growth * marginal, on_growth * marginal**2 / self.fraction
+        if on_bound.any():
+            power = on_bound * np.exp(-(aversion + 1) * np.log1p(returns))
+            slope, curvature = slope + power, curvature + (aversion + 1) * power / (1 + returns)
+        risk = (excess * (probabilities * curvature)[:, None]) @ excess.mT
         diagonal(risk)[:] *= 1 + 1e-9  # so that identical assets can be solved for
-        reward = (excess @ (chances * slope)[..., None] + risk @ bets[..., None])[..., 0]
-        diagonal(risk)[:] += bold * doubt / self.fraction
+        reward = (excess @ (probabilities * slope)[..., None] + risk @ bets[..., None])[..., 0]
+        diagonal(risk)[:] += on_growth * added_variance / self.fraction
         known = known & (diagonal(risk) > 0)
-        return Program(Objective(known, risk, reward, self.legs), self.constraints, self.charges)
+        return QuadraticProgram(
+            Objective(known, risk, reward, self.legs), self.constraints, self.charges
+        )

@@ -1,7 +1,7 @@
 """Any `Problem` in the standard form that DAQP solves.
 
-A fee or limit on |x| is not linear. Each gets helper variables, "hinges", that the solver pushes
-down onto max(0, ·): an asset's short, an asset's sale, the account's loan.
+A fee or limit on |x| is not linear. Each gets slack variables, which equal max(0, ·) at the
+optimum: an asset's short, an asset's sale, the account's loan.
 """
 
 import daqp
@@ -11,13 +11,13 @@ from backtester.arrays import Floats
 from backtester.sizers.estimation.risk import diagonal
 from backtester.sizers.optimization.problem import LOAN, Problem
 
-# The hinges have no curvature, so DAQP takes proximal steps on them, of this weight and precision.
+# The slacks have no curvature, so DAQP takes proximal steps on them, of this weight and precision.
 SETTINGS = {"primal_tol": 1e-10, "eps_prox": -1e-4, "eta_prox": 1e-12}
 EQUALITY = 5  # DAQP's code for a row that must hold exactly
 
 
 class StandardForm:
-    """The variables are bets, shorts, sales and the loan. The rows are sums, bounds and hinges."""
+    """The variables are bets, shorts, sales and the loan. The rows are sums, bounds and slacks."""
 
     def __init__(self, problem: Problem, baskets: Floats) -> None:
         self.problem, self.baskets = problem, baskets
@@ -37,7 +37,7 @@ class StandardForm:
 
     def objective(self) -> tuple[Floats, Floats, Floats]:
         known, (borrow_fee, margin_spread, trading) = self.problem.known, self.problem.charges
-        # Unknown views are cut loose from everything, so their bets come out as zero.
+        # Unknown views are decoupled from the rest, so their bets come out as zero.
         risk = self.problem.risk * (known[:, :, None] & known[:, None, :])
         # |change| = change + 2 × sale
         bets = (trading[:, None] @ self.baskets)[:, 0] - np.where(known, self.problem.reward, 0)
@@ -63,8 +63,8 @@ class StandardForm:
         matrix[:, : sums.shape[1], views : views + self.shorts] = on_shorts
         matrix[:, : sums.shape[1], views + self.shorts : -1] = 2 * on_turnover
         matrix[:, LOAN, -1] = -1.0
-        hinges = self.size - views - 1
-        matrix[:, matrix.shape[1] - hinges :, views:-1] = np.eye(hinges)
+        slacks = self.size - views - 1
+        matrix[:, matrix.shape[1] - slacks :, views:-1] = np.eye(slacks)
         return matrix
 
     def limits(self) -> tuple[Floats, Floats]:

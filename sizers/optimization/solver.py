@@ -1,4 +1,4 @@
-"""Solving a batch of decisions, and telling when limits leave nothing to solve."""
+"""Solving a batch of decisions, and detecting infeasible limits."""
 
 from collections.abc import Sequence
 from copy import copy
@@ -8,24 +8,24 @@ import numpy as np
 
 from backtester.arrays import Floats
 from backtester.errors import ParameterError
-from backtester.sizers.optimization.active_set import BROKEN, descend
+from backtester.sizers.optimization.active_set import INFEASIBLE, solve_batch
 from backtester.sizers.optimization.limits import Limit
-from backtester.sizers.optimization.problem import Charges, Constraints, Objective, pose
+from backtester.sizers.optimization.problem import Charges, Constraints, Objective, build_problem
 from backtester.sizers.optimization.slack_variables import StandardForm
-from backtester.sizers.optimization.workspace import Desk
+from backtester.sizers.optimization.workspace import Workspace
 
 RESOLUTION = 1e-9  # weights that differ by less are the same
 # Costs, in the objective's typical slopes:
-FORCED_TRADING = 1e3  # of a trade, such that it outweighs all the rest
-FINE = 1e4  # of a broken limit; more would cost precision
-RUINOUS_FINE = 1e8  # a limit that stays broken at this price cannot be met
+TURNOVER_PENALTY = 1e3  # of a trade, such that it outweighs all the rest
+PENALTY = 1e4  # of a violated limit; more would cost precision
+LARGEST_PENALTY = 1e8  # a limit that is still violated at this penalty cannot be met
 
 
-class Program:
+class QuadraticProgram:
     """A batch of decisions under the same constraints. NaN bets mean that there is no solution.
 
     The compiled active-set method goes first. DAQP takes views with legs, whose fees do not
-    separate by view, and whatever else the first can neither solve nor rule out.
+    separate by view, and any problem that the first neither solves nor proves infeasible.
     """
 
     def __init__(
@@ -35,9 +35,11 @@ class Program:
         charges: Charges,
         turnover_penalty: float = 0.0,
     ) -> None:
-        self.problem, self.baskets = pose(objective, constraints, charges, turnover_penalty)
+        self.problem, self.baskets = build_problem(
+            objective, constraints, charges, turnover_penalty
+        )
         _, sums, views = self.problem.rows.shape
-        self.desk = Desk.of(views, sums)
+        self.work = Workspace.of(views, sums)
 
     def weights(self, bets: Floats) -> Floats:
         return bets if self.baskets is None else (self.baskets @ bets[..., None])[..., 0]
@@ -45,24 +47,26 @@ class Program:
     def solve_all(self, guess: Floats | None = None) -> Floats:
         """The bets of every decision, where none depends on the book."""
         if self.baskets is not None:
-            return np.array([self.by_daqp(row, None) for row in range(len(self.baskets))])
+            return np.array([self.solve_with_daqp(row, None) for row in range(len(self.baskets))])
         bets = np.zeros(self.problem.known.shape) if guess is None else guess.copy()
-        descend(self.problem, 0, np.zeros(bets.shape[1]), bets, FINE, self.desk)
+        solve_batch(self.problem, 0, np.zeros(bets.shape[1]), bets, PENALTY, self.work)
         for decision in np.flatnonzero(np.isnan(bets[:, 0])).tolist():
-            bets[decision] = self.second_try(decision, None)
+            bets[decision] = self.fallback(decision, None)
         return bets
 
     def rebalance(self, decision: int, held: Floats) -> Floats:
         """One decision's weights, exactly equal to those held where no trade is meant."""
         if self.baskets is not None:
-            weights = tidy(self.baskets[decision] @ self.by_daqp(decision, held))
+            weights = zero_small(self.baskets[decision] @ self.solve_with_daqp(decision, held))
         else:
             bets = np.array(held, ndmin=2)
-            descend(self.problem, decision, held, bets, FINE, self.desk)
-            weights = tidy(bets[0] if bets[0, 0] == bets[0, 0] else self.second_try(decision, held))
+            solve_batch(self.problem, decision, held, bets, PENALTY, self.work)
+            weights = zero_small(
+                bets[0] if bets[0, 0] == bets[0, 0] else self.fallback(decision, held)
+            )
         return np.where((np.abs(weights - held) < RESOLUTION) & (weights != 0), held, weights)
 
-    def by_daqp(self, decision: int, held: Floats | None) -> Floats:
+    def solve_with_daqp(self, decision: int, held: Floats | None) -> Floats:
         known = self.problem.known[decision]
         if not known.any():
             return np.zeros(len(known))
@@ -71,55 +75,55 @@ class Program:
         alone = StandardForm(self.problem.take([decision]), np.diag(known * 1.0)[None])
         return alone.solve(0, held)
 
-    def second_try(self, decision: int, held: Floats | None) -> Floats:
+    def fallback(self, decision: int, held: Floats | None) -> Floats:
         """DAQP is slow to prove that there is no solution, so that is ruled out first."""
         bets = np.zeros((1, self.problem.known.shape[1]))
         book = bets[0].copy() if held is None else held
-        ending = descend(self.problem, decision, book, bets, RUINOUS_FINE, self.desk)
-        if ending == BROKEN and self.problem.known[decision].any():
+        status = solve_batch(self.problem, decision, book, bets, LARGEST_PENALTY, self.work)
+        if status == INFEASIBLE and self.problem.known[decision].any():
             return np.full(len(book), np.nan)
-        return self.by_daqp(decision, held)
+        return self.solve_with_daqp(decision, held)
 
     @cached_property
     def standard_form(self) -> StandardForm:
         assert self.baskets is not None
         return StandardForm(self.problem, self.baskets)
 
-    def trading_least(self, decision: int) -> "Program":
+    def with_least_turnover(self, decision: int) -> "QuadraticProgram":
         """That decision alone, with a cost that outweighs all else in place of its turnover cap."""
         program, problem = copy(self), self.problem.take([decision])
         vars(program).pop("standard_form", None)
         slopes = np.diag(problem.risk[0]) + np.abs(problem.reward[0])
-        problem.charges.trading[:] = FORCED_TRADING * slopes[problem.known[0]].max()
+        problem.charges.trading[:] = TURNOVER_PENALTY * slopes[problem.known[0]].max()
         problem.sums["upper"][problem.sums["on_turnover"] > 0] = np.inf
         program.problem = problem
         program.baskets = None if self.baskets is None else self.baskets[[decision]]
         return program
 
 
-def tidy(weights: Floats) -> Floats:
-    """What the solver cannot tell from zero is zero."""
+def zero_small(weights: Floats) -> Floats:
+    """Set weights below the solver's resolution to zero."""
     return np.where(np.abs(weights) < RESOLUTION, 0.0, weights)
 
 
-def refuse_contradictions(limits: Sequence[Limit], assets: int, among: str = "") -> None:
+def check_feasible(limits: Sequence[Limit], assets: int, among: str = "") -> None:
     """If no weights meet all the limits, name a smallest set of them that conflict."""
-    if can_be_met(limits, assets):
+    if is_feasible(limits, assets):
         return
     conflict = list(limits)
     for limit in limits:
-        if not can_be_met(others := [other for other in conflict if other is not limit], assets):
+        if not is_feasible(others := [other for other in conflict if other is not limit], assets):
             conflict = others
     names = " and ".join(limit.name for limit in conflict)
     raise ParameterError(f"These limits cannot all be met{among}: {names}. Loosen one of them.")
 
 
-def can_be_met(limits: Sequence[Limit], assets: int) -> bool:
+def is_feasible(limits: Sequence[Limit], assets: int) -> bool:
     floor, cap, _, sums = constraints = Constraints.of(limits, assets)
     if (floor > cap).any():
         return False
     if max(floor.max(), sums["lower"].max()) <= 0 <= min(cap.min(), sums["upper"].min()):
         return True  # by holding cash
     smallest = Objective(np.ones((1, assets), bool), np.eye(assets)[None], np.zeros((1, assets)))
-    program = Program(smallest, constraints, Charges.none(assets))
+    program = QuadraticProgram(smallest, constraints, Charges.none(assets))
     return not np.isnan(program.solve_all(np.full((1, assets), 1 / assets))).any()

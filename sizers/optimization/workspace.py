@@ -1,4 +1,4 @@
-"""Where the active-set method stands: each asset between its corners, each sum at its price."""
+"""The active-set method's state: each asset's linear segment, and each limit's multiplier."""
 
 from typing import NamedTuple, Self
 
@@ -8,14 +8,14 @@ from backtester.arrays import Floats, Ints, Record, Records
 from backtester.compiled import step
 from backtester.sizers.optimization.problem import LOAN, Problem
 
-SLACK = 1e-11  # in weights: passing a corner or a limit by this much is rounding
+TOLERANCE = 1e-11  # in weights: passing a breakpoint or a limit by this much is rounding
 
 ASSET = np.dtype(
     [
         *((name, "f8") for name in ("weight", "held", "floor", "cap", "borrow_fee", "trading")),
-        *((name, "f8") for name in ("low", "high")),  # the corners on either side
+        *((name, "f8") for name in ("low", "high")),  # the breakpoints on either side
         *((name, "f8") for name in ("short", "buying")),  # between them: 1 or 0, and 1 or −1
-        *((name, "?") for name in ("free", "turns_at_zero", "turns_at_held")),
+        *((name, "?") for name in ("free", "kink_at_zero", "kink_at_held")),
     ],
     align=True,
 )
@@ -23,14 +23,14 @@ ROW = np.dtype(
     [
         *((name, "f8") for name in ("lower", "upper", "on_shorts", "on_turnover")),
         *((name, "f8") for name in ("value", "rate")),  # now, and its change over the step
-        ("price", "f8"),  # the Lagrange multiplier: above zero at or beyond the upper limit
-        ("at", "f8"),  # the limit that it is held to, or NaN
+        ("multiplier", "f8"),  # the Lagrange multiplier: above zero at or beyond the upper limit
+        ("at", "f8"),  # the bound at which it is active, or NaN
     ],
     align=True,
 )
 
 
-class Desk(NamedTuple):
+class Workspace(NamedTuple):
     """The state of one solve, in arrays that the next one uses again."""
 
     assets: Records
@@ -40,8 +40,8 @@ class Desk(NamedTuple):
     gradient: Floats  # of the quadratic part
     move: Floats  # the step, by free asset
     normals: Floats  # the sums' slopes, divided by the factor
-    overlap: Floats  # the factor of their products
-    prices: Floats
+    gram_factor: Floats  # the Cholesky factor of their Gram matrix
+    multipliers: Floats
 
     @classmethod
     def of(cls, assets: int, sums: int) -> Self:
@@ -51,16 +51,16 @@ class Desk(NamedTuple):
 
 
 @step
-def lay_out(
-    problem: Problem, decision: int, held: Floats, start: Floats, fine: float, desk: Desk
+def initialise(
+    problem: Problem, decision: int, held: Floats, start: Floats, penalty: float, work: Workspace
 ) -> float:
     """Begin at `start`, within the bounds. Return the objective's typical slope.
 
-    A limit that the start breaks costs `fine` of those slopes until it is mended.
+    A limit that the start violates is penalised, at `penalty` times that slope, until it is met.
     """
     counts_shorts = counts_turnover = False
-    for row in range(len(desk.sums)):
-        total, given = desk.sums[row], problem.sums[decision, row]
+    for row in range(len(work.sums)):
+        total, given = work.sums[row], problem.sums[decision, row]
         total.lower, total.upper, total.value, total.at = given.lower, given.upper, 0.0, np.nan
         total.on_shorts, total.on_turnover = given.on_shorts, given.on_turnover
         counts_shorts |= total.on_shorts > 0
@@ -68,40 +68,40 @@ def lay_out(
 
     unit = 0.0
     for place in range(len(held)):
-        asset, known = desk.assets[place], problem.known[decision, place]
+        asset, known = work.assets[place], problem.known[decision, place]
         asset.floor, asset.cap = (problem.floor[place], problem.cap[place]) if known else (0.0, 0.0)
         asset.weight, asset.held = min(max(start[place], asset.floor), asset.cap), held[place]
         asset.borrow_fee = problem.charges.borrow_fee[decision, place]
         asset.trading = problem.charges.trading[decision, place]
-        asset.turns_at_zero = counts_shorts or asset.borrow_fee > 0
-        asset.turns_at_held = counts_turnover or asset.trading > 0
-        face(asset, 1.0)
+        asset.kink_at_zero = counts_shorts or asset.borrow_fee > 0
+        asset.kink_at_held = counts_turnover or asset.trading > 0
+        find_segment(asset, 1.0)
         reward = problem.reward[decision, place] + problem.turnover_penalty * asset.held
-        desk.gradient[place] = -reward
+        work.gradient[place] = -reward
         if known:
             unit = max(unit, problem.risk[decision, place, place] + abs(reward) + asset.trading)
-        for row in range(len(desk.sums)):
-            total = desk.sums[row]
+        for row in range(len(work.sums)):
+            total = work.sums[row]
             total.value += slope(total, problem.rows[decision, row, place], asset) * asset.weight
             total.value -= total.on_turnover * asset.buying * asset.held
 
-    for row in range(len(desk.sums)):
-        total = desk.sums[row]
-        price = problem.charges.margin_spread[decision] if row == LOAN else fine * unit
-        total.upper = total.upper if price else np.inf
-        total.price = price * broken(total)
+    for row in range(len(work.sums)):
+        total = work.sums[row]
+        multiplier = problem.charges.margin_spread[decision] if row == LOAN else penalty * unit
+        total.upper = total.upper if multiplier else np.inf
+        total.multiplier = multiplier * violation(total)
     return unit
 
 
 @step
-def face(asset: Record, direction: float) -> None:
-    """Find the stretch between corners that the weight is in, or from a corner would move into."""
+def find_segment(asset: Record, direction: float) -> None:
+    """Find the linear segment that the weight is in. At a breakpoint, `direction` chooses."""
     is_short = asset.weight < 0 if asset.weight else direction < 0
     buying = asset.weight > asset.held if asset.weight != asset.held else direction > 0
     low, high = asset.floor, asset.cap
-    if asset.turns_at_zero:
+    if asset.kink_at_zero:
         low, high = (low, min(high, 0.0)) if is_short else (max(low, 0.0), high)
-    if asset.turns_at_held:
+    if asset.kink_at_held:
         low, high = (max(low, asset.held), high) if buying else (low, min(high, asset.held))
     asset.low, asset.high, asset.short, asset.buying = low, high, is_short, 2 * buying - 1
 
@@ -113,21 +113,23 @@ def slope(total: Record, coefficient: float, asset: Record) -> float:
 
 
 @step
-def marginal(rows: Floats, place: int, desk: Desk) -> float:
-    """What a little more of one asset costs, with the sums at their prices."""
-    asset = desk.assets[place]
-    cost = desk.gradient[place] - asset.borrow_fee * asset.short + asset.trading * asset.buying
+def reduced_cost(rows: Floats, place: int, work: Workspace) -> float:
+    """The derivative of the Lagrangian with respect to one asset's weight."""
+    asset = work.assets[place]
+    cost = work.gradient[place] - asset.borrow_fee * asset.short + asset.trading * asset.buying
     for row in range(len(rows)):
-        cost += desk.sums[row].price * slope(desk.sums[row], rows[row, place], asset)
+        cost += work.sums[row].multiplier * slope(work.sums[row], rows[row, place], asset)
     return float(cost)
 
 
 @step
-def is_held(total: Record) -> bool:
+def is_active(total: Record) -> bool:
     return not np.isnan(total.at)
 
 
 @step
-def broken(total: Record) -> int:
+def violation(total: Record) -> int:
     """1 above the upper limit, −1 below the lower, and otherwise 0."""
-    return int(total.value > total.upper + 10 * SLACK) - int(total.value < total.lower - 10 * SLACK)
+    return int(total.value > total.upper + 10 * TOLERANCE) - int(
+        total.value < total.lower - 10 * TOLERANCE
+    )

@@ -11,7 +11,7 @@ from backtester.contracts import Legs
 from backtester.sizers import ConstrainedKelly, MinVariance
 from backtester.sizers.optimization.limits import Limits
 from backtester.sizers.optimization.problem import Charges, Constraints, Objective
-from backtester.sizers.optimization.solver import Program
+from backtester.sizers.optimization.solver import QuadraticProgram
 
 cp = pytest.importorskip("cvxpy")
 
@@ -139,20 +139,20 @@ def problem_with_fees(seed, with_legs):
     charges = Charges(borrow_fee[None], np.array([spread]), trading[None])
     objective = Objective(known[None], risk[None], reward[None], legs)
     expected = weights.value if solved else np.full(assets, np.nan)
-    return Program(objective, constraints, charges, penalty), held, expected
+    return QuadraticProgram(objective, constraints, charges, penalty), held, expected
 
 
 @pytest.mark.parametrize("seed", range(40))
 def test_the_active_set_method_alone_matches_cvxpy_with_fees(seed, monkeypatch):
     program, held, expected = problem_with_fees(seed, False)
-    monkeypatch.setattr(program, "by_daqp", lambda decision, held: np.nan * held)
+    monkeypatch.setattr(program, "solve_with_daqp", lambda decision, held: np.nan * held)
     np.testing.assert_allclose(program.rebalance(0, held), expected, atol=1e-6, rtol=0)
 
 
 @pytest.mark.parametrize("seed", range(40))
 def test_daqp_alone_matches_cvxpy_with_fees(seed):
     program, held, expected = problem_with_fees(seed, False)
-    np.testing.assert_allclose(program.by_daqp(0, held), expected, atol=1e-6, rtol=0)
+    np.testing.assert_allclose(program.solve_with_daqp(0, held), expected, atol=1e-6, rtol=0)
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -166,7 +166,7 @@ def test_a_target_is_refused_only_when_out_of_reach_and_without_waiting_for_daqp
     mean[:2] = 0.5, 0.5 - 1e-6  # so that the last step to the target has a great price
     reached = MinVariance(target_return=0.5, long_only=True).solve(mean, cov)
     assert reached == pytest.approx(np.eye(30)[0], abs=1e-4)
-    monkeypatch.setattr(Program, "by_daqp", pytest.fail)
+    monkeypatch.setattr(QuadraticProgram, "solve_with_daqp", pytest.fail)
     with pytest.raises(BacktestError, match="No weights meet"):
         MinVariance(target_return=0.51, long_only=True).solve(mean, cov)
 
