@@ -17,8 +17,8 @@ from backtester.data import Prices, load, sample
 from backtester.data.prices import Quotes
 from backtester.errors import BacktestError, BacktestWarning, LookAheadError
 from backtester.market.calendar import bar_name
+from backtester.options import RunOptions
 from backtester.run import Result, backtest
-from backtester.run.options import RunOptions
 from backtester.signals import RSI
 from backtester.signals.checks.lookahead import refuse_foresight
 from backtester.sizers import EqualWeight

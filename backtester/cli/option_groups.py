@@ -1,4 +1,4 @@
-"""Ways for a command to take less than all of a group of shared options, or to take it later."""
+"""Letting a command decide when a group of shared options is read."""
 
 import inspect
 from collections.abc import Callable
@@ -6,18 +6,6 @@ from functools import partial
 from typing import Any
 
 Group = Callable[..., Any]
-
-
-def some_of(group: Group, *names: str) -> Group:
-    """Only these options, and only what the group makes of them."""
-    options = inspect.signature(group).parameters
-
-    def made(**given: Any) -> dict[str, Any]:
-        every = group(**{name: option.default for name, option in options.items()} | given)
-        return {name: every[name] for name in names}
-
-    vars(made).update(__signature__=inspect.Signature([options[name] for name in names]))
-    return made
 
 
 def deferred(group: Group, without: str = "") -> Group:

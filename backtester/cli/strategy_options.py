@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from backtester.cli import price_options as reading
-from backtester.cli.specs import build
 
 if TYPE_CHECKING:
     from backtester.data import Prices
@@ -66,53 +65,6 @@ def price_options(
     encoding: reading.Encoding = None,
 ) -> "Prices":
     return reading.read_prices(**locals())
-
-
-def term(help: str, metavar: str, *names: str) -> Any:
-    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel="The account")
-
-
-def trading_options(
-    fill: Annotated[
-        str, term("At the next price, or at the deciding close.", "next|close")
-    ] = "next",
-    rebalance: Annotated[
-        str, term("bar, weekly, monthly, quarterly, yearly, once, or a count of bars.", "WHEN")
-    ] = "bar",
-    costs: Annotated[str, term('As in "Costs(slippage_bps=5)", or none.', "TEXT")] = "Costs()",
-    cash_rate: Annotated[str, term("An annual fraction, a T-bill file, or ^IRX.", "RATE")] = "0",
-    rules: Annotated[
-        list[str] | None, term('As in "StopLoss(0.1)". Repeat it for more.', "TEXT", "--rule")
-    ] = None,
-    end: Annotated[str | None, term("The last date.", "DATE")] = None,
-    bars_per_year: Annotated[float | None, term("In place of the data's own.", "COUNT")] = None,
-) -> dict[str, Any]:
-    given = dict(locals())
-    is_free = costs.strip().lower() in ("none", "costs.none()")
-    return given | {
-        "rebalance": int(rebalance) if rebalance.isdecimal() else rebalance,
-        "costs": build("Costs(0, 0, 0, 0)" if is_free else costs, "costs"),
-        "cash_rate": rate_or_source(cash_rate),
-        "rules": [build(rule, "rule") for rule in rules or []],
-    }
-
-
-@uses(terms=trading_options)
-def account_options(
-    terms: dict[str, Any],
-    start: Annotated[str | None, term("Earlier bars only warm the strategy up.", "DATE")] = None,
-    capital: Annotated[float, term("The opening cash.", "AMOUNT")] = 100_000,
-    benchmark: Annotated[str | None, term("A symbol of the run, or a file.", "SYMBOL")] = None,
-) -> dict[str, Any]:
-    """The keyword arguments of `backtest`."""
-    return terms | {"start": start, "capital": capital, "benchmark": benchmark}
-
-
-def rate_or_source(text: str) -> float | str:
-    try:
-        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        return text
 
 
 def prints_aside() -> AbstractContextManager[Any]:

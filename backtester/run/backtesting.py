@@ -1,33 +1,19 @@
 """`backtest`: from prices, a signal and a sizer to a `Result`."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
-from backtester.contracts import Costs
 from backtester.contracts.signal import AnySignal
 from backtester.contracts.sizer import AnySizer
 from backtester.data import load
-from backtester.rules import Rule
-from backtester.run.options import Options, RateSource, When
+from backtester.options import RunOptions, lists_run_options
+from backtester.run.options import Options
 from backtester.run.result import Result
-from backtester.run.setup import Stage
+from backtester.run.setup import Setup
 
 
+@lists_run_options
 def backtest(
-    prices: Any,
-    signal: AnySignal,
-    sizer: AnySizer | None = None,
-    *,
-    fill: str = Options.fill,
-    rebalance: str | int = Options.rebalance,
-    costs: Costs = Options.costs,
-    cash_rate: RateSource = Options.cash_rate,
-    capital: float = Options.capital,
-    start: When = None,
-    end: When = None,
-    benchmark: Any = None,
-    rules: Sequence[Rule] = (),
-    bars_per_year: float | None = None,
+    prices: Any, signal: AnySignal, sizer: AnySizer | None = None, **options: Unpack[RunOptions]
 ) -> Result:
     """Trade `signal`, sized by `sizer`, through `prices`.
 
@@ -35,21 +21,18 @@ def backtest(
         prices: `Prices`, or anything that `load` takes.
         signal: What is expected: a `Signal`, or a function of `bars`.
         sizer: How much to bet: a `Sizer`, or a function. The default is `Proportional()`.
-        fill: "next" trades at the first price after a decision, "close" at the close that made it.
-        rebalance: "bar", "weekly", "monthly", "quarterly", "yearly", "once", or a count of bars.
-        costs: Commission, slippage, margin spread and borrow fee.
-        cash_rate: An annual fraction, a Series of them by date, or a file of T-bill rates.
-        capital: The opening cash.
-        start: The account opens here at the earliest. Earlier bars warm the signal and sizer up.
-        end: The last date. The default is where most assets' data ends.
-        benchmark: A symbol, or prices. The default is all the assets, in equal weights.
-        rules: Stops, whole shares, deposits and the like, from `backtester.rules`.
-        bars_per_year: In place of the count that the data shows.
+        {options}
+
+    Example:
+        >>> from backtester import backtest
+        >>> from backtester.data import sample
+        >>> from backtester.signals import Momentum
+        >>> result = backtest(sample()[["KO", "PEP"]], Momentum(126), rebalance="monthly")
+        >>> list(result.weights.columns)
+        ['KO', 'PEP']
     """
-    options = Options(
-        fill, rebalance, costs, cash_rate, capital, start, end, benchmark, rules, bars_per_year
-    )
-    stage = Stage.of(load(prices), options)
-    clock = stage.clock(signal, sizer)
-    clock.run(stage.first, stage.stop)
-    return stage.result(clock)
+    checked = Options(**options)
+    setup = Setup.of(load(prices), checked)
+    clock = setup.clock(signal, sizer)
+    clock.run(setup.first, setup.stop)
+    return setup.result(clock)

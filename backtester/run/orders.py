@@ -20,10 +20,11 @@ from backtester.errors import BacktestError, DataError, ParameterError
 from backtester.market.calendar import bar_name
 from backtester.market.columns import Column
 from backtester.market.tape import Tape
+from backtester.options import RunOptions
 from backtester.rules import Deposits, Stop
 from backtester.run.holdings import read_holdings
-from backtester.run.options import RunOptions, checked_options
-from backtester.run.setup import Stage
+from backtester.run.options import Options
+from backtester.run.setup import Setup
 
 
 @dataclass(frozen=True)
@@ -55,29 +56,29 @@ def next_orders(
     """
     if idle := {"start", "capital", "benchmark"} & options.keys():
         raise ParameterError(f"{min(idle)} has no bearing on the next orders. Leave it out.")
-    stage = Stage.of(load(prices), checked_options(options))
-    if any(isinstance(rule, Stop | Deposits) for rule in stage.options.terms.rules):
+    setup = Setup.of(load(prices), Options(**options))
+    if any(isinstance(rule, Stop | Deposits) for rule in setup.options.terms.rules):
         raise ParameterError(
             "Holdings do not tell when they were entered or what is due, so stops and deposits "
             "cannot apply. Leave them out, or follow the account with a Stream."
         )
-    shares, cash = read_holdings(holdings, cash, stage.tape.symbols, decimal)
-    last, clock = stage.stop - 1, stage.clock(signal, sizer)
+    shares, cash = read_holdings(holdings, cash, setup.tape.symbols, decimal)
+    last, clock = setup.stop - 1, setup.clock(signal, sizer)
     clock.run(last, last)  # the history only teaches the signal and the sizer
     account = clock.opened = clock.open_account(last)
     before = take_over(account, shares, cash)
     equity, ledger = float(account.now["equity"]), ledger_for_a_bar(len(shares))
-    clock.run(last, stage.stop, ledger)
+    clock.run(last, setup.stop, ledger)
     if clock.account is None:
         raise BacktestError(
             f"{clock.signal!r} under {clock.sizer!r} has made no decision by "
-            f"{stage.tape.bar_name(last)}. Give it more history."
+            f"{setup.tape.bar_name(last)}. Give it more history."
         )
-    time = stage.tape.times(last, stage.stop)[0]
+    time = setup.tape.times(last, setup.stop)[0]
     table = table_of(before, account)
-    notes = stage.data_notes + stage.notes + clock.notes()
-    notes += clock.signal.remarks(Bars(stage.tape, stage.stop))
-    notes += old_prices(stage.tape, last, table.index) + held_back(account, ledger, time)
+    notes = setup.data_notes + setup.notes + clock.notes()
+    notes += clock.signal.remarks(Bars(setup.tape, setup.stop))
+    notes += old_prices(setup.tape, last, table.index) + held_back(account, ledger, time)
     return NextOrders(time, equity, float(account.now["cash"]), table, tuple(notes))
 
 

@@ -1,4 +1,4 @@
-"""`Stage`: bars and options, laid out once for any number of strategies."""
+"""`Setup`: bars and options, prepared once for any number of strategies."""
 
 import warnings
 from datetime import tzinfo
@@ -23,7 +23,7 @@ from backtester.sizers import Proportional
 from backtester.sizers.adapters.per_bar import as_block_sizer
 
 
-class Stage:
+class Setup:
     """The account may open on bar `first`, and the run ends before bar `stop`."""
 
     def __init__(self, symbols: tuple[str, ...], zone: tzinfo | None, options: Options) -> None:
@@ -36,26 +36,26 @@ class Stage:
         self.time: pd.DatetimeIndex | None = None  # the prices' own index, if there is one
 
     @classmethod
-    def of(cls, prices: Prices, options: Options) -> "Stage":
-        stage = cls(prices.symbols, prices.time.tz, options)
-        stage.add_prices(prices)
-        stage.time = time = prices.time
-        if stage.first >= stage.stop:
+    def of(cls, prices: Prices, options: Options) -> "Setup":
+        setup = cls(prices.symbols, prices.time.tz, options)
+        setup.add_prices(prices)
+        setup.time = time = prices.time
+        if setup.first >= setup.stop:
             raise ParameterError(
                 f"There are no bars from {options.start or 'the start'} to "
                 f"{options.end or 'the end'}. "
                 f"The prices run from {bar_name(time[0])} to {bar_name(time[-1])}."
             )
-        if options.end is None and stage.first < (stop := common_stop(prices)) < stage.stop:
-            stage.stop = stop
-            stage.notes.append(
+        if options.end is None and setup.first < (stop := common_stop(prices)) < setup.stop:
+            setup.stop = stop
+            setup.notes.append(
                 f"The run ends on {bar_name(time[stop - 1])}, where most assets' data ends. "
                 "Set end= to go further."
             )
-        return stage
+        return setup
 
     def add_prices(self, prices: Prices) -> None:
-        if self.options.fill == "close":
+        if self.options.terms.fill == "close":
             refuse_staggered_closes(prices)
         self.refuse_missing_volume(prices.quotes.volume)
         self.add(prices.instants, prices.quotes)
@@ -106,9 +106,9 @@ class Stage:
         assumptions = {
             "signal": repr(clock.signal),
             "sizer": repr(clock.sizer),
-            "fill": options.fill,
+            "fill": options.terms.fill,
             "rebalance": options.terms.rebalance,
-            **vars(options.costs),
+            **vars(options.terms.costs),
             "rules": [repr(rule) for rule in options.terms.rules],
             "cash_rate": options.rates.stated,
             "capital": options.capital,

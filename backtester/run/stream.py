@@ -16,11 +16,12 @@ from backtester.engine.rulebook import need_volume
 from backtester.errors import BacktestError, DataError, ParameterError
 from backtester.events import Event, Targets
 from backtester.market.calendar import bar_name
+from backtester.options import RunOptions
 from backtester.run.bar_validation import checked_quotes, checked_time, refuse_unit_flips
 from backtester.run.ledger_events import events_of
-from backtester.run.options import RunOptions, checked_options
+from backtester.run.options import Options
 from backtester.run.result import Result
-from backtester.run.setup import Stage
+from backtester.run.setup import Setup
 
 
 class Stream:
@@ -38,9 +39,9 @@ class Stream:
         self.symbols = checked_symbols(symbols)
         self.now: pd.Timestamp | None = None
         """The time of the latest bar."""
-        self._stage = Stage(self.symbols, None, checked_options(options))
-        self._clock = self._stage.clock(signal, sizer, is_live=True)
-        self._needs_volume = bool(need_volume(self._stage.options.terms, self.symbols))
+        self._setup = Setup(self.symbols, None, Options(**options))
+        self._clock = self._setup.clock(signal, sizer, is_live=True)
+        self._needs_volume = bool(need_volume(self._setup.options.terms, self.symbols))
         self._ledger = ledger_for_a_bar(len(self.symbols))
         self._accept_jumps, self._last_close = accept_jumps, [np.nan] * len(self.symbols)
         self._stopped: str | None = None
@@ -56,7 +57,7 @@ class Stream:
         except DataError as error:
             raise DataError(f"The prices were refused: {error}") from None
         self._set_zone(prices.time.tz)
-        self._stage.add_prices(prices)
+        self._setup.add_prices(prices)
         self._advance(prices.time[-1], prices.close.ffill().iloc[-1].tolist(), NO_LEDGER)
         return self
 
@@ -90,17 +91,17 @@ class Stream:
         except DataError as error:
             raise DataError(f"The bar of {time} was refused: {error}") from None
         self._set_zone(now.tz)
-        self._stage.add(np.array([now.value]), quotes)
+        self._setup.add(np.array([now.value]), quotes)
         self._advance(now, quotes.close[0].tolist(), self._ledger)
         return self._events(now)
 
     def result(self) -> Result:
         """The run so far. Later bars do not change it."""
-        if self.now is None or self._stage.first >= self._stage.stop:
+        if self.now is None or self._setup.first >= self._setup.stop:
             raise BacktestError("The stream has had no bar to trade on yet. Push one.")
         self._refuse_if_stopped()
-        self._stage.time = self._stage.tape.times(0, self._stage.stop).as_unit(self._unit)
-        return self._stage.result(self._clock)
+        self._setup.time = self._setup.tape.times(0, self._setup.stop).as_unit(self._unit)
+        return self._setup.result(self._clock)
 
     @property
     def equity(self) -> float:
@@ -130,7 +131,7 @@ class Stream:
 
     def _set_zone(self, zone: tzinfo | None) -> None:
         if self.now is None:
-            self._stage.tape.zone, self._stage.span = zone, self._stage.options.span(zone)
+            self._setup.tape.zone, self._setup.span = zone, self._setup.options.span(zone)
 
     def _advance(self, now: pd.Timestamp, closes: list[float], ledger: Records) -> None:
         if self.now is None or now.microsecond or now.nanosecond:
@@ -140,14 +141,14 @@ class Stream:
             b if a != a else a for a, b in zip(closes, self._last_close, strict=True)
         ]
         try:
-            self._clock.run(self._stage.first, self._stage.stop, ledger)
+            self._clock.run(self._setup.first, self._setup.stop, ledger)
         except BaseException as error:  # the signal's or the sizer's state is now unknown
             self._stopped = str(error) or type(error).__name__
             raise
 
     def _events(self, now: pd.Timestamp) -> list[Event]:
         account = self._clock.account
-        if account is None or account.stop < self._stage.tape.length:
+        if account is None or account.stop < self._setup.tape.length:
             return []  # warming up, ruined earlier, or past the end
         lines = account.in_contracts(self._ledger[: account.now["entries"]])
         events = events_of(lines, now, self.symbols)

@@ -10,7 +10,7 @@ from backtester.data import Prices, load
 from backtester.errors import BacktestWarning, ParameterError
 from backtester.models import DLM
 from backtester.run.options import Options
-from backtester.run.setup import Stage
+from backtester.run.setup import Setup
 from backtester.signals import PairsSpread, pairs_spread
 from backtester.signals.pairs_spread import RULES, band_positions
 from backtester.sizers import Kelly
@@ -19,7 +19,7 @@ from tests.models.planted import frame, pair, reverting, universe, walk
 
 def bars_of(prices, fill="close", rate=0.0):
     prices = load(prices)
-    return Bars(Stage.of(prices, Options(fill, cash_rate=rate)).tape, len(prices))
+    return Bars(Setup.of(prices, Options(fill, cash_rate=rate)).tape, len(prices))
 
 
 def views_of(signal, bars):

@@ -8,11 +8,11 @@ import typer
 
 from backtester.cli.game_options import refuse_with
 from backtester.cli.option_groups import deferred
+from backtester.cli.run_options import run_options
 from backtester.cli.specs import build
 from backtester.cli.strategy_options import (
     AsJson,
     ReportPath,
-    account_options,
     price_options,
     print_json,
     prints_aside,
@@ -33,7 +33,7 @@ Sizers = Annotated[
 ]
 
 
-@uses(account=deferred(account_options), prices=deferred(price_options))
+@uses(account=deferred(run_options()), prices=deferred(price_options))
 def command(
     context: typer.Context,
     prices: "partial[Prices]",

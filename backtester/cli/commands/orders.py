@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from backtester.cli.option_groups import deferred
+from backtester.cli.run_options import run_options
 from backtester.cli.specs import build
 from backtester.cli.strategy_options import (
     AsJson,
@@ -15,7 +16,6 @@ from backtester.cli.strategy_options import (
     price_options,
     print_json,
     prints_aside,
-    trading_options,
     uses,
 )
 
@@ -23,7 +23,10 @@ if TYPE_CHECKING:
     from backtester.data import Prices
 
 
-@uses(terms=trading_options, read_prices=deferred(price_options))
+@uses(
+    terms=run_options(without=("start", "capital", "benchmark")),
+    read_prices=deferred(price_options),
+)
 def command(
     read_prices: "partial[Prices]",
     terms: dict[str, Any],

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from backtester.cli import strategy_options
-from backtester.cli.option_groups import deferred, some_of
+from backtester.cli.option_groups import deferred
+from backtester.cli.run_options import run_options
 from backtester.cli.specs import build
 from backtester.errors import DataError, ParameterError
 
@@ -20,7 +21,7 @@ TERMS = ("costs", "cash_rate", "capital", "start", "end")
 file_options = deferred(strategy_options.price_options, without="yahoo")
 
 
-@strategy_options.uses(account=some_of(strategy_options.account_options, *TERMS), read=file_options)
+@strategy_options.uses(account=run_options(*TERMS), read=file_options)
 def command(
     y: Annotated[str, typer.Argument(help="The asset to trade: a symbol, or a file of its own.")],
     x: Annotated[str, typer.Argument(help="The asset to hedge it with.")],

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from backtester.cli.run_options import run_options
 from backtester.cli.specs import build
 from backtester.cli.strategy_options import (
     AsJson,
     ReportPath,
     SignalText,
     SizerText,
-    account_options,
     price_options,
     print_json,
     prints_aside,
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from backtester.data import Prices
 
 
-@uses(account=account_options, prices=price_options)
+@uses(account=run_options(), prices=price_options)
 def command(
     prices: "Prices",
     account: dict[str, Any],

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from backtester.cli import strategy_options, sweep_options
-from backtester.cli.option_groups import some_of
+from backtester.cli.run_options import rate_or_source, run_options
 
 if TYPE_CHECKING:
     from backtester.data import Prices
@@ -16,9 +16,7 @@ TERMS = ("costs", "start", "end")
 TABLE_ROWS = 20
 
 
-@strategy_options.uses(
-    account=some_of(strategy_options.account_options, *TERMS), prices=strategy_options.price_options
-)
+@strategy_options.uses(account=run_options(*TERMS), prices=strategy_options.price_options)
 def command(
     account: dict[str, Any],
     prices: "Prices",
@@ -57,4 +55,4 @@ def command(
 
 def share_or_date(text: str) -> float | str:
     """2019 is a year, and 0.7 and 70% are shares."""
-    return text if len(text) == 4 and text.isdecimal() else strategy_options.rate_or_source(text)
+    return text if len(text) == 4 and text.isdecimal() else rate_or_source(text)

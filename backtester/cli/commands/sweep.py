@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from backtester.cli import strategy_options, sweep_options
+from backtester.cli.run_options import run_options
 
 if TYPE_CHECKING:
     from backtester.data import Prices
@@ -13,9 +14,7 @@ if TYPE_CHECKING:
 INTERRUPTED = 130  # as a shell reports Ctrl-C
 
 
-@strategy_options.uses(
-    account=strategy_options.account_options, prices=strategy_options.price_options
-)
+@strategy_options.uses(account=run_options(), prices=strategy_options.price_options)
 def command(
     prices: "Prices",
     account: dict[str, Any],

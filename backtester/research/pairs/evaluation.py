@@ -15,6 +15,7 @@ from backtester.data import Prices, load
 from backtester.errors import BacktestWarning, DataError, LookAheadError, ParameterError
 from backtester.models.cointegration import move_as_one, straying
 from backtester.models.spread_filter import SETTLING_BARS
+from backtester.options import DEFAULTS
 from backtester.report.files import Place, as_json
 from backtester.report.page import Page
 from backtester.research.pairs import text, verdict
@@ -22,8 +23,8 @@ from backtester.research.pairs.fit import NoSpreadError, PairFit
 from backtester.research.pairs.page import page_of
 from backtester.research.pairs.verdict import BEYOND_LUCK, Earnings, Lately, t_statistic
 from backtester.run import Result, backtest
-from backtester.run.options import DEFAULT_COSTS, Options, RateSource, When
-from backtester.run.setup import Stage
+from backtester.run.options import DEFAULT_COSTS, Options, When, checked_costs
+from backtester.run.setup import Setup
 from backtester.signals.pairs_spread import PairsSpread
 from backtester.sizers import Kelly
 
@@ -39,8 +40,8 @@ def evaluate_pair(
     half_life: float = 80,
     sizer: Sizer | None = None,
     costs: Costs = DEFAULT_COSTS,
-    cash_rate: RateSource = 0.0,
-    capital: float = 100_000,
+    cash_rate: Any = DEFAULTS["cash_rate"],
+    capital: float = DEFAULTS["capital"],
     start: When = None,
     end: When = None,
 ) -> "PairEvaluation":
@@ -52,7 +53,7 @@ def evaluate_pair(
     if not (isinstance(y, str) and isinstance(x, str)):
         raise ParameterError('Name two symbols, as in evaluate_pair(prices, "KO", "PEP").')
     signal, prices = PairsSpread(y, x, half_life), load(prices)
-    Options(costs=costs).costs.by_asset("borrow_fee", prices.symbols)  # refuses unknown symbols
+    checked_costs(costs).by_asset("borrow_fee", prices.symbols)  # refuses unknown symbols
     costs = replace(costs, per_asset={s: own for s, own in costs.per_asset.items() if s in (y, x)})
     prices = prices[y, x]
     logs = shared_logs(prices, start, end)
@@ -67,9 +68,9 @@ def evaluate_pair(
 
 def shared_logs(prices: Prices, start: When, end: When) -> pd.DataFrame:
     """The log total-return prices on the bars that both assets have."""
-    stage = Stage.of(prices, Options(start=start, end=end))
-    logs = pd.DataFrame(np.log(stage.tape.close), prices.time, list(prices.symbols))
-    logs = logs.iloc[stage.first : stage.stop].dropna()
+    setup = Setup.of(prices, Options(start=start, end=end))
+    logs = pd.DataFrame(np.log(setup.tape.close), prices.time, list(prices.symbols))
+    logs = logs.iloc[setup.first : setup.stop].dropna()
     if len(logs) < MIN_BARS:
         y, x = prices.symbols
         raise DataError(

@@ -20,7 +20,7 @@ from backtester.models.ou import half_life_of
 from backtester.research.pairs.later_trading import costs_by_asset, trade_later
 from backtester.research.parallel import run_tasks
 from backtester.run.options import DEFAULT_COSTS, Options, When, instant_of
-from backtester.run.setup import Stage
+from backtester.run.setup import Setup
 
 PAIRS_A_TASK = 500  # at least; fewer would not repay the trip to another process
 MAX_TASKS = 200
@@ -64,12 +64,12 @@ def screen_pairs(
     """
     prices = load(prices)
     screening.check_universe(prices.symbols)
-    stage = Stage.of(prices, Options(costs=costs, start=start, end=end))
-    bars = slice(stage.first, stage.stop)
+    setup = Setup.of(prices, Options(costs=costs, start=start, end=end))
+    bars = slice(setup.first, setup.stop)
     time = prices.time[bars]
     split = formation_bars(prices.instants[bars], time.tz, formation)
     order = np.argsort(prices.symbols)  # so that ties ignore the order of columns
-    close = stage.tape.close[bars][:, order]
+    close = setup.tape.close[bars][:, order]
     logs, lags = screening.log_prices(close[:split]), screening.checked_lags(lags, split)
     symbols, alone = pd.Index(prices.symbols)[order], screening.reverts_alone(logs, lags)
     universe = Universe(
@@ -89,7 +89,7 @@ def screen_pairs(
     periods = {"formation": time[:split], "later": time[split:]}
     table.attrs = {k: [bar_name(t[0]), bar_name(t[-1])] for k, t in periods.items() if len(t)}
     table.attrs["reverts_alone"] = symbols[alone].tolist()
-    table.attrs["notes"] = [*prices.notes, *stage.notes]
+    table.attrs["notes"] = [*prices.notes, *setup.notes]
     return table
 
 

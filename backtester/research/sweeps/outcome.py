@@ -67,11 +67,11 @@ class Sweep:
 
     def _notes(self) -> list[str]:
         study, scores = self._study, self._scores
-        stage = study.stage()
-        notes = stage.notes + failures(self.grid, scores.errors)
+        setup = study.setup()
+        notes = setup.notes + failures(self.grid, scores.errors)
         if len(self._scored):
-            instants = stage.tape.instants[self._first : study.stop]
-            notes += study.options.rates.check_cover(self.time, instants, stage.tape.is_intraday)
+            instants = setup.tape.instants[self._first : study.stop]
+            notes += study.options.rates.check_cover(self.time, instants, setup.tape.is_intraday)
         if self.interrupted:
             notes.append(f"Interrupted: {len(self.table):,} of {len(self.grid):,} rows are kept.")
         if self._first - study.first > study.stop - self._first:
@@ -145,11 +145,11 @@ class Sweep:
         if row is None:
             row = self.grid.number(setting) if setting else self.best_row
         row = whole("The row", row, at_least=0, at_most=len(self.grid) - 1)
-        stage = self._study.stage()
-        stage.first = self._first
-        clock = stage.clock(*self._study.strategy(row))
-        clock.run(stage.first, stage.stop)
-        return stage.result(clock)
+        setup = self._study.setup()
+        setup.first = self._first
+        clock = setup.clock(*self._study.strategy(row))
+        clock.run(setup.first, setup.stop)
+        return setup.result(clock)
 
     def report(self, path: Place = "sweep.html", title: str | None = None) -> Path:
         """Write one HTML page that opens offline."""

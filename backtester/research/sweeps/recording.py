@@ -7,19 +7,19 @@ from typing import Any
 from backtester.contracts import Bars, BlockSignal, Views
 from backtester.engine.clock import BLOCK_CELLS
 from backtester.research.parallel.serialization import fingerprint
-from backtester.run.setup import Stage
+from backtester.run.setup import Setup
 
 
 class Recording(BlockSignal):
     """A signal's views on the bars before `stop`, played back."""
 
-    def __init__(self, signal: object, stage: Stage, stop: int) -> None:
-        stage = copy(stage)
-        stage.stop = stop
-        self.signal = stage.clock(signal, None).signal
-        self.views = self.signal.on_block(Bars(stage.tape, stop), 0)
+    def __init__(self, signal: object, setup: Setup, stop: int) -> None:
+        setup = copy(setup)
+        setup.stop = stop
+        self.signal = setup.clock(signal, None).signal
+        self.views = self.signal.on_block(Bars(setup.tape, stop), 0)
         self.warmup = self.signal.warmup
-        self.is_short = stop * len(stage.tape.symbols) <= BLOCK_CELLS
+        self.is_short = stop * len(setup.tape.symbols) <= BLOCK_CELLS
 
     def __repr__(self) -> str:
         return repr(self.signal)
@@ -46,7 +46,7 @@ class Shelf:
     def __reduce__(self) -> tuple[Any, ...]:
         return Shelf, ()
 
-    def recording_of(self, signal: object, stage: Stage) -> Recording | None:
+    def recording_of(self, signal: object, setup: Setup) -> Recording | None:
         """None, if there is no telling whether it is one that was seen before."""
         if (key := fingerprint(signal)) is None:
             return None
@@ -55,6 +55,6 @@ class Shelf:
         self.slot = self.shared.slot = slot
         with slot.lock:
             if slot.recording is None:
-                slot.recording = Recording(signal, stage, stage.stop)
+                slot.recording = Recording(signal, setup, setup.stop)
                 slot.fingerprints.append(fingerprint(signal))  # it may have filled a log or a cache
         return slot.recording

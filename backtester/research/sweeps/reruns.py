@@ -10,7 +10,7 @@ from backtester.engine.account import NO_LEDGER, NO_PAUSE, NO_TOTALS, NO_WEIGHTS
 from backtester.engine.clock import Clock
 from backtester.engine.history import History
 from backtester.engine.state import Journal, Orders
-from backtester.run.setup import Stage
+from backtester.run.setup import Setup
 
 
 class Outcome(NamedTuple):
@@ -37,12 +37,12 @@ class Reruns(BlockSizer):
     one block is done this way: any other gives None, and is left to a clock of its own.
     """
 
-    def __init__(self, stage: Stage, signal: BlockSignal, start: int) -> None:
+    def __init__(self, setup: Setup, signal: BlockSignal, start: int) -> None:
         self.signal, self.opening = signal, start
         self.rehearsals: list[Decisions] = []
         self.plans: list[Decisions] = []
-        clock = stage.clock(signal, self)
-        clock.run(start, stage.stop)
+        clock = setup.clock(signal, self)
+        clock.run(start, setup.stop)
         self.idle, account = Outcome.of(clock, start), clock.account
         self.is_simple = bool(account and not account.rules and len(self.plans) == 1)
         if account and self.is_simple:
@@ -53,7 +53,7 @@ class Reruns(BlockSizer):
             self.targets = np.empty_like(account.blocks[0].targets)
             orders = Orders(self.plans[0].due, self.targets, account.blocks[0].groups, NO_PAUSE)
             journal = Journal(fresh.first, fresh.closes, NO_TOTALS, NO_WEIGHTS, NO_LEDGER)
-            self.run_bars = fresh.loop(orders, journal, stage.stop)
+            self.run_bars = fresh.loop(orders, journal, setup.stop)
 
     def rehearse(self, decisions: Decisions) -> None:
         self.rehearsals.append(decisions)

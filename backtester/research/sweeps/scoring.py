@@ -96,17 +96,17 @@ class Scorer(Bench):
         signal, sizer = self.strategy(number)
         own, reruns = as_block_sizer(sizer), self.reruns
         opening = max(start, own.warmup - 1)
-        if isinstance(signal, Recording) and signal.is_short and opening < self.stage.stop:
+        if isinstance(signal, Recording) and signal.is_short and opening < self.setup.stop:
             if reruns is None or reruns.signal is not signal or reruns.opening != opening:
-                reruns = self.reruns = Reruns(self.stage, signal, opening)
+                reruns = self.reruns = Reruns(self.setup, signal, opening)
             if outcome := reruns.with_sizer(own):
                 return outcome
         return Outcome.of(self.run(signal, sizer, start), start)
 
     def row(self, outcome: Outcome, profile: Floats) -> tuple[float, ...]:
         history, value, targets, ready, _ = outcome
-        last, capital, ruined = self.stage.stop - 1, history.capital, history.ruined
-        if (earliest := max(self.stage.first, ready)) >= last:
+        last, capital, ruined = self.setup.stop - 1, history.capital, history.ruined
+        if (earliest := max(self.setup.first, ready)) >= last:
             raise DataError("It is not ready before the last bar. Give it more history.")
         if (dates := self.dates) is None or dates.bars != history.bars:
             dates = self.dates = Dates(history)

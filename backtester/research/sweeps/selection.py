@@ -63,17 +63,17 @@ def rank_settings(study: Study, spans: list[Span], criterion: str, numbers: Ints
 
 def until_failure(study: Study, number: int) -> Clock | None:
     """The longest run that works. To drop a setting for a failure to come would be look-ahead."""
-    stage, clock, good, bad = study.stage(), None, study.first, study.stop
+    setup, clock, good, bad = study.setup(), None, study.first, study.stop
     with suppress(Exception):
         strategy = study.strategy(number)
         while bad - good > 1:
-            stage.stop = (good + bad) // 2
+            setup.stop = (good + bad) // 2
             try:
-                attempt = stage.clock(*strategy)
-                attempt.run(stage.first, stage.stop)
-                clock, good = attempt, stage.stop
+                attempt = setup.clock(*strategy)
+                attempt.run(setup.first, setup.stop)
+                clock, good = attempt, setup.stop
             except Exception:
-                bad = stage.stop
+                bad = setup.stop
     return clock
 
 

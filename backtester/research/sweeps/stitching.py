@@ -14,7 +14,7 @@ from backtester.research.sweeps.recording import Recording
 from backtester.research.sweeps.selection import CASH, Standings
 from backtester.research.sweeps.study import Study
 from backtester.research.sweeps.windows import Window
-from backtester.run.setup import Stage
+from backtester.run.setup import Setup
 
 
 class Cash(BlockSignal):
@@ -64,21 +64,21 @@ def legs_of(windows: list[Window], standings: Standings, stop: int) -> list[tupl
     return [list(same)[-1] for _, same in groupby(legs, key=lambda leg: leg[0])]
 
 
-def run_relay(study: Study, stage: Stage, windows: list[Window], standings: Standings) -> Clock:
+def run_relay(study: Study, setup: Setup, windows: list[Window], standings: Standings) -> Clock:
     """Each leg's signal and sizer warm up on all earlier bars, then meet the book as it stands."""
-    opens, tape, capital = windows[0].test.first, stage.tape, study.options.capital
+    opens, tape, capital = windows[0].test.first, setup.tape, study.options.capital
     account = Account(tape, tape.terms, opens, capital, standings.leaves_alone)
-    legs = legs_of(windows, standings, stage.stop)
+    legs = legs_of(windows, standings, setup.stop)
     last_turn = dict(legs)
     recordings: dict[int, Recording] = {}
     notes: dict[str, str] = {}
     views, last_legs, yardstick = [], None, Yardstick()
     for number, stop in legs:
         signal, sizer = (Cash(), None) if number == CASH else study.strategy(number)
-        recording = recordings.pop(number, None) or Recording(signal, stage, last_turn[number])
+        recording = recordings.pop(number, None) or Recording(signal, setup, last_turn[number])
         if stop < last_turn[number]:
             recordings[number] = recording
-        leg = Leg(tape, recording, stage.clock(recording, sizer).sizer, capital)
+        leg = Leg(tape, recording, setup.clock(recording, sizer).sizer, capital)
         leg.opened, leg.switch, leg.last_legs = account, account.stop, last_legs
         leg.run(leg.switch, stop)
         views.append(yardstick.scaled(recording.views, account, leg.switch, stop))

@@ -13,12 +13,13 @@ from backtester.contracts.plugins import users_file
 from backtester.data import load
 from backtester.engine.clock import Clock
 from backtester.errors import BacktestError, ParameterError, blame
+from backtester.options import RunOptions
 from backtester.research.parallel.serialization import fingerprint
 from backtester.research.sweeps.grid import Grid
 from backtester.research.sweeps.recording import Shelf
 from backtester.run.benchmark import benchmark_marks
-from backtester.run.options import RunOptions, checked_options
-from backtester.run.setup import Stage
+from backtester.run.options import Options
+from backtester.run.setup import Setup
 from backtester.sizers import Proportional
 
 Build = Callable[..., Any]
@@ -39,16 +40,16 @@ class Study:
                 f"lambda period: (RSI(period), Kelly()), not {build!r:.60}."
             )
         self.build, self.grid = build, Grid(grid)
-        self.options, self.prices = checked_options(options), load(prices)
+        self.options, self.prices = Options(**options), load(prices)
         self.shelf = Shelf()
-        stage = self.stage()
-        self.first, self.stop = stage.first, stage.stop
+        setup = self.setup()
+        self.first, self.stop = setup.first, setup.stop
         if self.options.benchmark is not None:  # a typo must not wait for the last setting
-            benchmark_marks(self.options.benchmark, stage.tape, slice(self.stop - 1, self.stop))
+            benchmark_marks(self.options.benchmark, setup.tape, slice(self.stop - 1, self.stop))
         self.slowest, self.sizing_axes = self.probe()
 
-    def stage(self) -> Stage:
-        return Stage.of(self.prices, self.options)
+    def setup(self) -> Setup:
+        return Setup.of(self.prices, self.options)
 
     def strategy(self, number: int) -> tuple[Any, Any]:
         """A signal alone has the default sizer."""
@@ -99,21 +100,21 @@ class Study:
 
 
 class Bench(threading.local):
-    """Each thread's own stage, since a tape is not safe to share."""
+    """Each thread's own setup, since a tape is not safe to share."""
 
     def __init__(self, study: Study) -> None:
-        self.study, self.stage = study, study.stage()
+        self.study, self.setup = study, study.setup()
         self.shelf = Shelf(study.shelf)
 
     def strategy(self, number: int) -> tuple[Any, Any]:
         """With a recording in place of a signal that other settings share."""
         signal, sizer = self.study.strategy(number)
-        recording = self.shelf.recording_of(signal, self.stage) if self.study.sizing_axes else None
+        recording = self.shelf.recording_of(signal, self.setup) if self.study.sizing_axes else None
         return recording or signal, sizer
 
     def run(self, signal: object, sizer: object, start: int) -> Clock:
-        clock = self.stage.clock(signal, sizer)
-        clock.run(start, self.stage.stop)
+        clock = self.setup.clock(signal, sizer)
+        clock.run(start, self.setup.stop)
         return clock
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -10,12 +10,12 @@ import numpy as np
 
 from backtester.arrays import Ints
 from backtester.errors import BacktestWarning
+from backtester.options import RunOptions
 from backtester.research.parallel import as_finished, progress_bar, width_of
 from backtester.research.parallel.cores import one_blas_thread
 from backtester.research.sweeps.outcome import Sweep
 from backtester.research.sweeps.scoring import Scorer, Scores, Start
 from backtester.research.sweeps.study import Build, Study, all_failed, in_words
-from backtester.run.options import RunOptions
 
 
 def sweep(

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.errors import BacktestError, BacktestWarning, one_of
+from backtester.options import RunOptions
 from backtester.report.files import Place, as_json
 from backtester.research.parallel import as_finished, progress_bar, width_of
 from backtester.research.sweeps.selection import CASH, CRITERIA, Standings, rank_settings
@@ -21,7 +22,6 @@ from backtester.research.sweeps.study import Build, Study, all_failed, failures,
 from backtester.research.sweeps.walk_page import short_walk_page, walk_page
 from backtester.research.sweeps.windows import Span, Window, lay_windows
 from backtester.run import Result
-from backtester.run.options import RunOptions
 
 DATES = ("train_start", "train_end", "test_start", "test_end")
 COLUMNS = (*DATES, "row", "in_sample", "out_of_sample", "chosen", "error")
@@ -59,17 +59,17 @@ def walk_forward(
     """
     choose = one_of("choose", choose, CRITERIA)
     study = Study(prices, build, grid, options)
-    stage = study.stage()
-    windows = lay_windows(stage, train, test, gap, anchored)
+    setup = study.setup()
+    windows = lay_windows(setup, train, test, gap, anchored)
     standings = rank_all(study, windows, choose, executor, progress)
     notes = failures(study.grid, standings.errors)
     if idle := int((standings.chosen == CASH).sum()):
         if idle == len(windows) and len(standings.errors) == len(study.grid):
             raise all_failed(study.grid, standings.errors)
         notes.append(f"No setting could trade in {idle:,} window(s), and the account held cash.")
-    stage.notes += notes
+    setup.notes += notes
     with warnings.catch_warnings(action="ignore", category=BacktestWarning):
-        run = stage.result(run_relay(study, stage, windows, standings))
+        run = setup.result(run_relay(study, setup, windows, standings))
     for note in run.notes[len(study.prices.notes) :]:
         warnings.warn(note, BacktestWarning, stacklevel=2)
     plan = {"train": train, "test": test, "gap": gap, "anchored": bool(anchored), "choose": choose}

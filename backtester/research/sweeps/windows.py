@@ -9,7 +9,7 @@ from backtester.engine.history import History
 from backtester.errors import DataError, whole
 from backtester.market import calendar
 from backtester.market.tape import Tape
-from backtester.run.setup import Stage
+from backtester.run.setup import Setup
 
 
 class Span(NamedTuple):
@@ -39,11 +39,11 @@ class Window(NamedTuple):
     test: Span  # from the close before its first bar, where the choice takes over
 
 
-def lay_windows(stage: Stage, train: int, test: int, gap: int, anchored: bool) -> list[Window]:
+def lay_windows(setup: Setup, train: int, test: int, gap: int, anchored: bool) -> list[Window]:
     """They count from the first bar, whatever the warm-ups, so later bars never move them."""
     train, test = whole("train, in bars,", train, at_least=3), whole("test, in bars,", test)
     gap = whole("gap, in bars,", gap, at_least=0)
-    tape, first, stop = stage.tape, stage.first, stage.stop
+    tape, first, stop = setup.tape, setup.first, setup.stop
     if first + train + gap >= stop:
         raise DataError(
             f"train and gap take {train + gap:,} bars, and the run has {stop - first:,}, so none "

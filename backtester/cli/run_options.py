@@ -1,0 +1,74 @@
+"""The options of a run as flags, made from their declarations in `RunOptions`."""
+
+import inspect
+from collections.abc import Callable, Collection
+from typing import Annotated, Any
+
+import typer
+
+from backtester.cli.specs import build
+from backtester.options import OPTIONS, describe
+
+
+def rate_or_source(text: str) -> float | str:
+    try:
+        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        return text
+
+
+def read_costs(text: str) -> Any:
+    from backtester import Costs
+
+    is_free = text.strip().lower() in ("none", "costs.none()")
+    return Costs.none() if is_free else build(text, "costs")
+
+
+def read_schedule(text: str) -> Any:
+    return int(text) if text.isdecimal() else text
+
+
+# By an option's metavar. Any other is text, or a number that Typer has read.
+PARSERS: dict[str, Callable[[Any], Any]] = {
+    "COSTS": read_costs,
+    "RATE": rate_or_source,
+    "RULE": lambda texts: [build(text, "rule") for text in texts],
+    "WHEN": read_schedule,
+}
+TYPES: dict[str, Any] = {"AMOUNT": float, "COUNT": float, "RULE": list[str]}
+
+
+def flag(name: str) -> inspect.Parameter:
+    option = OPTIONS[name]
+    repeats = option.metavar == "RULE"
+    info = typer.Option(
+        "--rule" if repeats else "--" + name.replace("_", "-"),
+        help=describe(option) + " Repeat it for more." * repeats,
+        metavar=option.metavar,
+        show_default=False,
+        rich_help_panel="The account",
+    )
+    annotation = Annotated[TYPES.get(option.metavar, str) | None, info]  # type: ignore[name-defined]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+def parse(**flags: Any) -> dict[str, Any]:
+    """The keyword arguments of `backtest`, for the flags that were given."""
+    return {
+        name: PARSERS.get(OPTIONS[name].metavar, lambda same: same)(value)
+        for name, value in flags.items()
+        if value is not None
+    }
+
+
+def run_options(*only: str, without: Collection[str] = ()) -> Callable[..., dict[str, Any]]:
+    """A group for `uses`: every option of a run, or `only` some, or all but those `without`."""
+
+    def group(**flags: Any) -> dict[str, Any]:
+        return parse(**flags)
+
+    flags = [flag(name) for name in only or OPTIONS if name not in without]
+    vars(group).update(__signature__=inspect.Signature(flags))
+    return group
