@@ -18,6 +18,7 @@ __all__ = [
     "BacktestWarning",
     "Bars",
     "BlockSignal",
+    "Comparison",
     "Costs",
     "DataError",
     "Forecast",
@@ -51,7 +52,7 @@ if TYPE_CHECKING:
         Views,
     )
     from backtester.research import evaluate_pair, screen_pairs, sweep, walk_forward
-    from backtester.run import Result, Stream, backtest, compare, next_orders
+    from backtester.run import Comparison, Result, Stream, backtest, compare, next_orders
 else:
 
     def __getattr__(name: str) -> object:

@@ -12,6 +12,7 @@ import typer
 
 from backtester import BacktestError, __version__
 from backtester.cli import commands
+from backtester.console import never_fail_to_encode
 from backtester.errors import BacktestWarning
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -41,6 +42,7 @@ def main() -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     warnings.simplefilter("ignore", BacktestWarning)  # commands print these as notes
+    never_fail_to_encode()
     try:
         app(prog_name="backtester")
     except (BacktestError, OSError) as error:

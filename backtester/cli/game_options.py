@@ -64,7 +64,8 @@ def present(page: "Page", data: Any, as_json: bool, report: Path | None) -> None
 
 
 def say(text: str) -> None:
-    from backtester.report.terminal import WIDTH, printable
+    from backtester.console import printable
+    from backtester.report.terminal import WIDTH
 
     if text:
         hang = "  " * text.startswith("- ")

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from backtester.cli import price_options as reading
+from backtester.cli.outputs import output_file
+from backtester.writing import PAGE
 
 if TYPE_CHECKING:
     from backtester.data import Prices
@@ -25,9 +27,7 @@ SizerText = Annotated[
     str, typer.Option("--sizer", metavar="SIZER", help='As in "Kelly(fraction=0.5)" or my.py:Mine.')
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")]
-ReportPath = Annotated[
-    Path | None, typer.Option("--report", metavar="FILE", help="Write an HTML page here.")
-]
+ReportPath = Annotated[Path | None, output_file(PAGE, "Write an HTML page here.", "--report")]
 
 
 def uses(**groups: Callable[..., Any]) -> Callable[[Command], Command]:

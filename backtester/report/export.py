@@ -1,6 +1,10 @@
 """A run's tables as files."""
 
+import hashlib
 import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +14,13 @@ from backtester.analysis.run import Analysis
 from backtester.errors import ParameterError, one_of
 from backtester.report.files import Place, write_csv
 from backtester.report.summary import growth_frame
-from backtester.writing import replacing
+from backtester.writing import draft_in, naming, replacing
 
-VERSION = 1
+VERSION = 2
+FORMATS = ("csv", "parquet")
 SUMMARY = "summary.json"
 MARK = "kelly_backtester_export"
+FILES = "files"  # the summary's entry that lists each table's digest
 
 
 def tables(run: Analysis) -> dict[str, pd.DataFrame]:
@@ -51,23 +57,75 @@ def tables(run: Analysis) -> dict[str, pd.DataFrame]:
 
 
 def write_folder(run: Analysis, summary: dict[str, Any], folder: Place, format: str) -> Path:
-    format, place = one_of("format", format, ("csv", "parquet")), Path(folder).expanduser()
+    """Every file is written as a draft first, so a failure leaves the folder as it was."""
+    format, place = one_of("format", format, FORMATS), Path(folder).expanduser()
     if place.is_file() or place.suffix.lower() in (".csv", ".parquet", ".xlsx"):
         raise ParameterError(f"export writes a folder of tables, so give a folder, not {folder}.")
-    paths = {place / f"{name}.{format}": table for name, table in tables(run).items()}
-    # An earlier export is ours to replace. A weights.csv that the user made is not.
-    if not is_export(place) and (taken := [p for p in (*paths, place / SUMMARY) if p.exists()]):
-        raise ParameterError(f"{taken[0]} exists, and is not from an export. Give another folder.")
-    with replacing(place / SUMMARY) as file:
-        file.write(json.dumps({MARK: VERSION} | summary, indent=2).encode())
-    for path, table in paths.items():
-        if format == "csv":
-            write_csv(table, path, index=table.index.name is not None)
-        else:
-            with replacing(path) as file:
-                table.to_parquet(file)
+    new = {f"{name}.{format}": table for name, table in tables(run).items()}
+    earlier = earlier_summary(place)
+    ours = exported_files(place, earlier, [Path(name).stem for name in new])
+    for name in (*new, SUMMARY):
+        if (place / name).exists() and not (earlier if name == SUMMARY else name in ours):
+            raise ParameterError(
+                f"{place / name} exists, and is not from an export, or has been changed since. "
+                "Give another folder, or delete that file first."
+            )
+    summary = json.loads(json.dumps(summary))
+    kept = ours if summary.items() <= earlier.items() else {}  # the same run, in the other format
+    with drafts_for(place) as drafts:
+        for name, table in new.items():
+            write_table(table, drafts / name)
+        files = kept | {name: digest(drafts / name) for name in new}
+        with replacing(drafts / SUMMARY) as file:
+            file.write(json.dumps({MARK: VERSION, **summary, FILES: files}, indent=2).encode())
+        place.mkdir(exist_ok=True)
+        for name in (SUMMARY, *(ours.keys() - kept.keys())):
+            (place / name).unlink(missing_ok=True)
+        for name in (*new, SUMMARY):  # the summary comes last, since it marks a whole export
+            (drafts / name).replace(place / name)
     return Path(folder)
 
 
-def is_export(folder: Path) -> bool:
-    return (folder / SUMMARY).is_file() and MARK.encode() in (folder / SUMMARY).read_bytes()
+@contextmanager
+def drafts_for(place: Path) -> Iterator[Path]:
+    """A scratch folder on the same disk, which does not create `place`."""
+    drafts = draft_in(place if place.exists() else place.parent)
+    try:
+        drafts.mkdir(parents=True)
+        yield drafts
+    except OSError as error:
+        raise naming(place, error) from None
+    finally:
+        shutil.rmtree(drafts, ignore_errors=True)
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    if path.suffix == ".csv":
+        write_csv(table, path, None, index=table.index.name is not None)
+    else:
+        with replacing(path) as file:
+            table.to_parquet(file)
+
+
+def earlier_summary(place: Path) -> dict[str, Any]:
+    """Empty unless the folder holds an export."""
+    try:
+        summary = json.loads((place / SUMMARY).read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return summary if isinstance(summary, dict) and MARK in summary else {}
+
+
+def exported_files(place: Path, summary: dict[str, Any], names: list[str]) -> dict[str, str]:
+    """The earlier export's tables that are still as it wrote them, with their digests."""
+    formats = [format for format in FORMATS if (place / f"growth_by_bar.{format}").is_file()]
+    paths = [place / f"{name}.{format}" for name in names for format in FORMATS]
+    found = {path.name: digest(path) for path in paths if summary and path.is_file()}
+    if summary.get(MARK) == 1:  # that format lists no files
+        return {name: found[name] for name in found if name.endswith(tuple(formats))}
+    return dict(found.items() & summary.get(FILES, {}).items())
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

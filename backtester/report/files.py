@@ -7,14 +7,16 @@ from typing import Any
 
 import pandas as pd
 
-from backtester.writing import replacing
+from backtester.writing import FileKind, replacing
 
 Place = str | os.PathLike[str]
 
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def write_csv(table: pd.DataFrame | pd.Series, path: Place, *, index: bool = True) -> None:
+def write_csv(
+    table: pd.DataFrame | pd.Series, path: Place, kind: FileKind | None, *, index: bool = True
+) -> None:
     """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
     frame = pd.DataFrame(table).rename(columns=as_text)
     if index and frame.index.dtype.kind == "O":
@@ -23,7 +25,7 @@ def write_csv(table: pd.DataFrame | pd.Series, path: Place, *, index: bool = Tru
     for place, dtype in enumerate(frame.dtypes):
         if dtype.kind == "O":
             frame.isetitem(place, frame.iloc[:, place].map(as_text).array)
-    with replacing(path) as file:
+    with replacing(path, kind) as file:
         # Excel reads UTF-8 only after a byte-order mark.
         frame.to_csv(file, index=index, encoding="utf-8-sig", lineterminator="\r\n")
 

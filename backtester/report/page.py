@@ -15,7 +15,7 @@ from backtester import __version__
 from backtester.report.files import Place
 from backtester.report.formats import Formats, cells
 from backtester.report.style import Chart
-from backtester.writing import replacing
+from backtester.writing import PAGE, replacing
 
 MOST_ROWS = 200  # of a table on a page; the page says how many more there are
 
@@ -74,7 +74,7 @@ class Page:
         return render("page.html", page=self, plotly=plotly, version=__version__)
 
     def write(self, path: Place) -> Path:
-        with replacing(path) as file:
+        with replacing(path, PAGE) as file:
             file.write(self.html().encode(errors="replace"))
         return Path(path)
 

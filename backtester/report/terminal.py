@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
+from backtester.console import printable
 from backtester.report.formats import Formats, cells
 from backtester.report.page import Page, Table
 
@@ -39,10 +40,6 @@ def table_text(
         title,
     )
     return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
-
-
-def printable(text: str) -> str:
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def draw(

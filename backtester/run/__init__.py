@@ -1,9 +1,9 @@
 """Running a backtest, and its result."""
 
 from backtester.run.backtesting import backtest
-from backtester.run.comparison import compare
+from backtester.run.comparison import Comparison, compare
 from backtester.run.orders import next_orders
 from backtester.run.result import Result
 from backtester.run.stream import Stream
 
-__all__ = ["Result", "Stream", "backtest", "compare", "next_orders"]
+__all__ = ["Comparison", "Result", "Stream", "backtest", "compare", "next_orders"]

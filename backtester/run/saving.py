@@ -16,9 +16,8 @@ from backtester.analysis.run import Analysis
 from backtester.engine.history import History
 from backtester.errors import DataError
 from backtester.report.files import Place, as_json
-from backtester.writing import replacing
+from backtester.writing import RUN_FORMAT, SAVED_RUN, replacing
 
-FORMAT = "kelly-backtester result"
 VERSION = 1
 
 EARNINGS = ("equity", "opening", "costs", "financing", "cash_returns")  # also kept without rules
@@ -41,7 +40,7 @@ def save(run: Analysis, path: Place) -> Path:
 
     history, time = run.history, run.history.own_time
     about = {
-        "format": FORMAT,
+        "format": RUN_FORMAT,
         "version": VERSION,
         "written_by": __version__,
         "symbols": history.symbols,
@@ -63,7 +62,7 @@ def save(run: Analysis, path: Place) -> Path:
     }
     if history.without_rules is not None:
         arrays |= {f"unruled_{name}": getattr(history.without_rules, name) for name in EARNINGS}
-    with replacing(path) as file:
+    with replacing(path, SAVED_RUN) as file:
         np.savez(file, allow_pickle=False, **arrays)
     return Path(path)
 
@@ -75,7 +74,7 @@ def load(path: Place) -> tuple[History, dict[str, Any], list[str]]:
             NpzFile(file, allow_pickle=False) as archive,
         ):
             about = json.loads(archive["about"].tobytes())
-            if about["format"] != FORMAT:
+            if about["format"] != RUN_FORMAT:
                 raise ValueError
             if about["version"] > VERSION:
                 raise DataError(

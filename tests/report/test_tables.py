@@ -46,7 +46,7 @@ def test_a_spreadsheet_gets_no_formula_and_numbers_stay_numbers(tmp_path):
         {"=A1": [-1.5], "kind": pd.Categorical(["@SUM"]), "mixed": [" +1"]},
         pd.Index(["-cmd\r=1"], name="=name"),
     )
-    write_csv(table, tmp_path / "t.csv")
+    write_csv(table, tmp_path / "t.csv", None)
     with open(tmp_path / "t.csv", encoding="utf-8-sig", newline="") as file:
         assert list(csv.reader(file)) == [
             ["'=name", "'=A1", "kind", "mixed"],

@@ -118,7 +118,7 @@ def _summarise(prices: "Prices") -> None:
 
 def _say(text: str, colour: str | None = None, *, bold: bool = False, err: bool = False) -> None:
     """A file's own words may hold escape codes, which a terminal would obey."""
-    from backtester.report.terminal import printable
+    from backtester.console import printable
 
     safe = "\n".join(map(printable, text.split("\n")))
     typer.secho(safe, fg=colour, bold=bold or None, err=err)

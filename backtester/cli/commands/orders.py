@@ -43,9 +43,10 @@ def command(
 ) -> None:
     """Print the trades to place next, given what you hold."""
     from backtester import next_orders
+    from backtester.console import printable
     from backtester.market.calendar import bar_name
     from backtester.report import formats
-    from backtester.report.terminal import print_table, printable
+    from backtester.report.terminal import print_table
 
     prices, mark = read_prices(), read_prices.keywords["decimal"]
     with prints_aside():

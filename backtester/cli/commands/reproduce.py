@@ -7,7 +7,9 @@ from typing import Annotated
 import typer
 
 from backtester.cli.game_options import say
+from backtester.cli.outputs import output_file
 from backtester.cli.strategy_options import AsJson, print_json
+from backtester.writing import PAGE
 
 INCOMPLETE = 3  # the exit code; 1 is an error and 2 a mistyped command
 
@@ -17,9 +19,7 @@ def command(
         Path | None,
         typer.Argument(help="A folder with VOO.csv and so on, at any depth.", show_default="Yahoo"),
     ] = None,
-    report: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the page.")] = Path(
-        "theses.html"
-    ),
+    report: Annotated[Path, output_file(PAGE, "Where to write the page.")] = Path("theses.html"),
     as_json: AsJson = False,
 ) -> None:
     """Rebuild Tang's and Proietti's figures, with each published value beside ours.

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from backtester.cli.outputs import output_file
 from backtester.cli.run_options import run_options
 from backtester.cli.specs import build
 from backtester.cli.strategy_options import (
@@ -17,6 +18,7 @@ from backtester.cli.strategy_options import (
     prints_aside,
     uses,
 )
+from backtester.writing import SAVED_RUN
 
 if TYPE_CHECKING:
     from backtester.data import Prices
@@ -30,7 +32,7 @@ def command(
     sizer: SizerText = "Proportional",
     report: ReportPath = None,
     save: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Keep the run, for `backtester compare`.")
+        Path | None, output_file(SAVED_RUN, "Keep the run, for `backtester compare`.")
     ] = None,
     export: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Write every table here, as CSV.")

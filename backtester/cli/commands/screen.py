@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from backtester.cli import strategy_options, sweep_options
+from backtester.cli.outputs import output_file
 from backtester.cli.run_options import rate_or_source, run_options
+from backtester.writing import SCREEN_TABLE
 
 if TYPE_CHECKING:
     from backtester.data import Prices
@@ -31,7 +33,7 @@ def command(
         int | None, typer.Option(min=1, metavar="COUNT", help="Print 20 rows, or all in JSON.")
     ] = None,
     scheduler: sweep_options.Scheduler = None,
-    csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every row here.")] = None,
+    csv: Annotated[Path | None, output_file(SCREEN_TABLE, "Write every row here.")] = None,
     as_json: strategy_options.AsJson = False,
 ) -> None:
     """Rank every pair by cointegration, and score it on later bars."""
@@ -49,7 +51,7 @@ def command(
     else:
         print(in_words(table, top or TABLE_ROWS))
     if csv:
-        write_csv(table, csv, index=False)
+        write_csv(table, csv, SCREEN_TABLE, index=False)
         typer.echo(f"Wrote {csv}", err=True)
 
 

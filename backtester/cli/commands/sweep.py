@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from backtester.cli import strategy_options, sweep_options
+from backtester.cli.outputs import output_file
 from backtester.cli.run_options import run_options
+from backtester.writing import SWEEP_TABLE
 
 if TYPE_CHECKING:
     from backtester.data import Prices
@@ -23,7 +25,7 @@ def command(
     sizer: strategy_options.SizerText = "Proportional",
     scheduler: sweep_options.Scheduler = None,
     report: strategy_options.ReportPath = None,
-    csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every row here.")] = None,
+    csv: Annotated[Path | None, output_file(SWEEP_TABLE, "Write every row here.")] = None,
     as_json: strategy_options.AsJson = False,
 ) -> None:
     """Backtest every setting of a grid, and say how much of the winner is luck."""
@@ -35,7 +37,7 @@ def command(
         with sweep_options.cluster_at(scheduler) as executor:
             swept = sweep(prices, specs, values, executor=executor, **account)
         if csv:
-            write_csv(swept.table, csv, index=False)
+            write_csv(swept.table, csv, SWEEP_TABLE, index=False)
         told = swept.to_dict() if as_json else repr(swept)  # either runs the winner again
     if as_json:
         strategy_options.print_json(told)

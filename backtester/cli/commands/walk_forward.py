@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from backtester.cli import strategy_options, sweep_options
+from backtester.cli.outputs import output_file
 from backtester.cli.run_options import run_options
+from backtester.writing import SAVED_RUN, WALK_FORWARD_TABLE
 
 if TYPE_CHECKING:
     from backtester.data import Prices
@@ -30,11 +32,9 @@ def command(
     choose: Annotated[str, typer.Option(metavar="METRIC", help=METRICS)] = "sharpe",
     scheduler: sweep_options.Scheduler = None,
     report: strategy_options.ReportPath = None,
-    csv: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the choices here.")
-    ] = None,
+    csv: Annotated[Path | None, output_file(WALK_FORWARD_TABLE, "Write the choices here.")] = None,
     save: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Keep the run, for `backtester compare`.")
+        Path | None, output_file(SAVED_RUN, "Keep the run, for `backtester compare`.")
     ] = None,
     as_json: strategy_options.AsJson = False,
 ) -> None:
@@ -47,7 +47,7 @@ def command(
     with strategy_options.prints_aside(), sweep_options.cluster_at(scheduler) as executor:
         result = walk_forward(prices, specs, values, train, test, executor=executor, **account)
     if csv:
-        write_csv(result.choices, csv, index=False)
+        write_csv(result.choices, csv, WALK_FORWARD_TABLE, index=False)
     if as_json:
         strategy_options.print_json(result.to_dict())
     else:
