@@ -6,7 +6,7 @@ imports nothing heavy, so that `backtester --help` answers at once.
 
 import inspect
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypedDict, TypeVar, get_args
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from backtester.contracts import Costs
     from backtester.rules import Rule
+    from backtester.schedules import Schedule
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -39,11 +40,12 @@ class RunOptions(TypedDict, total=False):
         ),
     ]
     rebalance: Annotated[
-        str | int,
+        "str | int | Schedule | Iterable[Any]",
         Option(
             "bar",
             "WHEN",
-            '"bar", "weekly", "monthly", "quarterly", "yearly", "once", or a count of bars.',
+            '"bar", "weekly", "monthly", "quarterly", "yearly", "once", a count of bars, a list of '
+            "dates, or a schedule such as Monthly(day=5).",
         ),
     ]
     costs: Annotated[

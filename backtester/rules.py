@@ -8,8 +8,9 @@ import pandas as pd
 
 from backtester.arrays import Floats
 from backtester.contracts.component import Component
-from backtester.errors import DataError, ParameterError, number, one_of, refuse_unknown, whole
+from backtester.errors import DataError, ParameterError, number, refuse_unknown, whole
 from backtester.market.dated import DatedRows
+from backtester.schedules import checked_interval
 
 __all__ = [
     "Deposits",
@@ -113,10 +114,7 @@ class Deposits(Rule):
             number("The sum of Deposits", self.running_total.values[-1, 0])
             return
         number("Deposits' amount", amount, hint="A Series gives amounts by date.")
-        if isinstance(every, str):
-            one_of("every", every, ("weekly", "monthly", "quarterly", "yearly"))
-        else:
-            self.every = whole("every, as a number of bars,", every)
+        self.every = checked_interval("every", every)
 
 
 def checked_rules(rules: Any) -> tuple[Rule, ...]:

@@ -12,7 +12,6 @@ from backtester.sizers.kelly import Kelly
 from backtester.sizers.optimization.limits import LimitOptions
 from backtester.sizers.optimization.problem import Charges
 
-REBALANCES_A_YEAR = {"weekly": 52, "monthly": 12, "quarterly": 4, "yearly": 1, "once": 1}
 LONGEST_HORIZON = 0.25  # years
 
 
@@ -67,7 +66,5 @@ class ConstrainedKelly(Kelly):
         lifetime = 2 * squares[:, 0] / np.maximum(squares[:, 1], 1e-300)
 
         per_year = decisions.bars.bars_per_year[decisions.due]
-        schedule = decisions.bars.terms.rebalance
-        interval = 1 if schedule == "bar" else schedule
-        bars = interval if isinstance(interval, int) else per_year / REBALANCES_A_YEAR[interval]
+        bars = decisions.bars.terms.rebalance.interval(per_year)
         return np.maximum(np.minimum(lifetime * bars, LONGEST_HORIZON * per_year), bars)  # type: ignore[no-any-return]

@@ -25,7 +25,13 @@ def read_costs(text: str) -> Any:
 
 
 def read_schedule(text: str) -> Any:
-    return int(text) if text.isdecimal() else text
+    """A name, a count of bars, dates with commas between them, or a call such as Monthly(5)."""
+    if text.isdecimal():
+        return int(text)
+    if text.islower() and text.isalpha():
+        return text
+    dates = [date.strip(" '\"") for date in text.strip("[]").split(",")]
+    return dates if dates[0][:1].isdecimal() else build(text, "rebalance")
 
 
 # By an option's metavar. Any other is text, or a number that Typer has read.

@@ -19,6 +19,7 @@ HOMES = {
     "signal": "signals",
     "sizer": "sizers",
     "rule": "rules",
+    "rebalance": "schedules",
     "costs": "contracts",
 }
 EXAMPLES = {
@@ -26,6 +27,7 @@ EXAMPLES = {
     "signal": '"RSI(20)" or my.py:Trend',
     "sizer": '"Kelly(fraction=0.5)" or my.py:Mine',
     "rule": '"StopLoss(0.1)"',
+    "rebalance": 'monthly, 21, "Monthly(day=5)" or 2024-01-31,2024-06-28',
     "costs": '"Costs(slippage_bps=5)" or none',
 }
 IN_FILE = re.compile(r"(?P<path>[^\"']+?\.py)(:(?P<call>.*))?", re.DOTALL)

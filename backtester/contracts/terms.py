@@ -8,6 +8,7 @@ import numpy as np
 
 from backtester.arrays import Floats
 from backtester.errors import ParameterError, number, refuse_unknown
+from backtester.schedules import Schedule
 
 BASIS_POINT = 1e-4
 
@@ -84,7 +85,7 @@ class Costs:
 
 class Terms(NamedTuple):
     fill: str
-    rebalance: str | int
+    rebalance: Schedule
     costs: Costs
     bars_per_year: float | None = None  # None infers it
     rules: tuple[Any, ...] = ()

@@ -7,7 +7,6 @@ from backtester.contracts import Bars, BlockSignal, BlockSizer, Decisions, Views
 from backtester.engine.account import NO_GROUPS, NO_LEDGER, Account
 from backtester.engine.groups import linked_assets
 from backtester.engine.history import History
-from backtester.engine.schedule import due_bars
 from backtester.errors import DataError
 from backtester.market.tape import Tape
 
@@ -66,9 +65,8 @@ class Clock:
 
     def decisions(self, views: Views, bars: Bars, anchor: int, first: int, stop: int) -> Decisions:
         rebalance = self.tape.terms.rebalance
-        if rebalance == "once" and self.account is None:  # one rehearsal would teach nothing
-            rebalance = "monthly"
-        due = due_bars(rebalance, self.tape, anchor, first, stop)
+        schedule = rebalance if self.account else rebalance.for_warmup()
+        due = schedule.due(self.tape, anchor, first, stop)
         offset = len(bars) - len(views.score)
         every_bar = len(due) == stop - first
         rows = slice(first - offset, stop - offset) if every_bar else due - offset

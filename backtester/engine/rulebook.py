@@ -5,9 +5,9 @@ import numpy as np
 from backtester import rules
 from backtester.arrays import Floats, Records
 from backtester.contracts.terms import BASIS_POINT, Terms
-from backtester.engine.schedule import due_bars
 from backtester.engine.state import CONTRACT, RULES
 from backtester.market.tape import Tape
+from backtester.schedules import period_starts
 
 STOPS = {
     rules.StopLoss: "stop_loss",
@@ -65,7 +65,7 @@ def deposits_due(given: tuple[rules.Rule, ...], tape: Tape, opened: int, bars: s
         if not isinstance(rule, rules.Deposits) or first >= bars.stop:
             continue
         if rule.running_total is None:
-            amounts[due_bars(rule.every, tape, opened, first, bars.stop) - bars.start] += (
+            amounts[period_starts(rule.every, tape, opened, first, bars.stop) - bars.start] += (
                 rule.amount
             )
         else:

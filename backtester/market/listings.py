@@ -1,9 +1,14 @@
 """Which assets are listed on each bar, judged from the past alone."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from backtester.arrays import DAY, Flags, Floats, Ints, Records
 from backtester.compiled import kernel
+
+if TYPE_CHECKING:
+    from backtester.market.tape import Tape
 
 # An asset is given up only after both of these have passed without a price.
 SILENT_DAYS = 14
@@ -41,3 +46,8 @@ def carry(close: Floats, listed: Flags, last: Floats) -> None:
         for asset in range(close.shape[1]):
             price, before = close[bar, asset], last[max(bar - 1, 0), asset]
             last[bar, asset] = before if np.isnan(price) and listed[bar, asset] else price
+
+
+def late_first_prices(tape: "Tape", first: int) -> list[int]:
+    """The bars of first prices that come so early that the cells before them are a gap."""
+    return []

@@ -92,7 +92,11 @@ def facts(run: Analysis) -> dict[str, str]:
 def schedule(rebalance: Any) -> str:
     if rebalance in ("bar", 1):
         return "Every bar"
-    return words(rebalance) if isinstance(rebalance, str) else f"Every {rebalance} bars"
+    return (
+        f"Every {rebalance} bars"
+        if isinstance(rebalance, int)
+        else rebalance[0].upper() + rebalance[1:]
+    )
 
 
 def metrics_table(run: Analysis) -> Table:

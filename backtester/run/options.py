@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from backtester.contracts import Costs, Terms
-from backtester.engine.schedule import checked_schedule
 from backtester.errors import ParameterError, number, one_of
 from backtester.options import DEFAULTS, RunOptions
 from backtester.rules import checked_rules
 from backtester.run.rates import CashRate
+from backtester.schedules import as_schedule
 
 When = str | date | np.datetime64 | int | None
 
@@ -34,7 +34,7 @@ class Options:
         per_year = given["bars_per_year"]
         self.terms = Terms(
             one_of("fill", given["fill"], ("next", "close")),
-            checked_schedule(given["rebalance"]),
+            as_schedule(given["rebalance"]),
             checked_costs(given["costs"]),
             None if per_year is None else number("bars_per_year", per_year, above=0),
             checked_rules(given["rules"]),

@@ -107,7 +107,7 @@ class Setup:
             "signal": repr(clock.signal),
             "sizer": repr(clock.sizer),
             "fill": options.terms.fill,
-            "rebalance": options.terms.rebalance,
+            "rebalance": options.terms.rebalance.label,
             **vars(options.terms.costs),
             "rules": [repr(rule) for rule in options.terms.rules],
             "cash_rate": options.rates.stated,

@@ -10,6 +10,7 @@ from backtester.contracts import BlockSizer
 from backtester.data import Prices
 from backtester.engine import clock
 from backtester.errors import BacktestWarning, ParameterError
+from backtester.schedules import Monthly
 from backtester.signals import Hold, Momentum
 from backtester.sizers import AsWeights, Kelly, Proportional
 from tests.markets import FREE, lines, one_asset, replay, table, walks
@@ -265,10 +266,10 @@ class TestSchedules:
         dates = pd.date_range("2024-01-06", "2024-01-16")
         assert self.decisions(dates, "weekly") == ["01-06", "01-08", "01-15"]
 
-    def test_a_month_begins_on_the_exchange_s_clock(self):
+    def test_a_month_ends_on_the_exchange_s_clock(self):
         hours = pd.date_range("2024-01-31 22:00", periods=12, freq="h", tz="Asia/Tokyo")
-        result = backtest(pd.DataFrame({"A": 1.0}, hours), Hold(), rebalance="monthly")
-        assert result.decisions.hour.tolist() == [22, 0]
+        result = backtest(pd.DataFrame({"A": 1.0}, hours), Hold(), rebalance=Monthly())
+        assert result.decisions.hour.tolist() == [22, 23]
 
     def test_a_count_of_bars_runs_on_from_block_to_block(self, monkeypatch):
         monkeypatch.setattr(clock, "BLOCK_CELLS", 4)
