@@ -10,7 +10,7 @@ from backtester.arrays import Floats, Ints, Records
 from backtester.contracts import Bars, BlockSignal, Legs, Views
 from backtester.errors import ParameterError, number, one_of
 from backtester.models.pair_theory import basket
-from backtester.models.spread_filter import SETTLING_BARS, Market, SpreadFilter
+from backtester.models.spread_filter import SETTLING_BARS, FilterInputs, SpreadFilter
 
 RULES = ("forecast", "zscore", "sign", "bands")
 
@@ -80,10 +80,10 @@ class PairsSpread(SpreadSignal):
         return self.views(readings, self.assets, self.sides, bars.rate_per_bar[first:, None])
 
 
-def market_of(bars: Bars, first: int) -> Market:
+def market_of(bars: Bars, first: int) -> FilterInputs:
     at_close = bars.terms.fill == "close"
     fields = (bars.close, bars.open, bars.last_close, bars.cash_returns)
-    return Market._make([*(field[first:] for field in fields), at_close])
+    return FilterInputs._make([*(field[first:] for field in fields), at_close])
 
 
 def readings_of(signal: PairsSpread, bars: Bars) -> Records:

@@ -77,7 +77,7 @@ class RollingPairs(SpreadSignal):
             if pair := next(newcomers, None):
                 spreads = SpreadFilter(np.array([pair]), self.half_life)
                 spreads.follow(market_of(bars.until(len(bars) - 1), len(bars) - self.formation))
-                spreads.doubt(best[pair])
+                spreads.reset_belief(best[pair])
                 self.slots[place] = Slot(pair, spreads)
 
     def best_pairs(self, bars: Bars) -> dict[tuple[int, int], float]:
@@ -87,7 +87,7 @@ class RollingPairs(SpreadSignal):
         pairs, alone = screening.every_pair(len(listed)), screening.reverts_alone(logs, self.lags)
         fits = screening.engle_granger(logs, pairs, self.lags, alone)
         statistic = fits["statistic"]
-        q = screening.q_values(screening.p_values(statistic))
+        q = screening.q_values(fits)
         distinct = np.isfinite(statistic)  # two copies of one asset have no spread
         passing = np.flatnonzero(distinct & (q <= self.max_q))
         best = passing[np.argsort(statistic[passing], kind="stable")[: len(self.slots)]]

@@ -13,7 +13,7 @@ LONG_HISTORY_LAGS = 10
 
 
 def fit_spread(y: Floats, x: Floats) -> tuple[float, Floats]:
-    """The least-squares slope of y on x, and what it leaves."""
+    """The least-squares slope of y on x, and its residuals."""
     y, x = y - y.mean(), x - x.mean()
     beta = float(x @ y / (x @ x))
     return beta, y - beta * x
@@ -23,7 +23,7 @@ def cointegration_tests(y: Floats, x: Floats) -> pd.DataFrame:
     """Each test's statistic, its 5% critical value, its p-value, and whether it finds reversion.
 
     The augmented Dickey–Fuller test is of each leg and of their ratio. On a fitted spread its
-    critical values would be too kind, which is what Engle and Granger correct.
+    critical values would be too lenient, which is what Engle and Granger correct.
     """
     from statsmodels.tsa.stattools import adfuller
     from statsmodels.tsa.vector_ar.vecm import coint_johansen
@@ -56,10 +56,10 @@ def engle_granger(y: Floats, x: Floats, **lags: Any) -> Any:
         return coint(y, x, **lags)
 
 
-def straying(y: Floats, x: Floats, recent: int) -> float:
-    """How far the last bars' spread lies from the line of those before, in its usual distances.
+def divergence(y: Floats, x: Floats, recent: int) -> float:
+    """The root mean square of the recent spread about the earlier line, over its earlier one.
 
-    NaN unless the earlier bars were cointegrated at 1%, since otherwise there is no usual.
+    NaN unless the earlier bars were cointegrated at 1%, since otherwise there is no line.
     """
     past_y, past_x = y[:-recent], x[:-recent]
     if not np.ptp(past_y) * np.ptp(past_x) or move_as_one(past_y, past_x):

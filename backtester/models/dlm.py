@@ -84,18 +84,40 @@ def run_filter(
 
 
 class StudentT(NamedTuple):
-    """A forecast, or an array of them."""
+    """A forecast as Student's t distribution, or an array of them.
+
+    Args:
+        location: The centre, in y's units.
+        scale: The scale, in y's units.
+        dof: The degrees of freedom.
+
+    Example:
+        >>> from backtester.models import StudentT
+        >>> low, high = StudentT(location=0, scale=1, dof=10).interval()
+        >>> round(float(high), 2)
+        2.23
+    """
 
     location: Any
     scale: Any
     dof: Any
 
     def log_density(self, observed: Any) -> Any:
+        """The log of the density.
+
+        Args:
+            observed: A value of y, or an array of them.
+        """
         from scipy.stats import t
 
         return t.logpdf(observed, self.dof, self.location, self.scale)
 
     def interval(self, level: float = 0.95) -> Any:
+        """The low and high ends of the central interval.
+
+        Args:
+            level: The probability that it holds. The default is 0.95.
+        """
         from scipy.stats import t
 
         return t.interval(level, self.dof, self.location, self.scale)
@@ -112,10 +134,26 @@ class Filtered(NamedTuple):
 class DLM:
     """y = level + x·slopes + noise, where the coefficients drift and the noise's size is unknown.
 
-    With no `regressors` it is the local level model. The past loses half its weight every
-    `half_life` observations, or give the `discount` itself; at 1 this is least squares. The prior
-    has coefficients about `mean`, with `covariance` times the noise's variance, and puts that
-    `variance` at the worth of `dof` observations. An observation with a NaN changes nothing.
+    With no `regressors` it is the local level model. An observation with a NaN changes nothing.
+
+    Args:
+        half_life: The observations over which the past loses half its weight. The default is 80.
+        regressors: The count of x's columns. The default is 0.
+        discount: The weight kept at each observation, in place of `half_life`. At 1 the model is
+            least squares. The default, None, takes it from `half_life`.
+        mean: The prior mean of the level and the slopes. The default is 0.
+        covariance: The prior variance of each coefficient, as a multiple of the noise's. The
+            default, 10,000, is vague.
+        variance: The prior estimate of the noise's variance, in y's units squared. The default
+            is 1.
+        dof: The observations that this estimate is worth. The default is 1e-9.
+
+    Example:
+        >>> from backtester.models import DLM
+        >>> dlm = DLM(regressors=1, discount=1)
+        >>> _ = dlm.filter([3, 5, 7, 9], [1, 2, 3, 4])
+        >>> dlm.mean.round(2).tolist(), round(dlm.forecast(5).location, 2)
+        ([1.0, 2.0], 11.0)
     """
 
     def __init__(
@@ -160,18 +198,33 @@ class DLM:
 
     @property
     def dof(self) -> float:
+        """The observations that `variance` is worth."""
         return float(self._states["dof"][0])
 
     def forecast(self, x: Any = ()) -> StudentT:
-        """The next observation, given its regressors."""
+        """The distribution of the next observation.
+
+        Args:
+            x: Its regressors. The default is none.
+        """
         return self.update(math.nan, x)
 
     def update(self, y: float, x: Any = ()) -> StudentT:
-        """Learn from one observation, and return the forecast that was made of it."""
+        """Learn from one observation, and return the forecast that was made of it.
+
+        Args:
+            y: The observed value.
+            x: Its regressors. The default is none.
+        """
         return StudentT(*(float(part[0]) for part in self.filter([y], [x]).forecast))
 
     def filter(self, y: Any, x: Any = None) -> Filtered:
-        """`update` with each observation in turn. `x` has a row for each."""
+        """`update` with each observation in turn.
+
+        Args:
+            y: The observed values.
+            x: Their regressors, a row for each. The default is none.
+        """
         y, x = self._checked(y, x)
         forecasts, (means, scales) = np.empty((3, len(y))), np.empty((2, len(y), x.shape[1] + 1))
         run_filter(self._states, y, x, forecasts, means, scales)

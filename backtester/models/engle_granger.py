@@ -7,18 +7,21 @@ import numpy as np
 
 from backtester.arrays import Flags, Floats, Record, Records
 from backtester.compiled import step, summing_kernel
+from backtester.models.linalg import dot
 
 MIN_BARS = 60
 BY_AIC = -1
 COLLINEAR = 100 * math.sqrt(np.finfo(float).eps)  # of y's variance left over, as in statsmodels
 
 COUNTS = ("y", "x", "bars", "lags")
-ESTIMATES = ("statistic", "reverse_statistic", "alpha", "beta", "deviation", "phi")
+STATISTICS = ("statistic", "reverse_statistic", "robust_statistic")
+ESTIMATES = (*STATISTICS, "alpha", "beta", "deviation", "phi")
+ROBUST_BELOW = -3.0  # a p-value of 0.11; a weaker pair is no discovery with any standard error
 FIT = np.dtype([(name, "i8") for name in COUNTS] + [(name, "f8") for name in ESTIMATES])
 
 
-class Workspace(NamedTuple):
-    series: Floats  # the two log prices, centred, then the spread and its changes
+class RegressionBuffers(NamedTuple):
+    series: Floats  # the two log prices, centred, the spread, its changes, and two spare rows
     products: Floats
 
 
@@ -29,10 +32,10 @@ def most_lags(bars: int) -> int:
 
 
 @summing_kernel
-def fit_assets(logs: Floats, lags: int, work: Workspace, statistics: Floats) -> None:
+def fit_assets(logs: Floats, lags: int, work: RegressionBuffers, statistics: Floats) -> None:
     """The Dickey–Fuller statistic of each asset about its own mean."""
     for asset in range(len(logs)):
-        bars = gather(logs[asset], logs[asset], work.series)
+        bars = copy_shared_bars(logs[asset], logs[asset], work.series)
         if bars >= max(MIN_BARS, 2 * lags + 4):
             own, spread, changes = work.series[0, :bars], work.series[2, :bars], work.series[3]
             centre(own)
@@ -41,11 +44,13 @@ def fit_assets(logs: Floats, lags: int, work: Workspace, statistics: Floats) -> 
 
 
 @summing_kernel
-def fit_pairs(logs: Floats, lags: int, alone: Flags, work: Workspace, fits: Records) -> None:
-    """If told which assets revert `alone`, try both ways: y is one that does not, then the best."""
+def fit_pairs(
+    logs: Floats, lags: int, alone: Flags, work: RegressionBuffers, fits: Records
+) -> None:
+    """Given `alone`, try both ways. y is a leg that does not revert alone, else the best."""
     for fit in fits:
         first, second = fit.y, fit.x
-        fit.bars = bars = gather(logs[first], logs[second], work.series)
+        fit.bars = bars = copy_shared_bars(logs[first], logs[second], work.series)
         if bars < max(MIN_BARS, 2 * lags + 4):
             continue
         a, b = work.series[0, :bars], work.series[1, :bars]
@@ -66,11 +71,15 @@ def fit_pairs(logs: Floats, lags: int, alone: Flags, work: Workspace, fits: Reco
                 fit.y, fit.x = (second, first) if way else (first, second)
                 fit.alpha = mean_b - beta * mean_a if way else mean_a - beta * mean_b
                 fit.statistic, fit.lags, fit.beta = statistic, used, beta
-                describe(spread, fit)
+                fit_autoregression(spread, fit)
+                fit.robust_statistic = statistic
+                if len(alone) and -np.inf < statistic < ROBUST_BELOW:
+                    robust = white_statistic(spread, changes, used, work)
+                    fit.robust_statistic = max(statistic, robust)
 
 
 @step
-def gather(first: Floats, second: Floats, series: Floats) -> int:
+def copy_shared_bars(first: Floats, second: Floats, series: Floats) -> int:
     """Copy the bars that both have, and count them."""
     bars = 0
     for bar in range(len(first)):
@@ -94,14 +103,6 @@ def centre(values: Floats) -> float:
     return float(origin + mean)
 
 
-@summing_kernel  # as a step, it would add its terms one by one
-def dot(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for bar in range(len(first)):
-        total += first[bar] * second[bar]
-    return total
-
-
 @step
 def fill_spread(y: Floats, x: Floats, beta: float, spread: Floats, changes: Floats) -> None:
     for bar in range(len(y)):
@@ -112,7 +113,7 @@ def fill_spread(y: Floats, x: Floats, beta: float, spread: Floats, changes: Floa
 
 
 @step
-def describe(spread: Floats, fit: Record) -> None:
+def fit_autoregression(spread: Floats, fit: Record) -> None:
     """What `OU.fit` would find, from the fact that a regression's residuals sum to zero."""
     steps, first, last = len(spread) - 1, spread[0], spread[-1]
     squares = dot(spread, spread)
@@ -131,6 +132,42 @@ def dickey_fuller(spread: Floats, changes: Floats, lags: int, table: Floats) -> 
     residual = table[lags + 1, lags + 1] - dot(explained, explained)
     variance = residual / (len(spread) - 2 * lags - 2)
     return dot(level, explained) / np.sqrt(dot(level, level) * variance), lags
+
+
+@summing_kernel
+def white_statistic(spread: Floats, changes: Floats, lags: int, work: RegressionBuffers) -> float:
+    """The t-statistic that `dickey_fuller` has just given, with White's standard error.
+
+    The usual error assumes one variance throughout. In a crash a few large bars decide the
+    regression, and unrelated prices then pass the test far more often than its p-value says.
+    """
+    table, stop = work.products, len(spread) - 1
+    slopes, loadings = table[lags + 1], table[lags + 2]
+    back_substitute(table, slopes, lags + 1)
+    back_substitute(table, loadings, lags + 1)  # the first row of the inverse of XᵀX
+    change, errors, influence = changes[lags:stop], work.series[4], work.series[5]
+    for bar in range(len(change)):
+        errors[bar], influence[bar] = change[bar], 0.0
+    for lag in range(lags + 1):
+        regressor = changes[lags - lag : stop - lag] if lag else spread[lags:stop]
+        slope, loading = slopes[lag], loadings[lag]
+        for bar in range(len(regressor)):
+            errors[bar] -= slope * regressor[bar]
+            influence[bar] += loading * regressor[bar]
+    variance = 0.0
+    for bar in range(len(change)):
+        variance += (errors[bar] * influence[bar]) ** 2
+    return float(slopes[0] / np.sqrt(variance * len(change) / (len(change) - lags - 1)))
+
+
+@step
+def back_substitute(factor: Floats, values: Floats, size: int) -> None:
+    """Solve Lᵀx = `values` in place, where L is the Cholesky factor that `factorise` left."""
+    for row in range(size - 1, -1, -1):
+        for later in range(row + 1, size):
+            values[row] -= factor[later, row] * values[later]
+        pivot = factor[row, row] - dot(factor[row, :row], factor[row])
+        values[row] /= np.sqrt(pivot)
 
 
 @step

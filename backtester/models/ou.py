@@ -9,7 +9,19 @@ from backtester.errors import DataError, ParameterError
 
 
 class OU(NamedTuple):
-    """x′ = intercept + phi·x + a normal shock of deviation `noise`. Time is in bars."""
+    """x′ = intercept + phi·x + a normal shock of deviation `noise`. Time is in bars.
+
+    Args:
+        intercept: In x's units.
+        phi: The share of a deviation from the mean that is left a bar later.
+        noise: The standard deviation of one bar's shock, in x's units.
+
+    Example:
+        >>> from backtester.models import OU
+        >>> ou = OU(intercept=1, phi=0.5, noise=0.1)
+        >>> ou.mean, ou.half_life
+        (2.0, 1.0)
+    """
 
     intercept: float
     phi: float
@@ -17,7 +29,11 @@ class OU(NamedTuple):
 
     @classmethod
     def fit(cls, spread: Any) -> "OU":
-        """Least squares on the spread itself, over the steps that have both ends."""
+        """Least squares on the spread itself, over the steps that have both ends.
+
+        Args:
+            spread: One value a bar, with NaN for a missing one.
+        """
         values = np.asarray(spread, float)
         whole_steps = np.isfinite(values[:-1]) & np.isfinite(values[1:])
         before, after = values[:-1][whole_steps], values[1:][whole_steps]
@@ -30,6 +46,7 @@ class OU(NamedTuple):
 
     @property
     def reverts(self) -> bool:
+        """Whether it is stationary."""
         return abs(self.phi) < 1
 
     @property
@@ -39,7 +56,7 @@ class OU(NamedTuple):
 
     @property
     def deviation(self) -> float:
-        """How far it usually stands from `mean`."""
+        """The stationary standard deviation."""
         return self.noise / math.sqrt(1 - self.phi**2) if self.reverts else math.inf
 
     @property
@@ -49,14 +66,21 @@ class OU(NamedTuple):
 
     @property
     def volatility(self) -> float:
+        """Of the continuous process, over one bar."""
         return self.deviation * math.sqrt(2 * self.speed) if self.reverts else self.noise
 
     @property
     def half_life(self) -> float:
+        """The bars in which a deviation is expected to halve."""
         return float(half_life_of(self.phi))
 
     def forecast(self, latest: float, bars: Any = 1) -> tuple[Any, Any]:
-        """The mean and variance of the value `bars` ahead, which may be an array."""
+        """The mean and variance of a later value.
+
+        Args:
+            latest: The value now.
+            bars: How many bars ahead, or an array of such counts. The default is 1.
+        """
         ahead = np.asarray(bars)
         if ahead.dtype.kind not in "iu" or (ahead < 0).any():
             raise ParameterError(f"bars must be a whole number, zero or more, not {bars!r}.")

@@ -10,7 +10,7 @@ from backtester.models.engle_granger import (
     BY_AIC,
     ESTIMATES,
     FIT,
-    Workspace,
+    RegressionBuffers,
     fit_assets,
     fit_pairs,
     most_lags,
@@ -43,7 +43,7 @@ def log_prices(close: Floats) -> Floats:
 def reverts_alone(logs: Floats, lags: int | None) -> Flags:
     """Which assets are stationary at 1%. As y, such a one passes the test with any partner."""
     statistics = np.full(len(logs), np.nan)
-    fit_assets(for_kernel(logs), *prepared(logs, lags), statistics)
+    fit_assets(for_kernel(logs), *buffers_for(logs, lags), statistics)
     return statistics < DICKEY_FULLER_1_PERCENT
 
 
@@ -57,14 +57,14 @@ def engle_granger(logs: Floats, pairs: Ints, lags: int | None, alone: Flags = AS
     for name in ESTIMATES:
         fits[name] = np.nan
     fits["y"], fits["x"] = pairs.T
-    setting, workspace = prepared(logs, lags)
+    setting, workspace = buffers_for(logs, lags)
     fit_pairs(for_kernel(logs), setting, for_kernel(alone, np.bool_), workspace, fits)
     return fits
 
 
-def prepared(logs: Floats, lags: int | None) -> tuple[int, Workspace]:
+def buffers_for(logs: Floats, lags: int | None) -> tuple[int, RegressionBuffers]:
     size = (most_lags(logs.shape[1]) if lags is None else lags) + 3
-    workspace = Workspace(np.empty((4, logs.shape[1])), np.empty((size, size)))
+    workspace = RegressionBuffers(np.empty((6, logs.shape[1])), np.empty((size, size)))
     return BY_AIC if lags is None else lags, workspace
 
 
@@ -84,10 +84,14 @@ def p_values(statistics: Floats) -> Floats:
     return np.select([statistics < lowest, statistics > highest], [0.0, 1.0], p)
 
 
-def q_values(p: Floats) -> Floats:
-    """Benjamini and Hochberg's false discovery rates, where each p was the better of two tries."""
+def q_values(fits: Records) -> Floats:
+    """Benjamini and Hochberg's false discovery rates, from the robust statistics.
+
+    Each p-value is doubled, since it was the better of two directions.
+    """
     from scipy.stats import false_discovery_control
 
+    p = p_values(fits["robust_statistic"])
     q, tested = p.copy(), ~np.isnan(p)
     if tested.any():
         q[tested] = false_discovery_control(np.minimum(2 * p[tested], 1))

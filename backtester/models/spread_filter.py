@@ -57,8 +57,8 @@ PAIR = np.dtype(
 )
 
 
-class Market(NamedTuple):
-    """A stretch of bars, time × asset."""
+class FilterInputs(NamedTuple):
+    """A block of bars, time × asset."""
 
     close: Floats
     open: Floats
@@ -68,7 +68,7 @@ class Market(NamedTuple):
 
 
 class SpreadFilter:
-    """Some pairs, as columns y and x of the market. Only a pair's own bars advance it."""
+    """The filters of some pairs, given as columns y and x. A pair skips bars that a leg lacks."""
 
     def __init__(self, assets: Ints, half_life: float) -> None:
         self.pairs = np.zeros(len(assets), PAIR)
@@ -77,13 +77,13 @@ class SpreadFilter:
         self.unused = self.pairs.copy()
         self.latest, self.held = np.full((2, len(assets)), np.nan, READING)
 
-    def follow(self, market: Market) -> Records:
+    def follow(self, market: FilterInputs) -> Records:
         """A reading of each pair on each bar."""
         readings = np.empty((len(market.close), len(self.pairs)), READING)
         follow_pairs(market, self.pairs, self.unused, self.latest, self.held, NO_READING, readings)
         return readings
 
-    def doubt(self, chance: float) -> None:
+    def reset_belief(self, chance: float) -> None:
         """Forget what trading has shown, and allow this further chance that nothing reverts."""
         self.pairs["belief"] = (1 - chance) * PRIOR + chance * (SPEEDS == 0)
         self.held[:] = self.latest[:] = NO_READING
@@ -91,7 +91,7 @@ class SpreadFilter:
 
 @kernel
 def follow_pairs(
-    market: Market,
+    market: FilterInputs,
     pairs: Records,
     unused: Records,
     latest: Records,
@@ -114,9 +114,9 @@ def follow_pairs(
             else:
                 opened = not np.isnan(market.open[bar, y] + market.open[bar, x])
                 at_open = opened and not market.fills_at_close  # legs fill together
-                earn(pair, held[place], market.open[bar] if at_open else market.close[bar])
+                update_belief(pair, held[place], market.open[bar] if at_open else market.close[bar])
                 held[place] = latest[place]
-                read(pair, latest[place])
+                update_hedge(pair, latest[place])
                 if market.fills_at_close:
                     held[place] = latest[place]
             readings[bar, place] = latest[place]
@@ -135,7 +135,7 @@ def is_stale(pair: Record, closes: Floats) -> bool:
 
 
 @step
-def earn(pair: Record, held: Record, prices: Floats) -> None:
+def update_belief(pair: Record, held: Record, prices: Floats) -> None:
     """Learn from the legs' returns since the last fill."""
     for leg in range(2):
         price = prices[pair.asset[leg]]
@@ -147,7 +147,7 @@ def earn(pair: Record, held: Record, prices: Floats) -> None:
     if not np.isnan(held.excess):
         on_y, on_x = basket(held.beta)
         excess = on_y * (y - pair.cash) + on_x * (x - pair.cash)
-        weigh_speeds(pair.belief, excess, on_y * held.spread, held.noise)
+        bayes_update(pair.belief, excess, on_y * held.spread, held.noise)
     pair.cash = 0.0
 
 
@@ -160,11 +160,11 @@ def accumulate(sums: Floats, decay: float, y: float, x: float) -> None:
 
 
 @step
-def weigh_speeds(belief: Floats, excess: float, stretch: float, noise: float) -> None:
+def bayes_update(belief: Floats, excess: float, gap: float, noise: float) -> None:
     """Bayes' rule, with Student's t of four degrees of freedom so that one jump proves little."""
     total = 0.0
     for speed in range(len(SPEEDS)):
-        surprise = 1 + (excess + SPEEDS[speed] * stretch) ** 2 / (2 * noise)
+        surprise = 1 + (excess + SPEEDS[speed] * gap) ** 2 / (2 * noise)
         belief[speed] /= surprise * surprise * np.sqrt(surprise)
         total += belief[speed]
     for speed in range(len(SPEEDS)):
@@ -172,7 +172,7 @@ def weigh_speeds(belief: Floats, excess: float, stretch: float, noise: float) ->
 
 
 @step
-def read(pair: Record, reading: Record) -> None:
+def update_hedge(pair: Record, reading: Record) -> None:
     """Update the hedge ratio with the latest closes, and forecast the basket's return."""
     pair.regressors[1] = np.log(pair.close[1] / pair.origin[1])
     predict(pair)

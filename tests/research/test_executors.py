@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_info
 
 from backtester import sweep, walk_forward
 from backtester.errors import BacktestWarning, ParameterError
-from backtester.research.parallel import as_finished, cores
+from backtester.research.parallel import as_finished, dispatcher, workers
 from backtester.signals import Vectorized
 from backtester.sizers import Threshold
 from tests.markets import walks
@@ -100,8 +100,8 @@ def test_dask_gives_the_same_answers_though_a_worker_is_killed(tmp_path):
 
 @pytest.fixture
 def two_cores(monkeypatch):
-    monkeypatch.setattr(cores, "core_count", lambda: 2)
-    monkeypatch.setattr(cores.Workers, "patience", 0)
+    monkeypatch.setattr(dispatcher, "core_count", lambda: 2)
+    monkeypatch.setattr(dispatcher.Dispatcher, "delay", 0)
 
 
 def wait_for_a_worker(flag):
@@ -142,10 +142,10 @@ def test_a_dead_worker_s_tasks_are_done_here(tmp_path):
 
 
 def test_a_short_job_starts_no_worker(monkeypatch):
-    cores.Workers.dismiss()
-    monkeypatch.setattr(cores.Workers, "patience", 60)
+    workers.POOL.shut_down()
+    monkeypatch.setattr(dispatcher.Dispatcher, "delay", 60)
     assert answers(lambda task: os.getpid(), 9) == [HOME] * 9
-    assert cores.Workers.pool is None
+    assert not workers.POOL.executors
 
 
 SCRIPT = """
@@ -179,7 +179,9 @@ print(swept.interrupted, len(swept.table), swept.table["sharpe"].count())
 """
 
 
-@pytest.mark.skipif(cores.core_count() < 2 or os.name == "nt", reason="needs two cores, and POSIX")
+@pytest.mark.skipif(
+    workers.core_count() < 2 or os.name == "nt", reason="needs two cores, and POSIX"
+)
 def test_a_script_without_a_guard_uses_all_cores_and_survives_ctrl_c(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     ended = subprocess.run(
@@ -195,3 +197,35 @@ def test_a_script_without_a_guard_uses_all_cores_and_survives_ctrl_c(tmp_path):
     assert (top, interrupted, ended.returncode) == ("top", "True", 0)
     assert 0 < int(rows) == int(scored) < 4999
     assert "Traceback" not in ended.stderr
+
+
+KILLED = """
+import os, signal, time
+from pathlib import Path
+from backtester.research.parallel import as_finished, dispatcher
+
+dispatcher.core_count, dispatcher.Dispatcher.delay, home = lambda: 3, 0, os.getpid()
+
+def work(task):
+    Path(f"{os.getpid()}.ran").touch()
+    while os.getpid() != home or len(list(Path().glob("*.ran"))) < 3:
+        time.sleep(0.02)
+    os.kill(home, signal.SIGKILL)
+
+list(as_finished(work, range(9), None))
+"""
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX")
+def test_busy_workers_end_with_a_parent_that_is_killed_and_leave_no_file(tmp_path):
+    (scratch := tmp_path / "tmp").mkdir()
+    ended = subprocess.run(  # it returns when every process that shares its output has ended
+        [sys.executable, "-c", KILLED],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[2]), "TMPDIR": str(scratch)},
+        capture_output=True,
+        timeout=120,
+    )
+    assert ended.returncode == -signal.SIGKILL
+    assert len(list(tmp_path.glob("*.ran"))) == 3
+    assert not list(scratch.iterdir())

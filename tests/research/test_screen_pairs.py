@@ -6,9 +6,11 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+from statsmodels.api import OLS, add_constant
 from statsmodels.stats.multitest import multipletests
 from statsmodels.tsa.adfvalues import mackinnonp
 from statsmodels.tsa.stattools import adfuller, coint
+from statsmodels.tsa.tsatools import lagmat
 
 from backtester import Costs, DataError, backtest, screen_pairs
 from backtester.data import Prices, sample
@@ -49,11 +51,32 @@ def test_p_values_are_mackinnons_over_the_whole_range():
     )
 
 
-def test_q_values_allow_for_every_pair_and_both_directions():
-    table = screen_pairs(universe(0, 10, 3, 800), lags=1)
-    expected = multipletests(np.minimum(2 * table.p_value, 1), method="fdr_bh")[1]
+def white_statistic(y, x, lags):
+    spread = OLS(y, add_constant(x)).fit().resid
+    changes = lagmat(np.diff(spread), lags, "both", "in")
+    regressors = np.column_stack([spread[lags:-1], changes[:, 1:]])
+    return OLS(changes[:, 0], regressors).fit(cov_type="HC1").tvalues[0]
+
+
+@pytest.mark.parametrize("lags", [None, 0, 3])
+def test_q_values_allow_for_every_pair_both_directions_and_changing_volatility(lags):
+    prices = universe(0, 10, 3, 800)
+    table, logs = screen_pairs(prices, 1, lags=lags), np.log(prices)
+    robust = [white_statistic(*logs[[r.y, r.x]].values.T, r.lags) for r in table.itertuples()]
+    weaker = np.where(table.statistic < -3, np.maximum(table.statistic, robust), table.statistic)
+    assert (weaker > table.statistic).any()
+    expected = multipletests(np.minimum(2 * p_values(weaker), 1), method="fdr_bh")[1]
     assert table.q_value.values == pytest.approx(expected)
     assert table.p_value.is_monotonic_increasing
+
+
+def test_a_crash_makes_no_discoveries_among_unrelated_prices():
+    close = sample().close["2020-02":"2022"]
+    moves, rng = np.log(close).diff().fillna(0), np.random.default_rng(0)
+    flipped = (moves.mul(rng.choice([-1, 1], len(moves)), axis=0) for _ in range(60))
+    tables = [screen_pairs(np.exp(each.cumsum()), 1) for each in flipped]
+    assert sum(2 * len(table) * table.p_value[0] <= 0.05 for table in tables) > 12
+    assert sum((table.q_value <= 0.05).any() for table in tables) <= 3
 
 
 def test_a_hundred_walks_typically_give_no_discovery():

@@ -25,7 +25,7 @@ RAGGED = market(200, 5, 3, ragged=True, volatility=0.01)
 @pytest.fixture(autouse=True)
 def one_core(monkeypatch):
     """test_executors.py shows that more change nothing."""
-    for module in ("cores", "tasks"):
+    for module in ("dispatcher", "tasks"):
         monkeypatch.setattr(f"backtester.research.parallel.{module}.core_count", lambda: 1)
 
 

@@ -1,7 +1,5 @@
 """`evaluate_pair`: is this pair worth trading?"""
 
-import warnings
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,24 +10,24 @@ import pandas as pd
 
 from backtester.contracts import Costs, Sizer
 from backtester.data import Prices, load
-from backtester.errors import BacktestWarning, DataError, LookAheadError, ParameterError
-from backtester.models.cointegration import move_as_one, straying
+from backtester.errors import DataError, ParameterError
+from backtester.market.calendar import bar_name
+from backtester.models.cointegration import move_as_one
 from backtester.models.spread_filter import SETTLING_BARS
 from backtester.options import DEFAULTS
 from backtester.report.files import Place, as_json
 from backtester.report.page import Page
 from backtester.research.pairs import text, verdict
-from backtester.research.pairs.fit import NoSpreadError, PairFit
+from backtester.research.pairs.evidence import PairEvidence
+from backtester.research.pairs.fit import NoSpreadError
 from backtester.research.pairs.page import page_of
-from backtester.research.pairs.verdict import BEYOND_LUCK, Earnings, Lately, t_statistic
-from backtester.run import Result, backtest
+from backtester.run import backtest
 from backtester.run.options import DEFAULT_COSTS, Options, When, checked_costs
 from backtester.run.setup import Setup
 from backtester.signals.pairs_spread import PairsSpread
 from backtester.sizers import Kelly
 
 MIN_BARS = 2 * SETTLING_BARS
-RECENT_BARS = 250  # or a quarter of a short history
 
 
 def evaluate_pair(
@@ -47,8 +45,26 @@ def evaluate_pair(
 ) -> "PairEvaluation":
     """Judge `y` hedged with `x` by what `PairsSpread` earns at the next price, after costs.
 
-    `sizer` is `Kelly()` by default, and the rest are as in `backtest`. The pair is judged on the
-    dates that both assets cover.
+    The pair is judged on the dates that both assets cover.
+
+    Args:
+        prices: `Prices`, or anything that `load` takes.
+        y: The symbol that is traded.
+        x: The symbol that hedges it.
+        half_life: The bars over which the hedge ratio's past loses half its weight. The default
+            is 80.
+        sizer: How much to bet. The default is `Kelly()`.
+        costs: What the trading pays. The default is `Costs()`.
+        cash_rate: An annual fraction, or rates by date. The default is that of `backtest`.
+        capital: The opening cash. The default is 100,000.
+        start: The first date. The default is the first that both assets have.
+        end: The last date. The default is the last that both assets have.
+
+    Example:
+        >>> from backtester import evaluate_pair
+        >>> from backtester.data import sample
+        >>> evaluate_pair(sample("KO", "PEP"), "KO", "PEP").tradable
+        False
     """
     if not (isinstance(y, str) and isinstance(x, str)):
         raise ParameterError('Name two symbols, as in evaluate_pair(prices, "KO", "PEP").')
@@ -87,30 +103,25 @@ def check_spread(logs: pd.DataFrame) -> None:
         raise NoSpreadError(f"{' and '.join(logs.columns)} move as one. Is one a copy?")
 
 
-class PairEvaluation(PairFit):
-    """The verdict on a pair, and the evidence. Each part is worked out when first read."""
+class PairEvaluation(PairEvidence):
+    """The verdict on a pair, with its evidence. `evaluate_pair` makes one.
 
-    def __init__(
-        self, signal: PairsSpread, sizer: Sizer, logs: pd.DataFrame, run: Callable[..., Result]
-    ) -> None:
-        self.sizer, self._run = sizer, run
-        self.result = run(signal, sizer)
-        """The backtest that the verdict rests on."""
-        self.earnings = Earnings.of(self.result.history)
-        super().__init__(logs, signal, self.result.history)
+    Attributes:
+        tradable: Whether it `has_edge` and has not `broken_down`.
+        growth: Annual log growth over cash for each trading rule, in theory and as earned.
+        break_even_bps: The trading cost, in basis points, at which the growth is zero.
+        result: The backtest that the verdict rests on.
+        path: The hedge ratio, the spread and its z-score, as known at each close.
+        tests: The tests of cointegration and of unit roots, on the whole period.
+        half_life: Of the spread, in bars.
 
-    @property
-    def tradable(self) -> bool:
-        return self.has_edge and not self.broken_down
-
-    @property
-    def has_edge(self) -> bool:
-        """Whether its growth, after costs and at the next price, can be told from luck."""
-        return self.earnings.t_statistic >= BEYOND_LUCK
-
-    @property
-    def broken_down(self) -> bool:
-        return self.lately.has_strayed or self.lately.has_faded
+    Example:
+        >>> from backtester import evaluate_pair
+        >>> from backtester.data import sample
+        >>> pair = evaluate_pair(sample("KO", "PEP"), "KO", "PEP")
+        >>> list(pair.path)
+        ['beta', 'low', 'high', 'spread', 'zscore', 'chance']
+    """
 
     @property
     def answer(self) -> str:
@@ -119,78 +130,46 @@ class PairEvaluation(PairFit):
 
     @cached_property
     def reasons(self) -> list[str]:
+        """The evidence for the answer, in sentences."""
         return list(verdict.reasons(self))
 
     @property
     def verdict(self) -> str:
+        """The `answer`, then the `reasons`."""
         return " ".join([self.answer, *self.reasons])
-
-    @property
-    def break_even_bps(self) -> float:
-        """The cost of a trade at which the growth vanishes."""
-        return self.earnings.break_even_bps
-
-    @cached_property
-    def lately(self) -> Lately:
-        bars = min(RECENT_BARS, len(self.log_prices) // 4)
-        earlier = self.earnings.logs[:-bars]
-        paid = max(map(t_statistic, (earlier, earlier[: len(earlier) // 2]))) >= BEYOND_LUCK
-        chance = float(self.path["chance"].iloc[-(bars // 10) :].mean())
-        return Lately(bars, straying(self.log_y, self.log_x, bars), paid, chance)
-
-    @cached_property
-    def ideal_earnings(self) -> Earnings | None:
-        return self._at_close(self.signal, self.sizer)
-
-    @cached_property
-    def growth(self) -> pd.DataFrame:
-        """Yearly log growth over cash, by rule: in theory, free at the close, and as earned."""
-        runs = {}
-        for rule in ("zscore", "sign"):
-            signal = PairsSpread(self.y, self.x, self.signal.half_life, rule=rule)
-            runs[rule] = self._at_close(signal), self._quietly(signal)
-        runs["forecast"] = self.ideal_earnings, self.earnings
-        promised = self.promised_growth(self.sizer)
-        rows = {
-            rule: {
-                "theory": promised[rule],
-                "at_close": ideal.growth if ideal else np.nan,
-                "earned": real.growth,
-                "t_statistic": real.t_statistic,
-                "break_even_bps": real.break_even_bps,
-            }
-            for rule, (ideal, real) in runs.items()
-        }
-        return pd.DataFrame.from_dict(rows, orient="index")
-
-    def _at_close(self, *strategy: Any) -> Earnings | None:
-        try:
-            return self._quietly(*strategy, fill="close", costs=Costs.none())
-        except LookAheadError:  # the legs close at different times
-            return None
-
-    def _quietly(self, *strategy: Any, **terms: Any) -> Earnings:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", BacktestWarning)  # `result` has given them
-            return Earnings.of(self._run(*strategy, **terms).history)
 
     def summary(self) -> str:
         """The verdict alone, for a terminal."""
-        return text.summary(self)
+        return text.summary(self.answer, self.reasons)
 
     def __repr__(self) -> str:
-        return text.in_full(self)
+        return f"{self.summary()}\n\n{text.details(self)}"
 
     def to_dict(self) -> dict[str, Any]:
         """The verdict and its figures, ready for JSON, without the series through time."""
-        return dict(as_json(text.as_data(self)))
+        return dict(as_json(self._verdict_as_data() | text.as_data(self)))
+
+    def _verdict_as_data(self) -> dict[str, Any]:
+        names = "y", "x", "tradable", "broken_down", "verdict", "reasons"
+        time = self.log_prices.index
+        return {
+            **{name: getattr(self, name) for name in names},
+            "start": bar_name(time[0]),
+            "end": bar_name(time[-1]),
+            "bars": len(time),
+            "break_even_bps": self.break_even_bps,
+        }
 
     def figures(self) -> dict[str, Any]:
         """Each chart of the page as a Plotly figure, by title."""
         return {chart.title: chart.figure() for chart in self._page().charts}
 
     def report(self, path: Place) -> Path:
-        """Write one HTML page that opens offline."""
+        """Write one HTML page that opens offline.
+
+        Args:
+            path: The file to write.
+        """
         return self._page().write(path)
 
     def _repr_html_(self) -> str:
@@ -218,7 +197,7 @@ class NoSpread(PairEvaluation):
         return self.summary()
 
     def to_dict(self) -> dict[str, Any]:
-        return text.verdict_as_data(self)
+        return self._verdict_as_data()
 
     def _page(self) -> Page:
         return Page(f"{self.y} against {self.x}", text.period(self), [*self.reasons, self.answer])

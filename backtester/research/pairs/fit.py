@@ -1,4 +1,4 @@
-"""What the prices of a pair show, before any money is at stake."""
+"""The statistics of a pair's prices: hedge ratios, the spread and its reversion."""
 
 import math
 from functools import cached_property
@@ -71,11 +71,12 @@ class PairFit:
 
     @cached_property
     def spread(self) -> pd.Series:
-        """What the global beta leaves."""
+        """The residual of log y on log x, over the whole period."""
         return pd.Series(fit_spread(self.log_y, self.log_x)[1], self.log_prices.index)
 
     @cached_property
     def ou(self) -> OU:
+        """The Ornstein–Uhlenbeck fit to `spread`."""
         return OU.fit(self.spread)
 
     @property
@@ -84,13 +85,18 @@ class PairFit:
         return self.ou.half_life
 
     def forecast(self, bars: int = 60) -> pd.DataFrame:
-        """The mean and variance of `spread` on each of the next bars, if `ou` is true."""
+        """The mean and variance of `spread` on each of the next bars, if `ou` is true.
+
+        Args:
+            bars: How many bars ahead. The default is 60.
+        """
         ahead = np.arange(1, whole("bars", bars) + 1)
         mean, variance = self.ou.forecast(self.spread.iloc[-1], ahead)
         return pd.DataFrame({"mean": mean, "variance": variance}, pd.Index(ahead, name="bars"))
 
     @cached_property
     def tests(self) -> pd.DataFrame:
+        """Engle–Granger, Johansen, and Dickey–Fuller on each leg and on their ratio."""
         return cointegration_tests(self.log_y, self.log_x)
 
     @cached_property
@@ -101,7 +107,7 @@ class PairFit:
         promises["kelly_growth"] = pair_theory.kelly_growth(phi) if self.ou.reverts else 0.0
         return pd.Series(promises, name="theory") * self._bars_per_year
 
-    def promised_growth(self, sizer: object) -> pd.Series:
+    def _promised_growth(self, sizer: object) -> pd.Series:
         """The same as log growth, with Kelly at the sizer's fraction and cap."""
         growth = {rule: mean - variance / 2 for rule, (mean, variance) in self._profits().items()}
         growth["forecast"] = np.nan if self.ou.reverts else 0.0

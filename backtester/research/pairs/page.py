@@ -1,7 +1,5 @@
 """A pair's HTML page."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
@@ -11,14 +9,12 @@ from backtester.report.charts import lines
 from backtester.report.formats import decimal, p_value, signed_percent
 from backtester.report.page import Page, Section, Table
 from backtester.report.style import Chart
-from backtester.research.pairs import text
+from backtester.research.pairs import text, verdict
+from backtester.research.pairs.evidence import PairEvidence
 from backtester.research.pairs.verdict import one_place
 
-if TYPE_CHECKING:
-    from backtester.research.pairs.evaluation import PairEvaluation
 
-
-def page_of(pair: "PairEvaluation") -> Page:
+def page_of(pair: PairEvidence) -> Page:
     headline = {
         "Tradable": "Yes" if pair.tradable else "No",
         "Growth a year": signed_percent(pair.earnings.growth),
@@ -33,7 +29,7 @@ def page_of(pair: "PairEvaluation") -> Page:
     return Page(
         f"{pair.y} against {pair.x}",
         text.period(pair),
-        opening=[*pair.reasons, pair.answer],
+        opening=[*verdict.reasons(pair), verdict.answer(pair)],
         facts=text.terms(pair),
         notes=pair.result.notes,
         headline=headline,
@@ -45,7 +41,7 @@ def page_of(pair: "PairEvaluation") -> Page:
     )
 
 
-def earnings(pair: "PairEvaluation") -> Chart:
+def earnings(pair: PairEvidence) -> Chart:
     def path(logs: Floats) -> pd.Series:
         series = pd.Series(logs.cumsum(), pair.result.equity.index[: len(logs)])
         return series[series > -np.inf]
@@ -55,19 +51,19 @@ def earnings(pair: "PairEvaluation") -> Chart:
     return lines("Log growth over cash", paths, muted=["Before trading costs"], y_format=".1~%")
 
 
-def belief(pair: "PairEvaluation") -> Chart:
+def belief(pair: PairEvidence) -> Chart:
     caption = "Learned from what the basket returned, fill to fill, before costs. It starts at 5%."
     series = {"Chance": pair.path["chance"]}
     title = "The chance that trading the spread pays"
     return lines(title, series, filled=["Chance"], y_format=".0%", caption=caption)
 
 
-def prices(pair: "PairEvaluation") -> Chart:
+def prices(pair: PairEvidence) -> Chart:
     worth = pair.log_prices.sub(pair.log_prices.iloc[0]).apply(np.exp)
     return lines("The worth of 1 in each leg", worth, log_y=True)
 
 
-def hedge_ratio(pair: "PairEvaluation") -> Chart:
+def hedge_ratio(pair: PairEvidence) -> Chart:
     path = pair.path
     series = {"Hedge ratio": path["beta"], "Global beta": 0 * path["beta"] + pair.betas["global"]}
     bands = {"Hedge ratio": (path["low"], path["high"])}
@@ -75,7 +71,7 @@ def hedge_ratio(pair: "PairEvaluation") -> Chart:
     return lines("Hedge ratio", series, bands=bands, muted=["Global beta"], caption=caption)
 
 
-def spread_and_zscore(pair: "PairEvaluation") -> list[Chart]:
+def spread_and_zscore(pair: PairEvidence) -> list[Chart]:
     zscore = pair.path["zscore"]
     usual = {"±2": (0 * zscore - 2, 0 * zscore + 2)}
     return [
@@ -84,7 +80,7 @@ def spread_and_zscore(pair: "PairEvaluation") -> list[Chart]:
     ]
 
 
-def memory(pair: "PairEvaluation") -> Chart:
+def memory(pair: PairEvidence) -> Chart:
     caption = (
         "The filter pulls its own spread towards zero, so even unrelated prices show a first lag "
         "a little under 1. That is no evidence of an edge."
@@ -94,7 +90,7 @@ def memory(pair: "PairEvaluation") -> Chart:
     return bars(title, table, x_title="Lag, in bars", caption=caption, wide=True, height=240)
 
 
-def outlook(pair: "PairEvaluation") -> Chart:
+def outlook(pair: PairEvidence) -> Chart:
     ahead = pair.forecast(int(np.clip(3 * pair.half_life, 20, 250)))
     past = pair.spread.iloc[-3 * len(ahead) :]
     mean, margin = ahead["mean"], 1.96 * ahead["variance"] ** 0.5

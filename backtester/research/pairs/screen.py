@@ -26,7 +26,7 @@ PAIRS_A_TASK = 500  # at least; fewer would not repay the trip to another proces
 MAX_TASKS = 200
 
 
-class Universe(NamedTuple):
+class ScreenInputs(NamedTuple):
     """Prices as asset × time, and the settings of a screen."""
 
     formation_logs: Floats
@@ -54,13 +54,20 @@ def screen_pairs(
     Args:
         prices: `Prices`, or anything that `load` takes.
         formation: The share of the bars that pairs are chosen on, or the last date of them. Only
-            the `later_` columns see the rest; 1 leaves none.
+            the `later_` columns see the rest; 1 leaves none. The default is 0.7.
         lags: Of the Dickey–Fuller regression. The default chooses them by AIC, as `coint` does.
-        costs: What the later trading pays.
-        start: The first date.
-        end: The last date.
+        costs: What the later trading pays. The default is `Costs()`.
+        start: The first date. The default is the first bar.
+        end: The last date. The default is where most assets' data ends.
         executor: Any `concurrent.futures.Executor`, or a Dask client. The default uses all cores.
-        progress: Whether a terminal or a notebook shows a bar.
+        progress: Whether a terminal or a notebook shows a bar. The default is True.
+
+    Example:
+        >>> from backtester import screen_pairs
+        >>> from backtester.data import sample
+        >>> ranking = screen_pairs(sample("KO", "PEP", "XOM"), formation="2018")
+        >>> len(ranking), sorted(ranking.loc[0, ["y", "x"]])
+        (3, ['KO', 'PEP'])
     """
     prices = load(prices)
     screening.check_universe(prices.symbols)
@@ -72,7 +79,7 @@ def screen_pairs(
     close = setup.tape.close[bars][:, order]
     logs, lags = screening.log_prices(close[:split]), screening.checked_lags(lags, split)
     symbols, alone = pd.Index(prices.symbols)[order], screening.reverts_alone(logs, lags)
-    universe = Universe(
+    universe = ScreenInputs(
         logs,
         alone,
         screening.log_prices(close[split:]),
@@ -84,7 +91,7 @@ def screen_pairs(
     pairs = screening.every_pair(len(order))
     tasks = np.array_split(pairs, min(math.ceil(len(pairs) / PAIRS_A_TASK), MAX_TASKS))
     label = f"Testing {len(pairs):,} pairs" if progress else None
-    fits, later = zip(*run_tasks(screen_some, universe, tasks, executor, label), strict=True)
+    fits, later = zip(*run_tasks(screen_chunk, universe, tasks, executor, label), strict=True)
     table = ranked(np.concatenate(fits), np.concatenate(later), symbols)
     periods = {"formation": time[:split], "later": time[split:]}
     table.attrs = {k: [bar_name(t[0]), bar_name(t[-1])] for k, t in periods.items() if len(t)}
@@ -112,7 +119,7 @@ def formation_bars(instants: Ints, zone: tzinfo | None, formation: Any) -> int:
     return bars
 
 
-def screen_some(universe: Universe, pairs: Ints) -> tuple[Records, Floats]:
+def screen_chunk(universe: ScreenInputs, pairs: Ints) -> tuple[Records, Floats]:
     """The formation's fits, and pair × (statistic, return, Sharpe ratio) on the later bars."""
     formation_logs, alone, logs, close, years, lags, costs = universe
     fits = screening.engle_granger(formation_logs, pairs, lags, alone)
@@ -130,7 +137,7 @@ def ranked(fits: Records, later: Floats, symbols: pd.Index) -> pd.DataFrame:
             "y": symbols.take(fits["y"]),
             "x": symbols.take(fits["x"]),
             "p_value": p,
-            "q_value": screening.q_values(p),
+            "q_value": screening.q_values(fits),
             "half_life": np.where(
                 np.isfinite(fits["statistic"]), half_life_of(fits["phi"]), np.nan
             ),

@@ -1,27 +1,25 @@
 """A pair's evaluation as tables, as text and as plain data."""
 
 import textwrap
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from backtester.market.calendar import bar_name
 from backtester.report.formats import decimal, p_value, percent, signed_percent, significant
 from backtester.report.page import Table
+from backtester.research.pairs.evidence import PairEvidence
 from backtester.research.pairs.verdict import one_place
-
-if TYPE_CHECKING:
-    from backtester.research.pairs.evaluation import PairEvaluation
 
 OU_FACTS = ("phi", "half_life", "speed", "mean", "deviation", "noise", "volatility")
 
 
-def period(pair: "PairEvaluation") -> str:
+def period(pair: PairEvidence) -> str:
     time = pair.log_prices.index
     return f"{len(time):,} bars, {bar_name(time[0])} to {bar_name(time[-1])}"
 
 
-def terms(pair: "PairEvaluation") -> dict[str, str]:
+def terms(pair: PairEvidence) -> dict[str, str]:
     given = pair.result.assumptions
     rate, dividends = given["cash_rate"], pair.result.includes_dividends
     others = "" if pair.result.history.terms.costs.are_flat else ", and other charges"
@@ -36,7 +34,7 @@ def terms(pair: "PairEvaluation") -> dict[str, str]:
     }
 
 
-def growth_table(pair: "PairEvaluation") -> Table:
+def growth_table(pair: PairEvidence) -> Table:
     rules = ["Against the z-score", "Against its sign", "Forecast"]
     growths = ["Theory", "At close", "Earned"]
     frame = pair.growth.set_axis(rules).set_axis([*growths, "t", "Break-even bp"], axis=1)
@@ -50,7 +48,7 @@ def growth_table(pair: "PairEvaluation") -> Table:
     return Table("Log growth a year, over cash", frame, formats, caption, wide=True)
 
 
-def tests_table(pair: "PairEvaluation") -> Table:
+def tests_table(pair: PairEvidence) -> Table:
     adf = [f"ADF of {series}" for series in (pair.y, pair.x, "their ratio")]
     frame = pair.tests.set_axis(["Engle–Granger", "Johansen trace", *adf])
     frame = frame.set_axis(["Statistic", "5% point", "p-value", "Reverts"], axis=1)
@@ -59,7 +57,7 @@ def tests_table(pair: "PairEvaluation") -> Table:
     return Table("Cointegration", frame, formats, caption)
 
 
-def fit_table(pair: "PairEvaluation") -> Table:
+def fit_table(pair: PairEvidence) -> Table:
     ahead = pair.forecast(20).iloc[-1]
     rows = {
         "Local beta (returns)": decimal(pair.betas["local"]),
@@ -82,14 +80,14 @@ def wrapped(text: str, bullet: str = "") -> str:
     return textwrap.fill(printable(text), WIDTH, initial_indent=bullet, subsequent_indent=indent)
 
 
-def summary(pair: "PairEvaluation") -> str:
-    return "\n".join([wrapped(pair.answer), *(wrapped(reason, "- ") for reason in pair.reasons)])
+def summary(answer: str, reasons: list[str]) -> str:
+    return "\n".join([wrapped(answer), *(wrapped(reason, "- ") for reason in reasons)])
 
 
-def in_full(pair: "PairEvaluation") -> str:
+def details(pair: PairEvidence) -> str:
     from backtester.report.terminal import table_text
 
-    parts = [summary(pair)]
+    parts = []
     for table in (growth_table(pair), tests_table(pair), fit_table(pair)):
         parts.append(
             f"{table_text(table.frame, table.formats, table.title)}\n{wrapped(table.caption)}"
@@ -99,20 +97,8 @@ def in_full(pair: "PairEvaluation") -> str:
     return "\n\n".join([*parts, wrapped(f"{period(pair)}; {assumed}."), *notes])
 
 
-def verdict_as_data(pair: "PairEvaluation") -> dict[str, Any]:
-    time = pair.log_prices.index
+def as_data(pair: PairEvidence) -> dict[str, Any]:
     return {
-        **{name: getattr(pair, name) for name in ("y", "x", "tradable", "broken_down", "verdict")},
-        "reasons": pair.reasons,
-        "start": bar_name(time[0]),
-        "end": bar_name(time[-1]),
-        "bars": len(time),
-        "break_even_bps": pair.break_even_bps,
-    }
-
-
-def as_data(pair: "PairEvaluation") -> dict[str, Any]:
-    return verdict_as_data(pair) | {
         "growth": pair.growth.to_dict("index"),
         "theory": pair.theory.to_dict(),
         "tests": pair.tests.to_dict("index"),

@@ -2,66 +2,19 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-
-from backtester.arrays import Floats
 from backtester.contracts.terms import BASIS_POINT
-from backtester.engine.history import History
 from backtester.report.formats import chance, decimal, fixed, p_value, percent, signed_percent
+from backtester.research.pairs.evidence import MIN_T_STATISTIC, ExcessGrowth, PairEvidence
 
-if TYPE_CHECKING:
-    from backtester.research.pairs.evaluation import PairEvaluation
-
-BEYOND_LUCK = 2.0  # a t-statistic that luck reaches about once in 44 tries
-STRAYED = 2.0  # times the spread's usual distance from its line
-FADED = 0.25  # the signal's own chance that the spread still reverts
-BOUNCING = -0.2  # the autocorrelation of the spread's changes; a half-life of 10 bars gives -0.03
+BID_ASK_BOUNCE = (
+    -0.2
+)  # the autocorrelation of the spread's changes; a half-life of 10 bars gives -0.03
 
 one_place = fixed(",.1f")
 
 
-class Earnings(NamedTuple):
-    """What a run made over cash."""
-
-    logs: Floats  # by bar; minus infinity at ruin
-    costs: Floats  # commission, slippage and impact, as a share of the account
-    turnover: float
-    bars_per_year: float
-
-    @classmethod
-    def of(cls, history: History) -> "Earnings":
-        with np.errstate(divide="ignore"):
-            logs = np.log(np.maximum(history.equity / history.opening, 0))
-        turnover = float((history.traded / history.opening).sum())
-        logs -= np.log1p(history.cash_returns)
-        return cls(logs, history.costs / history.opening, turnover, history.bars_per_year)
-
-    @property
-    def growth(self) -> float:
-        """Log growth a year."""
-        return float(self.logs.mean() * self.bars_per_year)
-
-    @property
-    def t_statistic(self) -> float:
-        return t_statistic(self.logs)
-
-    @property
-    def break_even_bps(self) -> float:
-        """The cost of a trade that would leave no growth. Zero if there is none before costs."""
-        before_costs = float((self.logs + self.costs).sum())
-        return before_costs / self.turnover / BASIS_POINT if before_costs > 1e-12 else 0.0
-
-
-def t_statistic(logs: Floats) -> float:
-    if np.isinf(logs).any():
-        return -math.inf
-    deviation = logs.std(ddof=1) if len(logs) > 1 else 0.0
-    return float(logs.mean() / deviation * np.sqrt(len(logs))) if deviation > 1e-14 else 0.0
-
-
-def answer(pair: "PairEvaluation") -> str:
+def answer(pair: PairEvidence) -> str:
     if pair.tradable:
         return f"{pair.name} is tradable, on this evidence."
     if pair.has_edge:
@@ -69,19 +22,23 @@ def answer(pair: "PairEvaluation") -> str:
     return f"{pair.name} is not tradable: it shows no edge that can be told from luck."
 
 
-def reasons(pair: "PairEvaluation") -> Iterator[str]:
-    yield what_it_earned(pair)
+def reasons(pair: PairEvidence) -> Iterator[str]:
+    yield growth_sentence(pair)
     if pair.earnings.turnover:
-        yield what_costs_take(pair.earnings)
-    if not pair.has_edge and (ideal := pair.ideal_earnings) and ideal.t_statistic >= BEYOND_LUCK:
-        yield what_the_close_promises(pair, ideal)
-    yield whether_it_reverts(pair)
-    yield how_it_stands_lately(pair)
+        yield costs_sentence(pair.earnings)
+    if (
+        not pair.has_edge
+        and (ideal := pair.ideal_earnings)
+        and ideal.t_statistic >= MIN_T_STATISTIC
+    ):
+        yield closing_fill_sentence(pair, ideal)
+    yield cointegration_sentence(pair)
+    yield stability_sentence(pair)
     if pair.tradable:
         yield "If it was picked from many, luck can do this too: judge it on other dates."
 
 
-def what_it_earned(pair: "PairEvaluation") -> str:
+def growth_sentence(pair: PairEvidence) -> str:
     earned = pair.earnings
     if pair.result.ruined:
         return "Traded at the next price, after costs and borrow fees, it ruined the account."
@@ -90,11 +47,11 @@ def what_it_earned(pair: "PairEvaluation") -> str:
     return (
         "Traded at the next price, after costs and borrow fees, its log growth over cash was "
         f"{signed_percent(earned.growth)} a year. That is a t-statistic of "
-        f"{decimal(earned.t_statistic)}, and an edge needs {BEYOND_LUCK:g}."
+        f"{decimal(earned.t_statistic)}, and an edge needs {MIN_T_STATISTIC:g}."
     )
 
 
-def what_costs_take(earned: Earnings) -> str:
+def costs_sentence(earned: ExcessGrowth) -> str:
     if not earned.break_even_bps:
         return "It made nothing even before trading costs."
     paid = earned.costs.sum() / earned.turnover / BASIS_POINT
@@ -104,9 +61,9 @@ def what_costs_take(earned: Earnings) -> str:
     )
 
 
-def what_the_close_promises(pair: "PairEvaluation", ideal: Earnings) -> str:
+def closing_fill_sentence(pair: PairEvidence, ideal: ExcessGrowth) -> str:
     cause = "no account trades for free, or at a price that it has already seen"
-    if pair.path["spread"].diff().autocorr() < BOUNCING:
+    if pair.path["spread"].diff().autocorr() < BID_ASK_BOUNCE:
         cause = "that is noise in the closing prints, which is gone by the next price"
     return (
         f"Filled for free at the very close that it saw, it would make {percent(ideal.growth)} a "
@@ -114,7 +71,7 @@ def what_the_close_promises(pair: "PairEvaluation", ideal: Earnings) -> str:
     )
 
 
-def whether_it_reverts(pair: "PairEvaluation") -> str:
+def cointegration_sentence(pair: PairEvidence) -> str:
     p, alone = (float(pair.tests["p_value"][test]) for test in ("engle_granger", "adf_y"))
     evidence = f"(Engle–Granger p-value {p_value(p)})"
     if p >= 0.05:
@@ -126,7 +83,7 @@ def whether_it_reverts(pair: "PairEvaluation") -> str:
     )
 
 
-def how_it_stands_lately(pair: "PairEvaluation") -> str:
+def stability_sentence(pair: PairEvidence) -> str:
     lately = pair.lately
     belief = f"the signal puts the chance that trading the spread pays at {chance(lately.chance)}"
     if lately.has_strayed:
@@ -138,22 +95,5 @@ def how_it_stands_lately(pair: "PairEvaluation") -> str:
     if lately.has_faded:
         return f"The relationship has broken down: it used to pay, but now {belief}."
     if math.isnan(lately.straying) and not lately.paid_before:
-        return f"The relationship was never firm enough to break down. Lately {belief}."
-    return f"The relationship has not broken down. Lately {belief}."
-
-
-class Lately(NamedTuple):
-    """The last `bars`, against those before."""
-
-    bars: int
-    straying: float
-    paid_before: bool
-    chance: float
-
-    @property
-    def has_strayed(self) -> bool:
-        return self.straying > STRAYED
-
-    @property
-    def has_faded(self) -> bool:
-        return self.paid_before and self.chance < FADED
+        return f"The relationship was never firm enough to break down. Stability {belief}."
+    return f"The relationship has not broken down. Stability {belief}."

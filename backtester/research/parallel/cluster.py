@@ -8,26 +8,26 @@ from uuid import uuid4
 
 from distributed import WorkerPlugin, get_worker
 
-from backtester.research.parallel.serialization import work_from
+from backtester.research.parallel.serialization import run_serialized
 
 
-class Delivery(WorkerPlugin):  # type: ignore[misc]
+class PayloadPlugin(WorkerPlugin):  # type: ignore[misc]
     """Unlike scattered data, a plug-in outlives any worker, and reaches those that join later."""
 
-    def __init__(self, parcel: bytes) -> None:
-        self.parcel = parcel
+    def __init__(self, payload: bytes) -> None:
+        self.payload = payload
 
 
 @contextmanager
-def sent_once(client: Any, parcel: bytes) -> Iterator[Callable[[Any], Any]]:
-    """Yields a function of a task, which finds the parcel waiting on its worker."""
+def sent_once(client: Any, payload: bytes) -> Iterator[Callable[[Any], Any]]:
+    """Yields a function of a task, which finds the payload waiting on its worker."""
     name = f"backtester-{uuid4().hex}"
-    client.register_plugin(Delivery(parcel), name=name)
+    client.register_plugin(PayloadPlugin(payload), name=name)
     try:
-        yield partial(work_from_delivery, name)
+        yield partial(run_from_plugin, name)
     finally:
         client.unregister_worker_plugin(name)
 
 
-def work_from_delivery(name: str, task: object) -> Any:
-    return work_from(get_worker().plugins[name].parcel, task)
+def run_from_plugin(name: str, task: object) -> Any:
+    return run_serialized(get_worker().plugins[name].payload, task)

@@ -15,14 +15,13 @@ from uuid import uuid4
 
 import cloudpickle
 
-from backtester.compiled import CompileNotice
 from backtester.errors import ParameterError
 
 PLAIN = {bool, int, float, str, type(None)}
 REGISTRY = threading.RLock()  # cloudpickle keeps one list of the modules that go by value
 
 
-class OwnCodePickler(cloudpickle.Pickler):  # type: ignore[misc]
+class UserCodePickler(cloudpickle.Pickler):  # type: ignore[misc]
     """A user's own code goes by value, as it stands now.
 
     A worker may not have their file, or may have imported it before they last changed it.
@@ -43,48 +42,50 @@ class OwnCodePickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, thing: Any) -> Any:
         if isinstance(thing, (type, FunctionType, ModuleType)):
             name = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__
-            if is_own(name) and name not in cloudpickle.list_registry_pickle_by_value():
+            if is_users_module(name) and name not in cloudpickle.list_registry_pickle_by_value():
                 cloudpickle.register_pickle_by_value(sys.modules[name])
                 self.registered.append(sys.modules[name])
         elif isinstance(thing, CodeType):  # cloudpickle forgets the file, which errors must name
-            return code_in, (thing.co_filename, *self.dispatch_table[CodeType](thing))
+            return rebuild_code, (thing.co_filename, *self.dispatch_table[CodeType](thing))
         return super().reducer_override(thing)
 
 
-def code_in(file: str, make: type[CodeType], fields: tuple[Any, ...]) -> CodeType:
+def rebuild_code(file: str, make: type[CodeType], fields: tuple[Any, ...]) -> CodeType:
     return make(*fields).replace(co_filename=file)
 
 
-def is_own(name: str) -> bool:
+def is_users_module(name: str) -> bool:
     module = sys.modules.get(name)
     file = getattr(module, "__file__", None)
     is_named = module is not None and module.__name__ == name
-    return bool(file and is_named and name.partition(".")[0] != "backtester" and is_loose(file))
+    return bool(
+        file and is_named and name.partition(".")[0] != "backtester" and is_uninstalled(file)
+    )
 
 
 @cache
-def is_loose(file: str) -> bool:
+def is_uninstalled(file: str) -> bool:
     """Whether this is source that no package installed."""
     homes = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
     return file.endswith(".py") and not any(map(Path(file).is_relative_to, homes))
 
 
 def fingerprint(thing: object) -> object:
-    """Its code, its state, and the closures and globals that it reads. None if it has no such."""
+    """A key of its code, its state, and the variables that it reads. None if it cannot pickle."""
     try:
         if type(thing).__module__.startswith("backtester."):  # our code reads nothing of a user's
             state = vars(thing)
             if PLAIN.issuperset(map(type, state.values())):
                 return type(thing), state.copy()
-        return OwnCodePickler.dumps(thing)
+        return UserCodePickler.dumps(thing)
     except Exception:
         return None
 
 
-def pack(work: Callable[[Any], Any]) -> bytes:
-    """No two parcels are alike, so nothing that a worker kept of one reaches the next."""
+def serialize(work: Callable[[Any], Any]) -> bytes:
+    """Every payload is unique, so a worker never reuses the state of an earlier job."""
     try:
-        return OwnCodePickler.dumps((uuid4().bytes, work))
+        return UserCodePickler.dumps((uuid4().bytes, work))
     except Exception as error:
         raise ParameterError(
             f"The strategy cannot be sent to another process ({error}). "
@@ -92,15 +93,12 @@ def pack(work: Callable[[Any], Any]) -> bytes:
         ) from error
 
 
-@lru_cache(maxsize=1)
-def unpack(parcel: bytes | Path) -> Callable[[Any], Any]:
-    return pickle.loads(parcel.read_bytes() if isinstance(parcel, Path) else parcel)[1]  # type: ignore[no-any-return]
+def deserialize(payload: bytes) -> Callable[[Any], Any]:
+    return pickle.loads(payload)[1]  # type: ignore[no-any-return]
 
 
-def work_from(parcel: bytes | Path, task: object) -> Any:
-    return unpack(parcel)(task)
+latest_work = lru_cache(maxsize=1)(deserialize)
 
 
-def get_ready(parcel: Path) -> None:
-    CompileNotice.given = True  # by the process that hired this one
-    unpack(parcel)
+def run_serialized(payload: bytes, task: object) -> Any:
+    return latest_work(payload)(task)

@@ -8,8 +8,9 @@ from importlib.util import find_spec
 from typing import Any, TypeVar
 
 from backtester.errors import ParameterError
-from backtester.research.parallel.cores import core_count, on_all_cores
-from backtester.research.parallel.serialization import pack, work_from
+from backtester.research.parallel.dispatcher import on_all_cores
+from backtester.research.parallel.serialization import run_serialized, serialize
+from backtester.research.parallel.workers import core_count
 
 Answer = TypeVar("Answer")
 
@@ -42,13 +43,13 @@ def submitting(work: Callable[[Any], Any], executor: Any) -> Iterator[Callable[.
         from backtester.research.parallel.cluster import sent_once
 
         pool = client.get_executor(pure=False) if executor is client else executor
-        with sent_once(client, pack(work)) as call:
+        with sent_once(client, serialize(work)) as call:
             yield partial(pool.submit, call)
     elif isinstance(executor, ThreadPoolExecutor):
         yield lambda task: executor.submit(work, task)
     elif isinstance(executor, Executor):
-        parcel = pack(work)
-        yield lambda task: executor.submit(work_from, parcel, task)
+        payload = serialize(work)
+        yield lambda task: executor.submit(run_serialized, payload, task)
     else:
         raise ParameterError(
             f"executor must be a concurrent.futures.Executor or a Dask client, not {executor!r}."
@@ -60,7 +61,7 @@ def dask_client(executor: object) -> Any:
     return client if hasattr(client, "register_plugin") else None
 
 
-def width_of(executor: Executor | None) -> int:
+def worker_count(executor: Executor | None) -> int:
     """About how many tasks it runs at once."""
     if client := dask_client(executor):
         return sum(client.nthreads().values()) or core_count()
@@ -89,7 +90,7 @@ def run_tasks(
 
 @contextmanager
 def progress_bar(label: str | None, total: int) -> Iterator[Callable[[int], None]]:
-    """Yields the way to advance it. It is drawn only with a label, and for a person to see."""
+    """Yields a function that advances it. It is drawn with a label, in a terminal or notebook."""
     from rich.console import Console
 
     console = Console(stderr=True)

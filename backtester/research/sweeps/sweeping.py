@@ -11,8 +11,8 @@ import numpy as np
 from backtester.arrays import Ints
 from backtester.errors import BacktestWarning
 from backtester.options import RunOptions
-from backtester.research.parallel import as_finished, progress_bar, width_of
-from backtester.research.parallel.cores import one_blas_thread
+from backtester.research.parallel import as_finished, progress_bar, worker_count
+from backtester.research.parallel.workers import one_blas_thread
 from backtester.research.sweeps.outcome import Sweep
 from backtester.research.sweeps.scoring import Scorer, Scores, Start
 from backtester.research.sweeps.study import Build, Study, all_failed, in_words
@@ -70,7 +70,7 @@ def score_all(
     scores: Scores,
     advance: Callable[[int], None],
 ) -> None:
-    tasks = [(numbers, start) for numbers in study.tasks(width_of(executor), wanted)]
+    tasks = [(numbers, start) for numbers in study.tasks(worker_count(executor), wanted)]
     with closing(as_finished(Scorer(study), tasks, executor)) as finished:
         for task, outcome in finished:
             numbers = tasks[task][0]

@@ -15,7 +15,7 @@ import pandas as pd
 from backtester.errors import BacktestError, BacktestWarning, one_of
 from backtester.options import RunOptions
 from backtester.report.files import Place, as_json
-from backtester.research.parallel import as_finished, progress_bar, width_of
+from backtester.research.parallel import as_finished, progress_bar, worker_count
 from backtester.research.sweeps.selection import CASH, CRITERIA, Standings, rank_settings
 from backtester.research.sweeps.stitching import run_relay
 from backtester.research.sweeps.study import Build, Study, all_failed, failures, in_words
@@ -83,7 +83,7 @@ def walk_forward(
 def rank_all(
     study: Study, windows: list[Window], choose: str, executor: Executor | None, progress: bool
 ) -> Standings:
-    standings, tasks = Standings(len(windows)), study.tasks(width_of(executor))
+    standings, tasks = Standings(len(windows)), study.tasks(worker_count(executor))
     work = partial(rank_settings, study, [window.train for window in windows], choose)
     label = f"Ranking {study.grid}" if progress else None
     with (
