@@ -1,6 +1,6 @@
 """The rules of a real account, for `rules=[...]`. docs/accounting.md says how each one acts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,8 @@ FRACTION = "It is a fraction: 0.1 is 10%."
 
 
 class Rule(Component):
-    pass
+    def multipliers(self, symbols: Sequence[str]) -> Floats:
+        return multipliers_of([self], tuple(symbols))
 
 
 class Stop(Rule):

@@ -81,7 +81,7 @@ class PairsSpread(SpreadSignal):
 
 
 def market_of(bars: Bars, first: int) -> FilterInputs:
-    at_close = bars.terms.fill == "close"
+    at_close = bars.config.fill == "close"
     fields = (bars.close, bars.open, bars.last_close, bars.cash_returns)
     return FilterInputs._make([*(field[first:] for field in fields), at_close])
 

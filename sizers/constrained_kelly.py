@@ -66,5 +66,5 @@ class ConstrainedKelly(Kelly):
         lifetime = 2 * squares[:, 0] / np.maximum(squares[:, 1], 1e-300)
 
         per_year = decisions.bars.bars_per_year[decisions.due]
-        bars = decisions.bars.terms.rebalance.interval(per_year)
+        bars = decisions.bars.config.rebalance.interval(per_year)
         return np.maximum(np.minimum(lifetime * bars, LONGEST_HORIZON * per_year), bars)  # type: ignore[no-any-return]

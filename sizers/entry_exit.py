@@ -36,7 +36,7 @@ class EntryExit(Proportional):
         super().start(bars)
         self.held = np.zeros(len(bars.symbols))
 
-    def rehearse(self, decisions: Decisions) -> None:
+    def warm_up(self, decisions: Decisions) -> None:
         self.plan(decisions)
 
     def plan(self, decisions: Decisions) -> Plan:

@@ -44,8 +44,8 @@ class VolatilityTarget(BlockSizer):
         self.notes = self.inner.notes
         self.scale = self.applied = 0.0
 
-    def rehearse(self, decisions: Decisions) -> None:
-        self.inner.rehearse(decisions)
+    def warm_up(self, decisions: Decisions) -> None:
+        self.inner.warm_up(decisions)
 
     def plan(self, decisions: Decisions) -> Plan:
         plan = self.inner.plan(decisions)

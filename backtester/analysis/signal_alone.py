@@ -24,10 +24,10 @@ class SignalAlone:
     """Estimates are sums of excess returns over the signal's own bars, from close to close."""
 
     def __init__(self, history: History) -> None:
-        self.history, self.time = history, history.own_time
+        self.history, self.time = history, history.signal_time
         self.bars, self.years = len(self.time) - 1, years_of(self.time)
-        excess = excess_of(history.own_returns, history.own_cash_returns)
-        self.bets = bets = Bets(history.own_signal, history.own_signal, excess)
+        excess = excess_of(history.signal_returns, history.signal_cash_returns)
+        self.bets = bets = Bets(history.signal_bets, history.signal_bets, excess)
         self.returns = bets.signal_earned()
         self.edge = total_of(self.returns)
         self.tilt, self.timing, self.live_timing = bets.split
@@ -74,7 +74,7 @@ class SignalAlone:
     @cached_property
     def at_next_price(self) -> Estimate:
         """`edge`, had each bet waited for the first price after the close that made it."""
-        return total_of(self.history.own_delayed[1:] / (self.bets.size or 1.0))
+        return total_of(self.history.signal_delayed[1:] / (self.bets.size or 1.0))
 
     @property
     def fleeting(self) -> bool:
@@ -125,7 +125,7 @@ class SignalAlone:
     def beta(self) -> Estimate:
         """On the bars that the benchmark covers."""
         marks = self.history.benchmark_marks
-        market = equal_weight_returns(marks) - self.history.own_cash_returns[1:]
+        market = equal_weight_returns(marks) - self.history.signal_cash_returns[1:]
         known = ~np.isnan(marks[1:] + marks[:-1]).all(axis=1)
         return regression(self.returns[known], market[known])[1]
 
@@ -137,7 +137,7 @@ class SignalAlone:
     @cached_property
     def table(self) -> pd.DataFrame:
         """Every figure, with its 95% margin where it has one. Returns are annual."""
-        years, per_year = self.years or np.nan, self.history.own_per_year
+        years, per_year = self.years or np.nan, self.history.signal_per_year
         risk = self.returns.std(ddof=1) if self.bars > 1 else np.nan
         sharpe = ratio(self.edge.value / max(self.bars, 1), risk) * np.sqrt(per_year)
         rows = {
@@ -156,7 +156,7 @@ class SignalAlone:
 
     def _only_holds(self) -> bool:
         """Whether it changes only as assets are listed and delisted."""
-        signal, listed = self.bets.signal[:-1], ~np.isnan(self.history.own_returns[1:])
+        signal, listed = self.bets.signal[:-1], ~np.isnan(self.history.signal_returns[1:])
         highest = signal.max(axis=0, where=listed, initial=-np.inf)
         return bool((signal.min(axis=0, where=listed, initial=np.inf) >= highest).all())
 

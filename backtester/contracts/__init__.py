@@ -1,10 +1,11 @@
 """What the engine, signals and sizers say to each other."""
 
 from backtester.contracts.bars import Bars
+from backtester.contracts.config import RunConfig
+from backtester.contracts.costs import Costs
 from backtester.contracts.forecast import Forecast, Legs, Views
 from backtester.contracts.signal import BlockSignal, Signal
 from backtester.contracts.sizer import BlockSizer, Decisions, Plan, Portfolio, Sizer
-from backtester.contracts.terms import Costs, Terms
 from backtester.market.as_of import AsOf
 
 __all__ = [
@@ -18,8 +19,8 @@ __all__ = [
     "Legs",
     "Plan",
     "Portfolio",
+    "RunConfig",
     "Signal",
     "Sizer",
-    "Terms",
     "Views",
 ]

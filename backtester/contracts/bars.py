@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import Flags, Floats, Ints
-from backtester.contracts.terms import Terms
+from backtester.contracts.config import RunConfig
 from backtester.errors import one_of, unknown_symbol, whole
 from backtester.market.as_of import AsOf
 from backtester.market.columns import caught_up
@@ -39,9 +39,9 @@ class Bars:
         return self._tape.symbols
 
     @property
-    def terms(self) -> Terms:
+    def config(self) -> RunConfig:
         """The run's fill, rebalance schedule and costs."""
-        return self._tape.terms
+        return self._tape.config
 
     def column(self, symbol: str) -> int:
         """Where a symbol stands in every array."""

@@ -5,8 +5,8 @@ from typing import Any
 
 from backtester.contracts.bars import Bars
 from backtester.contracts.component import Component
+from backtester.contracts.config import RunConfig
 from backtester.contracts.forecast import Forecast, Views
-from backtester.contracts.terms import Terms
 
 
 class Signal(Component):
@@ -26,7 +26,7 @@ class BlockSignal(Signal):
     A run works on a shallow copy, so `start` must make all state anew.
     """
 
-    terms: Terms | None = None
+    config: RunConfig | None = None
 
     def start(self, bars: Bars) -> None:
         """Get ready for a run on `bars.symbols`. No bar has happened yet."""
@@ -44,8 +44,8 @@ class BlockSignal(Signal):
 
     def on_bar(self, bars: Bars) -> Any:
         """The latest view, so that a plain signal can build on this one."""
-        if self.terms is not bars.terms:  # another run
-            self.terms, self.seen = bars.terms, 0
+        if self.config is not bars.config:  # another run
+            self.config, self.seen = bars.config, 0
             self.start(bars.until(0))
         if self.seen < len(bars):
             self.latest = self.on_block(bars, self.seen).take(-1)

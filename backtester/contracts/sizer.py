@@ -9,8 +9,8 @@ import pandas as pd
 from backtester.arrays import Floats, Ints
 from backtester.contracts.bars import Bars
 from backtester.contracts.component import Component
+from backtester.contracts.config import RunConfig
 from backtester.contracts.forecast import Forecast, Views
-from backtester.contracts.terms import Terms
 from backtester.contracts.validation import read_forecast, stack_forecasts
 
 
@@ -59,15 +59,15 @@ class BlockSizer(Sizer):
     A run works on a shallow copy, so `start` must make all state anew.
     """
 
-    terms: Terms | None = None
+    config: RunConfig | None = None
     notes: dict[str, str]  # for the result, at most one on each subject
     leaves_alone = False  # whether a target equal to the weight held means "do not trade this"
 
     def start(self, bars: Bars) -> None:
         """Get ready for a run on `bars.symbols`. No bar has happened yet."""
-        self.terms, self.notes = bars.terms, {}
+        self.config, self.notes = bars.config, {}
 
-    def rehearse(self, decisions: Decisions) -> None:
+    def warm_up(self, decisions: Decisions) -> None:
         """Learn from rebalance bars that come before the account opens."""
 
     def plan(self, decisions: Decisions) -> Plan:
@@ -77,7 +77,7 @@ class BlockSizer(Sizer):
     def size(self, forecast: Forecast, portfolio: Portfolio) -> Any:
         """One decision, so that a plain sizer can build on this one."""
         bars = portfolio.bars
-        if self.terms is not bars.terms:
+        if self.config is not bars.config:
             self.start(bars.until(0))
         latest = read_forecast(forecast, bars)
         views = stack_forecasts({0: latest}, 1, like=latest)

@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from backtester.arrays import Floats, Ints, Record, Records, for_kernel, read_only
-from backtester.contracts import Plan, Terms
-from backtester.contracts.terms import BASIS_POINT
+from backtester.contracts import Plan, RunConfig
+from backtester.contracts.costs import BASIS_POINT
 from backtester.engine import rulebook
 from backtester.engine.accountant import run_book, run_one_asset
 from backtester.engine.state import (
@@ -54,20 +54,23 @@ class Account:
     """The first pass writes down equity alone. All else comes from replaying the same orders."""
 
     def __init__(
-        self, tape: Tape, terms: Terms, first: int, capital: float, leaves_alone: bool
+        self, tape: Tape, config: RunConfig, first: int, capital: float, leaves_alone: bool
     ) -> None:
-        self.tape, self.terms, self.first, self.stop = tape, terms, first, first
-        self.capital, self.leaves_alone, costs = capital, leaves_alone, terms.costs
+        self.tape, self.config, self.first, self.stop = tape, config, first, first
+        self.capital, self.leaves_alone, costs = capital, leaves_alone, config.costs
         self.state, self.book = np.zeros(1, ACCOUNT), np.zeros(len(tape.symbols), POSITION)
         now = self.now
         now["commission"] = costs.commission_bps * BASIS_POINT
         now["slippage"] = costs.slippage_bps * BASIS_POINT
         now["margin_spread"], now["borrow_fee"] = costs.margin_spread, costs.borrow_fee
-        now["fills_at_close"], now["leaves_alone"] = terms.fill == "close", leaves_alone
+        now["fills_at_close"], now["leaves_alone"] = config.fill == "close", leaves_alone
         now["first"], now["bar"], now["cash"], now["equity"] = first, first, capital, capital
         self.rules = None
-        if terms.rules or not costs.are_flat:
-            self.rules = rulebook.terms_of(terms.rules), rulebook.contracts_of(terms, tape.symbols)
+        if config.rules or not costs.are_flat:
+            self.rules = (
+                rulebook.terms_of(config.rules),
+                rulebook.contracts_of(config, tape.symbols),
+            )
         self.blocks: list[Block] = []
         self.closes, self.ruined = np.empty(tape.length - first), False  # equity, by bar
 
@@ -109,7 +112,7 @@ class Account:
         if self.rules:
             high, low, volume = map(tape.quoted_or_empty, ("high", "low", "volume"))
             bars = slice(self.stop, stop)
-            deposits = rulebook.deposits_due(self.terms.rules, tape, self.first, bars)
+            deposits = rulebook.deposits_due(self.config.rules, tape, self.first, bars)
             rules = Rulebook(*self.rules, high, low, volume, deposits, self.stop)
         self.now["decision"] = 0
         kernel = run_book if len(self.book) > 1 else run_one_asset
@@ -133,14 +136,14 @@ class Account:
         return self.closes[: self.stop - self.first]
 
     def replay(self, totals: Records, weights: Floats, ledger: Records) -> "Account":
-        again = Account(self.tape, self.terms, self.first, self.capital, self.leaves_alone)
+        again = Account(self.tape, self.config, self.first, self.capital, self.leaves_alone)
         journal = Journal(self.first, again.closes, totals, weights, ledger)
         for block in self.blocks:
             again.loop(block.orders, journal, block.bars.stop)()
             again.stop = block.bars.stop
         return again
 
-    def daybook(self) -> tuple[Records, Floats]:
+    def bar_totals(self) -> tuple[Records, Floats]:
         """Each bar's totals, and the weights held at its close."""
         bars = self.stop - self.first
         totals, weights = np.empty(bars, TOTALS), np.empty((bars, len(self.book)))
@@ -159,11 +162,11 @@ class Account:
 
     def without_rules(self) -> "Account | None":
         """The same orders, with no stop, band or margin to overrule them. None if there is none."""
-        kept = tuple(r for r in self.terms.rules if not isinstance(r, rulebook.OVERRULING))
-        if len(kept) == len(self.terms.rules):
+        kept = tuple(r for r in self.config.rules if not isinstance(r, rulebook.OVERRULING))
+        if len(kept) == len(self.config.rules):
             return None
-        terms = self.terms._replace(rules=kept)
-        other = Account(self.tape, terms, self.first, self.capital, self.leaves_alone)
+        config = self.config._replace(rules=kept)
+        other = Account(self.tape, config, self.first, self.capital, self.leaves_alone)
         for block in self.blocks:
             if not other.ruined:
                 other.advance(block.bars.stop, block.orders.due, block.targets, block.groups)

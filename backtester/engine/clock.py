@@ -49,9 +49,9 @@ class Clock:
             return  # the signal goes on, so that it is judged the same whichever sizer ran
         if self.account is None:
             opening = max(first, start, self.sizer.warmup - 1)
-            rehearsal = self.decisions(views, bars, self.first_view, first, min(opening, len(bars)))
-            if len(rehearsal.due):
-                self.sizer.rehearse(rehearsal)
+            early = self.decisions(views, bars, self.first_view, first, min(opening, len(bars)))
+            if len(early.due):
+                self.sizer.warm_up(early)
             if opening >= len(bars):
                 return
             self.account = self.opened or self.open_account(opening)
@@ -61,10 +61,10 @@ class Clock:
         self.account.advance(len(bars), decisions.due, plan, self.groups(decisions), ledger)
 
     def open_account(self, bar: int) -> Account:
-        return Account(self.tape, self.tape.terms, bar, self.capital, self.sizer.leaves_alone)
+        return Account(self.tape, self.tape.config, bar, self.capital, self.sizer.leaves_alone)
 
     def decisions(self, views: Views, bars: Bars, anchor: int, first: int, stop: int) -> Decisions:
-        rebalance = self.tape.terms.rebalance
+        rebalance = self.tape.config.rebalance
         schedule = rebalance if self.account else rebalance.for_warmup()
         due = schedule.due(self.tape, anchor, first, stop)
         offset = len(bars) - len(views.score)

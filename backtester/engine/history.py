@@ -17,7 +17,7 @@ from backtester.rules import Deposits
 class History:
     """Rows are the bars from the account's first to its last, and columns are assets.
 
-    Arrays named `own_` run from the signal's first view from `start` on to its last, whatever the
+    Arrays named `signal_` run from the signal's first view from `start` on to its last, whatever the
     sizer's warm-up and whether or not it ruined the account. `rows` of them are the account's.
     """
 
@@ -27,12 +27,12 @@ class History:
         self.account, self.tape = account, account.tape
         self.views, self.first_view = views, first_view
         self.bars = slice(account.first, account.stop)
-        own_first = min(max(first_view, start), account.first)
-        own_stop = max(first_view + sum(len(block.score) for block in views), account.stop)
-        self.own_bars = slice(own_first, own_stop)
-        self.rows = slice(account.first - own_first, account.stop - own_first)
-        self.symbols, self.terms = self.tape.symbols, account.terms
-        self.capital, self.fill = account.capital, account.terms.fill
+        signal_first = min(max(first_view, start), account.first)
+        signal_stop = max(first_view + sum(len(block.score) for block in views), account.stop)
+        self.signal_bars = slice(signal_first, signal_stop)
+        self.rows = slice(account.first - signal_first, account.stop - signal_first)
+        self.symbols, self.config = self.tape.symbols, account.config
+        self.capital, self.fill = account.capital, account.config.fill
 
     @cached_property
     def time(self) -> pd.DatetimeIndex:
@@ -41,7 +41,9 @@ class History:
     @cached_property
     def bars_per_year(self) -> float:
         """What the data really has, unless the user stated it."""
-        return self.terms.bars_per_year or calendar.bars_per_year(self.tape.local[: self.bars.stop])
+        return self.config.bars_per_year or calendar.bars_per_year(
+            self.tape.local[: self.bars.stop]
+        )
 
     @cached_property
     def priced(self) -> Flags:
@@ -53,7 +55,7 @@ class History:
 
     @cached_property
     def priced_per_year(self) -> float:
-        if self.terms.bars_per_year or self.priced.all():
+        if self.config.bars_per_year or self.priced.all():
             return self.bars_per_year
         return calendar.bars_per_year(self.tape.local[self.bars][self.priced])
 
@@ -72,7 +74,7 @@ class History:
 
     @property
     def has_deposits(self) -> bool:
-        return any(isinstance(rule, Deposits) for rule in self.terms.rules)
+        return any(isinstance(rule, Deposits) for rule in self.config.rules)
 
     @cached_property
     def deposits(self) -> Floats:
@@ -91,7 +93,9 @@ class History:
         """The same orders with no stop, band or margin call. Ruin may end it earlier."""
         account = self.account.without_rules()
         return (
-            History(account, self.views, self.first_view, self.own_bars.start) if account else None
+            History(account, self.views, self.first_view, self.signal_bars.start)
+            if account
+            else None
         )
 
     @property
@@ -99,15 +103,15 @@ class History:
         return not self.equity[-1] > 0
 
     @cached_property
-    def daybook(self) -> tuple[Records, Floats]:
-        return self.account.daybook()
+    def bar_totals(self) -> tuple[Records, Floats]:
+        return self.account.bar_totals()
 
     def total(self, name: str) -> Floats:
-        return np.asarray(self.daybook[0][name], float)
+        return np.asarray(self.bar_totals[0][name], float)
 
     @cached_property
     def weights(self) -> Floats:
-        return self.daybook[1]
+        return self.bar_totals[1]
 
     @cached_property
     def traded(self) -> Floats:
@@ -157,19 +161,21 @@ class History:
         return np.array(book["shares"] * book["price"], float)
 
     @cached_property
-    def own_time(self) -> pd.DatetimeIndex:
-        if self.own_bars == self.bars:
+    def signal_time(self) -> pd.DatetimeIndex:
+        if self.signal_bars == self.bars:
             return self.time
-        return self.tape.times(self.own_bars.start, self.own_bars.stop).as_unit(self.time.unit)
+        return self.tape.times(self.signal_bars.start, self.signal_bars.stop).as_unit(
+            self.time.unit
+        )
 
     @cached_property
-    def own_per_year(self) -> float:
-        if self.terms.bars_per_year or self.own_bars.stop == self.bars.stop:
+    def signal_per_year(self) -> float:
+        if self.config.bars_per_year or self.signal_bars.stop == self.bars.stop:
             return self.bars_per_year
-        return calendar.bars_per_year(self.tape.local[: self.own_bars.stop])
+        return calendar.bars_per_year(self.tape.local[: self.signal_bars.stop])
 
     @cached_property
-    def own_signal(self) -> Floats:
+    def signal_bets(self) -> Floats:
         """The signal per asset. A forecast's is its Kelly bet."""
         blocks, assets = [], len(self.symbols)
         for views, means in self.each_block():
@@ -180,32 +186,35 @@ class History:
         return np.concatenate(blocks)
 
     @cached_property
-    def own_returns(self) -> Floats:
+    def signal_returns(self) -> Floats:
         """Each asset's total return as it was marked: zero in a gap, and NaN while unlisted."""
-        marks = self.tape.last_close[self.own_bars]
+        marks = self.tape.last_close[self.signal_bars]
         returns = np.full(marks.shape, np.nan)
         np.divide(marks[1:], marks[:-1], out=returns[1:])
         returns -= 1
         return returns
 
     @cached_property
-    def own_cash_returns(self) -> Floats:
-        """Like `own_returns`, its first row is of the bar before the first bet."""
-        return self.tape.cash_returns[self.own_bars]
+    def signal_cash_returns(self) -> Floats:
+        """Like `signal_returns`, its first row is of the bar before the first bet."""
+        return self.tape.cash_returns[self.signal_bars]
 
     @cached_property
-    def own_delayed(self) -> Floats:
+    def signal_delayed(self) -> Floats:
         """What the signal earned over cash, by bar, from each next price to the one after."""
-        marks, firsts = self.tape.last_close[self.own_bars], self.tape.first_price[self.own_bars]
+        marks, firsts = (
+            self.tape.last_close[self.signal_bars],
+            self.tape.first_price[self.signal_bars],
+        )
         prices = np.concatenate([np.where(np.isnan(firsts), marks, firsts)[1:], marks[-1:]])
-        excess = prices[1:] / prices[:-1] - (1 + self.own_cash_returns[1:, None])
+        excess = prices[1:] / prices[:-1] - (1 + self.signal_cash_returns[1:, None])
         excess[np.isnan(excess)] = 0.0
-        return np.append(0.0, np.einsum("ta,ta->t", self.own_signal[:-1], excess))
+        return np.append(0.0, np.einsum("ta,ta->t", self.signal_bets[:-1], excess))
 
     @cached_property
     def signal(self) -> Floats:
         """The signal per asset at the last decision."""
-        rows = self.own_signal[self.rows]
+        rows = self.signal_bets[self.rows]
         return (
             rows if len(self.decisions) == len(rows) else rows[self.decisions[self.last_decision]]
         )
@@ -213,7 +222,7 @@ class History:
     @cached_property
     def promised(self) -> Floats:
         """The next excess return that the signal forecast for the targets. NaN for a mere score."""
-        promised = np.full(len(self.own_signal), np.nan)
+        promised = np.full(len(self.signal_bets), np.nan)
         row, lead = 0, self.rows.start
         for views, means in self.each_block():
             rows, row = np.arange(row, row + len(views.score)), row + len(views.score)
@@ -227,7 +236,7 @@ class History:
         """The views on the signal's own bars, and their mean excess returns if they have any."""
         bar = self.first_view
         for block in self.views:
-            first, stop = max(bar, self.own_bars.start), bar + len(block.score)
+            first, stop = max(bar, self.signal_bars.start), bar + len(block.score)
             if first < stop:
                 views = block.take(slice(first - bar, stop - bar))
                 if views.mean is None:
@@ -239,12 +248,12 @@ class History:
     @property
     def asset_returns(self) -> Floats:
         """The first row's were not the account's to earn."""
-        return self.own_returns[self.rows]
+        return self.signal_returns[self.rows]
 
     @cached_property
     def benchmark_marks(self) -> Floats:
         """The total-return prices of its assets on the signal's own bars. NaN where unknown."""
-        return self.tape.last_close[self.own_bars]
+        return self.tape.last_close[self.signal_bars]
 
     @cached_property
     def cash_returns(self) -> Floats:

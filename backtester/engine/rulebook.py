@@ -4,7 +4,8 @@ import numpy as np
 
 from backtester import rules
 from backtester.arrays import Floats, Records
-from backtester.contracts.terms import BASIS_POINT, Terms
+from backtester.contracts.config import RunConfig
+from backtester.contracts.costs import BASIS_POINT
 from backtester.engine.state import CONTRACT, RULES
 from backtester.market.tape import Tape
 from backtester.schedules import period_starts
@@ -37,7 +38,7 @@ def terms_of(given: tuple[rules.Rule, ...]) -> Records:
     return terms
 
 
-def contracts_of(terms: Terms, symbols: tuple[str, ...]) -> Records:
+def contracts_of(terms: RunConfig, symbols: tuple[str, ...]) -> Records:
     contracts, costs = np.zeros(len(symbols), CONTRACT), terms.costs
     for name in ("commission", "slippage", "impact"):
         contracts[name] = costs.by_asset(f"{name}_bps", symbols) * BASIS_POINT
@@ -49,7 +50,7 @@ def contracts_of(terms: Terms, symbols: tuple[str, ...]) -> Records:
     return contracts
 
 
-def need_volume(terms: Terms, symbols: tuple[str, ...]) -> list[int]:
+def need_volume(terms: RunConfig, symbols: tuple[str, ...]) -> list[int]:
     """The assets that cannot trade on a bar without volume."""
     if any(isinstance(rule, rules.VolumeCap) for rule in terms.rules):
         return list(range(len(symbols)))

@@ -16,7 +16,7 @@ from backtester.market.columns import Column, derived
 from backtester.market.listings import LISTING, carry, track_listings
 
 if TYPE_CHECKING:
-    from backtester.contracts.terms import Terms
+    from backtester.contracts.config import RunConfig
 
 ABSENT = {"dividends": 0.0, "splits": 1.0}  # any other field is NaN where it is not quoted
 NOT_QUOTED = read_only(np.empty((0, 0)))
@@ -25,8 +25,8 @@ NOT_QUOTED = read_only(np.empty((0, 0)))
 class Tape:
     """Read-only arrays, time × asset. Plug-ins read them through `Bars`, which hides the rest."""
 
-    def __init__(self, symbols: tuple[str, ...], zone: tzinfo | None, terms: "Terms") -> None:
-        self.symbols, self.zone, self.terms = symbols, zone, terms
+    def __init__(self, symbols: tuple[str, ...], zone: tzinfo | None, config: "RunConfig") -> None:
+        self.symbols, self.zone, self.config = symbols, zone, config
         self.place = {symbol: place for place, symbol in enumerate(symbols)}
         self.given: dict[str, Column] = {}  # as the data had them
         self.columns: dict[str, Column] = {}  # derived
@@ -103,8 +103,8 @@ class Tape:
     def bars_per_year(self, first: int) -> Floats:
         """As stated, or inferred from the bars so far and frozen after the first few."""
         rows = np.empty(self.length - first)
-        if self.terms.bars_per_year or first >= calendar.FIRST_BARS:
-            rows[:] = self.terms.bars_per_year or self.columns["bars_per_year"].rows[-1]
+        if self.config.bars_per_year or first >= calendar.FIRST_BARS:
+            rows[:] = self.config.bars_per_year or self.columns["bars_per_year"].rows[-1]
         else:
             for bar in range(first, min(self.length, calendar.FIRST_BARS)):
                 rows[bar - first :] = calendar.bars_per_year(self.local[: bar + 1])

@@ -73,7 +73,7 @@ def verdict(run: Analysis) -> Verdict:
 
 def on_signal(run: Analysis) -> str:
     alone, finding = run.signal_alone, run.signal_alone.finding
-    over_cash = " and counted over cash" * bool(run.history.own_cash_returns.any())
+    over_cash = " and counted over cash" * bool(run.history.signal_cash_returns.any())
     pace, lead = Pace(alone.years), f"traded alone at 100% exposure{over_cash},"
     whole = f"{lead} it {pace.says(alone.edge)}"
     split = f"{lead} its timing {pace.says(alone.timing)} and {bias(run)} {pace.says(alone.tilt)}"

@@ -35,7 +35,7 @@ def outside_marks(benchmark: Any, tape: Tape, bars: slice) -> Floats:
         prices = load(benchmark)
     except DataError as error:
         raise DataError(f"The benchmark is not a symbol of the run, and: {error}") from None
-    own = Tape(prices.symbols, prices.time.tz, tape.terms)
+    own = Tape(prices.symbols, prices.time.tz, tape.config)
     own.append(prices.instants, prices.quotes, np.zeros(len(prices)))
     rows = DatedRows(pd.DataFrame(own.last_close, prices.time), "benchmark")
     marks = rows.known(tape.instants[bars], tape.zone, tape.is_intraday)

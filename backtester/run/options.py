@@ -7,7 +7,7 @@ from typing import Unpack, cast
 import numpy as np
 import pandas as pd
 
-from backtester.contracts import Costs, Terms
+from backtester.contracts import Costs, RunConfig
 from backtester.errors import ParameterError, number, one_of
 from backtester.options import DEFAULTS, RunOptions
 from backtester.rules import checked_rules
@@ -32,7 +32,7 @@ class Options:
         self.capital = number("capital", given["capital"], at_least=1e-6, at_most=1e18)
         self.rates = CashRate(given["cash_rate"])
         per_year = given["bars_per_year"]
-        self.terms = Terms(
+        self.config = RunConfig(
             one_of("fill", given["fill"], ("next", "close")),
             as_schedule(given["rebalance"]),
             checked_costs(given["costs"]),

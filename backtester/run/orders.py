@@ -57,7 +57,7 @@ def next_orders(
     if idle := {"start", "capital", "benchmark"} & options.keys():
         raise ParameterError(f"{min(idle)} has no bearing on the next orders. Leave it out.")
     setup = Setup.of(load(prices), Options(**options))
-    if any(isinstance(rule, Stop | Deposits) for rule in setup.options.terms.rules):
+    if any(isinstance(rule, Stop | Deposits) for rule in setup.options.config.rules):
         raise ParameterError(
             "Holdings do not tell when they were entered or what is due, so stops and deposits "
             "cannot apply. Leave them out, or follow the account with a Stream."

@@ -26,6 +26,12 @@ BY_ASSET = ("weights", "targets")
 OWN_BY_BAR = ("own_cash_returns", "own_delayed")
 OWN_BY_ASSET = ("own_signal", "own_returns")
 ARRAYS = (*BY_BAR, *BY_ASSET, *OWN_BY_BAR, *OWN_BY_ASSET, "decisions", "holdings", "ledger")
+ATTRIBUTES = {name: name for name in ARRAYS} | {  # of `History`, by their names in the file
+    "own_cash_returns": "signal_cash_returns",
+    "own_delayed": "signal_delayed",
+    "own_signal": "signal_bets",
+    "own_returns": "signal_returns",
+}
 
 
 class SavedHistory(History):
@@ -38,7 +44,7 @@ class SavedHistory(History):
 def save(run: Analysis, path: Place) -> Path:
     import pyarrow
 
-    history, time = run.history, run.history.own_time
+    history, time = run.history, run.history.signal_time
     about = {
         "format": RUN_FORMAT,
         "version": VERSION,
@@ -48,14 +54,14 @@ def save(run: Analysis, path: Place) -> Path:
         "capital": history.capital,
         "bars_per_year": history.bars_per_year,
         "priced_per_year": history.priced_per_year,
-        "own_per_year": history.own_per_year,
+        "own_per_year": history.signal_per_year,
         "first_row": history.rows.start,
         "zone": pyarrow.timestamp("ns", time.tz).tz,
         "time_name": history.time.name,
         "assumptions": run.assumptions,
         "notes": run.notes,
     }
-    arrays = {name: getattr(history, name) for name in ARRAYS} | {
+    arrays = {name: getattr(history, ATTRIBUTES[name]) for name in ARRAYS} | {
         "about": np.frombuffer(json.dumps(as_json(about)).encode(), np.uint8),
         "own_time": (time.tz_convert(None) if time.tz else time).to_numpy(),
         "benchmark": one_series(history.benchmark_marks),
@@ -99,8 +105,8 @@ def restored(about: dict[str, Any], arrays: dict[str, Any]) -> History:
     if "unruled_equity" in arrays:
         unruled = SavedHistory(**{name: arrays[f"unruled_{name}"] for name in EARNINGS})
     history = SavedHistory(
-        **{name: arrays[name] for name in ARRAYS},
-        own_time=time,
+        **{ATTRIBUTES[name]: arrays[name] for name in ARRAYS},
+        signal_time=time,
         rows=rows,
         time=time[rows].rename(about["time_name"]),
         benchmark_marks=arrays["benchmark"][:, None],
@@ -112,7 +118,7 @@ def restored(about: dict[str, Any], arrays: dict[str, Any]) -> History:
         fill=about["assumptions"]["fill"],
         bars_per_year=about["bars_per_year"],
         priced_per_year=about["priced_per_year"],
-        own_per_year=about["own_per_year"],
+        signal_per_year=about["own_per_year"],
     )
     if not fits_together(history):
         raise ValueError
@@ -121,17 +127,20 @@ def restored(about: dict[str, Any], arrays: dict[str, Any]) -> History:
 
 def fits_together(history: History) -> bool:
     """Kernels check no bounds, so they must never see arrays that disagree."""
-    bars, own_bars, assets = len(history.time), len(history.own_time), len(history.symbols)
+    bars, signal_bars, assets = len(history.time), len(history.signal_time), len(history.symbols)
     shapes = {
         **dict.fromkeys(BY_BAR, (bars,)),
         **dict.fromkeys(BY_ASSET, (bars, assets)),
-        **dict.fromkeys(OWN_BY_BAR, (own_bars,)),
-        **dict.fromkeys(OWN_BY_ASSET, (own_bars, assets)),
-        "benchmark_marks": (own_bars, 1),
+        **dict.fromkeys(OWN_BY_BAR, (signal_bars,)),
+        **dict.fromkeys(OWN_BY_ASSET, (signal_bars, assets)),
+        "benchmark_marks": (signal_bars, 1),
         "holdings": (assets,),
     }
     return (
         bars > 0
-        and all(getattr(history, name).shape == shape for name, shape in shapes.items())
+        and all(
+            getattr(history, ATTRIBUTES.get(name, name)).shape == shape
+            for name, shape in shapes.items()
+        )
         and bool((history.ledger["asset"] < assets).all())
     )

@@ -27,7 +27,7 @@ class Setup:
     """The account may open on bar `first`, and the run ends before bar `stop`."""
 
     def __init__(self, symbols: tuple[str, ...], zone: tzinfo | None, options: Options) -> None:
-        self.options, self.tape = options, Tape(symbols, zone, options.terms)
+        self.options, self.tape = options, Tape(symbols, zone, options.config)
         self.first = self.stop = 0
         self.span = options.span(zone)
         self.includes_dividends: bool | None = None
@@ -55,7 +55,7 @@ class Setup:
         return setup
 
     def add_prices(self, prices: Prices) -> None:
-        if self.options.terms.fill == "close":
+        if self.options.config.fill == "close":
             refuse_staggered_closes(prices)
         self.refuse_missing_volume(prices.quotes.volume)
         self.add(prices.instants, prices.quotes)
@@ -73,7 +73,7 @@ class Setup:
         )
 
     def refuse_missing_volume(self, volume: Floats | None) -> None:
-        for asset in need_volume(self.options.terms, self.tape.symbols):
+        for asset in need_volume(self.options.config, self.tape.symbols):
             if volume is None or not (volume[:, asset] > 0).any():
                 raise DataError(
                     f"VolumeCap and impact_bps need volumes, and {self.tape.symbols[asset]} has "
@@ -82,10 +82,10 @@ class Setup:
 
     def clock(self, signal: object, sizer: object, is_live: bool = False) -> Clock:
         """A clock at its first bar, with copies of the signal and the sizer."""
-        own_signal = as_block_signal(signal)
-        own_sizer = as_block_sizer(Proportional() if sizer is None else sizer)
-        clock = Clock(self.tape, own_signal, own_sizer, self.options.capital)
-        own_signal.preview(None if is_live else Bars(self.tape, self.stop))
+        block_signal = as_block_signal(signal)
+        block_sizer = as_block_sizer(Proportional() if sizer is None else sizer)
+        clock = Clock(self.tape, block_signal, block_sizer, self.options.capital)
+        block_signal.preview(None if is_live else Bars(self.tape, self.stop))
         return clock
 
     def result(self, clock: Clock) -> Result:
@@ -101,15 +101,15 @@ class Setup:
             warnings.warn(note, BacktestWarning, stacklevel=3)
         if options.benchmark is not None:
             history.benchmark_marks = benchmark_marks(
-                options.benchmark, tape, history.own_bars, history.rows
+                options.benchmark, tape, history.signal_bars, history.rows
             )
         assumptions = {
             "signal": repr(clock.signal),
             "sizer": repr(clock.sizer),
-            "fill": options.terms.fill,
-            "rebalance": options.terms.rebalance.label,
-            **vars(options.terms.costs),
-            "rules": [repr(rule) for rule in options.terms.rules],
+            "fill": options.config.fill,
+            "rebalance": options.config.rebalance.label,
+            **vars(options.config.costs),
+            "rules": [repr(rule) for rule in options.config.rules],
             "cash_rate": options.rates.stated,
             "capital": options.capital,
             "benchmark": benchmark_name(options.benchmark, tape.symbols),

@@ -41,7 +41,7 @@ class Stream:
         """The time of the latest bar."""
         self._setup = Setup(self.symbols, None, Options(**options))
         self._clock = self._setup.clock(signal, sizer, is_live=True)
-        self._needs_volume = bool(need_volume(self._setup.options.terms, self.symbols))
+        self._needs_volume = bool(need_volume(self._setup.options.config, self.symbols))
         self._ledger = ledger_for_a_bar(len(self.symbols))
         self._accept_jumps, self._last_close = accept_jumps, [np.nan] * len(self.symbols)
         self._stopped: str | None = None

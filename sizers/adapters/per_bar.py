@@ -41,8 +41,8 @@ class UserBlockSizer(BlockSizer):
         running.start(bars)
         self.notes, self.leaves_alone = running.notes, running.leaves_alone
 
-    def rehearse(self, decisions: Decisions) -> None:
-        self.running.rehearse(with_own_views(decisions))
+    def warm_up(self, decisions: Decisions) -> None:
+        self.running.warm_up(with_own_views(decisions))
 
     def plan(self, decisions: Decisions) -> Plan:
         plan = self.running.plan(with_own_views(decisions))
@@ -67,7 +67,7 @@ class PerBarSizer(BlockSizer):
         self.call = user_method(own_copy(self.sizer), "size", "sizer")
         self.moments = LazyMoments(len(bars.symbols))
 
-    def rehearse(self, decisions: Decisions) -> None:
+    def warm_up(self, decisions: Decisions) -> None:
         self.moments.defer(decisions)
 
     def plan(self, decisions: Decisions) -> Plan:

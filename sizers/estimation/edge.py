@@ -58,7 +58,7 @@ class Edge:
         bets, expected = decisions.to_assets(kelly / volatility), np.vecdot(kelly, sharpe)
 
         bars, slopes = decisions.bars, np.empty(len(score))
-        at_close = bars.terms.fill == "close"
+        at_close = bars.config.fill == "close"
         prior_bars = bars.bars_per_year[decisions.due] / PRIOR_SHARPE**2
         market = (bars.close if at_close else bars.first_price, bars.cash_returns, at_close)
         trading = self.cost_model.trading(decisions) if self.cost_model else np.zeros(bets.shape)

@@ -65,7 +65,7 @@ class OptimisingSizer(EstimatingSizer):
         self.forecaster = Forecaster(len(bars.symbols), self.cost_model)
         self.leaves_alone = bool(self.turnover_penalty or self.hard_limits.max_turnover)
 
-    def rehearse(self, decisions: Decisions) -> None:
+    def warm_up(self, decisions: Decisions) -> None:
         for batch, risk in self.measure(decisions) if self.needs_means else ():
             self.charges(batch, self.moments(batch, risk))
 

@@ -56,7 +56,9 @@ def run(signal, returns, times=1.0, **options):
 
 def alone(signal, returns):
     """Without the account, for tests that need thousands."""
-    arrays = {"own_signal": signal[:, None], "own_returns": returns[:, None]}
+    arrays = {"signal_bets": signal[:, None], "signal_returns": returns[:, None]}
     return SignalAlone(
-        SimpleNamespace(own_time=TIME, own_cash_returns=np.zeros(BARS), fill="close", **arrays)
+        SimpleNamespace(
+            signal_time=TIME, signal_cash_returns=np.zeros(BARS), fill="close", **arrays
+        )
     )

@@ -11,7 +11,7 @@ import pandas as pd
 
 from backtester.arrays import Floats
 from backtester.contracts import Costs, Sizer
-from backtester.contracts.terms import BASIS_POINT
+from backtester.contracts.costs import BASIS_POINT
 from backtester.engine.history import History
 from backtester.errors import BacktestWarning, LookAheadError
 from backtester.models.cointegration import divergence

@@ -7,7 +7,7 @@ import numpy as np
 from backtester.arrays import Floats, Record, Records
 from backtester.compiled import kernel, step
 from backtester.contracts import Costs
-from backtester.contracts.terms import BASIS_POINT
+from backtester.contracts.costs import BASIS_POINT
 from backtester.errors import ParameterError
 from backtester.models.engle_granger import MIN_BARS
 from backtester.models.pair_theory import basket

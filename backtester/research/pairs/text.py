@@ -22,7 +22,7 @@ def period(pair: PairEvidence) -> str:
 def terms(pair: PairEvidence) -> dict[str, str]:
     given = pair.result.assumptions
     rate, dividends = given["cash_rate"], pair.result.includes_dividends
-    others = "" if pair.result.history.terms.costs.are_flat else ", and other charges"
+    others = "" if pair.result.history.config.costs.are_flat else ", and other charges"
     return {
         "Signal": given["signal"],
         "Sizer": given["sizer"],

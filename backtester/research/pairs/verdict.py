@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from backtester.contracts.terms import BASIS_POINT
+from backtester.contracts.costs import BASIS_POINT
 from backtester.report.formats import chance, decimal, fixed, p_value, percent, signed_percent
 from backtester.research.pairs.evidence import MIN_T_STATISTIC, ExcessGrowth, PairEvidence
 

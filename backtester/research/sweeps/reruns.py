@@ -39,7 +39,7 @@ class Reruns(BlockSizer):
 
     def __init__(self, setup: Setup, signal: BlockSignal, start: int) -> None:
         self.signal, self.opening = signal, start
-        self.rehearsals: list[Decisions] = []
+        self.warm_ups: list[Decisions] = []
         self.plans: list[Decisions] = []
         clock = setup.clock(signal, self)
         clock.run(start, setup.stop)
@@ -55,8 +55,8 @@ class Reruns(BlockSizer):
             journal = Journal(fresh.first, fresh.closes, NO_TOTALS, NO_WEIGHTS, NO_LEDGER)
             self.run_bars = fresh.loop(orders, journal, setup.stop)
 
-    def rehearse(self, decisions: Decisions) -> None:
-        self.rehearsals.append(decisions)
+    def warm_up(self, decisions: Decisions) -> None:
+        self.warm_ups.append(decisions)
 
     def plan(self, decisions: Decisions) -> Plan:
         self.plans.append(decisions)
@@ -67,8 +67,8 @@ class Reruns(BlockSizer):
             return None
         account, history = self.account, self.idle.history
         sizer.start(Bars(account.tape, 0))
-        for rehearsal in self.rehearsals:
-            sizer.rehearse(rehearsal)
+        for early in self.warm_ups:
+            sizer.warm_up(early)
         if callable(plan := sizer.plan(self.plans[0])):
             self.is_simple = False  # its like would be planned twice
             return None

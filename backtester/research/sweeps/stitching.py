@@ -41,7 +41,7 @@ class Yardstick:
 
     def scaled(self, views: Views, account: Account, switch: int, stop: int) -> Views:
         """A leg's own views. Its mean size before the switch is matched to the last leg's."""
-        sizes = gross_of(History(account, [views], 0, 0).own_signal[:stop])
+        sizes = gross_of(History(account, [views], 0, 0).signal_bets[:stop])
         before, so_far = (mean_size(sizes[:bar]) for bar in (switch, stop))
         factor = self.size / (before or so_far) if self.size and so_far else 1.0
         self.size = factor * so_far or self.size
@@ -67,7 +67,7 @@ def legs_of(windows: list[Window], standings: Standings, stop: int) -> list[tupl
 def run_relay(study: Study, setup: Setup, windows: list[Window], standings: Standings) -> Clock:
     """Each leg's signal and sizer warm up on all earlier bars, then meet the book as it stands."""
     opens, tape, capital = windows[0].test.first, setup.tape, study.options.capital
-    account = Account(tape, tape.terms, opens, capital, standings.leaves_alone)
+    account = Account(tape, tape.config, opens, capital, standings.leaves_alone)
     legs = legs_of(windows, standings, setup.stop)
     last_turn = dict(legs)
     recordings: dict[int, Recording] = {}
