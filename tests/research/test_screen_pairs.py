@@ -159,7 +159,7 @@ def test_pairs_that_cannot_be_tested_come_last_and_are_not_counted():
     table = screen_pairs(prices.assign(FLAT=5.0, NEW=prices.X[250:] + 1, COPY=prices.Y), 0.7)
     assert table.p_value.notna().tolist() == [True] * 3 + [False] * 7
     assert (table.y[0], table.x[0], table.p_value[0]) == ("COPY", "Y", 0)
-    assert table.q_value[2] == pytest.approx(2 * table.p_value[2])
+    assert table.q_value[2] == pytest.approx(screen_pairs(prices).q_value[0])
     assert "7 more had too few bars" in " ".join(in_words(table, 10).split())
 
 
