@@ -12,6 +12,7 @@ from backtester.arrays import DAY, Floats, Ints, read_only
 from backtester.data.cleaning.alignment import align
 from backtester.data.cleaning.history import NO_EVENT, AssetBars, Origin
 from backtester.data.cleaning.markets import check_currencies, currency_notes, markets_of
+from backtester.data.cleaning.periods import on_period_ends
 from backtester.data.readers.dates import nanoseconds
 from backtester.data.readers.labelled import match_frames
 from backtester.errors import DataError, unknown_symbol
@@ -93,6 +94,7 @@ class Prices:
 
     @classmethod
     def from_histories(cls, histories: Sequence[AssetBars]) -> Self:
+        histories = on_period_ends(histories)
         origins = {history.symbol: history.origin for history in histories}
         check_currencies({symbol: o.currency for symbol, o in origins.items() if o.currency})
         time, fields = align(histories)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from backtester.arrays import DAY, Floats, Ints, read_only
 from backtester.data.cleaning.history import NO_EVENT, AssetBars, distinct
+from backtester.data.cleaning.periods import period_of
 from backtester.data.options import check_cells
 from backtester.errors import DataError
 
@@ -39,6 +40,8 @@ def align(histories: Sequence[AssetBars]) -> tuple[pd.DatetimeIndex, dict[str, F
 
 def bar_length(instants: Ints, daily: bool) -> str | None:
     """Such as "daily" or "5-minute". None where the bars are too few or too irregular to say."""
+    if daily and (period := period_of(instants)):
+        return period.name
     gaps = np.sort(np.diff(instants[:500]))
     if len(gaps) < 3:
         return None

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from backtester.arrays import Flags, Floats, Ints
+from backtester.arrays import DAY, Flags, Floats, Ints
 from backtester.data.cleaning.history import (
     NO_EVENT,
     AssetBars,
@@ -22,12 +22,14 @@ from backtester.data.cleaning.history import (
 )
 from backtester.data.cleaning.markets import check_currencies, exchange_of, zone_of
 from backtester.data.options import LoadOptions
-from backtester.data.readers.dates import NO_TIME, Stamps, read_stamps
+from backtester.data.readers.dates import HOUR, NO_TIME, Stamps, read_stamps
 from backtester.data.readers.layout import Columns, Layout
 from backtester.data.readers.numbers import Amounts
 from backtester.data.readers.table import Cells, Table, as_text
 from backtester.data.readers.vocabulary import CURRENCY, PRICE_ONLY_CLOSES, plain
 from backtester.errors import DataError
+
+SNAPSHOT_HEADERS = {"price", "marketcap", "totalvolume"}
 
 
 class AssetCells(NamedTuple):
@@ -62,11 +64,21 @@ def read_histories(
         daily = all(map(looks_daily, apart)) if apart else rows_are_days
     histories = [_history(table, part, daily, options) for part in parts]
     clock = None
-    if table.in_memory and not long and daily == rows_are_days:
+    if daily and _holds_snapshots(table, labels["date"]):
+        for history, part in zip(histories, parts, strict=True):
+            history.instants = history.instants - DAY * (part.stamps.wall % DAY < HOUR)
+            history.origin.remarks.append("a price at midnight is the close of the day before")
+    elif table.in_memory and not long and daily == rows_are_days:
         clock = distinct(_instants(rows, histories[0].symbol, daily, table, options))
     for history, part in zip(histories, parts, strict=True):
         history.clock, history.origin.currency = clock, _currency(table, labels, amounts, part)
     return histories
+
+
+def _holds_snapshots(table: Table, date: int) -> bool:
+    """Whether each time is the instant of its price, as at CoinGecko, and not its bar's date."""
+    headers = {plain(table.header(column)).rstrip("s") for column in range(len(table.columns))}
+    return plain(table.header(date)).startswith("snap") or headers >= SNAPSHOT_HEADERS
 
 
 def _parts(table: Table, layout: Layout, amounts: Amounts, stamps: Stamps) -> Iterator[AssetCells]:
