@@ -4,7 +4,6 @@ import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,7 +18,7 @@ from backtester.data.options import LoadOptions
 from backtester.data.prices import Prices
 from backtester.data.readers.asset_bars import read_histories
 from backtester.data.readers.fast_path import clean_closes
-from backtester.data.readers.files import find_files, read_tables
+from backtester.data.readers.files import File, find_files, read_tables
 from backtester.data.readers.layout import find_layout
 from backtester.data.readers.table import Table, from_arrow, from_frame
 from backtester.data.readers.vocabulary import FACTOR_RETURNS, RATES, field_of, plain
@@ -45,7 +44,7 @@ def load(
     accept_jumps: bool | Collection[str] = False,
     timezone: str | None = None,
     sheet: str | None = None,
-    encoding: str = LoadOptions.encoding,
+    encoding: str | None = None,
 ) -> Prices:
     """Read prices, so that a holding earns its total return exactly once.
 
@@ -59,7 +58,7 @@ def load(
     accept_jumps: True, or the symbols whose hundredfold or split-sized moves are real.
     timezone: the zone of intraday times that state none.
     sheet: the one sheet of a workbook to read.
-    encoding: of text that is not UTF-8.
+    encoding: of text that is not UTF-8, UTF-16 or Windows-1252.
     """
     if isinstance(source, Prices):
         return source
@@ -91,7 +90,7 @@ def combine(histories: Sequence[AssetBars]) -> Prices:
 def read_source(source: object, options: LoadOptions, symbol: str | None = None) -> list[AssetBars]:
     """Each asset's checked bars. `symbol` names the source, which must then hold one asset."""
     if isinstance(source, str | os.PathLike):
-        histories = _read_files(find_files(Path(source)), options, symbol)
+        histories = _read_files(find_files(source), options, symbol)
     elif isinstance(source, Prices):
         histories = source.histories()
     elif isinstance(source, Mapping):
@@ -131,7 +130,7 @@ def _in_memory(source: Any, symbol: str | None) -> Table:
     return from_arrow(pa.table(source), name, in_memory=True)
 
 
-def _read_files(files: list[Path], options: LoadOptions, symbol: str | None) -> list[AssetBars]:
+def _read_files(files: list[File], options: LoadOptions, symbol: str | None) -> list[AssetBars]:
     if len(files) == 1:
         return _read_file(files[0], options, symbol)
     pool = ThreadPoolExecutor(min(pa.cpu_count(), 8))  # Arrow parses without the GIL
@@ -142,7 +141,7 @@ def _read_files(files: list[Path], options: LoadOptions, symbol: str | None) -> 
         pool.shutdown(cancel_futures=True)
 
 
-def _read_file(path: Path, options: LoadOptions, symbol: str | None) -> list[AssetBars]:
+def _read_file(path: File, options: LoadOptions, symbol: str | None) -> list[AssetBars]:
     tables = read_tables(path, options)
     if len(tables) > 1:
         named = [s for t in tables for s in find_layout(t, options).assets if s]

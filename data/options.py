@@ -23,7 +23,7 @@ class LoadOptions:
     accept_jumps: bool | Collection[str] = False
     timezone: str | None = None
     sheet: str | None = None
-    encoding: str = "utf-8-sig"
+    encoding: str | None = None
     dated: bool = True  # False for `read_table`, whose rows need no date
 
     def __post_init__(self) -> None:
@@ -37,9 +37,9 @@ class LoadOptions:
         if self.decimal is not None:
             one_of("decimal", self.decimal, (".", ","))
         try:
-            "A".encode(self.encoding)
+            "A".encode(self.encoding or "utf-8")
         except (LookupError, TypeError):
-            raise ParameterError(f"{self.encoding!r} is no encoding. Try 'cp1252'.") from None
+            raise ParameterError(f"{self.encoding!r} is no encoding. Try 'cp1250'.") from None
         try:
             ZoneInfo(self.timezone or "UTC")
         except (LookupError, TypeError, ValueError, OSError):
@@ -71,9 +71,6 @@ class LoadOptions:
         if isinstance(accepted, bool):
             return accepted
         return symbol == accepted if isinstance(accepted, str) else symbol in accepted
-
-
-Options = LoadOptions
 
 
 def check_cells(name: str, rows: int, columns: int) -> None:

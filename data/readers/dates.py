@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from backtester.arrays import DAY, Ints
+from backtester.data.readers.month_names import in_english
 from backtester.data.readers.table import Cells, Table, as_text, is_number
 from backtester.data.readers.vocabulary import MISSING, ZONES
 
@@ -22,16 +23,18 @@ HOUR = 3600 * SECOND
 DAY_FIRST = ("%d-%m-%Y", "%d-%m-%y")
 MONTH_FIRST = ("%m-%d-%Y", "%m-%d-%y")
 YEAR_FIRST = "%y-%m-%d"
-MONTHS = ("%Y-%m", "%b-%Y")
-DATES = ("%Y-%m-%d", "%d-%b-%Y", "%b-%d-%Y", "%Y-%b-%d", "%d-%b-%y", "%b-%d-%y", *MONTHS)
+SHORT_MONTH = "%b-%y"
+MONTHS = ("%Y-%m", "%m-%Y", "%b-%Y", "%Y-%b", SHORT_MONTH)
+YEAR = "%Y"
+DATES = ("%Y-%m-%d", "%d-%b-%Y", "%b-%d-%Y", "%Y-%b-%d", "%d-%b-%y", "%b-%d-%y", *MONTHS, YEAR)
 
 # Rewrites that leave only numbers and three-letter months, joined by hyphens.
 TIDYING = (
     (r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W*", ""),
     (r"(?i)(\d)(st|nd|rd|th)\b", r"\1"),
     (r"([A-Za-z]{3})[A-Za-z]*", r"-\1-"),
-    (r"^(\d{4})(\d\d)(\d\d)?$", r"\1-\2-\3"),
-    (r"[-/.,\s年月日]+", "-"),
+    (r"^(\d{4})M?(\d\d)(\d\d)?$", r"\1-\2-\3"),
+    (r"[-/.,'\s\pZ年月日]+", "-"),
 )
 PARTS = (
     r"(?s)^(?P<date>.*?)(?:[T,\s]+(?P<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s*[AaPp][Mm])?"
@@ -105,12 +108,15 @@ def _iso(cells: Cells) -> Ints:
 
 
 def _from_numbers(table: Table, column: int, text: Cells) -> Stamps:
-    """20240105, 20240105093000, a spreadsheet's day number, or Unix time in any unit."""
+    """2024, 20240105, 20240105093000, a spreadsheet's day number, or Unix time in any unit."""
     values = np.asarray(pc.if_else(pc.equal(text, ""), None, text).cast(pa.float64()))
     if np.isnan(values).all():
         return Stamps(np.full(len(values), NO_TIME))
     size = float(np.nanmedian(np.abs(values)))
-    if any(18 * 10**digits <= size < 22 * 10**digits for digits in (4, 6)):
+    periods = r"^(1[7-9]\d\d|2[01]\d\d|\d{4}\.\d\d|\d\d?\.\d{4})?$"  # 2024, 2024.01, 01.2024
+    if pc.all(pc.match_substring_regex(text, periods)).as_py() or any(
+        18 * 10**digits <= size < 22 * 10**digits for digits in (4, 6)
+    ):
         return _from_text(table, column, text, None)
     if any(19 * 10**digits <= size < 21 * 10**digits for digits in (10, 12)):
         spaced = pc.replace_substring_regex(pc.utf8_rpad(text, 14, "0"), r"^(\d{8})", r"\1 ")
@@ -169,7 +175,7 @@ def _refuse_unread(table: Table, column: int, text: Cells, read: Ints, wanted: s
 
 def _days(names: Cells, dayfirst: bool | None, table: Table, column: int, cells: Cells) -> Ints:
     """Read dates by the spelling that fits most of them."""
-    tidy = names
+    tidy = in_english(names)
     for pattern, replacement in TIDYING:
         tidy = pc.replace_substring_regex(tidy, pattern, replacement)
     tidy = pc.utf8_trim(tidy, "-").to_pandas()
@@ -193,9 +199,25 @@ def _days(names: Cells, dayfirst: bool | None, table: Table, column: int, cells:
                 f"{name.as_py()!r} could be day-first or month-first, and the other dates do not "
                 "settle it. Say which: dayfirst=True or False (--dayfirst or --monthfirst).",
             )
+    if spelling == SHORT_MONTH and _may_lack_years(days):
+        row = pc.index(pc.not_equal(cells, ""), True).as_py()
+        raise table.error(
+            row,
+            column,
+            f"{cells[row].as_py()!r} could end in a day or in a year. Write the dates in full, as "
+            "in 2024-01-31.",
+        )
     table.remarks += ["day-first dates"] * (spelling in DAY_FIRST)
     table.remarks += ["month-first dates"] * (spelling in MONTH_FIRST)
     return days
+
+
+def _may_lack_years(months: Ints) -> bool:
+    """Whether Jan-14, Jan-15 could be days. Months that follow each other could not."""
+    months = months[months != NO_TIME]
+    numbers = pd.DatetimeIndex(months).year % 100
+    steps = np.abs(np.diff(months // DAY))
+    return bool(((numbers > 0) & (numbers < 32)).all() and len(steps) and np.median(steps) > 300)
 
 
 def _best_readings(dates: "pd.Series[str]", spellings: list[str]) -> dict[str, Ints]:
@@ -211,8 +233,9 @@ def _read_as(dates: "pd.Series[str]", spelling: str) -> Ints:
     if "%y" in spelling:  # prices are from the past, so 62 is 1962
         past = days.year <= pd.Timestamp.now().year + 1
         days = pd.DatetimeIndex(days.where(past, days - pd.DateOffset(years=100)))
-    if spelling in MONTHS:  # a month's price is known at its end
-        days = pd.DatetimeIndex(days + pd.offsets.MonthEnd(0))
+    if spelling in (*MONTHS, YEAR):  # a period's price is known at its end
+        end = pd.offsets.YearEnd(0) if spelling == YEAR else pd.offsets.MonthEnd(0)
+        days = pd.DatetimeIndex(days + end)
     return nanoseconds(days)
 
 

@@ -11,15 +11,17 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from backtester.data.options import Options
+from backtester.data.options import LoadOptions
 from backtester.data.readers.header_detection import AMOUNT, Top, find_top, is_footer
-from backtester.data.readers.table import Cells, Table, is_text
+from backtester.data.readers.table import Cells, Grid, Table, is_text
 from backtester.data.readers.vocabulary import CURRENCY, EVENT, LABELS, MISSING
 from backtester.errors import DataError
 
 SEPARATORS = "\t;|, "
 PLAIN_NUMBER = re.compile(r"(-?\d+\.?\d*([eE][-+]?\d+)?)?")
 PLAIN_TIME = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?")
+# An empty line, a title, and a header without a corner cell, as in Kenneth French's files.
+NEXT_TABLE = re.compile(rb"\n[ \r]*\n(?P<title> *[A-Za-z][^\n,]*)\n[ \r\n]*, *[A-Za-z<]")
 BLOCK = 1 << 20  # bytes that one of Arrow's threads parses at a time
 CUT_SHORT = (
     "the row ends before this column. If the file is cut short, fetch it again; otherwise "
@@ -27,7 +29,7 @@ CUT_SHORT = (
 )
 
 
-def read_delimited(content: memoryview, name: str, symbol: str, options: Options) -> Table:
+def read_delimited(content: memoryview, name: str, symbol: str, options: LoadOptions) -> Table:
     """`content` is UTF-8. Python looks at its two ends, and Arrow parses the bars between them."""
     head = bytes(content[: 4 * BLOCK])
     if b"\r" in head and b"\n" not in head:
@@ -38,6 +40,10 @@ def read_delimited(content: memoryview, name: str, symbol: str, options: Options
     above = io.BytesIO(head)
     list(islice(_rows(above, separator), top.row))
     body = content[above.tell() :]
+    if not table.header(0) and (found := NEXT_TABLE.search(head, above.tell())):
+        body = content[above.tell() : found.start() + 1]
+        title = found["title"].decode().strip()[:60]
+        table.notes.append(f"Only the first table of {name} was read, which ends at {title!r}.")
     tail = bytes(body[-BLOCK:])
     end = _end_of_bars(tail, table, top)
     table.columns = _parse(body[: len(body) - len(tail) + end], table, top, options)
@@ -46,6 +52,18 @@ def read_delimited(content: memoryview, name: str, symbol: str, options: Options
     if options.dated and not tail.endswith(b"\n", 0, end):
         _refuse_cut_cell(tail.split(b"\n")[-9:], table, options)
     return table
+
+
+def split_rows(content: memoryview, name: str) -> Iterator[Grid]:
+    """The rows of UTF-8 text by each separator that it holds, the commonest first."""
+    text = str(content, "utf-8")
+    if "\0" in text:
+        raise UnicodeError
+    for separator in sorted(SEPARATORS, key=lambda mark: (mark == " ", -text.count(mark))):
+        if separator == "," or separator in text:
+            lines = io.StringIO(text.replace("\r\r\n", "\n"), newline=None)
+            rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+            yield Grid(name, list(rows), separator)
 
 
 def _rows(lines: io.BytesIO, separator: str) -> Iterator[list[str]]:
@@ -57,7 +75,7 @@ def _split(line: bytes, separator: str) -> list[str]:
     return next(_rows(io.BytesIO(line), separator), None) or [""]
 
 
-def _find_top(content: bytes, name: str, options: Options) -> tuple[str, Top]:
+def _find_top(content: bytes, name: str, options: LoadOptions) -> tuple[str, Top]:
     """The separator is the one that yields a row with a date and an amount."""
     for separator in SEPARATORS:
         if separator == "," or content.find(separator.encode(), 0, 1 << 18) >= 0:
@@ -91,7 +109,7 @@ def _end_of_bars(content: bytes, table: Table, top: Top) -> int:
     return end
 
 
-def _parse(body: memoryview, table: Table, top: Top, options: Options) -> list[Cells]:
+def _parse(body: memoryview, table: Table, top: Top, options: LoadOptions) -> list[Cells]:
     """Arrow reads plain numbers and times. Anything else stays text, to be looked at closely."""
     _fit_headers(table, top, options)
     text = [pa.string()] * len(table.headers)
@@ -110,7 +128,7 @@ def _parse(body: memoryview, table: Table, top: Top, options: Options) -> list[C
     return _read_ragged(bytes(body), table)
 
 
-def _fit_headers(table: Table, top: Top, options: Options) -> None:
+def _fit_headers(table: Table, top: Top, options: LoadOptions) -> None:
     """Give each cell of the first bar one header."""
     row, headers = top.first_bar, table.headers
     if any(map(table.header, range(len(row), len(headers)))):
@@ -174,7 +192,7 @@ def _blank_repeated_headers(table: Table, date: int) -> None:
         table.columns = [pc.if_else(again, "", cells) for cells in table.columns]
 
 
-def _refuse_cut_cell(lines: list[bytes], table: Table, options: Options) -> None:
+def _refuse_cut_cell(lines: list[bytes], table: Table, options: LoadOptions) -> None:
     """A file cut inside its last cell still has every column, so compare that cell with others."""
     column = len(table.headers) - 1
     *others, last = [_split(line, table.separator)[-1].strip() for line in lines]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from backtester.data.options import Options
+from backtester.data.options import LoadOptions
 from backtester.data.readers.vocabulary import CURRENCY, LEVELS, plain
 
 Row = Sequence[str]
@@ -13,12 +13,14 @@ Numbered = list[tuple[int, Row]]
 MAX_TITLE_ROWS = 200
 
 DATE = re.compile(
-    r"""(?ix) (?:[a-z]{3,9},?\s)?
-    (?: \d{1,4} [-/.\s]\s? (?:\d{1,2}|[a-z]{3,9}\.?) [-/.,\s]\s? \d{1,4}
-      | [a-z]{3,9}\.? [-\s] \d{1,2}(?:st|nd|rd|th)? [-,\s]\s? \d{2,4}
-      | \d{1,2}[a-z]{3}\d{2,4} | \d{4}-\d\d | [a-z]{3,9}[-\s]\d{4} | \d{4}年\d+月\d+日
-      | (?:19|20)\d\d[01]\d[0-3]\d | -?\d{9,19}(?:\.\d+)? )
-    (?: [T,\s]+ \d[\d:.\s]* [-+\w:\s]* )?"""
+    r"""(?ix) (?:WORD(?:-feira)?,?\s)?
+    (?: \d{1,4} [-/.\s]\s? \d{1,2} [-/.,\s]\s? \d{1,4}\.?
+      | \d{1,4} (?:st|nd|rd|th|er)? [-/.\s]\s? (?:de\s)? WORD [-/.,\s]\s? (?:de\s)? \d{1,4}
+      | WORD [-\s] \d{1,2}(?:st|nd|rd|th)? [-,\s]\s? \d{2,4}
+      | \d{1,2} WORD \d{2,4} | \d{4}年\d+月(?:\d+日)?
+      | \d{4}[-/M]\d\d | \d\d?[-/]\d{4} | \d{4}[-\s]WORD | WORD[-/\s]'?(?:de\s)?(?:\d\d){1,2}
+      | (?:19|20)\d\d (?:0[1-9]|1[0-2]) (?:[0-3]\d)? | -?\d{9,19}(?:\.\d+)? )
+    (?: \s?[rг]\. )? (?: [T,\s]+ \d[\d:.\s]* [-+\w:\s]* )?""".replace("WORD", r"[^\W\d_]{3,12}\.?")
 )
 AMOUNT = re.compile(rf"(?:{CURRENCY})?\s*[-+]?[.,]?\d[-+\d.,'’\seE]*(?:{CURRENCY}|[%KMB])?")
 # The cells of an empty row, a rule, or a row of units under the header.
@@ -35,7 +37,7 @@ class Top(NamedTuple):
     levels: tuple[str, ...]
 
 
-def find_top(rows: Iterable[Row], options: Options) -> Top | None:
+def find_top(rows: Iterable[Row], options: LoadOptions) -> Top | None:
     """The first bar is the first row with a date and an amount; the header is just above it.
 
     A title can hold a date and an amount too, so a known header soon after it takes its place.
@@ -74,7 +76,7 @@ def _cell(row: Row, column: int) -> str:
     return row[column] if column < len(row) else ""
 
 
-def _first_bar(number: int, row: Row, above: Numbered, options: Options) -> Top | None:
+def _first_bar(number: int, row: Row, above: Numbered, options: LoadOptions) -> Top | None:
     column = _date_column(row, above[-1][1] if above else [], options)
     if column is None:
         return None
@@ -83,7 +85,7 @@ def _first_bar(number: int, row: Row, above: Numbered, options: Options) -> Top 
     return Top(number, column, row, *_headers([row for _, row in above], len(row), options))
 
 
-def _is_bar(above: Numbered, column: int, options: Options) -> bool:
+def _is_bar(above: Numbered, column: int, options: LoadOptions) -> bool:
     """Whether the last row is a bar without prices, or one under the header without a date."""
     row, upper = above[-1][1], above[-2][1] if len(above) > 1 else []
     under_header = len(upper) == len(row) and options.field(_cell(upper, column)) == "date"
@@ -92,7 +94,7 @@ def _is_bar(above: Numbered, column: int, options: Options) -> bool:
     return bool(DATE.fullmatch(cell)) or (under_header and priced and not options.field(cell))
 
 
-def _first_record(number: int, row: Row, above: Numbered, options: Options) -> Top | None:
+def _first_record(number: int, row: Row, above: Numbered, options: LoadOptions) -> Top | None:
     """Above the first amount, the header is the first row of words that is as full as any."""
     if not above or not _has_amount(row):
         return None
@@ -113,21 +115,25 @@ def _has_amount(row: Row) -> bool:
     return bool(amounts) and not (counts and 1 < len(amounts) < sum(map(bool, row)))
 
 
-def _date_column(row: Row, previous: Row, options: Options) -> int | None:
+def _date_column(row: Row, previous: Row, options: LoadOptions) -> int | None:
     def is_date(column: int, cell: str) -> bool:
         field = options.field(_cell(previous, column))
         if field == "volume" and cell.isdigit():  # as long as a Unix time
             return False
         return bool(DATE.fullmatch(cell)) or (cell[:1].isdigit() and field == "date")
 
-    column = next((i for i, cell in enumerate(row) if is_date(i, cell)), None)
+    def rank(column: int) -> tuple[bool, bool]:
+        """A column of years or of long codes may stand before the dates."""
+        return options.field(_cell(previous, column)) != "date", not DATE.fullmatch(row[column])
+
+    column = min((i for i, cell in enumerate(row) if is_date(i, cell)), key=rank, default=None)
     if column is None or not any(AMOUNT.fullmatch(c) for i, c in enumerate(row) if i != column):
         return None
     return column
 
 
 def _headers(
-    above: list[Row], width: int, options: Options
+    above: list[Row], width: int, options: LoadOptions
 ) -> tuple[list[tuple[str, ...]], tuple[str, ...]]:
     # pandas writes the index's name on a row of its own, under a header of two levels.
     rows = [row for row in above if any(row[1:])]
@@ -141,7 +147,7 @@ def _headers(
     return [(header,) for header in rows[-1]], ()
 
 
-def _are_levels(upper: Row, lower: Row, options: Options) -> bool:
+def _are_levels(upper: Row, lower: Row, options: LoadOptions) -> bool:
     """Whether one row names fields and the other symbols, rather than a title above a header."""
     has_close = [
         any(options.field(cell) in ("close", "adj_close") for cell in row[1:])

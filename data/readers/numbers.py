@@ -134,7 +134,7 @@ def _without_blanks(text: Cells) -> Cells:
 
 def _digits(text: Cells) -> Cells:
     """Drop currency signs and the spaces that group thousands, and put any minus first."""
-    signs = rf"^(-?)(?:{CURRENCY})?[\s\pZ]*|[\s\pZ]*(?:{CURRENCY})?$"
+    signs = rf"^([-+]?)(?:{CURRENCY})?[\s\pZ]*|[\s\pZ]*(?:{CURRENCY})?$"
     text = pc.replace_substring_regex(text, r"^(?:\((.*)\)|(.*\d)-|−(.*))$", r"-\1\2\3")
     text = pc.replace_substring_regex(text, signs, r"\1")
     return pc.replace_substring_regex(text, r"[\pZ'’](\d{3})", r"\1")

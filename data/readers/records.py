@@ -1,17 +1,17 @@
 """Tables that hold no prices, such as holdings, scores or a record of races."""
 
 import os
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from backtester.arrays import DAY
-from backtester.data.options import Options
+from backtester.data.options import LoadOptions
 from backtester.data.readers.dates import NO_TIME, read_stamps
 from backtester.data.readers.files import find_file, read_tables
 from backtester.data.readers.numbers import Amounts, holds_amounts
 from backtester.data.readers.table import as_text
+from backtester.data.readers.vocabulary import FIELDS, plain
 from backtester.errors import DataError
 
 
@@ -20,15 +20,30 @@ def read_table(
     *,
     decimal: str | None = None,
     sheet: str | None = None,
-    encoding: str = Options.encoding,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     """The rows under a header in a CSV, Excel or Parquet file, indexed by their numbers there.
 
     A column whose filled cells are all amounts ("$1,200.50", "25%") is floats, with NaN where it is
-    empty. Any other is text, with "". The options are those of `load`.
+    empty. Any other is text, with "".
+
+    Args:
+        path: The file, which may be zipped.
+        decimal: The decimal mark, "." or ",". By default the numbers settle it.
+        sheet: The name of a workbook's sheet. By default, the first with a table.
+        encoding: Of text that is not UTF-8, UTF-16 or Windows-1252, which are recognised.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from tempfile import mkdtemp
+        >>> from backtester.data import read_table
+        >>> path = Path(mkdtemp(), "weights.csv")
+        >>> _ = path.write_text("Symbol;Weight\\nSPY;60,5 %\\nTLT;39,5 %\\n")
+        >>> read_table(path).to_dict("list")
+        {'Symbol': ['SPY', 'TLT'], 'Weight': [0.605, 0.395]}
     """
-    options = Options(decimal=decimal, sheet=sheet, encoding=encoding, dated=False)
-    table = read_tables(find_file(Path(path)), options)[0]
+    options = LoadOptions(decimal=decimal, sheet=sheet, encoding=encoding, dated=False)
+    table = read_tables(find_file(path), options)[0]
     numeric = [i for i, cells in enumerate(table.columns) if holds_amounts(cells)]
     amounts = Amounts(table, numeric, decimal)
     columns = {}
@@ -50,13 +65,33 @@ def read_dated(
     dayfirst: bool | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
-    encoding: str = Options.encoding,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
-    """A file's numbers by date, with NaN for an empty cell. The options are those of `load`."""
-    options = Options(dayfirst=dayfirst, decimal=decimal, sheet=sheet, encoding=encoding)
-    table = read_tables(find_file(Path(path)), options)[0]
+    """A file's numbers as date × column, with NaN for an empty cell and 0.25 for "25%".
+
+    Args:
+        path: A CSV, Excel or Parquet file with a column of dates, which may be zipped.
+        dayfirst: Whether 01/02/2024 is in February. By default the dates settle it.
+        decimal: The decimal mark, "." or ",". By default the numbers settle it.
+        sheet: The name of a workbook's sheet. By default, the first with dates.
+        encoding: Of text that is not UTF-8, UTF-16 or Windows-1252, which are recognised.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from tempfile import mkdtemp
+        >>> from backtester.data import read_dated
+        >>> path = Path(mkdtemp(), "scores.csv")
+        >>> _ = path.write_text("Date,SPY\\nJan-24,1\\nFeb-24,-0.5\\n")
+        >>> read_dated(path)
+                    SPY
+        2024-01-31  1.0
+        2024-02-29 -0.5
+    """
+    options = LoadOptions(dayfirst=dayfirst, decimal=decimal, sheet=sheet, encoding=encoding)
+    table = read_tables(find_file(path), options)[0]
     headers = [table.header(i) for i in range(len(table.columns))]
-    date = next((i for i, header in enumerate(headers) if options.field(header) == "date"), 0)
+    dates = [i for i, header in enumerate(headers) if options.field(header) == "date"]
+    date = min(dates, key=lambda i: FIELDS[plain(headers[i])][1], default=0)
     wanted = [i for i, header in enumerate(headers) if header and i != date]
     if not wanted:
         raise DataError(f"{table.name} needs a header, as in date,SPY,TLT.")

@@ -1,7 +1,7 @@
 """`Table`: the cells of a file, a sheet or a DataFrame, before they are given a meaning."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -32,6 +32,31 @@ class Table:
     def error(self, row: int, column: int, problem: str) -> DataError:
         header = repr(self.header(column)) if self.header(column) else column + 1
         return DataError(f"{self.name}, row {self.first_row + row}, column {header}: {problem}")
+
+
+class Numeral(str):
+    """The text of a cell that was stored as a number, so that its decimal mark is a point."""
+
+    @classmethod
+    def of(cls, number: float) -> "Numeral":
+        return cls(str(number).removesuffix(".0"))
+
+
+class Grid(NamedTuple):
+    """Every row of a file or a sheet as text, with its titles, headers and footers."""
+
+    name: str
+    rows: list[list[str]]
+    separator: str = ""  # "" for a sheet
+
+
+def to_grid(table: Table) -> Grid:
+    columns = [
+        map(Numeral if is_number(cells) else str, as_text(cells).to_pylist())
+        for cells in table.columns
+    ]
+    header = [table.header(i) for i in range(len(columns))]
+    return Grid(table.name, [header, *map(list, zip(*columns, strict=True))])
 
 
 def from_frame(frame: pd.DataFrame, name: str, **known: Any) -> Table:

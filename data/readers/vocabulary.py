@@ -8,7 +8,7 @@ from functools import lru_cache
 HEADERS = {
     "date": "date datetime tradedate tradingdate tradingday observationdate timestamp opentime "
     "timeopen datadate pricedate dates day dt gmttime localtime unix unixtime unixtimestamp "
-    "windowstart fecha datum 日期",
+    "windowstart fecha datum 日期 month period year monat jahr",
     "time": "time hour hora uhrzeit zeit",
     "symbol": "symbol ticker symbols tickers tic tscode sym asset instrument security stock code "
     "permno name",

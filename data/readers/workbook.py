@@ -1,28 +1,22 @@
 """A `Table` from each sheet of a workbook."""
 
+import io
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
-from backtester.data.options import Options, check_cells
+from backtester.data.options import LoadOptions, check_cells
 from backtester.data.readers.header_detection import find_top, is_footer
-from backtester.data.readers.table import Cells, Table
+from backtester.data.readers.table import Cells, Grid, Numeral, Table
 from backtester.errors import DataError
 
+Rows = list[list[Any]]
 
-def read_workbook(path: Path, options: Options) -> list[Table]:
-    try:
-        with CalamineWorkbook.from_path(path) as book:
-            names, merged = book.sheet_names, path.suffix.lower() != ".ods"
-            sheets = {
-                name: _rows(book.get_sheet_by_name(name, load_merged_cells=merged), merged)
-                for name in names
-                if options.sheet in (None, name)
-            }
-    except CalamineError as error:
-        raise OSError(error) from None
+
+def read_workbook(content: bytes, path: Path, options: LoadOptions) -> list[Table]:
+    names, sheets = _sheets(content, path, options.sheet)
     tables = [t for name, rows in sheets.items() if (t := _table(rows, path, name, options))]
     if not tables:
         wanted = f"named {options.sheet!r} " if options.sheet else ""
@@ -33,21 +27,67 @@ def read_workbook(path: Path, options: Options) -> list[Table]:
     return tables
 
 
-def _rows(sheet: CalamineSheet, merged: bool) -> list[list[Any]]:
-    """A cell merged down several rows, as pandas writes a symbol, holds for each of them."""
+def read_sheets(content: bytes, path: Path) -> list[Grid]:
+    return [
+        Grid(f"{path}, sheet {name!r}", [list(map(_text, row)) for row in rows])
+        for name, rows in _sheets(content, path, None)[1].items()
+    ]
+
+
+def _sheets(content: bytes, path: Path, only: str | None) -> tuple[list[str], dict[str, Rows]]:
+    """The names of all the sheets, and the rows of those that are wanted."""
+    try:
+        with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
+            merged = path.suffix.lower() != ".ods"
+            return book.sheet_names, {
+                name: _rows(book.get_sheet_by_name(name, load_merged_cells=merged), merged)
+                for name in book.sheet_names
+                if only in (None, name)
+            }
+    except CalamineError as error:
+        raise OSError(error) from None
+
+
+def _rows(sheet: CalamineSheet, merged: bool) -> Rows:
+    """Rows without their empty ends, so that one stray far cell does not fill the memory."""
     check_cells(f"Sheet {sheet.name!r}", sheet.total_height, sheet.total_width)
-    rows: list[Any] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    if sheet.start is None:
+        return []
+    margin: list[Any] = [""] * sheet.start[1]
+    rows: Rows = []
+    width = 0
+    for row in sheet.iter_rows(preserve_errors=True):
+        filled = len(row) - row.count("")
+        if filled > width - row[:width].count(""):
+            width = max(i for i, cell in enumerate(row) if cell != "") + 1
+        rows.append(margin + row[:width] if filled else [])
+        while width and filled and row[width - 1] == "":
+            width -= 1
+    # A cell merged down several rows, as pandas writes a symbol, holds for each of them.
     for (top, left), (bottom, _) in sheet.merged_cell_ranges if merged else ():
         for row in rows[top + 1 : bottom + 1]:
-            row[left : left + 1] = rows[top][left : left + 1]
+            row += [""] * (left - len(row))
+            row[left : left + 1] = rows[top][left : left + 1] or [""]
     return rows
 
 
-def _table(rows: list[list[Any]], path: Path, sheet: str, options: Options) -> Table | None:
+def _rectangle(rows: Rows) -> Rows:
+    """Rows of one length. A run of empty columns to the right of the first cell becomes one."""
+    filled = {i for row in rows for i, cell in enumerate(row) if cell != ""}
+    kept = sorted({*range(min(filled, default=0)), *filled, *(i - 1 for i in filled if i)})
+    blank = [""] * len(kept)
+    return [[row[i] if i < len(row) else "" for i in kept] if row else blank for row in rows]
+
+
+def _table(rows: Rows, path: Path, sheet: str, options: LoadOptions) -> Table | None:
+    rows = _rectangle(rows)
     top = find_top((list(map(_text, row)) for row in rows), options)
     if top is None:
         return None
-    while len(rows) > top.row + 1 and is_footer(list(map(_text, rows[-1])), top.date_column):
+    while len(rows) > top.row + 1 and (
+        rows[-1].count("") == len(rows[-1])
+        or is_footer(list(map(_text, rows[-1])), top.date_column)
+    ):
         rows.pop()
     columns = list(map(_column, zip(*rows[top.row :], strict=True)))
     name = f"{path}, sheet {sheet!r}"
@@ -63,4 +103,4 @@ def _column(cells: tuple[Any, ...]) -> Cells:
 def _text(cell: object) -> str:
     if isinstance(cell, CellError):
         return cell.value
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    return Numeral.of(cell) if isinstance(cell, float) else str(cell)

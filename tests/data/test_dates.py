@@ -1,5 +1,6 @@
 import pandas as pd
 import pytest
+from babel.dates import format_date
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -68,8 +69,84 @@ def test_unix_times_before_1970(read):
     assert dates(read(file([-630927000, -630840600], "time"))) == ["1950-01-03", "1950-01-04"]
 
 
-def test_a_month_is_dated_at_its_end(read):
-    assert dates(read(file(["2024-01", "2024-02"]))) == ["2024-01-31", "2024-02-29"]
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        *["%Y-%m", "%Y/%m", "%Y%m", "%YM%m", "%Y.%m", "%m/%Y", "%m.%Y", "%m-%Y", "%Y %b"],
+        *["%b-%y", "%b %y", "%b '%y", "%B-%y", "%b %Y", "%B %Y", "%Y年%m月"],
+    ],
+)
+def test_a_month_is_dated_at_its_end(read, spelling):
+    months = pd.date_range("2013-09-30", periods=7, freq="ME")
+    assert list(read(file(months.strftime(spelling))).time) == list(months)
+
+
+@pytest.mark.parametrize("header", ["Date", "Year"])
+def test_a_year_is_dated_at_its_end(read, header):
+    assert dates(read(file([2014, 2015], header))) == ["2014-12-31", "2015-12-31"]
+
+
+def test_a_column_of_years_may_stand_beside_the_dates(read):
+    text = "Year,Date,Close\n2024,2024-01-12,1\n2024,2024-01-15,2\n"
+    assert dates(read(text)) == ["2024-01-12", "2024-01-15"]
+
+
+@pytest.mark.parametrize("stamps", [["Jan-14", "Jan-15", "Jan-16"], ["Jan-31", "Feb-28", "Mar-31"]])
+def test_days_without_a_year_are_not_taken_for_months(read, stamps):
+    with pytest.raises(DataError, match=r"row 2.*a day or in a year"):
+        read(file(stamps))
+
+
+@pytest.mark.parametrize(
+    "language",
+    [
+        "de",
+        "fr",
+        "es",
+        "it",
+        "pt",
+        "nl",
+        "pl",
+        "sv",
+        "da",
+        "nb",
+        "fi",
+        "cs",
+        "hu",
+        "ro",
+        "el",
+        "tr",
+        "ru",
+    ],
+)
+def test_names_of_months_in_other_languages(read, language):
+    days = pd.date_range("2014-01-31", periods=12, freq="ME")
+    for pattern in ["d MMM y", "d. MMMM y", "dd-MMM-yy", "LLLL y", "LLL-yy"]:
+        stamps = [format_date(day, pattern, language) for day in days]
+        assert list(read(file(stamps)).time) == list(days), pattern
+
+
+@pytest.mark.parametrize(
+    ("stamp", "day"),
+    [
+        ("3 Mär 2014", "2014-03-03"),
+        ("03-Mrz-14", "2014-03-03"),
+        ("1er août 2014", "2014-08-01"),
+        ("3 AOUT 2014", "2014-08-03"),
+        ("mar. 4 févr. 2014", "2014-02-04"),
+        ("martes, 4 de febrero de 2014", "2014-02-04"),
+        ("3. marraskuuta 2014", "2014-11-03"),
+        ("3 lutego 2014 r.", "2014-02-03"),
+        ("3 červen 2014", "2014-06-03"),
+    ],
+)
+def test_dates_as_people_write_them(read, stamp, day):
+    assert dates(read(file([stamp]))) == [day]
+
+
+def test_a_word_that_only_starts_like_a_month_is_refused(read):
+    with pytest.raises(DataError, match="row 3, column 'Date': '4 Market 2014'"):
+        read(file(["3 March 2014", "4 Market 2014", "5 March 2014"]))
 
 
 def test_two_digit_years_lie_in_the_past(read):

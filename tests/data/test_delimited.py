@@ -5,7 +5,6 @@ import gzip
 import pytest
 
 from backtester import DataError
-from backtester.data import load
 from tests.data.holding import closes, dates
 
 DAYS = ["2024-01-12", "2024-01-15", "2024-01-16"]
@@ -85,13 +84,35 @@ def test_gzip(read):
     assert (prices.symbols, closes(prices)) == (("X",), CLOSES)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
-def test_another_encoding_must_be_named(save, encoding):
-    title = "" if encoding == "utf-16-le" else "Börse\n"
-    path = save((title + CLEAN).encode(encoding))
-    with pytest.raises(DataError, match=r"X\.csv is not UTF-8.*encoding="):
-        load(path)
-    assert closes(load(path, encoding=encoding)) == CLOSES
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("name", ["é", "€STR", "Coca-Cola®", "£", "Société Générale", "ÆØÅ"])
+def test_text_is_read_in_its_own_encoding(read, name, encoding):
+    mark = "\ufeff" * (encoding == "utf-16-be")
+    text = f"{mark}Date,{name},X\n2024-01-12,1,2\n2024-01-15,1,2\n"
+    assert read(text.encode(encoding)).symbols == (name, "X")
+
+
+def test_one_accented_byte_at_the_end_of_a_long_file(read):
+    text = CLEAN + ROWS[1] * 5000 + "© A Vendor of Prices\n"
+    assert closes(read(text.encode("cp1252"))) == CLOSES
+
+
+@pytest.mark.parametrize(("encoding", "name"), [("cp1251", "Газпром"), ("utf-16-le", "é")])
+def test_another_encoding_can_be_stated(read, encoding, name):
+    text = f"Date,{name},X\n2024-01-12,1,2\n"
+    assert read(text.encode(encoding), encoding=encoding).symbols == (name, "X")
+
+
+def test_only_the_first_of_several_titled_tables_is_read(read):
+    prices = read(
+        "Made from a database.\r\n\r\n,Lo,Hi\r\n192607,  2.5,  3\r\n192608,  2.6,  4\r\n\r\n"
+        " Annual: January-December \r\n,Lo,Hi\r\n  1927,  9,  9\r\n"
+    )
+    assert (dates(prices), prices.close["Lo"].tolist()) == (
+        ["1926-07-31", "1926-08-31"],
+        [2.5, 2.6],
+    )
+    assert any("first table" in note and "Annual" in note for note in prices.notes)
 
 
 def test_a_mark_that_could_be_either_needs_the_option(read):

@@ -1,24 +1,82 @@
 import gzip
+import io
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from backtester import DataError
-from backtester.data import load, options
+from backtester.data import load, options, read_dated
 from backtester.data.readers import files
 
 FRAME = pd.DataFrame({"Close": np.arange(100.0, 200)}, pd.date_range("2024", periods=100))
 
 
-@pytest.mark.parametrize("name", ["X.parquet", "X.xlsx", "X.csv.gz"])
+@pytest.mark.parametrize("name", ["X.parquet", "X.xlsx", "X.csv.gz", "X.csv.xz", "X.zip"])
 def test_a_cut_binary_file(tmp_path, name):
     path = tmp_path / name
-    writers = {".parquet": FRAME.to_parquet, ".xlsx": FRAME.to_excel, ".gz": FRAME.to_csv}
-    writers[path.suffix](path)
+    writers = {".parquet": FRAME.to_parquet, ".xlsx": FRAME.to_excel}
+    writers.get(path.suffix, FRAME.to_csv)(path)
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(DataError, match=rf"{name} cannot be read.*cut short"):
         load(path)
+
+
+def zipped(members):
+    with ZipFile(content := io.BytesIO(), "w", ZIP_DEFLATED) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return content.getvalue()
+
+
+def skipped(prices):
+    return [note for note in prices.notes if note.startswith("Skipped")]
+
+
+@pytest.mark.parametrize("name", ["X.zip", "X.csv.zip", "X.csv.bz2", "X.csv.xz"])
+def test_what_pandas_compresses(tmp_path, name):
+    FRAME.to_csv(tmp_path / name)
+    assert load(tmp_path / name).close["X"].tolist() == FRAME["Close"].tolist()
+    assert read_dated(tmp_path / name)["Close"].tolist() == FRAME["Close"].tolist()
+
+
+def test_a_zip_file_of_several_kinds_in_folders(save):
+    FRAME.to_excel(book := io.BytesIO())
+    members = {"us/etfs/A.CSV": FRAME.to_csv(), "us/B.parquet": FRAME.to_parquet()}
+    members |= {"us/C.xlsx": book.getvalue(), "terms.pdf": "%PDF", "empty/": ""}
+    members |= {"__MACOSX/us/._A.CSV": b"\0\5", "us/.DS_Store": b"\0"}
+    path = save(zipped(members), "all.zip")
+    prices = load(path)
+    assert sorted(prices.symbols) == ["A", "B", "C"]
+    assert (prices.close.iloc[-1] == 199).all()
+    assert skipped(prices)[0].startswith(f"Skipped in {path}: terms.pdf. ")
+    assert load(path / "us/etfs").symbols == load(path / "us/*/A.*").symbols == ("A",)
+
+
+def test_a_folder_reads_its_zip_files_and_names_what_it_skips(save):
+    folder = save(FRAME.to_csv(), "etfs/A.csv").parent
+    save(zipped({"B.csv": FRAME.to_csv()}), "etfs/B.csv.zip")
+    save(b"\0", "etfs/.DS_Store")
+    assert (load(folder).symbols, skipped(load(folder))) == (("A", "B"), [])
+    save(FRAME.to_csv(), "etfs/C.dat")
+    save(FRAME.to_csv(), "etfs/old/D.csv")
+    assert "C.dat, old." in skipped(load(folder))[0]
+    assert load([folder, folder / "C.dat", folder / "old"]).symbols == ("A", "B", "C", "D")
+
+
+def test_a_zip_file_is_limited_by_its_unpacked_size(save, monkeypatch):
+    monkeypatch.setattr(files, "MAX_BYTES", 10_000)
+    with pytest.raises(DataError, match="past the limit"):
+        load(save(zipped({"A.csv": "0" * 6000, "B.csv": "0" * 6000}), "X.zip"))
+
+
+@pytest.mark.parametrize("cell", ["XFD60", "H30000"])
+def test_a_stray_far_cell_changes_nothing(tmp_path, cell):
+    with pd.ExcelWriter(path := tmp_path / "X.xlsx") as writer:
+        FRAME.to_excel(writer, startrow=2, startcol=2)
+        writer.sheets["Sheet1"][cell] = "x"
+    assert load(path).close["X"].tolist() == FRAME["Close"].tolist()
 
 
 def test_a_spreadsheet_error_in_a_price_is_refused(tmp_path):

@@ -46,7 +46,7 @@ def command(
     if record:
         known = ("p", "payoff", "outcomes", "fraction", "bets", "trials", "seed")
         refuse_with(context, "with a record", *known)
-        options = {"decimal": decimal, "sheet": sheet, "encoding": encoding or "utf-8-sig"}
+        options = {"decimal": decimal, "sheet": sheet, "encoding": encoding}
         posterior = recover_edge(*read_bankroll(record, **options))
         found = {"bets": posterior.bars, "chance_of_edge": posterior.edge.chance_positive}
         present(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -29,7 +29,7 @@ def command(unread: "partial[Prices]") -> None:
     files, yahoo = options.pop("files", []), options.pop("yahoo", None)
     failed, loaded = False, []
     # One by one, so that a bad file does not hide the others.
-    paths: list[Path | None] = [file for path in files for file in find_files(path)]
+    paths: list[PathLike[str] | None] = [file for path in files for file in find_files(path)]
     for path in paths + [None] * (yahoo is not None or not files):
         try:
             loaded += _check(path, yahoo, options)
@@ -42,7 +42,9 @@ def command(unread: "partial[Prices]") -> None:
         _summarise(load(loaded))
 
 
-def _check(path: Path | None, yahoo: str | None, options: dict[str, Any]) -> list["Prices"]:
+def _check(
+    path: PathLike[str] | None, yahoo: str | None, options: dict[str, Any]
+) -> list["Prices"]:
     """Describe a file or, without one, Yahoo's symbols."""
     from backtester.data.loading import RateError
 

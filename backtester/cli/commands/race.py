@@ -61,7 +61,7 @@ def command(
         simulated = ("p", "horses", "epsilon", "take", "races", "trials", "seed")
         refuse_with(context, "with a record", *simulated)
         names = [name.strip() for name in columns.split(",")] if columns else None
-        options = {"decimal": decimal, "sheet": sheet, "encoding": encoding or "utf-8-sig"}
+        options = {"decimal": decimal, "sheet": sheet, "encoding": encoding}
         with prints_aside():
             page, data = on_record(games.read_races(record, names, **options), learners, prices)
     else:
