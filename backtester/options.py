@@ -24,7 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 class Option(NamedTuple):
     default: Any
-    metavar: str  # names the value in --help, and selects how the command line parses it
+    metavar: str  # names the value in --help, and selects how it is parsed; "" is a switch
     help: str
 
 
@@ -90,6 +90,10 @@ class RunOptions(TypedDict, total=False):
     bars_per_year: Annotated[
         float | None,
         Option(None, "COUNT", "The bars in a year. The default is the count that the data shows."),
+    ]
+    allow_lookahead: Annotated[
+        bool,
+        Option(False, "", "Run a signal that knows later prices, which is otherwise refused."),
     ]
 
 

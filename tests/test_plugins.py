@@ -113,7 +113,18 @@ class TestSignals:
         close = table(A=[1] * 6, B=[1, np.nan, 1, np.nan, 1, 1])
         assert backtest(close, lambda bars: bars.last_close[-1]).notes == ()
         with pytest.warns(BacktestWarning, match="drops its view on B on bars without a price"):
-            backtest(close, lambda bars: bars.close[-1])
+            backtest(close, lambda bars: bars.quoted_close[-1])
+
+    @pytest.mark.parametrize("field", ["close", "open", "high", "low"])
+    def test_a_comparison_keeps_a_fund_beside_a_coin(self, field):
+        close = table(COIN=np.arange(10, 38), FUND=np.arange(10, 38))
+        close.loc[close.index.day_of_week > 4, "FUND"] = np.nan
+        prices = Prices(close, open=close, high=close, low=close)
+
+        def trend(bars):
+            return bars.close[-1] > getattr(bars, field)[-10:].mean(axis=0)
+
+        assert (backtest(prices, trend, end="2025").targets[9:] == 0.5).all(axis=None)
 
     @pytest.mark.parametrize(
         ("signal", "mend"),

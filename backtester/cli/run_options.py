@@ -41,7 +41,7 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "RULE": lambda texts: [build(text, "rule") for text in texts],
     "WHEN": read_schedule,
 }
-TYPES: dict[str, Any] = {"AMOUNT": float, "COUNT": float, "RULE": list[str]}
+TYPES: dict[str, Any] = {"": bool, "AMOUNT": float, "COUNT": float, "RULE": list[str]}
 
 
 def flag(name: str) -> inspect.Parameter:

@@ -172,21 +172,37 @@ class Bars:
     def each_from(self, first: int) -> Iterator["Bars"]:
         """These bars as they stood at each close from bar `first` on."""
         stops = range(first + 1, self._stop + 1)
-        return map(BarsInALoop, repeat(self._tape), stops, repeat(self.close))
+        return map(CarriedBars, repeat(self._tape), stops, repeat(self.last_close))
 
     def until(self, stop: int) -> "Bars":
         """The first `stop` of these bars."""
         return Bars(self._tape, stop if stop < self._stop else self._stop)
 
 
-class BarsInALoop(Bars):
-    """Nearly every signal reads `close`, most of them twice, so it is cut once and at once."""
+class CarriedBars(Bars):
+    """What `on_bar` receives: a listed asset's last close stands on bars where it has no price.
+
+    One NaN blanks a whole window, and a comparison with NaN is False, so a holiday would otherwise
+    close the position. `close` is sliced at once, since nearly every signal reads it.
+    """
 
     __slots__ = ("close",)
     close: Floats
 
     def __init__(self, tape: Tape, stop: int, close: Floats) -> None:
         self._tape, self._stop, self.close = tape, stop, close[:stop]
+
+    @property
+    def open(self) -> Floats:
+        return self._tape.carried_open[: self._stop]
+
+    @property
+    def high(self) -> Floats:
+        return self._tape.carried_high[: self._stop]
+
+    @property
+    def low(self) -> Floats:
+        return self._tape.carried_low[: self._stop]
 
 
 class AssetBars:

@@ -15,6 +15,7 @@ class RunConfig(NamedTuple):
     costs: Costs
     bars_per_year: float | None = None  # None infers it
     rules: tuple[Any, ...] = ()
+    allow_lookahead: bool = False
 
     def cost_table(self, symbols: Sequence[str]) -> CostTable:
         """Each asset's costs, with the contract sizes that the rules state."""

@@ -48,7 +48,7 @@ class BlockSignal(Signal):
             self.config, self.seen = bars.config, 0
             self.start(bars.until(0))
         if self.seen < len(bars):
-            self.latest = self.on_block(bars, self.seen).take(-1)
+            self.latest = self.on_block(bars.until(len(bars)), self.seen).take(-1)
             self.seen = len(bars)
         score, mean, variance, legs = self.latest
         if mean is None and legs is None:

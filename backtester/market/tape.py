@@ -184,6 +184,25 @@ class Tape:
         carry(self.close[first:], self.listed[first:], last)
         return last
 
+    def carried(self, name: str, first: int) -> Floats:
+        """An open, high or low, with the last close in its place on bars without a price."""
+        rows: Floats = getattr(self, name)[first:]
+        if not self.has_gaps or name not in self.given:
+            return rows
+        return np.where(np.isnan(self.close[first:]), self.last_close[first:], rows)
+
+    @derived
+    def carried_open(self, first: int) -> Floats:
+        return self.carried("open", first)
+
+    @derived
+    def carried_high(self, first: int) -> Floats:
+        return self.carried("high", first)
+
+    @derived
+    def carried_low(self, first: int) -> Floats:
+        return self.carried("low", first)
+
     def growth(self, first: int, stop: int) -> Floats:
         """Each close over the asset's previous one, as a new array. NaN where either is missing."""
         growth = np.empty((stop - first, len(self.symbols)))

@@ -38,6 +38,7 @@ class Options:
             checked_costs(given["costs"]),
             None if per_year is None else number("bars_per_year", per_year, above=0),
             checked_rules(given["rules"]),
+            bool(given["allow_lookahead"]),
         )
         self.span(None)  # checks both dates
 
