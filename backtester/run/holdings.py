@@ -1,72 +1,92 @@
 """Reading what an account holds."""
 
+import re
 from collections.abc import Mapping
 from os import PathLike
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from backtester.arrays import Floats
-from backtester.data import read_table
+from backtester.data.readers.positions import Balance, Position, Statement, read_statement
 from backtester.data.readers.vocabulary import plain
 from backtester.errors import DataError, ParameterError, number, unknown_symbol
 
-SYMBOL = ("symbol", "ticker", "asset", "instrument", "security")
-SHARES = ("shares", "quantity", "qty", "units", "contracts", "position", "held", "holding")
+GIVE_CASH = "with cash= (--cash on the command line)"
+
+
+class Holdings(NamedTuple):
+    shares: Floats  # by asset
+    cash: float
+    notes: list[str]  # on how they were read
 
 
 def read_holdings(
     source: Any, cash: float | None, symbols: tuple[str, ...], decimal: str | None = None
-) -> tuple[Floats, float]:
-    """Shares by asset, and cash. Several rows for one symbol are lots, and add up."""
+) -> Holdings:
+    """Several rows for one symbol are lots, and add up. `cash` replaces the cash of a file."""
+    keys = [_key(symbol) for symbol in symbols]
+    places = {key: place for place, key in enumerate(keys) if keys.count(key) == 1}
+    exact = {symbol: place for place, symbol in enumerate(symbols)}
+
+    def place_of(name: str) -> int | None:
+        return exact.get(name, places.get(_key(name)))
+
     if isinstance(source, str | PathLike):
-        rows = rows_of_file(source, decimal)
+        statement = read_statement(source, lambda name: place_of(name) is not None, decimal)
     elif isinstance(source, Mapping | pd.Series):
-        rows = [("holdings", str(symbol), shares) for symbol, shares in source.items()]
+        statement = _from_mapping(source, cash_is_asset=_key("cash") in places)
+        if statement.balances and cash is not None:
+            raise DataError("The cash is stated twice. Leave it out of holdings, or omit cash=.")
     else:
         raise ParameterError('holdings must be a file, or like {"SPY": 10, "cash": 500}.')
-    places = {symbol.upper(): place for place, symbol in enumerate(symbols)}
-    places |= {symbol: place for place, symbol in enumerate(symbols)}
-    shares, balances = np.zeros(len(symbols)), []
-    for where, symbol, amount in rows:
-        amount = number(f"In {where}, the amount of {symbol}", amount)
-        if (place := places.get(symbol, places.get(symbol.upper()))) is not None:
-            shares[place] += amount
-        elif plain(symbol) == "cash":
-            balances.append(amount)
+    shares = np.zeros(len(symbols))
+    for where, names, amount in statement.positions:
+        if found := [place for place in map(place_of, names) if place is not None]:
+            shares[found[0]] += amount
         elif amount:
-            raise unknown_symbol(symbol, symbols, where)
-    if (cash is None) != bool(balances):
+            raise DataError(
+                f"{unknown_symbol(names[0], symbols, where)} Load its prices under that name, "
+                "change the name to one of these, or leave the position out."
+            )
+    cash, notes = _cash(statement.balances, cash)
+    return Holdings(shares, cash, statement.notes + notes)
+
+
+def _key(symbol: str) -> str:
+    """BRK B, BRK/B, BRK.B and brk-b are one symbol."""
+    return re.sub(r"[ ./]", "-", symbol.upper())
+
+
+def _from_mapping(source: "Mapping[Any, Any] | pd.Series[Any]", cash_is_asset: bool) -> Statement:
+    statement = Statement()
+    for label, given in source.items():
+        amount = number(f"In holdings, the amount of {label}", given)
+        if plain(str(label)) == "cash" and not cash_is_asset:
+            statement.balances.append(Balance("cash", amount))
+        else:
+            statement.positions.append(Position("holdings", (str(label),), amount))
+    return statement
+
+
+def _cash(balances: list[Balance], stated: float | None) -> tuple[float, list[str]]:
+    """The cash, and a note wherever it is not simply the row that is named so."""
+    total = sum(balance.amount for balance in balances)
+    parts = "; ".join(f"{label} {amount:,.2f}" for label, amount, _ in balances[:12])
+    if stated is not None:
+        stated = number("cash", stated)
+        differs = bool(balances) and abs(stated - total) >= 0.005
+        return stated, [f"The stated cash of {stated:,.2f} replaces the file's: {parts}."] * differs
+    if not balances:
         raise DataError(
-            "State the account's cash once, even if it is 0: in a row named cash, or with cash= "
-            "(--cash on the command line)."
+            f"State the account's cash, even if it is 0: in a row named cash, or {GIVE_CASH}."
         )
-    return shares, sum(balances) if cash is None else number("cash", cash)
-
-
-def rows_of_file(path: str | PathLike[str], decimal: str | None) -> list[tuple[str, str, Any]]:
-    table = read_table(path, decimal=decimal)
-    headers = {plain(str(header)): header for header in table.columns}
-    found = [next((headers[n] for n in names if n in headers), None) for names in (SYMBOL, SHARES)]
-    if None in found:
+    if len(currencies := sorted({b.currency for b in balances if b.amount} - {""})) > 1:
         raise DataError(
-            f"{path} needs a column headed symbol and one headed shares. "
-            f"It has {', '.join(map(str, table.columns))}."
+            f"The cash is in {' and '.join(currencies)}. State its total in the currency of the "
+            f"prices, {GIVE_CASH}."
         )
-    symbols, amounts = table[found[0]], table[found[1]]
-    if (empty := amounts.isna() | (amounts == "")).any():
-        raise DataError(
-            f"{path}, row {empty.idxmax()}, column {found[1]!r} is empty. Give the shares or, "
-            "for cash, its amount."
-        )
-    numbers = pd.to_numeric(amounts, errors="coerce")
-    return [
-        (f"{path}, row {row}", as_symbol(symbol), amount if np.isfinite(amount) else text)
-        for row, symbol, amount, text in zip(table.index, symbols, numbers, amounts, strict=True)
-    ]
-
-
-def as_symbol(cell: Any) -> str:
-    """A column of codes such as 7203 is read as numbers."""
-    return f"{cell:.0f}" if isinstance(cell, float) else str(cell)
+    is_plain = len(balances) == 1 and plain(balances[0].label) == "cash"
+    unit = "".join(f" {currency}" for currency in currencies)
+    return total, [] if is_plain else [f"The cash of {total:,.2f}{unit} is from: {parts}."]

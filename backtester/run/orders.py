@@ -62,7 +62,7 @@ def next_orders(
             "Holdings do not tell when they were entered or what is due, so stops and deposits "
             "cannot apply. Leave them out, or follow the account with a Stream."
         )
-    shares, cash = read_holdings(holdings, cash, setup.tape.symbols, decimal)
+    shares, cash, read_notes = read_holdings(holdings, cash, setup.tape.symbols, decimal)
     last, clock = setup.stop - 1, setup.clock(signal, sizer)
     clock.run(last, last)  # the history only teaches the signal and the sizer
     account = clock.opened = clock.open_account(last)
@@ -76,7 +76,7 @@ def next_orders(
         )
     time = setup.tape.times(last, setup.stop)[0]
     table = table_of(before, account)
-    notes = setup.data_notes + setup.notes + clock.notes()
+    notes = read_notes + setup.data_notes + setup.notes + clock.notes()
     notes += clock.signal.remarks(Bars(setup.tape, setup.stop))
     notes += old_prices(setup.tape, last, table.index) + held_back(account, ledger, time)
     return NextOrders(time, equity, float(account.now["cash"]), table, tuple(notes))

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from backtester.data.options import LoadOptions
 from backtester.data.readers.header_detection import AMOUNT, Top, find_top, is_footer
-from backtester.data.readers.table import Cells, Grid, Table, is_text
+from backtester.data.readers.table import Cells, RawRows, Table, is_text
 from backtester.data.readers.vocabulary import CURRENCY, EVENT, LABELS, MISSING
 from backtester.errors import DataError
 
@@ -54,7 +54,7 @@ def read_delimited(content: memoryview, name: str, symbol: str, options: LoadOpt
     return table
 
 
-def split_rows(content: memoryview, name: str) -> Iterator[Grid]:
+def split_rows(content: memoryview, name: str) -> Iterator[RawRows]:
     """The rows of UTF-8 text by each separator that it holds, the commonest first."""
     text = str(content, "utf-8")
     if "\0" in text:
@@ -63,7 +63,7 @@ def split_rows(content: memoryview, name: str) -> Iterator[Grid]:
         if separator == "," or separator in text:
             lines = io.StringIO(text.replace("\r\r\n", "\n"), newline=None)
             rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-            yield Grid(name, list(rows), separator)
+            yield RawRows(name, list(rows), separator)
 
 
 def _rows(lines: io.BytesIO, separator: str) -> Iterator[list[str]]:

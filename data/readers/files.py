@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from backtester.data.options import MAX_BYTES, LoadOptions, check_bytes, check_cells
 from backtester.data.readers.delimited import read_delimited, split_rows
-from backtester.data.readers.table import Grid, Table, from_arrow, to_grid
+from backtester.data.readers.table import RawRows, Table, from_arrow, to_grid
 from backtester.errors import DataError
 
 COMPRESSED: dict[str, Callable[[IO[bytes]], Any]] = {
@@ -140,7 +140,7 @@ def read_tables(file: File, options: LoadOptions) -> list[Table]:
     return tables
 
 
-def read_grids(file: File) -> Iterator[Grid]:
+def read_grids(file: File) -> Iterator[RawRows]:
     """Every row of a small file that may hold several tables: by sheet, or by each separator."""
     with _reading(file.path):
         if file.suffix in EXCEL:

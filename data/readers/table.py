@@ -42,7 +42,7 @@ class Numeral(str):
         return cls(str(number).removesuffix(".0"))
 
 
-class Grid(NamedTuple):
+class RawRows(NamedTuple):
     """Every row of a file or a sheet as text, with its titles, headers and footers."""
 
     name: str
@@ -50,13 +50,13 @@ class Grid(NamedTuple):
     separator: str = ""  # "" for a sheet
 
 
-def to_grid(table: Table) -> Grid:
+def to_grid(table: Table) -> RawRows:
     columns = [
         map(Numeral if is_number(cells) else str, as_text(cells).to_pylist())
         for cells in table.columns
     ]
     header = [table.header(i) for i in range(len(columns))]
-    return Grid(table.name, [header, *map(list, zip(*columns, strict=True))])
+    return RawRows(table.name, [header, *map(list, zip(*columns, strict=True))])
 
 
 def from_frame(frame: pd.DataFrame, name: str, **known: Any) -> Table:

@@ -9,7 +9,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Cell
 
 from backtester.data.options import LoadOptions, check_cells
 from backtester.data.readers.header_detection import find_top, is_footer
-from backtester.data.readers.table import Cells, Grid, Numeral, Table
+from backtester.data.readers.table import Cells, Numeral, RawRows, Table
 from backtester.errors import DataError
 
 Rows = list[list[Any]]
@@ -27,9 +27,9 @@ def read_workbook(content: bytes, path: Path, options: LoadOptions) -> list[Tabl
     return tables
 
 
-def read_sheets(content: bytes, path: Path) -> list[Grid]:
+def read_sheets(content: bytes, path: Path) -> list[RawRows]:
     return [
-        Grid(f"{path}, sheet {name!r}", [list(map(_text, row)) for row in rows])
+        RawRows(f"{path}, sheet {name!r}", [list(map(_text, row)) for row in rows])
         for name, rows in _sheets(content, path, None)[1].items()
     ]
 

@@ -80,9 +80,9 @@ def test_a_file_as_people_save_it(tmp_path, text):
         ("symbol,shares\nZ,30\ncash,1\n", "no prices for 'Z', named in .*held.csv, row 2"),
         (
             "symbol,shares\nA,1\nB,3O\ncash,1\n",
-            "row 3, the amount of B must be a finite number, not '3O'",
+            "row 3, column 'shares': '3O' is not a number",
         ),
-        ("symbol,shares,value\nB,30,900\ncash,,5\n", "row 3, column 'shares' is empty"),
+        ("symbol,shares,value\nB,30,900\ncash,,n.a.\n", "row 3, column 'shares' is empty"),
         ("name,weight\nB,30\n", "needs a column headed symbol and one headed shares"),
         ("symbol,shares\nB,-30\ncash,100\n", "are worth -800.00"),
     ],

@@ -32,10 +32,10 @@ def command(
     terms: dict[str, Any],
     holdings: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Columns symbol and shares, with a row for cash."),
+        typer.Option(metavar="FILE", help="A broker's export, or columns symbol and shares."),
     ] = None,
     cash: Annotated[
-        float | None, typer.Option(metavar="AMOUNT", help="If the file has no row for it.")
+        float | None, typer.Option(metavar="AMOUNT", help="In place of the file's own cash.")
     ] = None,
     signal: SignalText = "Hold",
     sizer: SizerText = "Proportional",
