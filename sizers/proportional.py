@@ -1,7 +1,5 @@
 """Bet in proportion to the score."""
 
-import numpy as np
-
 from backtester.contracts import BlockSizer, Decisions, Plan
 
 
@@ -21,9 +19,4 @@ class Proportional(BlockSizer):
     """
 
     def plan(self, decisions: Decisions) -> Plan:
-        score = decisions.views.score
-        if decisions.views.mean is not None:
-            score = np.clip(score, -1, 1)
-        if score.shape[1] > 1:
-            score = score / np.maximum((~np.isnan(score)).sum(axis=1, keepdims=True), 1)
-        return decisions.to_assets(score)
+        return decisions.views.proportional(len(decisions.bars.symbols))

@@ -14,7 +14,7 @@ from backtester.arrays import Floats, Ints
 from backtester.models.posterior import Mixture, mean_posterior
 
 
-class Record(NamedTuple):
+class BarReturns(NamedTuple):
     """What a run earned on each bar after its first. NaN where a bar does not count."""
 
     time: pd.DatetimeIndex
@@ -35,53 +35,62 @@ class SideBySide:
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
+        """Each run's `metrics`."""
         return pd.concat({name: run.metrics for name, run in self.runs.items()}, axis=1)
 
     @cached_property
     def terms(self) -> pd.DataFrame:
+        """Each run's terms of log growth."""
         return pd.concat({name: run.decompose().terms for name, run in self.runs.items()}, axis=1)
 
     @cached_property
     def posteriors(self) -> dict[tuple[str, str], Difference]:
+        """The distribution of each difference, by run and by "edge" or "growth"."""
         base = self.runs[self.baseline]
         return {
-            (name, what): difference(record(run), record(base))
+            (name, what): difference(returns(run), returns(base))
             for name, run in self.runs.items()
             if name != self.baseline
-            for what, record in (("edge", edge_record), ("growth", growth_record))
+            for what, returns in (("edge", edge_returns), ("growth", growth_returns))
         }
 
     @cached_property
     def differences(self) -> pd.DataFrame:
-        """Each run's annual edge and log growth less the first's, with 95% intervals."""
-        rows = [(*figures(mixture), paired) for mixture, paired in self.posteriors.values()]
+        """Each run's annual edge and log growth less the first's.
+
+        The intervals hold 95% for all the runs at once, by Bonferroni's correction.
+        """
+        level = 1 - 0.05 / max(len(self.runs) - 1, 1)
+        rows = [(*figures(mixture, level), paired) for mixture, paired in self.posteriors.values()]
         index = pd.MultiIndex.from_tuples(self.posteriors, names=["run", "of"])
         return pd.DataFrame(rows, index, ["mean", "low", "high", "chance_positive", "paired"])
 
 
-def figures(mixture: Mixture | None) -> tuple[float, ...]:
+def figures(mixture: Mixture | None, level: float) -> tuple[float, ...]:
     if mixture is None:
         return (np.nan,) * 4
     if not mixture.sd:
         return (mixture.mean,) * 3 + (np.nan,)
-    return (mixture.mean, *mixture.interval(), mixture.chance_positive)
+    return (mixture.mean, *mixture.interval(level), mixture.chance_positive)
 
 
-def edge_record(run: Analysis) -> Record:
-    """Per unit of leverage and before costs, on the bars with a bet."""
-    game = run.game
-    earned = game.returns / np.where(game.stakes > 0, game.stakes, np.nan)
-    return Record(run.decompose().time, earned, game.per_year)
+def edge_returns(run: Analysis) -> BarReturns:
+    """Before charges, per unit of the run's mean exposure."""
+    growth = run.decompose()
+    earned = growth.earnings.gross[1:] / (growth.bets.exposure or np.nan)
+    return BarReturns(growth.time, earned, run.history.bars_per_year)
 
 
-def growth_record(run: Analysis) -> Record:
+def growth_returns(run: Analysis) -> BarReturns:
     """A ruined account has no rate of growth."""
     growth = run.decompose()
     earned = (np.log1p(growth.earnings.net) + np.log1p(growth.earnings.cash))[1:]
-    return Record(growth.time, earned + (np.nan if run.ruined else 0), run.history.bars_per_year)
+    return BarReturns(
+        growth.time, earned + (np.nan if run.ruined else 0), run.history.bars_per_year
+    )
 
 
-def difference(ours: Record, theirs: Record) -> Difference:
+def difference(ours: BarReturns, theirs: BarReturns) -> Difference:
     """On shared dates, luck that both runs met cancels out."""
     zoned = bool(ours.time.tz and theirs.time.tz)
     clocks = [
@@ -91,21 +100,21 @@ def difference(ours: Record, theirs: Record) -> Difference:
     paired = len(our_rows) > FEWEST_BETS
     if not paired:
         our_rows, their_rows = np.arange(len(ours.time)), np.arange(len(theirs.time))
-    a, b = shares(ours, our_rows), shares(theirs, their_rows)
+    a, b = annual_parts(ours, our_rows), annual_parts(theirs, their_rows)
     if a is None or b is None:
         return Difference(None, paired)
     return Difference(posterior(a - b) if paired else posterior(a).minus(posterior(b)), paired)
 
 
-def shares(record: Record, rows: Ints) -> Floats | None:
+def annual_parts(returns: BarReturns, rows: Ints) -> Floats | None:
     """The annual mean, split among the stretches between `rows` with the luck of each."""
-    earned = record.earned[rows[0] : rows[-1]] if len(rows) else np.empty(0)
+    earned = returns.earned[rows[0] : rows[-1]] if len(rows) else np.empty(0)
     counted = ~np.isnan(earned)
     if counted.sum() < FEWEST_BETS:
         return None
     mean = earned[counted].mean()
     luck = np.add.reduceat(np.where(counted, earned - mean, 0.0), rows[:-1] - rows[0])
-    return (mean / len(luck) + luck / counted.sum()) * record.per_year  # type: ignore[no-any-return]
+    return (mean / len(luck) + luck / counted.sum()) * returns.per_year  # type: ignore[no-any-return]
 
 
 def posterior(parts: Floats) -> Mixture:

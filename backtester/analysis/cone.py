@@ -3,15 +3,17 @@
 import numpy as np
 import pandas as pd
 
+from backtester.analysis.bets import SMALLEST_BET
 from backtester.analysis.decomposition import Decomposition
-from backtester.analysis.game import FEWEST_BETS, SMALLEST_STAKE
-from backtester.analysis.stages import gross_of
+from backtester.analysis.game import FEWEST_BETS
+from backtester.analysis.weights import gross_of
 from backtester.arrays import Floats
 from backtester.engine.history import History
-from backtester.models.growth import growth_cone
-from backtester.sizers.estimation.edge import PRIOR_SHARPE
 
 HALF_LIFE = 30  # bets
+PRIOR_SHARPE = 0.5  # the prior deviation of the book's annual Sharpe ratio, about zero
+FALSE_ALARMS = 0.05  # the share of paths that ever leave the band, if the forecasts are right
+TIGHTEST = 5  # the band is tuned to this many times the variance of its first bars
 
 
 def cone(history: History, growth: Decomposition) -> pd.DataFrame:
@@ -20,9 +22,11 @@ def cone(history: History, growth: Decomposition) -> pd.DataFrame:
     It starts once a variance can be estimated, and is empty if that never happens.
     """
     bets, (gross, costs, financing, cash) = growth.bets, growth.earnings
-    leverage = gross_of(bets.targets[:-1])
-    played = np.flatnonzero(leverage > SMALLEST_STAKE)
-    stakes = leverage[played]
+    exposure = gross_of(bets.targets[:-1])
+    if history.fill == "next":  # two books share each bar
+        exposure = (exposure + np.append(0.0, exposure)[:-1]) / 2
+    played = np.flatnonzero(exposure > SMALLEST_BET)
+    stakes = exposure[played]
     returns = bets.targets_earned()[played] / stakes
     unit_mean, unit_variance = forecasts(returns, history.bars_per_year)
 
@@ -33,14 +37,24 @@ def cone(history: History, growth: Decomposition) -> pd.DataFrame:
     ready = played[FEWEST_BETS:][unit_variance[FEWEST_BETS:] > 0]
     bars = slice(ready[0] + 1 if len(ready) else len(cash), None)
 
-    # Interest and charges are no gamble, so they enter both paths as they fell.
+    # Interest and charges are not uncertain, so they enter both paths as they fell.
     interest, charges = np.log1p(cash[bars]), costs[bars] + financing[bars]
     realised = np.cumsum(interest + np.log1p(gross[bars] - charges))
-    band = growth_cone(interest + mean[bars] - variance[bars] / 2 - charges, variance[bars])
-    outside = (realised < band.low) | (realised > band.high)
+    expected = np.cumsum(interest + mean[bars] - variance[bars] / 2 - charges)
+    reach = path_margin(np.cumsum(variance[bars]))
+    outside = np.abs(realised - expected) > reach
     outside[:FEWEST_BETS] = False  # a sum of so few returns is not yet normal
-    columns = {"realised": realised, "expected": band.centre, "low": band.low, "high": band.high}
-    return pd.DataFrame(columns | {"outside": outside}, growth.time[bars])
+    columns = {"expected": expected, "low": expected - reach, "high": expected + reach}
+    return pd.DataFrame({"realised": realised, **columns, "outside": outside}, growth.time[bars])
+
+
+def path_margin(variance: Floats) -> Floats:
+    """Robbins's normal mixture boundary, for a sum with this cumulative variance.
+
+    The sum stays within it on every bar at once with a chance of 95%, however long the run.
+    """
+    prior = TIGHTEST * variance[:FEWEST_BETS].max(initial=0.0)
+    return np.sqrt((variance + prior) * np.log((variance + prior) / (prior * FALSE_ALARMS**2)))
 
 
 def forecasts(returns: Floats, per_year: float) -> tuple[Floats, Floats]:

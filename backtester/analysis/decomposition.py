@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from backtester.analysis.bets import Bets, BookReturns, growth_of
 from backtester.analysis.earnings import Earnings, earnings_by_asset, earnings_of
 from backtester.analysis.intervals import ROUNDING, Estimate, margin, total_of
-from backtester.analysis.stages import Bets, Stages, excess_of
+from backtester.analysis.signal_book import SignalBook
 from backtester.arrays import Floats
 from backtester.engine.history import History
 
@@ -18,23 +19,29 @@ GROUPS = {
     "tilt": "signal",
     "timing": "signal",
     "drag": "drag",
-    "overbetting": "sizing",
     "leverage_timing": "sizing",
     "allocation": "sizing",
+    "bet_size": "sizing",
+    "overbetting": "sizing",
     "execution": "execution",
     "rules": "rules",
     "costs": "costs",
     "financing": "financing",
     "higher_order": "higher_order",
 }
+SUMS = {
+    "signal": ("tilt", "timing"),
+    "shape": ("leverage_timing", "allocation"),
+    "sizing": ("leverage_timing", "allocation", "bet_size", "overbetting"),
+    "total": tuple(GROUPS),
+}
 MAIN = ("signal", "sizing")
 
 
-def decompose(history: History) -> "Decomposition":
+def decompose(history: History, signal: SignalBook) -> "Decomposition":
     earnings = earnings_of(history)
     bars = len(earnings.cash)
-    excess = excess_of(history.asset_returns[:bars], earnings.cash)
-    bets = Bets(history.signal[:bars], history.targets[:bars], excess)
+    bets = Bets(signal.head(bars), history.targets[:bars])
     return Decomposition(history, bets, earnings, unruled_of(history, bets, earnings))
 
 
@@ -43,9 +50,7 @@ def unruled_of(history: History, bets: Bets, earnings: Earnings) -> Earnings | N
     if other is None:
         return None
     if other.ruined:  # its last bars would swamp everything, so the targets stand in for it
-        return earnings._replace(
-            gross=np.append(np.zeros(len(bets.signal[:1])), bets.targets_earned())
-        )
+        return earnings._replace(gross=bets.returns.by_bar(bets.targets))
     return Earnings(*(values[: len(earnings.cash)] for values in earnings_of(other)))
 
 
@@ -58,39 +63,55 @@ class Decomposition:
         """`unruled` are the earnings with no stop, band or margin call, if the run had any."""
         self.history, self.bets, self.earnings, self.unruled = history, bets, earnings, unruled
         self.time, self.ruined = history.time[: len(earnings.cash)], history.ruined
-        self.kelly_multiple = bets.kelly_multiple
-        """How many times the hindsight Kelly bet the signal was given. NaN if it had no edge."""
+
+    @cached_property
+    def _sums(self) -> dict[str, float]:
+        bets = self.bets
+        sums = bets.terms(bets.totals) | dict(self._account_terms(bets.growth, np.sum))
+        return {name: float(sums[name]) * (abs(sums[name]) >= ROUNDING) + 0.0 for name in GROUPS}
 
     @cached_property
     def terms(self) -> pd.Series:
         """They sum to log(final equity / capital); with deposits, to time-weighted log growth."""
-        sums = pd.Series(dict(self._each_term(self.bets.totals, np.sum)), name="log growth")
-        return sums.mask(sums.abs() < ROUNDING, 0.0)
+        return pd.Series(self._sums, name="log growth")
 
     @cached_property
     def groups(self) -> pd.Series:
-        """The terms, with the signal's two and the sizing's three each added up."""
+        """The terms, with the signal's two and the sizing's four each added up."""
         return self.terms.groupby(list(GROUPS.values()), sort=False).sum()
 
     @cached_property
     def margins(self) -> pd.Series:
-        """Half the width of a 95% interval for each term, for each group, and for the total."""
-        split = self.bets.split
-        margins, sums = {}, {part: np.zeros(len(self.time))[1:] for part in (*MAIN, "total")}
-        for name, luck in self._each_luck():
-            if GROUPS[name] == "signal":
-                margins[name] = self.bets.exposure * getattr(split, name).margin
-            else:
-                margins[name] = margin(luck)
-            for part in sums.keys() & {GROUPS[name], "total"}:
-                sums[part] += luck
-        margins |= {part: margin(luck) for part, luck in sums.items()}
-        return pd.Series(margins, name="margin")
+        """Half the width of a 95% interval for each name that `estimate` takes."""
+        return pd.Series({n: self.estimate(n).margin for n in (*GROUPS, *SUMS)}, name="margin")
+
+    @property
+    def net_return(self) -> float:
+        """The sum of the targets' excess returns, less financing."""
+        return self.bets.total + self._sums["financing"]
+
+    @property
+    def kelly_multiple(self) -> float:
+        """The targets as a multiple of their hindsight Kelly bet. NaN if they did not pay."""
+        return self.bets.squares / self.net_return if self.net_return > ROUNDING else np.nan
+
+    def value(self, name: str) -> float:
+        """A term, or one of the sums that `estimate` takes."""
+        return sum(self._sums[term] for term in SUMS.get(name, (name,)))
 
     def estimate(self, name: str) -> Estimate:
-        """A term, a group or the "total", with its margin."""
-        sums = self.terms if name in GROUPS else self.groups
-        return Estimate(float(sums.sum() if name == "total" else sums[name]), self.margins[name])
+        """A figure in log growth, with half its 95% interval.
+
+        Args:
+            name: A term, "signal", "sizing", "total", or "shape", which is leverage timing plus
+                allocation.
+        """
+        signal = self.bets.signal
+        if name in ("tilt", "timing", "signal"):
+            doubt = (signal.edge if name == "signal" else getattr(signal, name)).margin
+        else:
+            doubt = margin(self._luck(name))
+        return Estimate(self.value(name), doubt)
 
     @cached_property
     def rules_net(self) -> Estimate:
@@ -104,14 +125,15 @@ class Decomposition:
     @cached_property
     def by_bar(self) -> pd.DataFrame:
         """Each term's part in each bar's log growth."""
-        return pd.DataFrame(dict(self._each_term(self.bets.by_bar())), self.time, copy=False)
+        terms = self.bets.terms(self.bets.by_bar()) | self._account_by_bar
+        return pd.DataFrame({name: terms[name] for name in GROUPS}, self.time, copy=False)
 
     @cached_property
     def margins_by_bar(self) -> pd.DataFrame:
         """Of the signal's and the sizing's sums so far. They widen to `margins` as risk is run."""
         columns = {}
-        for group, luck in self._main_luck.items():
-            risk = np.append(0.0, np.cumsum(luck**2))[: len(self.time)]
+        for group in MAIN:
+            risk = np.append(0.0, np.cumsum(self._luck(group) ** 2))[: len(self.time)]
             columns[group] = self.margins[group] * np.sqrt(risk / (risk.max(initial=0.0) or 1.0))
         return pd.DataFrame(columns, self.time)
 
@@ -121,8 +143,8 @@ class Decomposition:
         years = pd.Index(self.time.year, name="year")
         table = self.by_bar.groupby(years).sum()
         ends = years[1:].searchsorted(table.index[1:])
-        for group, luck in self._main_luck.items():
-            parts = np.split(luck, ends)[: len(table)]
+        for group in MAIN:
+            parts = np.split(self._luck(group), ends)[: len(table)]
             table[f"{group}_margin"] = np.array([margin(part) for part in parts], float)
         return table
 
@@ -130,55 +152,49 @@ class Decomposition:
     def by_asset(self) -> pd.DataFrame:
         """The terms but cash and higher order, with the rules inside `execution`."""
         blocks = []
-        for stages in self.bets.by_asset():
-            sums = Stages(*(stage.sum(axis=0) for stage in stages))
-            luck = [margin(column) for column in (stages.tilt + stages.timing).T]
-            others = {"decided": sums.decided, "luck": np.array(luck, float)}
-            blocks.append(pd.DataFrame(dict(self.bets.terms(sums)) | others))
+        for books in self.bets.by_asset():
+            sums = BookReturns(*(book.sum(axis=0) for book in books))
+            others = {
+                "targeted": sums.targets - sums.target_squares / 2,
+                "luck": np.array([margin(column) for column in books.signal.T], float),
+            }
+            blocks.append(pd.DataFrame(self.bets.terms(sums) | others))
         table = pd.concat(blocks).set_axis(pd.Index(self.history.symbols, name="symbol"))
         growth, costs, financing = earnings_by_asset(self.history, self.earnings)
-        table["execution"] = growth - table.pop("decided")
+        table["execution"] = growth - table.pop("targeted")
         table["costs"], table["financing"] = -costs, -financing
-        table["signal_margin"] = self.bets.exposure * table.pop("luck")
+        table["signal_margin"] = table.pop("luck")
         return table + 0.0
 
-    def _each_term(
-        self, stages: Stages, gather: Callable[[Floats], Any] = np.asarray
+    def _account_terms(
+        self, targeted: Any, gather: Callable[[Floats], Any]
     ) -> Iterator[tuple[str, Any]]:
-        """By bar; or in total, if `stages` are totals and `gather` sums."""
+        """From the targets' growth to the account's: by bar, or in total if `gather` sums."""
         gross, costs, financing, cash = self.earnings
         yield "cash", gather(np.log1p(cash))
-        yield from self.bets.terms(stages)
         ruled = gather(growth_of(gross))
         unruled = ruled if self.unruled is None else gather(growth_of(self.unruled.gross))
-        yield "execution", unruled - stages.decided
+        yield "execution", unruled - targeted
         yield "rules", ruled - unruled
         costs, financing = gather(costs), gather(financing)
         yield "costs", -costs
         yield "financing", -financing
         yield "higher_order", gather(np.log1p(self.earnings.net)) - (ruled - costs - financing)
 
-    def _each_luck(self) -> Iterator[tuple[str, Floats]]:
-        """How each bar's luck moves each term."""
-        bets, stages = self.bets, self.bets.by_bar()
-        for name, values in self._each_term(stages):
-            luck = values[1:]
-            if name == "timing":
-                luck = bets.exposure * bets.timing_luck(stages.timing[1:])
-            elif name in ("drag", "overbetting") and self.kelly_multiple > 1:
-                # Past Kelly the fair drag is half the edge, so it is as unsure as the edge is.
-                fair = -bets.exposure * (stages.tilt + stages.timing)[1:] / 2
-                whole = -(bets.exposure**2) * stages.risk[1:] / 2
-                luck = fair if name == "drag" else whole - fair
-            yield name, luck
-
     @cached_property
-    def _main_luck(self) -> dict[str, Floats]:
-        sums = {group: np.zeros(len(self.time))[1:] for group in MAIN}
-        for name, luck in self._each_luck():
-            if GROUPS[name] in sums:
-                sums[GROUPS[name]] += luck
-        return sums
+    def _account_by_bar(self) -> dict[str, Floats]:
+        targeted = np.append(0.0, growth_of(self.bets.targets_earned()))[: len(self.time)]
+        return dict(self._account_terms(targeted, np.asarray))
+
+    def _luck(self, name: str) -> Floats:
+        """How each bar's luck, after the first bar, moves a term or a sum."""
+        if name == "signal":
+            return self.bets.signal.earned[1:]
+        if name == "total":
+            return (np.log1p(self.earnings.net) + np.log1p(self.earnings.cash))[1:]
+        if name in ("drag", "shape", "sizing", *SUMS["sizing"]):
+            return self.bets.luck(name)
+        return self._account_by_bar[name][1:]
 
     def __repr__(self) -> str:
         table = pd.DataFrame({"log growth": self.terms, "±95%": self.margins[self.terms.index]})
@@ -190,8 +206,3 @@ def grouped(terms: pd.DataFrame) -> pd.DataFrame:
     names = [name for name in GROUPS if name in terms]
     groups = {group: [n for n in names if GROUPS[n] == group] for group in map(GROUPS.get, names)}
     return pd.DataFrame({group: sum(terms[n] for n in parts) for group, parts in groups.items()})
-
-
-def growth_of(returns: Floats) -> Floats:
-    """Log growth, to second order."""
-    return returns * (returns * -0.5 + 1)

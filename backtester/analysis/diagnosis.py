@@ -1,74 +1,246 @@
-"""Which part of a strategy to work on."""
+"""Which part of a strategy to work on. report/verdict.py only puts this into words."""
 
 import math
+from collections.abc import Iterator
+from enum import Enum
+from typing import Literal, NamedTuple
 
+import numpy as np
+import pandas as pd
+
+from backtester.analysis.bets import SMALLEST_BET
 from backtester.analysis.decomposition import Decomposition
-from backtester.analysis.intervals import Estimate
-from backtester.analysis.run import Analysis
+from backtester.analysis.intervals import Estimate, total_of
+from backtester.analysis.metrics import years_of
+from backtester.analysis.signal_alone import Finding, SignalAlone
+from backtester.analysis.weights import gross_of
 
 GAINFUL = ("edge", "tilt", "undecided")
+NEGLIGIBLE = 5e-5  # of log growth a year: it rounds to 0.00%
+
+Changes = Literal["never", "with listings", "slowly", "freely"]
+Missed = tuple[Literal["fill", "schedule"], Estimate]  # what hid a paper edge, and that edge
 
 
-def focus(run: Analysis) -> str:
-    """One of "signal", "sizing", "underbetting", "rebalancing", "execution", "rules", "costs",
-    "data" (there is too little of it) and "nothing".
-    """
-    finding, growth = run.signal_alone.finding, run.decompose()
-    if run.ruined:
-        return "costs" if bled_to_ruin(run) else "sizing"
-    if finding == "paper":
-        return "execution"
-    if finding == "too_short":
-        return "data"
-    if not run.history.traded.any():
-        if run.history.targets[:-1].any():
-            return "execution"
-        return "underbetting" if finding == "edge" else "signal"
+class Cause(Enum):
+    """Why the verdict points where it does: its `focus`, and a reason."""
 
-    signal, leaks = growth.estimate("signal"), leaks_of(growth)
-    if finding not in GAINFUL:
-        # No edge makes up for a loss from sizing that is larger than all the doubt about the edge.
-        reckless = leaks["sizing"].side < 0 and -leaks["sizing"].value > signal.margin
-        return "sizing" if reckless else "signal"
-    if finding == "edge" and goes_stale(run):
-        return "rebalancing"
-    # A leak counts if it took half of the gain, or a quarter if it was sure or a bet past Kelly.
-    gain = abs(signal.value + growth.terms["drag"])
-    sure = {name for name, leak in leaks.items() if leak.side}
-    sure |= {"sizing"} if growth.terms["overbetting"] < -gain / 4 else set()
-    losses = {
-        name: -leak.value
-        for name, leak in leaks.items()
-        if -leak.value > gain / (4 if name in sure else 2)
-    }
-    if losses:
-        return max(losses, key=losses.__getitem__)
-    if finding != "edge":
-        return "signal" if finding == "tilt" else "data"
-    timid = growth.kelly_multiple < 0.5 * (1 - signal.margin / abs(signal.value or 1.0))
-    return "underbetting" if timid else "nothing"
+    RUINED_BY_LEVERAGE = "sizing", "ruin"
+    BAD_SHAPE = "sizing", "a lower Sharpe ratio than the signal's"
+    PAST_KELLY = "sizing", "past Kelly for its edge"
+    RECKLESS = "sizing", "past Kelly for any edge"
+    NEVER_BET = "underbetting", "an edge and no bet"
+    NEVER_FILLED = "execution", "no order was filled"
+    LOST_BEFORE_FILL = "execution", "the edge is gone by the fill"
+    DRIFT = "execution", "the account strayed from its targets"
+    STALE = "rebalancing", "the edge is gone between decisions"
+    RULES = "rules", "they took the gain"
+    COSTS = "costs", "they took the gain"
+    RUINED_BY_CHARGES = "costs", "ruin"
+    SILENT = "signal", "it never took a side"
+    ONLY_TILT = "signal", "it gained only by holding"
+    HOLDING_UNPAID = "signal", "it held what did not pay"
+    HARMFUL_BIAS = "signal", "its tilt lost"
+    COSTLY_NOISE = "signal", "no edge, and high costs"
+    NO_EDGE = "signal", "no edge"
+    UNDECIDED = "data", "too little"
+    NEEDS_THE_CLOSE = "nothing", "if the close can be traded"
+    NONE = "nothing", "no fault"
+
+    @property
+    def focus(self) -> str:
+        return self.value[0]
 
 
-def leaks_of(growth: Decomposition) -> dict[str, Estimate]:
-    costs, financing = growth.estimate("costs"), growth.estimate("financing")
-    return {
-        "sizing": growth.estimate("sizing"),
-        "execution": growth.estimate("execution"),
-        "rules": growth.rules_net,
-        "costs": Estimate(costs.value + financing.value, costs.margin + financing.margin),
-    }
+class SignalFacts(NamedTuple):
+    finding: Finding
+    changes: Changes
+    bias: Literal["long", "short", "mixed"]
+    bars: int
+    years: float
+    edge: Estimate
+    tilt: Estimate
+    timing: Estimate
+    missed: Missed | None
+    over_cash: bool  # whether cash earned anything
 
 
-def bled_to_ruin(run: Analysis) -> bool:
+class SizingFacts(NamedTuple):
+    total: Estimate
+    shape: Estimate
+    shape_from: Literal["leverage", "weights", "side"]
+    bet_size: float
+    overbetting: float
+    kelly_multiple: float
+
+
+class FrictionFacts(NamedTuple):
+    drag: float
+    costs: float
+    financing: float
+    cash: float
+    execution: Estimate
+    rules: Estimate | None  # net of the costs that they caused or saved
+    saved_from_ruin: bool
+
+
+class Ruin(NamedTuple):
+    time: pd.Timestamp
+    exposure: float
+    at_first_fill: bool
+
+
+class Diagnosis(NamedTuple):
+    """Every judgement and figure that the verdict states. Figures are sums over `years`."""
+
+    cause: Cause
+    years: float
+    signal: SignalFacts
+    sizing: SizingFacts | None  # None if no bet ran for a whole bar
+    friction: FrictionFacts | None  # None if the account never traded
+    ruin: Ruin | None
+
+
+def diagnose(alone: SignalAlone, growth: Decomposition) -> Diagnosis:
+    history, signal = growth.history, signal_facts(alone)
+    sizing = sizing_facts(growth) if growth.bets.exposure > SMALLEST_BET else None
+    friction = friction_facts(growth) if history.traded.any() else None
+    ruin = ruin_facts(growth) if growth.ruined else None
+    if ruin:
+        cause = Cause.RUINED_BY_CHARGES if charges_ruined(growth) else Cause.RUINED_BY_LEVERAGE
+    elif signal.finding == "too_short":
+        cause = Cause.UNDECIDED
+    elif friction is None and history.targets[:-1].any():
+        cause = Cause.NEVER_FILLED
+    elif friction is None and signal.finding == "edge":
+        cause = Cause.NEVER_BET
+    else:
+        losses = dict(faults(alone, growth, sizing, friction)) if sizing and friction else {}
+        cause = max(losses, key=losses.__getitem__) if losses else faultless_cause(alone, growth)
+    return Diagnosis(cause, years_of(growth.time), signal, sizing, friction, ruin)
+
+
+def signal_facts(alone: SignalAlone) -> SignalFacts:
+    position, finding = alone.mean_position, alone.finding
+    is_mixed = abs(position.sum()) <= np.abs(position).sum() / 2
+    changes: Changes
+    if alone.turns:
+        changes = "freely" if alone.separable else "slowly"
+    else:
+        changes = "with listings" if alone.book.turns else "never"
+    missed: Missed | None = None
+    if finding == "paper" and alone.lost_before_fill:
+        missed = "fill", alone.at_close.edge
+    elif finding == "paper":
+        missed = "schedule", alone.on_every_bar.edge
+    bias: Literal["long", "short"] = "long" if position.sum() > 0 else "short"
+    return SignalFacts(
+        finding,
+        changes,
+        "mixed" if is_mixed else bias,
+        alone.bars,
+        alone.years,
+        alone.edge,
+        alone.tilt,
+        alone.timing,
+        missed,
+        over_cash=bool(alone.history.signal_cash_returns[1:].any()),
+    )
+
+
+def sizing_facts(growth: Decomposition) -> SizingFacts:
+    shape = growth.estimate("shape")
+    source: Literal["leverage", "weights", "side"] = "leverage"
+    if growth.value("allocation") * shape.value > shape.value**2 / 2:
+        source = "weights" if len(growth.history.symbols) > 1 else "side"
+    size, excess = growth.value("bet_size"), growth.value("overbetting")
+    return SizingFacts(
+        growth.estimate("sizing"), shape, source, size, excess, growth.kelly_multiple
+    )
+
+
+def friction_facts(growth: Decomposition) -> FrictionFacts:
+    unruled = growth.history.without_rules
+    drag, costs, financing, cash = map(growth.value, ("drag", "costs", "financing", "cash"))
+    rules = None if unruled is None else growth.rules_net
+    saved = unruled is not None and unruled.ruined and not growth.ruined
+    return FrictionFacts(drag, costs, financing, cash, growth.estimate("execution"), rules, saved)
+
+
+def ruin_facts(growth: Decomposition) -> Ruin:
+    history = growth.history
+    last = history.weights[-2:], history.targets[-3:-1]
+    exposure = max(gross_of(rows).max(initial=0.0) for rows in last)
+    return Ruin(history.time[-1], exposure, at_first_fill=not len(growth.time))
+
+
+def charges_ruined(growth: Decomposition) -> bool:
     """Whether charges took most of the account: on its last bar, or over the bars before."""
-    history, growth = run.history, run.decompose()
-    charges = -leaks_of(growth)["costs"].value
+    history, charges = growth.history, -growth.value("costs") - growth.value("financing")
     at_the_end = history.costs[-1] + history.financing[-1] > history.opening[-1] / 2
-    return bool(at_the_end or charges > max(-growth.terms.sum() / 2, math.log(2)))
+    return bool(at_the_end or charges > max(-growth.value("total") / 2, math.log(2)))
 
 
-def goes_stale(run: Analysis) -> bool:
-    """Whether the signal as of each rebalance earned under half of what it did on every bar."""
-    alone, growth = run.signal_alone, run.decompose()
-    every_bar = len(run.history.decisions) >= len(growth.time)
-    return not every_bar and growth.bets.edge / len(growth.time) < alone.edge.value / alone.bars / 2
+def faults(
+    alone: SignalAlone, growth: Decomposition, sizing: SizingFacts, friction: FrictionFacts
+) -> Iterator[tuple[Cause, float]]:
+    """Each fault, with the log growth that it cost at the size of the run's own bet."""
+    bets = growth.bets
+    gearing = 1 / (bets.equal_risk or 1.0)  # the targets' risk, over the signal's
+    if sizing.shape.side < 0 and -sizing.shape.value > NEGLIGIBLE * years_of(growth.time):
+        yield Cause.BAD_SHAPE, -sizing.shape.value * gearing
+    if too_large := oversized(growth):
+        best = max(growth.net_return, 0.0) ** 2 / (2 * bets.squares)
+        yield too_large, best - (growth.net_return - bets.squares / 2)
+    if alone.finding == "paper" and alone.lost_before_fill:
+        yield Cause.LOST_BEFORE_FILL, (alone.at_close.total - alone.book.total) * gearing
+    elif alone.finding in ("paper", "edge") and alone.lost_between_decisions:
+        yield Cause.STALE, (alone.on_every_bar.total - alone.book.total) * gearing
+    if alone.finding in GAINFUL:
+        gain = max(bets.growth, bets.total / 2, bets.signal.total * gearing / 2)
+        yield from leaks(friction, gain)
+
+
+def oversized(growth: Decomposition) -> Cause | None:
+    """Whether the bet is surely past Kelly, on a book with an edge or by more than any doubt."""
+    bets = growth.bets
+    if bets.squares <= growth.net_return:
+        return None
+    earned = bets.targets_earned()
+    net = earned - growth.earnings.financing[1:]
+    if total_of(earned**2 - net).side <= 0:
+        return None
+    edge = total_of(net)
+    if edge.side > 0:
+        return Cause.PAST_KELLY
+    is_reckless = growth.value("overbetting") < 0 and bets.squares / 2 > edge.margin
+    return Cause.RECKLESS if is_reckless else None
+
+
+def leaks(friction: FrictionFacts, gain: float) -> Iterator[tuple[Cause, float]]:
+    """Those that took half of the gain, or a quarter of it by more than luck."""
+    charges = Estimate(friction.costs + friction.financing, 0.0)
+    found = {Cause.DRIFT: friction.execution, Cause.RULES: friction.rules, Cause.COSTS: charges}
+    for cause, leak in found.items():
+        if leak is not None and -leak.value > gain / (4 if leak.side else 2):
+            yield cause, -leak.value
+
+
+def faultless_cause(alone: SignalAlone, growth: Decomposition) -> Cause:
+    """With no fault in the sizing or the friction, it is all down to the signal."""
+    finding = alone.finding
+    if finding == "edge":
+        at_risk = alone.history.fill == "close" and alone.needs_the_close
+        return Cause.NEEDS_THE_CLOSE if at_risk else Cause.NONE
+    if finding == "paper":
+        return Cause.LOST_BEFORE_FILL if alone.lost_before_fill else Cause.STALE
+    settled = {"silent": Cause.SILENT, "tilt": Cause.ONLY_TILT, "undecided": Cause.UNDECIDED}
+    if finding in settled:
+        return settled[finding]
+    if not alone.turns:
+        return Cause.HOLDING_UNPAID
+    costs = growth.value("costs") * growth.bets.equal_risk  # at the signal's risk, like the others
+    worst = min(alone.tilt.value, alone.timing.value, growth.value("shape"), costs)
+    if worst == alone.tilt.value and alone.separable and alone.tilt.side < 0:
+        return Cause.HARMFUL_BIAS
+    return Cause.COSTLY_NOISE if worst == costs < -abs(alone.edge.value) else Cause.NO_EDGE

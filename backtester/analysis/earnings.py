@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backtester.analysis.stages import column_blocks
+from backtester.analysis.weights import column_blocks
 from backtester.arrays import Floats
 from backtester.engine.history import History
 

@@ -6,15 +6,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from backtester.analysis.bets import SMALLEST_BET, growth_of
 from backtester.analysis.decomposition import Decomposition
 from backtester.analysis.intervals import ROUNDING
-from backtester.analysis.stages import Bets, gross_of
 from backtester.arrays import Floats
 from backtester.engine.history import History
 from backtester.models.growth import learning_time
 from backtester.models.posterior import GamePosterior, game_posterior
 
-SMALLEST_STAKE = 1e-6  # on less, a return is mostly rounding
 FEWEST_BETS = 20
 FIGURES = [
     *(f"{name}{end}" for name in ("edge", "volatility", "kelly") for end in ("", "_low", "_high")),
@@ -24,20 +23,25 @@ FIGURES = [
 
 
 class Game:
-    """Edges and volatilities are annual, over cash, per unit of leverage and before costs."""
+    """Edges and volatilities are annual, over cash, per unit of exposure and before trading costs.
+
+    The strategy is the sizer's book as one asset, staked at its mean exposure. So `bet` over its
+    Kelly fraction is the decomposition's Kelly multiple.
+    """
 
     def __init__(self, history: History, growth: Decomposition) -> None:
         self.history, self.per_year = history, history.bars_per_year
-        self.time, self.returns = growth.time[1:], growth.earnings.gross[1:]
-        self.stakes = stakes_of(history.weights[: len(growth.time)], growth.bets, self.returns)
-        self.posterior = game_posterior(np.log1p(self.returns), self.stakes)
+        self.bet = growth.bets.exposure
+        """The targets' mean gross exposure, on the bars that had any."""
+        earned = growth.bets.targets_earned()
+        logs = growth_of(earned) - growth.earnings.financing[1:]
+        self.posterior = game_posterior(logs, np.full(len(logs), self.bet))
         """Of the strategy, per bar."""
-        self.played = self.posterior.bars >= FEWEST_BETS and has_moved(self.returns)
-        self.bet = float(self.stakes.sum() / max(self.posterior.bars, 1))
-        """The mean leverage on the bars that had any."""
+        self.played = self.bet > SMALLEST_BET and has_moved(earned)
 
     @cached_property
     def strategy(self) -> pd.Series:
+        """The book's edge, volatility and Kelly fraction with 95% intervals, and its `bet`."""
         figures = [*self._figures(self.posterior if self.played else None), self.bet]
         return pd.Series(figures, [*FIGURES, "bet"], name="strategy")
 
@@ -74,14 +78,3 @@ class Game:
 
 def has_moved(returns: Floats) -> bool:
     return bool(np.count_nonzero(np.abs(returns) > ROUNDING) >= FEWEST_BETS)
-
-
-def stakes_of(weights: Floats, bets: Bets, gross: Floats) -> Floats:
-    """The leverage that earned each return: the last close's, unless the book changed mid-bar.
-
-    Then it is halfway to the target's. That of the bar's own close would depend on the return.
-    """
-    held, wanted = gross_of(weights[:-1]), gross_of(bets.targets[:-1])
-    kept = np.abs(np.einsum("ta,ta->t", weights[:-1], bets.excess[1:]) - gross) < 1e-11
-    stakes = np.where(kept, held, (held + wanted) / 2)
-    return np.where(stakes > SMALLEST_STAKE, stakes, 0.0)

@@ -1,6 +1,7 @@
 """95% intervals for sums over time."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -35,8 +36,15 @@ def margin(series: Floats) -> float:
         return math.nan
     window = min(int(4 * (bars / 100) ** (2 / 9)) + 1, bars)
     variance = max(variances(for_kernel(series), series.mean(), window))
-    student = 1.96 + 2.37 / (bars - 1) + 2.82 / (bars - 1) ** 2
-    return student * math.sqrt(variance * bars / (bars - 1))
+    return t_quantile(bars - 1) * math.sqrt(variance * bars / (bars - 1))
+
+
+@lru_cache(maxsize=64)
+def t_quantile(degrees_of_freedom: int) -> float:
+    """Student's, at 97.5%."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(degrees_of_freedom, 0.975))
 
 
 @kernel

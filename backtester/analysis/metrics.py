@@ -8,7 +8,7 @@ import pandas as pd
 
 from backtester.analysis.benchmark import equal_weight_growth
 from backtester.analysis.intervals import margin, regression
-from backtester.analysis.stages import gross_of
+from backtester.analysis.weights import gross_of
 from backtester.arrays import Floats, Ints, for_kernel
 from backtester.compiled import kernel, summing_kernel
 from backtester.engine.history import History

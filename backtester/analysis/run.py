@@ -8,10 +8,13 @@ import pandas as pd
 from backtester.analysis import tear_sheet
 from backtester.analysis.cone import cone
 from backtester.analysis.decomposition import Decomposition, decompose
+from backtester.analysis.diagnosis import Diagnosis, diagnose
+from backtester.analysis.fill_returns import FillReturns
 from backtester.analysis.game import Game
 from backtester.analysis.metrics import benchmark_growth, measure, metrics
 from backtester.analysis.round_trips import round_trips, trip_summary
 from backtester.analysis.signal_alone import SignalAlone
+from backtester.analysis.signal_book import SignalBook
 from backtester.arrays import Floats
 from backtester.engine.history import History
 
@@ -22,12 +25,13 @@ class Analysis:
     def __init__(self, history: History, assumptions: dict[str, Any], notes: list[str]) -> None:
         self.history = history
         self.assumptions = assumptions
-        """The strategy and the terms, as plain values."""
+        """The strategy and the run's options, as plain values."""
         self.notes = tuple(notes)
         """What a reader should know: warnings about the data, an early end, ruin."""
 
     @property
     def capital(self) -> float:
+        """The opening cash."""
         return self.history.capital
 
     @property
@@ -93,20 +97,41 @@ class Analysis:
 
     @cached_property
     def benchmark_metrics(self) -> pd.Series:
+        """The benchmark's `metrics`."""
         return pd.Series(measure(self.benchmark.to_numpy(), self.history), name="benchmark")
 
     def decompose(self) -> Decomposition:
-        """Split the log growth into signal, sizing and friction."""
+        """Split the log growth into signal, sizing and friction.
+
+        Example:
+            >>> import numpy as np
+            >>> from backtester import backtest
+            >>> from backtester.data import sample
+            >>> from backtester.signals import RSI
+            >>> result = backtest(sample()["KO"], RSI(20))
+            >>> growth = np.log(result.equity.iloc[-1] / result.capital)
+            >>> bool(np.isclose(result.decompose().terms.sum(), growth))
+            True
+        """
         return self._decomposition
 
     @cached_property
     def _decomposition(self) -> Decomposition:
-        return decompose(self.history)
+        return decompose(self.history, self._signal_book)
+
+    @cached_property
+    def _signal_book(self) -> SignalBook:
+        return SignalBook(self.history.scheduled_bets, FillReturns.of(self.history))
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        """The judgements and figures that `verdict` puts into words."""
+        return diagnose(self.signal_alone, self.decompose())
 
     @cached_property
     def signal_alone(self) -> SignalAlone:
-        """The signal's own record, the same whichever sizer ran."""
-        return SignalAlone(self.history)
+        """The signal's own record, the same whichever sizer ran on those dates."""
+        return SignalAlone(self.history, self._signal_book)
 
     @cached_property
     def game(self) -> Game:
@@ -115,7 +140,7 @@ class Analysis:
 
     @cached_property
     def cone(self) -> pd.DataFrame:
-        """Cumulative log growth, within the 95% band that was forecast at the time."""
+        """Cumulative log growth, within the 95% band for its whole path, as forecast."""
         return cone(self.history, self.decompose())
 
     @cached_property
@@ -125,10 +150,12 @@ class Analysis:
 
     @cached_property
     def worst_drawdowns(self) -> pd.DataFrame:
+        """The ten deepest spells below a peak, with their dates."""
         return tear_sheet.worst_drawdowns(self.drawdown)
 
     @cached_property
     def monthly_returns(self) -> pd.DataFrame:
+        """Returns as fractions, year × month, with a column for each whole year."""
         return tear_sheet.monthly_returns(self.history)
 
     @cached_property
@@ -148,6 +175,7 @@ class Analysis:
 
     @cached_property
     def trip_summary(self) -> pd.DataFrame:
+        """The round trips' win rate, profit factor and length: all, long and short."""
         return trip_summary(self.round_trips)
 
     def _by_bar(self, values: Floats, name: str) -> pd.Series:

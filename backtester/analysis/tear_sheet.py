@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis.metrics import ROUNDING
-from backtester.analysis.stages import gross_of
+from backtester.analysis.weights import gross_of
 from backtester.arrays import Floats
 from backtester.engine.history import History
 

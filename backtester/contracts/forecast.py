@@ -64,6 +64,21 @@ class Views(NamedTuple):
         """The cash that one unit of each view ties up."""
         return 1.0 if self.legs is None else self.legs.weight.sum(axis=-1)
 
+    def proportional(self, assets: int) -> Floats:
+        """The weights, time × asset, that give each view an equal share of capital times its score.
+
+        A forecast's score is a full Kelly bet, which can run to thousands, so it is held to ±1.
+
+        Args:
+            assets: The number of assets in the run.
+        """
+        score = self.score if self.mean is None else np.clip(self.score, -1, 1)
+        if score.shape[1] > 1:
+            missing = np.isnan(score)
+            count = score.shape[1] - (missing.sum(axis=1, keepdims=True) if missing.any() else 0)
+            score = score / np.maximum(count, 1)
+        return self.to_assets(score, assets)
+
     def to_assets(self, bets: Floats, assets: int) -> Floats:
         """The asset weights, time × asset, that bets on these views add up to. NaN is no bet.
 

@@ -82,7 +82,7 @@ class Clock:
     def history(self, start: int) -> History:
         """The run so far. If the signal has had no view at all, the account has sat in cash."""
         if self.account and self.first_view is not None:
-            return History(self.account.frozen(), self.views.copy(), self.first_view, start)
+            return History(self.account.frozen(), self.views.copy(), self.first_view)
         first = max(start, self.signal.warmup - 1, self.sizer.warmup - 1)
         if first >= self.bar:
             slow = max(self.signal, self.sizer, key=lambda component: component.warmup)
@@ -93,7 +93,7 @@ class Clock:
         account = self.open_account(first)
         no_views = np.full((self.bar - first, len(self.tape.symbols)), np.nan)
         account.advance(self.bar, np.array([first]), np.zeros_like(no_views[:1]), NO_GROUPS)
-        return History(account, [Views(no_views)], first, start)
+        return History(account, [Views(no_views)], first)
 
     def notes(self) -> list[str]:
         """Whatever did not go as the strategy meant it to."""

@@ -17,20 +17,19 @@ from backtester.rules import Deposits
 class History:
     """Rows are the bars from the account's first to its last, and columns are assets.
 
-    Arrays named `signal_` run from the signal's first view from `start` on to its last, whatever the
-    sizer's warm-up and whether or not it ruined the account. `rows` of them are the account's.
+    Arrays named `signal_` start on the same bar, and go on to the last even if the account was
+    ruined before it. `rows` of them are the account's.
     """
 
     events = tuple(event.name.lower() for event in Event)
 
-    def __init__(self, account: Account, views: list[Views], first_view: int, start: int) -> None:
+    def __init__(self, account: Account, views: list[Views], first_view: int) -> None:
         self.account, self.tape = account, account.tape
         self.views, self.first_view = views, first_view
         self.bars = slice(account.first, account.stop)
-        signal_first = min(max(first_view, start), account.first)
         signal_stop = max(first_view + sum(len(block.score) for block in views), account.stop)
-        self.signal_bars = slice(signal_first, signal_stop)
-        self.rows = slice(account.first - signal_first, account.stop - signal_first)
+        self.signal_bars = slice(account.first, signal_stop)
+        self.rows = slice(0, account.stop - account.first)
         self.symbols, self.config = self.tape.symbols, account.config
         self.capital, self.fill = account.capital, account.config.fill
 
@@ -92,11 +91,7 @@ class History:
     def without_rules(self) -> "History | None":
         """The same orders with no stop, band or margin call. Ruin may end it earlier."""
         account = self.account.without_rules()
-        return (
-            History(account, self.views, self.first_view, self.signal_bars.start)
-            if account
-            else None
-        )
+        return History(account, self.views, self.first_view) if account else None
 
     @property
     def ruined(self) -> bool:
@@ -176,23 +171,31 @@ class History:
 
     @cached_property
     def signal_bets(self) -> Floats:
-        """The signal per asset. A forecast's is its Kelly bet."""
-        blocks, assets = [], len(self.symbols)
-        for views, means in self.each_block():
-            bets = (
-                views.score if means is None or views.variance is None else means / views.variance
-            )
-            blocks.append(views.to_assets(bets, assets))
-        return np.concatenate(blocks)
+        """The signal's own book at each close: what `Proportional` would hold."""
+        assets = len(self.symbols)
+        return np.concatenate([views.proportional(assets) for views, _ in self.each_block()])
+
+    @cached_property
+    def signal_decisions(self) -> Ints:
+        """The rows on which the signal's own book is traded. No sizer may have a say in them."""
+        first, stop = self.signal_bars.start, self.signal_bars.stop
+        if stop == self.bars.stop:
+            return self.decisions
+        after_ruin = self.config.rebalance.due(self.tape, first, self.bars.stop - 1, stop)
+        return np.union1d(self.decisions, after_ruin - first)
+
+    @cached_property
+    def scheduled_bets(self) -> Floats:
+        """`signal_bets` as of the last decision."""
+        bets, decisions = self.signal_bets, self.signal_decisions
+        if len(decisions) == len(bets):
+            return bets
+        return np.repeat(bets[decisions], np.diff(decisions, append=len(bets)), axis=0)
 
     @cached_property
     def signal_returns(self) -> Floats:
         """Each asset's total return as it was marked: zero in a gap, and NaN while unlisted."""
-        marks = self.tape.last_close[self.signal_bars]
-        returns = np.full(marks.shape, np.nan)
-        np.divide(marks[1:], marks[:-1], out=returns[1:])
-        returns -= 1
-        return returns
+        return self.since_last_close(self.tape.last_close)
 
     @cached_property
     def signal_cash_returns(self) -> Floats:
@@ -200,40 +203,50 @@ class History:
         return self.tape.cash_returns[self.signal_bars]
 
     @cached_property
-    def signal_delayed(self) -> Floats:
-        """What the signal earned over cash, by bar, from each next price to the one after."""
-        marks, firsts = (
-            self.tape.last_close[self.signal_bars],
-            self.tape.first_price[self.signal_bars],
-        )
-        prices = np.concatenate([np.where(np.isnan(firsts), marks, firsts)[1:], marks[-1:]])
-        excess = prices[1:] / prices[:-1] - (1 + self.signal_cash_returns[1:, None])
-        excess[np.isnan(excess)] = 0.0
-        return np.append(0.0, np.einsum("ta,ta->t", self.signal_bets[:-1], excess))
+    def signal_gaps(self) -> Floats | None:
+        """The part of each of `signal_returns` up to the open. None if the data has no opens."""
+        if not len(self.tape.quoted_or_empty("open")):
+            return None
+        gaps = self.since_last_close(self.tape.first_price)
+        return np.where(np.isnan(gaps), self.signal_returns, gaps) if self.tape.has_gaps else gaps
 
     @cached_property
+    def signal_unpriced(self) -> Flags | None:
+        """Where a listed asset has no price to trade at. None if that never happens."""
+        if not self.tape.has_gaps:
+            return None
+        bars, tape = self.signal_bars, self.tape
+        unpriced = np.isnan(tape.quoted_close[bars]) & ~np.isnan(tape.last_close[bars])
+        return unpriced if unpriced.any() else None
+
+    def since_last_close(self, prices: Floats) -> Floats:
+        """The return from each close to the next bar's price, on the signal's bars."""
+        marks = self.tape.last_close[self.signal_bars]
+        returns = np.full(marks.shape, np.nan)
+        np.divide(prices[self.signal_bars][1:], marks[:-1], out=returns[1:])
+        returns -= 1
+        return returns
+
+    @property
     def signal(self) -> Floats:
-        """The signal per asset at the last decision."""
-        rows = self.signal_bets[self.rows]
-        return (
-            rows if len(self.decisions) == len(rows) else rows[self.decisions[self.last_decision]]
-        )
+        """`scheduled_bets` on the account's bars."""
+        return self.scheduled_bets[self.rows]
 
     @cached_property
     def promised(self) -> Floats:
         """The next excess return that the signal forecast for the targets. NaN for a mere score."""
         promised = np.full(len(self.signal_bets), np.nan)
-        row, lead = 0, self.rows.start
+        row = 0
         for views, means in self.each_block():
             rows, row = np.arange(row, row + len(views.score)), row + len(views.score)
             if means is not None:
                 by_asset = implied_means(views, means, len(self.symbols))
-                targets = self.targets.take(rows - lead, axis=0, mode="clip")
+                targets = self.targets.take(rows, axis=0, mode="clip")
                 promised[rows] = (by_asset * targets).sum(axis=1)
         return promised[self.rows]
 
     def each_block(self) -> Iterator[tuple[Views, Floats | None]]:
-        """The views on the signal's own bars, and their mean excess returns if they have any."""
+        """The views on the signal's bars, and their mean excess returns if they have any."""
         bar = self.first_view
         for block in self.views:
             first, stop = max(bar, self.signal_bars.start), bar + len(block.score)
@@ -252,7 +265,7 @@ class History:
 
     @cached_property
     def benchmark_marks(self) -> Floats:
-        """The total-return prices of its assets on the signal's own bars. NaN where unknown."""
+        """The total-return prices of its assets on the signal's bars. NaN where unknown."""
         return self.tape.last_close[self.signal_bars]
 
     @cached_property

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis.comparison import SideBySide
-from backtester.analysis.diagnosis import focus
 from backtester.analysis.metrics import years_of
 from backtester.analysis.run import Analysis
 from backtester.report import blocks, charts, formats
@@ -88,9 +87,9 @@ def sentences(runs: SideBySide) -> list[str]:
             continue
         else:
             grew = f"Against {runs.baseline}, the growth of {name} {gap(growth)}"
-        # This edge weighs a tiny bet like a large one, so an unclear gap in it says little.
-        if edge["low"] > 0 or edge["high"] < 0:
-            grew += f". Before costs and with every bet the same size, its return {gap(edge)}"
+        # A second test of each run would double the false claims, so it only follows the first.
+        if is_clear(edge) and (is_clear(growth) or np.isnan(growth["mean"])):
+            grew += f". Before costs and at the same exposure, its return {gap(edge)}"
         said.append(f"{grew}.")
     growths = runs.differences.xs("growth", level="of")
     ruined = [name for name, run in runs.runs.items() if run.ruined]
@@ -107,6 +106,10 @@ def sentences(runs: SideBySide) -> list[str]:
     else:
         said.append("The data cannot tell which of these would grow fastest.")
     return said
+
+
+def is_clear(difference: pd.Series) -> bool:
+    return bool(difference["low"] > 0 or difference["high"] < 0)
 
 
 def gap(row: pd.Series) -> str:
@@ -126,9 +129,9 @@ def difference_table(runs: SideBySide) -> list[Table]:
         "Chance positive": formats.chance
     }
     caption = (
-        "Edge is before costs, as if every bet were 100% of the account; growth is the "
-        "account's, after them. Low to high is 95%. Paired runs are compared on the dates they "
-        "share."
+        "Edge is before costs, per unit of mean exposure; growth is the account's, after them. Low "
+        "to high is 95% for all the runs at once, and the chance is for each alone. Paired runs "
+        "are compared on the dates they share."
     )
     title = f"Difference from {runs.baseline}, a year"
     return [Table(title, frame, shown, caption, wide=True)] if len(frame) else []
@@ -143,7 +146,7 @@ def strategy_table(runs: Mapping[str, Analysis], differing: list[str]) -> Table:
             "To": plain(run.history.time[-1]),
             **{fact: facts(run).get(fact, "None") for fact in differing},
             "The signal shows": FINDINGS[run.signal_alone.finding],
-            "Work on": focus(run),
+            "Work on": run.diagnosis.cause.focus,
         }
         for name, run in runs.items()
     }

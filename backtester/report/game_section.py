@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from backtester.analysis.metrics import years_of
 from backtester.analysis.run import Analysis
 from backtester.models.growth import Cone
 from backtester.models.posterior import Mixture
@@ -14,47 +15,49 @@ from backtester.report.style import Chart
 
 
 def game_section(run: Analysis) -> Section:
-    game = run.game
-    items: list[Chart | Table] = []
-    if game.played:
-        edge, per_year = game.posterior.edge.times(game.per_year), game.per_year
-        likely = f"The chance that it is positive is {formats.chance(edge.chance_positive)}."
-        items += [
-            charts.lines(
-                "The strategy's edge",
-                {"Posterior": density(edge)},
-                filled=["Posterior"],
-                marks={"No edge": 0},
-                x_title="Return over cash a year, at 100% exposure",
-                x_format=".0%",
-                y_title="Density",
-                name="edge",
-                caption=likely,
-            ),
-            charts.growth_curve(
-                "Growth at each size of bet",
-                edge.mean,
-                game.posterior.variance * per_year,
-                {"This run": game.bet},
-                mean_interval=edge.interval(),
-                x_title="Gross exposure",
-                x_format=".0%",
-                y_title="Log growth over cash, a year",
-                y_format=".0%",
-                name="growth_curve",
-                caption="The band is 95%. A negative exposure is the opposite trade.",
-            ),
-        ]
+    items: list[Chart | Table] = [*strategy_charts(run)] if run.game.played else []
     if table := game_table(run):
         items.append(table)
     return Section(
-        "The game",
+        "How much to bet",
         items,
-        "What the record says of the strategy's edge, if every bar with a position had been "
-        "the same size, before costs. The Kelly bet maximises growth; twice that earns none."
-        + " The strategy's figures leave out the bar that ruined it."
+        "What the record says of the sizer's book, after financing and before trading costs. The "
+        "Kelly bet maximises growth; twice that earns none."
+        + " The charts leave out the bar that ruined the account."
         * run.ruined,
     )
+
+
+def strategy_charts(run: Analysis) -> list[Chart]:
+    """Both are at the size of the run's own bet, so the curve peaks where the verdict says."""
+    game, growth = run.game, run.decompose()
+    years = years_of(growth.time)
+    edge = game.posterior.edge.times(game.bet * game.posterior.bars / years)
+    return [
+        charts.lines(
+            "The strategy's edge",
+            {"Posterior": density(edge)},
+            filled=["Posterior"],
+            marks={"No edge": 0},
+            x_title="Return over cash a year, at this run's bet",
+            x_format=".0%",
+            y_title="Density",
+            name="edge",
+            caption=f"The chance that it is positive is {formats.chance(edge.chance_positive)}.",
+        ),
+        charts.growth_curve(
+            "Growth at each size of bet",
+            growth.net_return / years,
+            growth.bets.squares / years,
+            {"This run": 1.0},
+            mean_interval=edge.interval(),
+            x_title="Multiple of this run's bet",
+            y_title="Log growth over cash, a year",
+            y_format=".0%",
+            name="growth_curve",
+            caption="The band is 95%. A negative multiple is the opposite trade.",
+        ),
+    ]
 
 
 def density(mixture: Mixture) -> pd.Series:
@@ -63,10 +66,8 @@ def density(mixture: Mixture) -> pd.Series:
 
 
 def game_table(run: Analysis) -> Table | None:
-    game, places = run.game, most_held(run)
-    figures = pd.concat([game.strategy.to_frame("Strategy").T, game.of_assets(places)]).dropna(
-        subset="edge"
-    )
+    places = most_held(run)
+    figures = run.game.of_assets(places).dropna(subset="edge").rename_axis(None)
 
     def ranged(name: str, show: formats.Format) -> list[str]:
         ends = figures[[name, f"{name}_low", f"{name}_high"]].map(show)
@@ -82,13 +83,13 @@ def game_table(run: Analysis) -> Table | None:
         ],
     }
     caption = (
-        "Ranges are 95%. Each asset is bought and held. Years to learn is how much history it "
+        "Ranges are 95%. Years to learn is how much history it "
         "takes before a Kelly bet on the estimated edge is expected to pay."
     )
     if len(places) < len(run.history.symbols):
         caption += f" These are the {len(places)} assets most held."
     frame = pd.DataFrame(columns, figures.index)
-    return Table("Posterior estimates", frame, caption=caption, wide=True) if len(frame) else None
+    return Table("Each asset, held", frame, caption=caption, wide=True) if len(frame) else None
 
 
 def most_held(run: Analysis) -> list[int]:
@@ -126,18 +127,17 @@ def cone_story(run: Analysis) -> str:
     outside = run.cone["outside"]
     if run.ruined:
         return "The chart stops at the bar before ruin, which is below any cone."
+    band = "If the forecasts are right, 95% of paths stay inside it from start to end."
     if not outside.any():
-        return "Growth stayed inside the cone."
+        return f"Growth stayed inside the cone. {band}"
     first, share = plain(outside.idxmax()), formats.chance(outside.mean())
-    left = f"Growth first left the cone on {first}, and was outside on {share} of the bars."
-    if not outside.iloc[-1]:
-        return f"{left} It ended inside; a long run often strays out for a while by chance."
-    return f"{left} {cone_warning(run)[0]}"
+    return f"Growth first left the cone on {first}, and was outside on {share} of the bars. {band}"
 
 
 def cone_warning(run: Analysis) -> list[str]:
-    cone = run.cone
-    if run.ruined or not len(cone) or not cone["outside"].iloc[-1]:
+    outside = run.cone[run.cone["outside"]]
+    if run.ruined or not len(outside):
         return []
-    side = "above" if cone["realised"].iloc[-1] > cone["expected"].iloc[-1] else "below"
-    return [f"The account ended {side} the 95% cone of growth that was forecast at the time."]
+    side = "above" if outside["realised"].iloc[-1] > outside["expected"].iloc[-1] else "below"
+    went = "ended" if run.cone["outside"].iloc[-1] else "strayed"
+    return [f"The account {went} {side} the 95% cone of growth that was forecast at the time."]

@@ -30,9 +30,11 @@ def growth_section(run: Analysis) -> Section:
         "Where the growth came from",
         items,
         "The terms add up exactly to the account's log growth. Tilt is what the signal held on "
-        "average, and timing is its changes. Drag is the price of risk up to the Kelly bet, and "
-        "overbetting is the price beyond it. Leverage timing and allocation are the sizer's "
-        "departures from the signal. Intervals are 95%, and allow for autocorrelation.",
+        "average, timing is its changes, and drag is the price of its volatility; no sizer enters "
+        "into those three. Leverage timing and allocation are the sizer's departures from the "
+        "signal, at the signal's own risk. Bet size is the choice of more or less risk, up to the "
+        "Kelly bet, and overbetting is the price of going beyond it. Intervals are 95%, and allow "
+        "for autocorrelation.",
     )
 
 

@@ -4,18 +4,23 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis.run import Analysis
-from backtester.analysis.signal_alone import FEWEST_BARS
+from backtester.analysis.signal_book import FEWEST_BARS
 from backtester.report import blocks, charts, formats
 from backtester.report.formats import decimal, signed, signed_percent, words
 from backtester.report.page import Section, Table
 from backtester.report.style import Chart
-from backtester.report.verdict import Pace
+from backtester.report.verdict import RateFormat
+
+OTHER_FILLS = {
+    "at_close": "Return if filled at the deciding close",
+    "at_next_price": "Return if filled at the next price",
+}
 
 
 def signal_section(run: Analysis) -> Section:
     alone = run.signal_alone
     items: list[Chart | Table] = []
-    if alone.bars > 1 and alone.bets.size:
+    if alone.bars > 1 and alone.book.scale:
         paths = alone.by_bar.cumsum().rename(columns=words)
         paths = paths.assign(Both=paths.sum(axis=1)) if alone.turns else paths
         items += [
@@ -30,7 +35,7 @@ def signal_section(run: Analysis) -> Section:
         ]
     if len(decay := alone.decay.dropna()):
         ic, margins = (decay[[name]].set_axis(["IC"], axis=1) for name in decay)
-        caption = "The correlation of the signal with the return of a single bar, that far ahead."
+        caption = "The correlation of the signal with one bar's return, that far from the fill."
         items.append(
             blocks.bars(
                 "How the information decays",
@@ -46,20 +51,25 @@ def signal_section(run: Analysis) -> Section:
     return Section(
         "The signal alone",
         items,
-        "The signal traded in proportion to its score at an average exposure of 100%, from close "
-        "to close and without costs. No sizer enters into it.",
+        "The signal traded in proportion to its score, scaled so that it never borrows: on the "
+        "run's schedule, from fill to fill and without costs. No sizer enters into it."
+        + " It goes on past the account's ruin."
+        * run.ruined,
     )
 
 
 def signal_table(run: Analysis) -> Table:
     alone = run.signal_alone
-    figures, pace = alone.table.dropna(subset="value"), Pace(alone.years)
-    figures.loc[["edge", "tilt", "timing", "at_next_price"]] *= alone.years / pace.years
+    figures, rates = alone.table.dropna(subset="value"), RateFormat(alone.years)
+    figures.loc[["edge", "tilt", "timing", "at_close", "at_next_price"]] *= (
+        alone.years / rates.years
+    )
+    other_fill = "at_close" if run.history.fill == "next" else "at_next_price"
     rows = {
-        "edge": (f"Return over cash, {pace.unit}", signed_percent),
+        "edge": (f"Return over cash, {rates.unit}", signed_percent),
         "tilt": ("Of which tilt", signed_percent),
         "timing": ("Of which timing", signed_percent),
-        "at_next_price": ("Return if filled at the next price", signed_percent),
+        other_fill: (OTHER_FILLS[other_fill], signed_percent),
         "sharpe": ("Sharpe ratio", decimal),
         "information_coefficient": ("Information coefficient", signed),
         "p_value": ("p-value against shifted copies", formats.p_value),

@@ -53,7 +53,7 @@ def short_page(run: Analysis) -> Page:
     return Page(
         f"{terms['signal']} sized by {terms['sizer']}",
         f"{universe(run.history.symbols)}; {span(time)}",
-        verdict(run).sentences,
+        verdict(run.diagnosis).sentences,
         facts(run),
         run.notes,
         sections=[Section("", [metrics_table(run), growth_table(run)])],

@@ -84,7 +84,7 @@ def on_shared_dates(
     start = max(result.history.time[0] for result in results.values())
     options = options | {"start": start}
     for name, result in results.items():
-        if result.history.signal_time[0] < start:
+        if result.history.time[0] < start:
             results[name] = backtest(prices, *strategies[name], **options)
     return results
 

@@ -22,7 +22,7 @@ class Result(Analysis):
     @cached_property
     def verdict(self) -> Verdict:
         """Whether it was the signal or the sizing, in plain sentences."""
-        return verdict(self)
+        return verdict(self.diagnosis)
 
     def report(self, path: Place = "report.html", title: str | None = None) -> Path:
         """Write one HTML page that opens offline."""

@@ -1,14 +1,13 @@
 """A run as one file: a NumPy archive of what happened, with no pickle and no orders to replay."""
 
 import json
-import zlib
+from io import BytesIO
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
-from numpy.lib.npyio import NpzFile
 
 from backtester import __version__
 from backtester.analysis.benchmark import one_series
@@ -16,22 +15,19 @@ from backtester.analysis.run import Analysis
 from backtester.engine.history import History
 from backtester.errors import DataError
 from backtester.report.files import Place, as_json
+from backtester.run.migrations import MIGRATIONS
 from backtester.writing import RUN_FORMAT, SAVED_RUN, replacing
 
-VERSION = 1
+VERSION = 2
 
 EARNINGS = ("equity", "opening", "costs", "financing", "cash_returns")  # also kept without rules
 BY_BAR = (*EARNINGS, "value", "deposits", "traded", "priced", "promised")
 BY_ASSET = ("weights", "targets")
-OWN_BY_BAR = ("own_cash_returns", "own_delayed")
-OWN_BY_ASSET = ("own_signal", "own_returns")
-ARRAYS = (*BY_BAR, *BY_ASSET, *OWN_BY_BAR, *OWN_BY_ASSET, "decisions", "holdings", "ledger")
-ATTRIBUTES = {name: name for name in ARRAYS} | {  # of `History`, by their names in the file
-    "own_cash_returns": "signal_cash_returns",
-    "own_delayed": "signal_delayed",
-    "own_signal": "signal_bets",
-    "own_returns": "signal_returns",
-}
+SIGNAL_BY_ASSET = ("signal_bets", "signal_returns")
+OPTIONAL = ("signal_gaps", "signal_unpriced")
+OTHERS = ("signal_cash_returns", "signal_decisions", "decisions", "holdings", "ledger")
+ARRAYS = (*BY_BAR, *BY_ASSET, *SIGNAL_BY_ASSET, *OTHERS)
+FIGURES = ("capital", "bars_per_year", "priced_per_year", "signal_per_year")
 
 
 class SavedHistory(History):
@@ -49,63 +45,76 @@ def save(run: Analysis, path: Place) -> Path:
         "format": RUN_FORMAT,
         "version": VERSION,
         "written_by": __version__,
-        "symbols": history.symbols,
-        "events": history.events,
-        "capital": history.capital,
-        "bars_per_year": history.bars_per_year,
-        "priced_per_year": history.priced_per_year,
-        "own_per_year": history.signal_per_year,
-        "first_row": history.rows.start,
+        **{name: getattr(history, name) for name in ("symbols", "events", *FIGURES)},
         "zone": pyarrow.timestamp("ns", time.tz).tz,
         "time_name": history.time.name,
         "assumptions": run.assumptions,
         "notes": run.notes,
     }
-    arrays = {name: getattr(history, ATTRIBUTES[name]) for name in ARRAYS} | {
+    arrays = {name: getattr(history, name) for name in (*ARRAYS, *OPTIONAL)} | {
         "about": np.frombuffer(json.dumps(as_json(about)).encode(), np.uint8),
-        "own_time": (time.tz_convert(None) if time.tz else time).to_numpy(),
+        "signal_time": (time.tz_convert(None) if time.tz else time).to_numpy(),
         "benchmark": one_series(history.benchmark_marks),
     }
     if history.without_rules is not None:
         arrays |= {f"unruled_{name}": getattr(history.without_rules, name) for name in EARNINGS}
     with replacing(path, SAVED_RUN) as file:
-        np.savez(file, allow_pickle=False, **arrays)
+        np.savez(file, allow_pickle=False, **{k: v for k, v in arrays.items() if v is not None})
     return Path(path)
 
 
 def load(path: Place) -> tuple[History, dict[str, Any], list[str]]:
     try:
-        with (
-            Path(path).expanduser().open("rb") as file,
-            NpzFile(file, allow_pickle=False) as archive,
-        ):
-            about = json.loads(archive["about"].tobytes())
-            if about["format"] != RUN_FORMAT:
-                raise ValueError
-            if about["version"] > VERSION:
-                raise DataError(
-                    f"{path} was saved by kelly-backtester {about['written_by']}, in a later "
-                    "format than this release reads. Upgrade kelly-backtester."
-                )
-            return restored(about, dict(archive)), about["assumptions"], about["notes"]
-    except DataError:
-        raise
+        content = Path(path).expanduser().read_bytes()
     except OSError as error:
         raise DataError(f"Cannot open {path}: {error.strerror}.") from None
-    except (BadZipFile, EOFError, LookupError, TypeError, ValueError, zlib.error):
-        raise DataError(f"{path} is damaged, or was not written by result.save().") from None
+    try:
+        arrays = arrays_in(content)
+        about = json.loads(arrays["about"].tobytes())
+        if about["format"] != RUN_FORMAT:
+            raise ValueError("another kind of archive")
+        if about["version"] <= VERSION:
+            for version in range(about["version"], VERSION):
+                MIGRATIONS[version](about, arrays)
+            return restored(about, arrays), about["assumptions"], about["notes"]
+    except MemoryError:
+        raise
+    except Exception as error:  # zipfile alone raises seven kinds, by where the damage lies
+        raise DataError(
+            f"{path} is damaged, or was not written by result.save(). Restore it from a copy, or "
+            "run the backtest again."
+        ) from error
+    raise DataError(
+        f"{path} was saved by kelly-backtester {about['written_by']}, in a later format than this "
+        "release reads. Upgrade kelly-backtester."
+    )
+
+
+def arrays_in(content: bytes) -> dict[str, Any]:
+    """Each member is read whole before it is parsed, since only that checks its CRC."""
+    with ZipFile(BytesIO(content)) as archive:
+        arrays = {
+            name.removesuffix(".npy"): np.load(BytesIO(archive.read(name)), allow_pickle=False)
+            for name in archive.namelist()
+        }
+    # Damage to the directory can hide members, and zipfile ignores the count at the file's end.
+    if len(arrays) != int.from_bytes(content[-12:-10], "little"):
+        raise ValueError("some arrays are missing")
+    return arrays
 
 
 def restored(about: dict[str, Any], arrays: dict[str, Any]) -> History:
-    time = pd.DatetimeIndex(arrays["own_time"])
+    time = pd.DatetimeIndex(arrays["signal_time"])
     if about["zone"]:
         time = time.tz_localize("UTC").tz_convert(about["zone"])
-    rows = slice(about["first_row"], about["first_row"] + len(arrays["equity"]))
+    rows = slice(0, len(arrays["equity"]))
     unruled = None
     if "unruled_equity" in arrays:
         unruled = SavedHistory(**{name: arrays[f"unruled_{name}"] for name in EARNINGS})
     history = SavedHistory(
-        **{ATTRIBUTES[name]: arrays[name] for name in ARRAYS},
+        **{name: arrays[name] for name in ARRAYS},
+        **{name: arrays.get(name) for name in OPTIONAL},
+        **{name: about[name] for name in FIGURES},
         signal_time=time,
         rows=rows,
         time=time[rows].rename(about["time_name"]),
@@ -114,14 +123,10 @@ def restored(about: dict[str, Any], arrays: dict[str, Any]) -> History:
         without_rules=unruled,
         symbols=tuple(about["symbols"]),
         events=tuple(about["events"]),
-        capital=about["capital"],
         fill=about["assumptions"]["fill"],
-        bars_per_year=about["bars_per_year"],
-        priced_per_year=about["priced_per_year"],
-        signal_per_year=about["own_per_year"],
     )
     if not fits_together(history):
-        raise ValueError
+        raise ValueError("the arrays' shapes disagree")
     return history
 
 
@@ -131,16 +136,14 @@ def fits_together(history: History) -> bool:
     shapes = {
         **dict.fromkeys(BY_BAR, (bars,)),
         **dict.fromkeys(BY_ASSET, (bars, assets)),
-        **dict.fromkeys(OWN_BY_BAR, (signal_bars,)),
-        **dict.fromkeys(OWN_BY_ASSET, (signal_bars, assets)),
+        **dict.fromkeys((*SIGNAL_BY_ASSET, *OPTIONAL, "scheduled_bets"), (signal_bars, assets)),
+        "signal_cash_returns": (signal_bars,),
         "benchmark_marks": (signal_bars, 1),
         "holdings": (assets,),
     }
+    arrays = ((getattr(history, name), shape) for name, shape in shapes.items())
     return (
         bars > 0
-        and all(
-            getattr(history, ATTRIBUTES.get(name, name)).shape == shape
-            for name, shape in shapes.items()
-        )
+        and all(array is None or array.shape == shape for array, shape in arrays)
         and bool((history.ledger["asset"] < assets).all())
     )

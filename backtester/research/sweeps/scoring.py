@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from backtester.analysis.bets import Bets
+from backtester.analysis.fill_returns import FillReturns
 from backtester.analysis.metrics import ROUNDING, Performance, performance, returns_of, timeline_of
-from backtester.analysis.stages import Bets, excess_of
+from backtester.analysis.signal_book import SignalBook
 from backtester.arrays import Floats, Ints, Records
 from backtester.compiled import summing_kernel
 from backtester.engine.history import History
@@ -67,7 +69,14 @@ class Dates:
 
     def __init__(self, history: History) -> None:
         self.bars, self.timeline = history.bars, timeline_of(history)
-        self.excess = excess_of(history.asset_returns, history.cash_returns)
+        self.returns = FillReturns.of(history)
+        self.history, self.signal = history, SignalBook(history.scheduled_bets, self.returns)
+
+    def bets(self, history: History, targets: Floats) -> Bets:
+        """Reruns share one history, and so one book of the signal."""
+        if history is not self.history:
+            self.history, self.signal = history, SignalBook(history.scheduled_bets, self.returns)
+        return Bets(self.signal.head(len(targets)), targets)
 
 
 class Scorer(Bench):
@@ -111,13 +120,13 @@ class Scorer(Bench):
         if (dates := self.dates) is None or dates.bars != history.bars:
             dates = self.dates = Dates(history)
         timeline, lived = dates.timeline, slice(len(value) - ruined)
-        bets = Bets(history.signal[lived], targets[lived], dates.excess[lived])
+        bets = dates.bets(history, targets[lived])
         excess = returns_of(value[timeline.rows], capital)
         excess -= timeline.cash[-len(excess) :]
         bars = last - history.bars.start if ruined else len(excess)
         shape = take_profile(excess, bars, block_count(bars), profile)
         about = history.bars.start, earliest, len(excess), ruined
-        figures = *performance(value, capital, timeline), bets.edge, bets.sizing
+        figures = *performance(value, capital, timeline), bets.signal.total, bets.sizing
         return *about, *figures, timeline.per_year, *shape
 
 

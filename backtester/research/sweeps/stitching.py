@@ -4,12 +4,11 @@ from itertools import groupby
 
 import numpy as np
 
-from backtester.analysis.stages import gross_of
+from backtester.analysis.weights import gross_of
 from backtester.arrays import Floats
 from backtester.contracts import Bars, BlockSignal, Decisions, Views
 from backtester.engine.account import Account
 from backtester.engine.clock import Clock
-from backtester.engine.history import History
 from backtester.research.sweeps.recording import Recording
 from backtester.research.sweeps.selection import CASH, Standings
 from backtester.research.sweeps.study import Study
@@ -39,14 +38,18 @@ class Yardstick:
 
     size = 0.0  # of the signal so far, as scaled
 
-    def scaled(self, views: Views, account: Account, switch: int, stop: int) -> Views:
-        """A leg's own views. Its mean size before the switch is matched to the last leg's."""
-        sizes = gross_of(History(account, [views], 0, 0).signal_bets[:stop])
+    def scaled(self, views: Views, assets: int, switch: int, stop: int) -> Views:
+        """A leg's own views. Its mean size before the switch is matched to the last leg's.
+
+        A forecast has units of its own, so it is left as it is.
+        """
+        sizes = gross_of(views.take(slice(stop)).proportional(assets))
         before, so_far = (mean_size(sizes[:bar]) for bar in (switch, stop))
-        factor = self.size / (before or so_far) if self.size and so_far else 1.0
+        is_free = views.mean is None and self.size and so_far
+        factor = self.size / (before or so_far) if is_free else 1.0
         self.size = factor * so_far or self.size
-        score, mean, variance, legs = views.take(np.arange(switch, stop))  # a copy frees the rest
-        return Views(score * factor, mean, None if variance is None else variance / factor, legs)
+        own = views.take(np.arange(switch, stop))  # a copy frees the rest
+        return own._replace(score=own.score * factor)
 
 
 def mean_size(sizes: Floats) -> float:
@@ -81,7 +84,7 @@ def run_relay(study: Study, setup: Setup, windows: list[Window], standings: Stan
         leg = Leg(tape, recording, setup.clock(recording, sizer).sizer, capital)
         leg.opened, leg.switch, leg.last_legs = account, account.stop, last_legs
         leg.run(leg.switch, stop)
-        views.append(yardstick.scaled(recording.views, account, leg.switch, stop))
+        views.append(yardstick.scaled(recording.views, len(tape.symbols), leg.switch, stop))
         last_legs, notes = leg.last_legs, notes | leg.sizer.notes
         if remarks := recording.signal.remarks(Bars(tape, stop)):
             notes["signal"] = " ".join(remarks)

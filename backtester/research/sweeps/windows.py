@@ -23,7 +23,7 @@ class Span(NamedTuple):
     def of(cls, tape: Tape, first: int, last: int) -> "Span":
         idle = Account(tape, tape.config, first, 1.0, False)
         idle.stop = last + 1
-        history = History(idle, [], first, first)
+        history = History(idle, [], first)
         stated, times = tape.config.bars_per_year, tape.local[history.bars]
         history.bars_per_year = stated or calendar.bars_per_year(times)
         return cls(first, last, timeline_of(history))
