@@ -135,7 +135,7 @@ class LazyMoments:
 
 
 class LazyForecast(Forecast):
-    __slots__ = ("_decision", "_learned")
+    __slots__ = ("_decision", "_moments")
 
     def __init__(self, score: Floats, legs: Any, moments: LazyMoments, decision: int) -> None:
         self.score, self.legs, self._moments, self._decision = score, legs, moments, decision
