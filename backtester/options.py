@@ -32,11 +32,12 @@ class RunOptions(TypedDict, total=False):
     """The keyword arguments of `backtest`, and of everything that runs one."""
 
     fill: Annotated[
-        str,
+        str | None,
         Option(
-            "next",
+            None,
             "next|close",
-            '"next" trades at the first price after a decision, "close" at the close that made it.',
+            '"next" trades at the first price after a decision, "close" at the close that made it. '
+            'The default is "next", but "close" for closes a week or more apart with no opens.',
         ),
     ]
     rebalance: Annotated[
@@ -68,7 +69,7 @@ class RunOptions(TypedDict, total=False):
             None,
             "DATE",
             "The account opens here at the earliest, and earlier bars warm the strategy up. The "
-            "default is as early as it can.",
+            "default is when half the assets are listed, or all those of a fixed portfolio.",
         ),
     ]
     end: Annotated[

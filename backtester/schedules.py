@@ -32,7 +32,8 @@ class Schedule:
         bars = self.bars(tape, anchor, first, stop)
         if len(bars) >= stop - first:
             return bars
-        extra = [bar for bar in (anchor, *late_first_prices(tape, first)) if first <= bar < stop]
+        late = late_first_prices(tape.instants, tape.first_priced, first) if tape.has_gaps else []
+        extra = [bar for bar in (anchor, *late) if first <= bar < stop]
         return np.union1d(bars, extra) if extra else bars
 
     def bars(self, tape: Tape, anchor: int, first: int, stop: int) -> Ints:

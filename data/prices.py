@@ -13,6 +13,7 @@ from backtester.data.cleaning.alignment import align
 from backtester.data.cleaning.history import NO_EVENT, AssetBars, Origin
 from backtester.data.cleaning.markets import check_currencies, currency_notes, markets_of
 from backtester.data.cleaning.periods import on_period_ends
+from backtester.data.cleaning.reinvestment import shares_held
 from backtester.data.readers.dates import nanoseconds
 from backtester.data.readers.labelled import match_frames
 from backtester.errors import DataError, unknown_symbol
@@ -171,9 +172,10 @@ class Prices:
     @property
     def adjusted_close(self) -> pd.DataFrame:
         """The worth of one share bought at its first close, with its dividends reinvested."""
-        close = self.close
-        shares = (self.splits * (1 + self.dividends / close)).where(close.notna().cumsum() > 1, 1.0)
-        return close * shares.fillna(1.0).cumprod()
+        close = self.quotes.close
+        shares = shares_held(close, self.quotes.dividends, self.quotes.splits)
+        bought = shares[(~np.isnan(close)).argmax(axis=0), np.arange(len(self.symbols))]
+        return pd.DataFrame(close * (shares / bought), self.time, list(self.symbols))
 
     def __getitem__(self, symbols: str | Iterable[str]) -> Self:
         """These assets, on the bars where any of them has a price."""

@@ -18,16 +18,31 @@ def one_series(marks: Floats) -> Floats:
 
 def equal_weight_returns(marks: Floats) -> Floats:
     returns = np.empty(len(marks) - 1)
-    average_returns(for_kernel(marks), returns)
+    average_returns(for_kernel(marks), np.array(marks[0]), returns)
     return returns
 
 
+def between_marks(returns: Floats, marks: Floats, compound: bool = True) -> Floats:
+    """Join each bar's return with the next ones, up to a bar on which the benchmark has a mark."""
+    if not np.isnan(marks[:, 0]).any():
+        return returns
+    marked = np.flatnonzero(~np.isnan(marks).all(axis=1))
+    if len(marked) == len(marks) or len(marked) < 2:
+        return returns if len(marked) == len(marks) else np.full(1, np.nan)
+    if compound:
+        return np.multiply.reduceat(1 + returns[: marked[-1]], marked[:-1]) - 1
+    return np.add.reduceat(returns[: marked[-1]], marked[:-1])
+
+
 @kernel
-def average_returns(marks: Floats, returns: Floats) -> None:
+def average_returns(marks: Floats, last: Floats, returns: Floats) -> None:
+    """An asset that has a mark again after a halt brings its move across it."""
     for bar in range(len(returns)):
         total, listed = 0.0, 0
         for asset in range(marks.shape[1]):
-            earned = marks[bar + 1, asset] / marks[bar, asset] - 1
+            earned = marks[bar + 1, asset] / last[asset] - 1
             total += 0.0 if np.isnan(earned) else earned
-            listed += not np.isnan(marks[bar, asset])
+            listed += not (np.isnan(marks[bar, asset]) and np.isnan(earned))
+            if not np.isnan(marks[bar + 1, asset]):
+                last[asset] = marks[bar + 1, asset]
         returns[bar] = total / max(listed, 1)

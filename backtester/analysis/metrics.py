@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from backtester.analysis.benchmark import equal_weight_growth
+from backtester.analysis.benchmark import between_marks, equal_weight_growth
 from backtester.analysis.intervals import margin, regression
 from backtester.analysis.weights import gross_of
 from backtester.arrays import Floats, Ints, for_kernel
@@ -108,15 +108,18 @@ def measure(values: Floats, history: History) -> dict[str, float]:
     core, per_year = performance(values, history.capital, timeline), timeline.per_year
     returns = returns_of(values[timeline.rows], history.capital)
     cash = timeline.cash[-len(returns) :]
-    excess, market = returns - cash, returns_of(benchmark_growth(history)[timeline.rows], 1) - cash
-    alpha, beta = regression(excess, market)
-    doubt = sharpe_margin(excess) * math.sqrt(per_year)
+    market = returns_of(benchmark_growth(history)[timeline.rows], 1)
+    marks = history.benchmark_marks[history.rows][timeline.rows]
+    own, market, riskless = (between_marks(each, marks) for each in (returns, market, cash))
+    alpha, beta = regression(own - riskless, market - riskless)
+    marks_per_year = per_year * len(own) / len(returns)
+    doubt = sharpe_margin(returns - cash) * math.sqrt(per_year)
     return core._asdict() | {
         "sharpe_low": core.sharpe - doubt,
         "sharpe_high": core.sharpe + doubt,
         "expected_shortfall": expected_shortfall(returns),
-        "alpha": alpha.value * per_year,
-        "alpha_margin": alpha.margin * per_year,
+        "alpha": alpha.value * marks_per_year,
+        "alpha_margin": alpha.margin * marks_per_year,
         "beta": beta.value,
     }
 

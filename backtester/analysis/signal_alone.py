@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from backtester.analysis.benchmark import equal_weight_returns
+from backtester.analysis.benchmark import between_marks, equal_weight_returns
 from backtester.analysis.fill_returns import FillReturns
 from backtester.analysis.intervals import ROUNDING, Estimate, regression, total_of
 from backtester.analysis.metrics import ratio, years_of
@@ -146,8 +146,8 @@ class SignalAlone:
         """To the benchmark, on the bars that it covers."""
         marks = self.history.benchmark_marks
         market = equal_weight_returns(marks) - self.history.signal_cash_returns[1:]
-        known = ~np.isnan(marks[1:] + marks[:-1]).all(axis=1)
-        return regression(self.book.earned[1:][known], market[known])[1]
+        both = self.book.earned[1:], market
+        return regression(*(between_marks(each, marks, compound=False) for each in both))[1]
 
     @cached_property
     def by_bar(self) -> pd.DataFrame:

@@ -220,8 +220,8 @@ class History:
         return unpriced if unpriced.any() else None
 
     def since_last_close(self, prices: Floats) -> Floats:
-        """The return from each close to the next bar's price, on the signal's bars."""
-        marks = self.tape.last_close[self.signal_bars]
+        """Each bar's return from the last close, however old, on the signal's bars."""
+        marks = self.tape.filled_close[self.signal_bars]
         returns = np.full(marks.shape, np.nan)
         np.divide(prices[self.signal_bars][1:], marks[:-1], out=returns[1:])
         returns -= 1

@@ -9,6 +9,7 @@ from backtester.arrays import DAY, Ints
 
 FIRST_BARS = 20  # decisions infer the bars per year from this many, so never from later ones
 TRADING_DAYS = 252
+SIX_DAY_YEAR = 313
 YEAR = 365.25 * DAY
 SESSION = 6.5 * DAY / 24  # assumed until a night has been seen
 
@@ -27,9 +28,30 @@ def bars_per_year(local: Ints) -> float:
     never_closes = usual < DAY / 2 and gaps.max() < DAY / 8
     if never_closes or len(np.unique(days % 7)) == 7:
         return len(gaps) * 365 * DAY / span
+    if span < YEAR and trades_six_days(days):
+        return SIX_DAY_YEAR * float(bars_a_day.mean())
     if span < YEAR:  # too short to have met its share of holidays; the first day may be partial
         return TRADING_DAYS * float(np.percentile(bars_a_day, 50, method="higher"))
     return float((len(days) - 1) * YEAR / ((days[-1] - days[0]) * DAY) * bars_a_day.mean())
+
+
+def trades_six_days(days: Ints) -> bool:
+    """A sixth weekday counts if it trades in most weeks, and not for one special session."""
+    counts = np.sort(np.bincount(days % 7, minlength=7))
+    return bool(2 * counts[1] >= counts[-1])
+
+
+def usual_gap(times: Ints) -> int:
+    """The median time between the first bars, in nanoseconds. Zero for a single bar."""
+    gaps = np.sort(np.diff(times[:100]))
+    return int(gaps[len(gaps) // 2]) if len(gaps) else 0
+
+
+def are_long_bars(times: Ints) -> bool:
+    """Whether nearly all the bars are a week or more apart, less a holiday."""
+    if times[-1] - times[0] < 5 * DAY * max(len(times) - 1, 1):
+        return False
+    return bool(np.count_nonzero(np.diff(times) < 5 * DAY) <= 1 + len(times) // 20 < len(times))
 
 
 def is_intraday(instants: Ints, zone: tzinfo | None) -> bool:

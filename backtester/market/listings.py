@@ -1,18 +1,15 @@
 """Which assets are listed on each bar, judged from the past alone."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from backtester.arrays import DAY, Flags, Floats, Ints, Records
 from backtester.compiled import kernel
 
-if TYPE_CHECKING:
-    from backtester.market.tape import Tape
-
-# An asset is given up only after both of these have passed without a price.
+# An asset counts as delisted only after both of these have passed without a price.
 SILENT_DAYS = 14
 SILENT_INTERVALS = 3
+
+NEVER = 2**62  # the first bar of an asset that has had no price
 
 LISTING = np.dtype([("first", "i8"), ("last", "i8"), ("prices", "i8")], align=True)
 
@@ -48,6 +45,9 @@ def carry(close: Floats, listed: Flags, last: Floats) -> None:
             last[bar, asset] = before if np.isnan(price) and listed[bar, asset] else price
 
 
-def late_first_prices(tape: "Tape", first: int) -> list[int]:
-    """The bars of first prices that come so early that the cells before them are a gap."""
-    return []
+def late_first_prices(instants: Ints, first_priced: Ints, first: int) -> list[int]:
+    """The bars, from `first` on, of first prices so early that the cells before them are a gap."""
+    stop = max(int(instants.searchsorted(instants[0] + SILENT_DAYS * DAY)), SILENT_INTERVALS)
+    if first >= stop:
+        return []
+    return [bar for bar in first_priced.tolist() if max(first, 1) <= bar < stop]

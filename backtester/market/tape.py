@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import DAY, Flags, Floats, Ints, read_only
-from backtester.compiled import kernel
+from backtester.data.cleaning.reinvestment import shares_held
 from backtester.data.prices import Quotes
 from backtester.market import calendar
 from backtester.market.columns import Column, derived
-from backtester.market.listings import LISTING, carry, track_listings
+from backtester.market.listings import LISTING, NEVER, carry, track_listings
 
 if TYPE_CHECKING:
     from backtester.contracts.config import RunConfig
@@ -34,6 +34,8 @@ class Tape:
         self.length = 0
         self.has_gaps = False
         self.listings = np.zeros(len(symbols), LISTING)
+        self.first_priced = np.full(len(symbols), NEVER)  # the bar of each asset's first price
+        self.all_priced = False
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the weak references, which cannot be pickled, or the second names of columns."""
@@ -51,10 +53,27 @@ class Tape:
             elif column is not None or rows is not None:
                 column = self.given[name] = column or Column(self.blank(name, self.length))
                 column.append(self.blank(name, len(instants)) if rows is None else rows)
+        if not self.all_priced:
+            self.note_first_prices(quotes.close)
         self.length += len(instants)
         for name in self.columns:
             vars(self).pop(name, None)
         self.has_gaps = self.has_gaps or bool(np.isnan(quotes.close.min()))
+
+    def note_first_prices(self, close: Floats) -> None:
+        first = np.zeros(len(self.symbols), np.int64)
+        if (late := np.isnan(close[0])).any():
+            priced = ~np.isnan(close[:, late])
+            first[late] = np.where(priced.any(axis=0), priced.argmax(axis=0), NEVER)
+        self.first_priced = np.minimum(self.first_priced, self.length + first)
+        self.all_priced = bool(self.first_priced.max() < NEVER)
+
+    def has_times(self, instants: Ints, zone: tzinfo | None) -> bool:
+        return zone == self.zone and np.array_equal(instants, self.instants)
+
+    def quotes(self) -> Quotes:
+        """All the bars so far, as they were given."""
+        return Quotes(**{n: self.given[n].rows for n in Quotes._fields if n in self.given})
 
     def blank(self, name: str, bars: int) -> Floats:
         return np.full((bars, len(self.symbols)), ABSENT.get(name, np.nan))
@@ -123,19 +142,20 @@ class Tape:
 
     @derived
     def listed(self, first: int) -> Flags:
-        """True from an asset's first price until it is given up as delisted."""
+        """True from an asset's first price until it counts as delisted, and again if it trades."""
         listed = np.empty((self.length - first, len(self.symbols)), bool)
         track_listings(self.instants, self.quoted_close, self.listings, listed)
         return listed
 
     @derived
-    def holding(self, first: int) -> Floats:
+    def shares(self, first: int) -> Floats:
         """What one share at the first bar has become, through splits and reinvested dividends."""
-        holding = np.empty((self.length - first, len(self.symbols)))
-        holding[0] = self.columns["holding"].rows[-1] if first else 1.0
-        dividends, splits = (self.quoted_or_empty(name) for name in ("dividends", "splits"))
-        compound(self.quoted_close, dividends, splits, holding)
-        return holding
+        dividends, splits = (
+            self.given[name].rows[first:] if name in self.given else None
+            for name in ("dividends", "splits")
+        )
+        before = self.columns["shares"].rows[-1] if first else None
+        return shares_held(self.quoted_close[first:], dividends, splits, before)
 
     def total_return(self, name: str, first: int, scale: np.ufunc = np.multiply) -> Floats:
         """Prices anchored at the first bar: an ex-date is no fall, and never rewrites the past."""
@@ -143,7 +163,7 @@ class Tape:
             return self.blank(name, self.length - first)
         rows = self.given[name].rows[first:]
         if "splits" in self.given or "dividends" in self.given:
-            rows = scale(rows, self.holding[first:])
+            rows = scale(rows, self.shares[first:])
         return rows
 
     @derived
@@ -184,6 +204,16 @@ class Tape:
         carry(self.close[first:], self.listed[first:], last)
         return last
 
+    @derived
+    def filled_close(self, first: int) -> Floats:
+        """The close, forward-filled however long an asset has been without one."""
+        if not self.has_gaps:
+            return self.close[first:]
+        last = np.empty((self.length - first, len(self.symbols)))
+        last[0] = self.columns["filled_close"].rows[-1] if first else np.nan
+        carry(self.close[first:], read_only(np.ones(last.shape, bool)), last)
+        return last
+
     def carried(self, name: str, first: int) -> Floats:
         """An open, high or low, with the last close in its place on bars without a price."""
         rows: Floats = getattr(self, name)[first:]
@@ -216,16 +246,3 @@ class Tape:
     def returns(self, first: int) -> Floats:
         growth = self.growth(first, self.length)
         return np.subtract(growth, 1, out=growth)
-
-
-@kernel
-def compound(close: Floats, dividends: Floats, splits: Floats, holding: Floats) -> None:
-    """Fill `holding` for the last bars of the history. Its first row comes as the one before."""
-    first = len(close) - len(holding)
-    for bar in range(max(first, 1), len(close)):
-        row = bar - first
-        for asset in range(close.shape[1]):
-            shares = holding[max(row - 1, 0), asset] * (splits[bar, asset] if len(splits) else 1.0)
-            if len(dividends) and dividends[bar, asset]:
-                shares *= 1 + dividends[bar, asset] / close[bar, asset]
-            holding[row, asset] = shares

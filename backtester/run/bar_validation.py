@@ -1,30 +1,19 @@
 """Checking a bar that a user pushes, before anything has changed."""
 
 from collections.abc import Mapping
-from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from backtester.arrays import Floats
+from backtester.data.cleaning.adjustments import growth
+from backtester.data.cleaning.jumps import LONG_GAP, UNIT_FLIP
 from backtester.data.prices import Quotes
 from backtester.errors import DataError, unknown_symbol
-from backtester.market.tape import ABSENT
-from backtester.run.options import ISO_DATE
+from backtester.market.tape import ABSENT, Tape
 
-UNIT_FLIP = 50  # no real bar multiplies a price by this, and pence for pounds does
-
-
-def checked_time(time: Any) -> pd.Timestamp:
-    try:
-        if isinstance(time, date | np.datetime64) or ISO_DATE.fullmatch(time.strip()):
-            moment: pd.Timestamp = pd.Timestamp(time)
-            if 1677 < moment.year < 2262:
-                return moment
-    except (AttributeError, TypeError, ValueError):
-        pass
-    raise DataError(f"its time must be like 2024-01-31 or 2024-01-31 16:00, not {time!r}.")
+MEND = "Correct it, give its split, or make the stream with accept_jumps=True."
 
 
 def checked_quotes(given: Mapping[str, Any], symbols: tuple[str, ...]) -> Quotes:
@@ -34,6 +23,8 @@ def checked_quotes(given: Mapping[str, Any], symbols: tuple[str, ...]) -> Quotes
         if values is not None or name == "close"
     }
     close = rows["close"]
+    if isinstance(given["close"], Mapping) and not given["close"]:
+        raise DataError("it has no close at all. Give NaN for an asset without a price.")
     if len(rows) > 1 or not all(0 < price < np.inf for price in close[0].tolist()):
         check_rows(rows, symbols)
     return Quotes(**rows)
@@ -63,25 +54,89 @@ def row_of(name: str, values: Any, symbols: tuple[str, ...]) -> Floats:
 
 
 def check_rows(rows: Mapping[str, Floats], symbols: tuple[str, ...]) -> None:
-    closes = rows["close"][0].tolist()
-    if all(close != close for close in closes):
-        raise DataError("it has no close at all. Leave out a bar on which nothing traded.")
     for name, row in rows.items():
-        may_be_zero, absent = name in ("volume", "dividends"), ABSENT.get(name, 0.0)
-        for symbol, value, close in zip(symbols, row[0].tolist(), closes, strict=True):
+        may_be_zero = name in ("volume", "dividends")
+        for symbol, value in zip(symbols, row[0].tolist(), strict=True):
             if value < 0 or value == np.inf or (value == 0 and not may_be_zero):
                 raise DataError(f"{symbol}'s {name} cannot be {value:g}. Use NaN for none.")
-            if close != close and value == value and value != absent:
-                raise DataError(f"{symbol} has {name} but no close. Give it with the next close.")
-    if "high" in rows and "low" in rows and (crossed := rows["high"] < rows["low"]).any():
-        raise DataError(f"{symbols[crossed.argmax()]}'s high is below its low.")
 
 
-def refuse_unit_flips(quotes: Quotes, last: list[float], symbols: tuple[str, ...]) -> None:
-    closes = quotes.close if quotes.splits is None else quotes.close * quotes.splits
-    for symbol, close, before in zip(symbols, closes[0].tolist(), last, strict=True):
-        if close > UNIT_FLIP * before or before > UNIT_FLIP * close:
+class Pending(NamedTuple):
+    """The dividends and splits of assets that have had no close since, as one row each."""
+
+    dividends: Floats
+    splits: Floats
+
+
+def on_priced_assets(quotes: Quotes, pending: Pending | None) -> tuple[Quotes, Pending | None]:
+    """Blank the fields of an asset without a close. Its dividends and splits wait for the next."""
+    if pending is None and all(field is None for field in quotes[1:]):
+        return quotes, None
+    missing = np.isnan(quotes.close)
+    if pending is None and not missing.any():
+        return quotes, None
+    splits = np.ones(missing.shape) if quotes.splits is None else quotes.splits
+    paid = np.zeros(missing.shape) if quotes.dividends is None else quotes.dividends
+    if pending is not None:
+        paid, splits = paid + pending.dividends / splits, splits * pending.splits
+    fields = quotes._replace(dividends=paid, splits=splits)._asdict()
+    kept = {
+        name: np.where(missing, ABSENT.get(name, np.nan), row)
+        for name, row in fields.items()
+        if row is not None
+    }
+    waiting = Pending(np.where(missing, paid, 0.0), np.where(missing, splits, 1.0))
+    is_waiting = waiting.dividends.any() or (waiting.splits != 1).any()
+    return Quotes(**kept), waiting if is_waiting else None
+
+
+def with_pending(quotes: Quotes, pending: Pending | None) -> Quotes:
+    """Many bars, with what was pending added to each asset's first close among them."""
+    if pending is None:
+        return quotes
+    shape = quotes.close.shape
+    splits = np.ones(shape) if quotes.splits is None else quotes.splits.copy()
+    paid = np.zeros(shape) if quotes.dividends is None else quotes.dividends.copy()
+    priced = ~np.isnan(quotes.close)
+    bar, asset = np.nonzero(priced & (priced.cumsum(axis=0) == 1))
+    paid[bar, asset] += pending.dividends[0, asset] / splits[bar, asset]
+    splits[bar, asset] *= pending.splits[0, asset]
+    return quotes._replace(dividends=paid, splits=splits)
+
+
+def first_bar(quotes: Quotes) -> Quotes:
+    """The first closes and events of many bars. `load` has checked all but the move to those."""
+    events = (None if rows is None else rows[:1] for rows in (quotes.dividends, quotes.splits))
+    return Quotes(quotes.close[:1], None, None, None, None, *events)
+
+
+def refuse_jumps(quotes: Quotes, instant: int, last: list[float], tape: Tape, splits: bool) -> None:
+    """Refuse what `load` would: a change of unit and, with `splits`, an unlisted split."""
+    for name in ("open", "high", "low"):
+        if (row := getattr(quotes, name)) is not None:
+            ratios = (row / quotes.close)[0].tolist()
+            for symbol, ratio in zip(tape.symbols, ratios, strict=True):
+                if ratio > UNIT_FLIP or ratio < 1 / UNIT_FLIP:
+                    raise DataError(f"{symbol}'s {name} is in another unit than its close. {MEND}")
+    worth = quotes.close if quotes.dividends is None else quotes.close + quotes.dividends
+    worth = worth if quotes.splits is None else worth * quotes.splits
+    for asset, (close, before) in enumerate(zip(worth[0].tolist(), last, strict=True)):
+        is_large = close > UNIT_FLIP * before or before > UNIT_FLIP * close
+        if is_large and (likeness := likeness_of(quotes, instant, tape, asset, splits)):
             raise DataError(
-                f"{symbol} moves from {before:g} to {close:g}, like a change of unit. Correct it, "
-                "give its split, or make the stream with accept_jumps=True."
+                f"{tape.symbols[asset]} moves from {before:g} to {close:g}, like {likeness}. {MEND}"
             )
+
+
+def likeness_of(quotes: Quotes, instant: int, tape: Tape, asset: int, splits: bool) -> str | None:
+    """The mistake that an asset's move to this bar looks like, judged beside its recent bars."""
+    bars = np.flatnonzero(~np.isnan(tape.quoted_close[:, asset]))[-1:]
+    instants, fields = np.append(tape.instants[bars], instant), {}
+    for name, row in quotes._asdict().items():
+        if row is not None or name in tape.given:
+            none = ABSENT.get(name, np.nan)
+            past = tape.given[name].rows[bars, asset] if name in tape.given else [none] * len(bars)
+            fields[name] = np.append(past, none if row is None else row[0, asset])
+    if instant - instants[-2] <= LONG_GAP and not 1 / UNIT_FLIP <= growth(fields)[-1] <= UNIT_FLIP:
+        return "a change of unit"
+    return None

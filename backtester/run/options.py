@@ -31,9 +31,10 @@ class Options:
         self.start, self.end, self.benchmark = given["start"], given["end"], given["benchmark"]
         self.capital = number("capital", given["capital"], at_least=1e-6, at_most=1e18)
         self.rates = CashRate(given["cash_rate"])
+        self.states_fill = given["fill"] is not None
         per_year = given["bars_per_year"]
         self.config = RunConfig(
-            one_of("fill", given["fill"], ("next", "close")),
+            one_of("fill", given["fill"], ("next", "close")) if self.states_fill else "next",
             as_schedule(given["rebalance"]),
             checked_costs(given["costs"]),
             None if per_year is None else number("bars_per_year", per_year, above=0),

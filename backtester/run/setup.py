@@ -3,21 +3,27 @@
 import warnings
 from datetime import tzinfo
 
-import numpy as np
 import pandas as pd
 
-from backtester.arrays import Floats, Ints
+from backtester.arrays import Ints
 from backtester.contracts import Bars
 from backtester.data.prices import Prices, Quotes
 from backtester.engine.clock import Clock
 from backtester.engine.rulebook import need_volume
 from backtester.errors import BacktestWarning, DataError, LookAheadError, ParameterError
-from backtester.market.calendar import bar_name, is_intraday
+from backtester.market.calendar import are_long_bars, bar_name, is_intraday
 from backtester.market.tape import Tape
 from backtester.run.benchmark import benchmark_marks, benchmark_name
 from backtester.run.notes import cautions
 from backtester.run.options import Options
 from backtester.run.result import Result
+from backtester.run.start import (
+    FixedPortfolioClock,
+    common_stop,
+    fixed_assets,
+    half_listed,
+    late_start,
+)
 from backtester.signals.adapters.per_bar import as_block_signal
 from backtester.sizers import Proportional
 from backtester.sizers.adapters.per_bar import as_block_sizer
@@ -39,7 +45,11 @@ class Setup:
     def of(cls, prices: Prices, options: Options) -> "Setup":
         setup = cls(prices.symbols, prices.time.tz, options)
         setup.add_prices(prices)
+        setup.refuse_missing_volume()
         setup.time = time = prices.time
+        if options.start is None and setup.first >= setup.stop:  # half of them are never listed
+            listed = setup.tape.first_priced[setup.tape.first_priced < setup.stop]
+            setup.first = half_listed(listed) if len(listed) else 0
         if setup.first >= setup.stop:
             raise ParameterError(
                 f"There are no bars from {options.start or 'the start'} to "
@@ -55,26 +65,44 @@ class Setup:
         return setup
 
     def add_prices(self, prices: Prices) -> None:
+        self.describe(prices)
+        self.add(prices.instants, prices.quotes)
+
+    def describe(self, prices: Prices) -> None:
+        """Take in what is known about these prices, other than their bars."""
         if self.options.config.fill == "close":
             refuse_staggered_closes(prices)
-        self.refuse_missing_volume(prices.quotes.volume)
-        self.add(prices.instants, prices.quotes)
         self.includes_dividends = prices.includes_dividends
-        self.data_notes += prices.notes
+        self.data_notes += [note for note in prices.notes if note not in self.data_notes]
 
     def add(self, instants: Ints, quotes: Quotes) -> None:
         tape, rates, (begins, ends) = self.tape, self.options.rates, self.span
         intraday = bool(rates.series) and (tape.is_intraday or is_intraday(instants, tape.zone))
+        has_begun = self.first < tape.length
         tape.append(instants, quotes, rates.known(instants, tape.zone, intraday))
         if self.options.start is not None:
             self.first += int(instants.searchsorted(begins))
+        elif tape.has_gaps and not has_begun:
+            self.first = min(half_listed(tape.first_priced), tape.length)
         self.stop += (
             len(instants) if self.options.end is None else int(instants.searchsorted(ends, "right"))
         )
+        if not self.options.states_fill and (fill := default_fill(tape)) != tape.config.fill:
+            tape.config = tape.config._replace(fill=fill)
 
-    def refuse_missing_volume(self, volume: Floats | None) -> None:
+    def redated(self, instants: Ints, zone: tzinfo | None) -> "Setup":
+        """The same bars under other times."""
+        setup = Setup(self.tape.symbols, zone, self.options)
+        setup.includes_dividends, setup.data_notes = self.includes_dividends, self.data_notes
+        if len(instants):
+            setup.add(instants, self.tape.quotes())
+        return setup
+
+    def refuse_missing_volume(self) -> None:
+        volume = self.tape.quoted_or_empty("volume")
         for asset in need_volume(self.options.config, self.tape.symbols):
-            if volume is None or not (volume[:, asset] > 0).any():
+            is_priced = self.tape.first_priced[asset] < self.stop
+            if is_priced and not (len(volume) and (volume[:, asset] > 0).any()):
                 raise DataError(
                     f"VolumeCap and impact_bps need volumes, and {self.tape.symbols[asset]} has "
                     "none. Give prices that have them, or leave those out."
@@ -84,7 +112,11 @@ class Setup:
         """A clock at its first bar, with copies of the signal and the sizer."""
         block_signal = as_block_signal(signal)
         block_sizer = as_block_sizer(Proportional() if sizer is None else sizer)
-        clock = Clock(self.tape, block_signal, block_sizer, self.options.capital)
+        fixed = fixed_assets(block_signal, block_sizer, self.tape)
+        kind = FixedPortfolioClock if fixed and self.options.start is None else Clock
+        clock = kind(self.tape, block_signal, block_sizer, self.options.capital)
+        if isinstance(clock, FixedPortfolioClock):
+            clock.assets = fixed
         block_signal.preview(None if is_live else Bars(self.tape, self.stop))
         return clock
 
@@ -94,6 +126,8 @@ class Setup:
             is_whole = history.bars == slice(0, len(self.time))
             history.time = self.time.view() if is_whole else self.time[history.bars]
         notes = self.notes + clock.notes() + cautions(clock, history)
+        if options.start is None:
+            notes += late_start(clock, history.bars.start, self.first)
         if options.rates.series:
             instants = tape.instants[history.bars]
             notes += options.rates.check_cover(history.time, instants, tape.is_intraday)
@@ -106,7 +140,7 @@ class Setup:
         assumptions = {
             "signal": repr(clock.signal),
             "sizer": repr(clock.sizer),
-            "fill": options.config.fill,
+            "fill": tape.config.fill,
             "rebalance": options.config.rebalance.label,
             **vars(options.config.costs),
             "rules": [repr(rule) for rule in options.config.rules],
@@ -118,6 +152,11 @@ class Setup:
         return Result(history, assumptions, self.data_notes + notes)
 
 
+def default_fill(tape: Tape) -> str:
+    """The real delay after a weekly or monthly close is hours, so the next one is too late."""
+    return "close" if "open" not in tape.given and are_long_bars(tape.instants) else "next"
+
+
 def refuse_staggered_closes(prices: Prices) -> None:
     """A decision taken at the later close cannot be filled at the earlier one."""
     examples = {exchange: symbol for symbol, exchange in prices.exchanges.items()}
@@ -127,13 +166,3 @@ def refuse_staggered_closes(prices: Prices) -> None:
             f'{first} and {second} close at different times, so fill="close" would trade one on '
             'news that came after its close. Use fill="next".'
         )
-
-
-def common_stop(prices: Prices) -> int:
-    """The bar after the one by which most assets' data has ended."""
-    close = prices.quotes.close
-    if not np.isnan(close[-1].min()):
-        return len(close)
-    priced = ~np.isnan(close)
-    stops = np.sort((len(close) - priced[::-1].argmax(axis=0))[priced.any(axis=0)])
-    return int(stops[len(stops) // 2]) if len(stops) else len(close)

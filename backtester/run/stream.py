@@ -1,31 +1,59 @@
 """`Stream`: a backtest that is handed its bars as they happen."""
 
 from collections.abc import Iterable
-from datetime import tzinfo
 from typing import Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
 
-from backtester.arrays import Records
+from backtester.arrays import Floats, Records
 from backtester.contracts.signal import AnySignal
 from backtester.contracts.sizer import AnySizer
 from backtester.data import Prices, load
+from backtester.data.prices import Quotes
+from backtester.data.readers.dates import nanoseconds
 from backtester.engine.account import NO_LEDGER, ledger_for_a_bar
 from backtester.engine.rulebook import need_volume
 from backtester.errors import BacktestError, DataError, ParameterError
 from backtester.events import Event, Targets
-from backtester.market.calendar import bar_name
 from backtester.options import RunOptions
-from backtester.run.bar_validation import checked_quotes, checked_time, refuse_unit_flips
+from backtester.run.bar_times import bar_times, checked_time, is_settled, next_time
+from backtester.run.bar_validation import (
+    Pending,
+    checked_quotes,
+    first_bar,
+    on_priced_assets,
+    refuse_jumps,
+    with_pending,
+)
 from backtester.run.ledger_events import events_of
 from backtester.run.options import Options
 from backtester.run.result import Result
 from backtester.run.setup import Setup
 
+Times = list[pd.Timestamp] | pd.DatetimeIndex
+
+NO_PRICES = "There are no prices for"
+
 
 class Stream:
-    """Takes `backtest`'s options, and gives the same result on the same bars."""
+    """A backtest that is handed its bars as they happen, and gives the same result on them.
+
+    Args:
+        symbols: The assets, or the one asset.
+        signal: What is expected: a `Signal`, or a function of `bars`.
+        sizer: How much to bet: a `Sizer`, or a function. The default is `Proportional()`.
+        accept_jumps: Whether moves that look like a change of unit or a split are real. The
+            default, False, refuses them.
+        **options: Those of `backtest`.
+
+    Example:
+        >>> from backtester import Stream
+        >>> from backtester.signals import Hold
+        >>> stream = Stream("KO", Hold())
+        >>> stream.push("2024-01-02", 59.82)[-1].weights
+        {'KO': 1.0}
+    """
 
     def __init__(
         self,
@@ -39,26 +67,42 @@ class Stream:
         self.symbols = checked_symbols(symbols)
         self.now: pd.Timestamp | None = None
         """The time of the latest bar."""
+        self._strategy, self._accept_jumps = (signal, sizer), accept_jumps
         self._setup = Setup(self.symbols, None, Options(**options))
         self._clock = self._setup.clock(signal, sizer, is_live=True)
         self._needs_volume = bool(need_volume(self._setup.options.config, self.symbols))
         self._ledger = ledger_for_a_bar(len(self.symbols))
-        self._accept_jumps, self._last_close = accept_jumps, [np.nan] * len(self.symbols)
+        self._last_close = [np.nan] * len(self.symbols)
+        self._stated: list[pd.Timestamp] | None = []  # the times, until their kind is settled
+        self._pending: Pending | None = None
         self._stopped: str | None = None
 
     def prime(self, prices: Any) -> Self:
-        """Run many bars at once. They are traded like any other, unless they precede `start`."""
+        """Run many bars at once, and return the stream. Bars before `start` only warm it up.
+
+        Args:
+            prices: `Prices`, or anything that `load` takes.
+
+        Example:
+            >>> from backtester import Stream
+            >>> from backtester.data import sample
+            >>> from backtester.signals import Hold
+            >>> Stream("KO", Hold()).prime(sample()).now == sample().time[-1]
+            True
+        """
         self._refuse_if_stopped()
-        prices = in_order(load(prices), self.symbols)
+        prices = in_order(load(prices, accept_jumps=self._accept_jumps), self.symbols)
         try:
-            if self.now is not None and (prices.time.tz is None) != (self.now.tz is None):
-                raise DataError("they and the earlier bars must both have a time zone, or neither.")
-            self._in_turn(prices.time[0])
+            times = self._times_with(prices.time)
+            quotes = with_pending(prices.quotes, self._pending)
+            self._refuse_jumps(first_bar(quotes), int(prices.instants[0]), False)
+            self._refuse_no_volume(prices.quotes.volume)
         except DataError as error:
             raise DataError(f"The prices were refused: {error}") from None
-        self._set_zone(prices.time.tz)
-        self._setup.add_prices(prices)
-        self._advance(prices.time[-1], prices.close.ffill().iloc[-1].tolist(), NO_LEDGER)
+        self._setup.describe(prices)
+        self._pending = None
+        self._add(prices.time, times, quotes)
+        self._advance(times[-1], prices.close.ffill().iloc[-1].tolist(), NO_LEDGER)
         return self
 
     def push(
@@ -74,34 +118,67 @@ class Stream:
     ) -> list[Event]:
         """Advance one bar, and return what happened on it, with any new targets last.
 
-        Each field has a number per symbol: by label, or in the order of `symbols`. Prices are as
-        traded, and NaN or a missing label means none. A refused bar changes nothing.
+        Each field has a number per symbol: by label, or in the order of `symbols`. NaN or a
+        missing label means none. A refused bar changes nothing.
+
+        Args:
+            time: The bar's date or time, as in "2024-01-31" or "2024-01-31 16:00".
+            close: The closes, as traded.
+            open: The opens. The default, None, is a bar without any; so for all that follow.
+            high: The highs.
+            low: The lows.
+            volume: The shares traded.
+            dividends: The cash paid on a share, on its ex-date.
+            splits: The new shares for each old one.
+
+        Example:
+            >>> from backtester import Costs, Stream
+            >>> from backtester.signals import Hold
+            >>> stream = Stream("KO", Hold(), capital=600, costs=Costs.none(), cash_rate=0)
+            >>> _ = stream.push("2024-01-02", 59.82)
+            >>> stream.push("2024-01-03", 59.96, open=60)[0].shares
+            10.0
         """
         self._refuse_if_stopped()
         given = {"close": close, "open": open, "high": high, "low": low, "volume": volume}
         try:
-            now = self._in_turn(checked_time(time))
+            stated = [checked_time(time)]
+            times = self._times_with(stated)
             quotes = checked_quotes(
                 given | {"dividends": dividends, "splits": splits}, self.symbols
             )
-            if not self._accept_jumps:
-                refuse_unit_flips(quotes, self._last_close, self.symbols)
-            if self._needs_volume and volume is None:
-                raise DataError("VolumeCap and impact_bps need its volume.")
+            quotes, pending = on_priced_assets(quotes, self._pending)
+            self._refuse_jumps(quotes, times[-1].value, splits is None)
+            self._refuse_no_volume(quotes.volume)
         except DataError as error:
             raise DataError(f"The bar of {time} was refused: {error}") from None
-        self._set_zone(now.tz)
-        self._setup.add(np.array([now.value]), quotes)
+        self._pending, now = pending, times[-1]
+        self._add(stated, times, quotes)
         self._advance(now, quotes.close[0].tolist(), self._ledger)
         return self._events(now)
 
     def result(self) -> Result:
-        """The run so far. Later bars do not change it."""
-        if self.now is None or self._setup.first >= self._setup.stop:
-            raise BacktestError("The stream has had no bar to trade on yet. Push one.")
+        """The run so far. Later bars do not change it.
+
+        Example:
+            >>> from backtester import Stream
+            >>> from backtester.data import sample
+            >>> from backtester.signals import Hold
+            >>> len(Stream("KO", Hold()).prime(sample()).result().equity) == len(sample())
+            True
+        """
+        setup = self._setup
+        if self.now is None or setup.first >= setup.stop:
+            raise BacktestError(
+                "The stream has had no bar to trade on yet. Unless start= is set, that takes a "
+                "price for half of its symbols. Push one."
+            )
         self._refuse_if_stopped()
-        self._setup.time = self._setup.tape.times(0, self._setup.stop).as_unit(self._unit)
-        return self._setup.result(self._clock)
+        setup.refuse_missing_volume()
+        if setup.tape.all_priced:  # an asset may have had none in one of the primed tables
+            setup.data_notes = [n for n in setup.data_notes if not n.startswith(NO_PRICES)]
+        setup.time = setup.tape.times(0, setup.stop).as_unit(self._unit)
+        return setup.result(self._clock)
 
     @property
     def equity(self) -> float:
@@ -119,19 +196,38 @@ class Stream:
         account = self._clock.account
         return pd.Series(account.holdings() if account else 0.0, list(self.symbols), name="shares")
 
-    def _in_turn(self, time: pd.Timestamp) -> pd.Timestamp:
-        """The time on the stream's own clock, if it comes after the latest bar."""
+    def _times_with(self, stated: Times) -> Times:
+        """The times of these new bars and, while those may yet change, of all the earlier ones."""
+        if self._stated or (self.now is None and isinstance(stated, list)):
+            return bar_times([*(self._stated or ()), *stated], self.symbols)
         if self.now is None:
-            return time
-        if time.tz != self.now.tz:
-            time = in_zone(time, self.now.tz)
-        if time <= self.now:
-            raise DataError(f"the stream is already at {bar_name(self.now)}. Bars come in order.")
-        return time
+            return stated
+        first = next_time(stated[0], self.now, self._setup.tape.is_intraday)
+        if isinstance(stated, list):
+            return [first]
+        return stated.tz_convert(first.tz) if first.tz else stated.tz_localize(None)
 
-    def _set_zone(self, zone: tzinfo | None) -> None:
-        if self.now is None:
-            self._setup.tape.zone, self._setup.span = zone, self._setup.options.span(zone)
+    def _refuse_jumps(self, quotes: Quotes, instant: int, splits: bool) -> None:
+        if not self._accept_jumps:
+            may_split = splits and not self._setup.includes_dividends
+            refuse_jumps(quotes, instant, self._last_close, self._setup.tape, may_split)
+
+    def _refuse_no_volume(self, volume: Floats | None) -> None:
+        if self._needs_volume and volume is None and "volume" not in self._setup.tape.given:
+            raise DataError("VolumeCap and impact_bps need its volume.")
+
+    def _add(self, stated: Times, times: Times, quotes: Quotes) -> None:
+        """Put bars on the tape. Start again if they show the earlier ones to be of another kind."""
+        setup, tape, config = self._setup, self._setup.tape, self._setup.tape.config
+        instants = np.array([times[0].value]) if isinstance(times, list) else nanoseconds(times)
+        earlier, zone = instants[: -len(stated)], times[-1].tz
+        if self._stated is not None:
+            self._stated = None if is_settled(instants) else [*self._stated, *stated]
+        if not tape.length or (len(earlier) and not tape.has_times(earlier, zone)):
+            self._setup = setup.redated(earlier, zone)
+        self._setup.add(instants[-len(stated) :], quotes)
+        if self._setup is not setup or tape.config is not config:
+            self._clock = self._setup.clock(*self._strategy, is_live=True)
 
     def _advance(self, now: pd.Timestamp, closes: list[float], ledger: Records) -> None:
         if self.now is None or now.microsecond or now.nanosecond:
@@ -141,7 +237,10 @@ class Stream:
             b if a != a else a for a, b in zip(closes, self._last_close, strict=True)
         ]
         try:
-            self._clock.run(self._setup.first, self._setup.stop, ledger)
+            setup, clock = self._setup, self._clock
+            if clock.bar < setup.stop - 1 and len(ledger):  # only the last bar's events are told
+                clock.run(setup.first, setup.stop - 1)
+            clock.run(setup.first, setup.stop, ledger)
         except BaseException as error:  # the signal's or the sizer's state is now unknown
             self._stopped = str(error) or type(error).__name__
             raise
@@ -172,12 +271,3 @@ def checked_symbols(symbols: Any) -> tuple[str, ...]:
 
 def in_order(prices: Prices, symbols: tuple[str, ...]) -> Prices:
     return prices if prices.symbols == symbols else prices[symbols]
-
-
-def in_zone(time: pd.Timestamp, zone: tzinfo | None) -> pd.Timestamp:
-    """A daily bar keeps its date, and any other its instant."""
-    if zone and time.tz:
-        return time.tz_convert(zone)
-    if not zone and time == time.normalize():
-        return time.tz_localize(None)
-    raise DataError("it and the earlier bars must both have a time zone, or neither.")

@@ -64,7 +64,7 @@ def test_some_bars_and_then_more_equal_all_at_once(zone):
         ("03/01/2024", {}, "its time must be like"),
         (None, {}, "its time must be like"),
         (pd.NaT, {}, "its time must be like"),
-        ("2024-01-03 16:00Z", {}, "both have a time zone, or neither"),
+        ("2024-01-02 16:00Z", {}, "both have a time zone, or neither"),
         (DAYS[2], {"close": [1]}, "1 number.s. for 2 symbol"),
         (DAYS[2], {"close": None}, "for 2 symbol"),
         (DAYS[2], {"close": [1, "x"]}, "must hold numbers"),
@@ -73,9 +73,8 @@ def test_some_bars_and_then_more_equal_all_at_once(zone):
         (DAYS[2], {"close": {}}, "no close at all"),
         (DAYS[2], {"close": {"Z": 1}}, "no prices for 'Z'"),
         (DAYS[2], {"close": [100, 1]}, "A moves from 1 to 100"),
-        (DAYS[2], {"close": {"A": 1}, "dividends": {"B": 0.1}}, "B has dividends but no close"),
         (DAYS[2], {"open": [1, -1]}, "B's open cannot be -1"),
-        (DAYS[2], {"high": [1, 1], "low": [1, 2]}, "B's high is below its low"),
+        (DAYS[2], {"high": [1, 100]}, "B's high is in another unit"),
     ],
 )
 def test_a_bad_bar_is_refused_and_changes_nothing(time, bar, message):

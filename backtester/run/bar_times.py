@@ -1,0 +1,71 @@
+"""The times of a stream's bars, read as `load` reads those of a table."""
+
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from backtester.arrays import DAY, Ints
+from backtester.data.cleaning.history import looks_daily
+from backtester.data.cleaning.markets import CRYPTO, market_of
+from backtester.data.cleaning.periods import period_ends, period_of
+from backtester.data.readers.dates import nanoseconds
+from backtester.errors import DataError
+from backtester.market.calendar import FIRST_BARS, are_long_bars, bar_name
+from backtester.run.options import ISO_DATE
+
+
+def checked_time(time: Any) -> pd.Timestamp:
+    try:
+        if isinstance(time, date | np.datetime64) or ISO_DATE.fullmatch(time.strip()):
+            moment: pd.Timestamp = pd.Timestamp(time)
+            if 1677 < moment.year < 2262:
+                return moment
+    except (AttributeError, TypeError, ValueError):
+        pass
+    raise DataError(f"its time must be like 2024-01-31 or 2024-01-31 16:00, not {time!r}.")
+
+
+def bar_times(stated: list[pd.Timestamp], symbols: tuple[str, ...]) -> pd.DatetimeIndex:
+    """A daily bar has its date, a longer one its period's end, and any other its instant."""
+    wall = nanoseconds(pd.DatetimeIndex([time.tz_localize(None) for time in stated]))
+    if not looks_daily(wall):
+        return rising(pd.DatetimeIndex([in_zone(time, stated[0]) for time in stated]))
+    dates = wall - wall % DAY
+    rising(pd.DatetimeIndex(dates))
+    if period := period_of(dates):
+        dates = period_ends(dates, period, any(market_of(symbol) is CRYPTO for symbol in symbols))
+    return rising(pd.DatetimeIndex(dates).as_unit(stated[0].unit))
+
+
+def is_settled(times: Ints) -> bool:
+    """Whether no later bar can change how these are read."""
+    return len(times) >= FIRST_BARS and not are_long_bars(times)
+
+
+def next_time(time: pd.Timestamp, latest: pd.Timestamp, is_intraday: bool) -> pd.Timestamp:
+    """The time of the bar after `latest`, in a stream whose kind of bar is settled."""
+    if is_intraday:
+        time = in_zone(time, latest)
+    elif time.tz or time.value % DAY:
+        time = time.tz_localize(None).normalize()
+    if time <= latest:
+        raise out_of_order(latest)
+    return time
+
+
+def in_zone(time: pd.Timestamp, earlier: pd.Timestamp) -> pd.Timestamp:
+    if (time.tz is None) != (earlier.tz is None):
+        raise DataError("it and the earlier bars must both have a time zone, or neither.")
+    return time if time.tz == earlier.tz else time.tz_convert(earlier.tz)
+
+
+def rising(times: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    if len(late := np.flatnonzero(times[1:] <= times[:-1])):
+        raise out_of_order(times[late[0]])
+    return times
+
+
+def out_of_order(latest: pd.Timestamp) -> DataError:
+    return DataError(f"the stream is already at {bar_name(latest)}. Bars come in order.")

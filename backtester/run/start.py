@@ -1,0 +1,75 @@
+"""When a run starts and ends, unless `start=` and `end=` say."""
+
+import numpy as np
+
+from backtester.arrays import Ints, Records
+from backtester.contracts import BlockSignal, BlockSizer
+from backtester.data.prices import Prices, some
+from backtester.engine.account import NO_LEDGER
+from backtester.engine.clock import Clock
+from backtester.engine.history import History
+from backtester.errors import DataError
+from backtester.market.tape import Tape
+from backtester.signals import Hold
+from backtester.sizers import FixedWeights
+
+
+def half_listed(first_priced: Ints) -> int:
+    """The bar by which half of the assets have had a price."""
+    return int(np.sort(first_priced)[(len(first_priced) - 1) // 2])
+
+
+def common_stop(prices: Prices) -> int:
+    """The bar after the one by which most assets' data has ended."""
+    close = prices.quotes.close
+    if not np.isnan(close[-1].min()):
+        return len(close)
+    priced = ~np.isnan(close)
+    stops = np.sort((len(close) - priced[::-1].argmax(axis=0))[priced.any(axis=0)])
+    return int(stops[len(stops) // 2]) if len(stops) else len(close)
+
+
+def fixed_assets(signal: BlockSignal, sizer: BlockSizer, tape: Tape) -> list[int]:
+    """The assets of a fixed portfolio, and none for any other strategy."""
+    if not (isinstance(signal, Hold) and isinstance(sizer, FixedWeights)):
+        return []
+    held = [symbol for symbol, weight in sizer.weights.items() if weight]
+    return [tape.place[symbol] for symbol in held if symbol in tape.place]
+
+
+class FixedPortfolioClock(Clock):
+    """Opens the account once all of `assets` have had a price."""
+
+    assets: list[int]
+
+    def all_listed(self) -> int:
+        return int(self.tape.first_priced[self.assets].max())
+
+    def run(self, start: int, stop: int, ledger: Records = NO_LEDGER) -> None:
+        super().run(max(start, self.all_listed()), stop, ledger)
+
+    def history(self, start: int) -> History:
+        if self.all_listed() >= self.bar:
+            raise DataError(
+                f"There is no price for {self.listed_from(self.bar)} by "
+                f"{self.tape.bar_name(self.bar - 1)}, so the portfolio cannot start. Leave it "
+                "out, or set start= to hold its weight in cash."
+            )
+        return super().history(max(start, self.all_listed()))
+
+    def listed_from(self, bar: int) -> str:
+        late = [asset for asset in self.assets if self.tape.first_priced[asset] >= bar]
+        return some([self.tape.symbols[asset] for asset in late])
+
+
+def late_start(clock: Clock, opened: int, first: int) -> list[str]:
+    """A note, if the account opened on bar `opened` because it waited for listings."""
+    if opened > 0 and isinstance(clock, FixedPortfolioClock) and opened == clock.all_listed():
+        cause = f"with the first price of {clock.listed_from(opened)}"
+    elif 0 < opened == first:
+        cause = "when half of the assets are listed"
+    else:
+        return []
+    return [
+        f"The run starts on {clock.tape.bar_name(opened)}, {cause}. Set start= to begin earlier."
+    ]
