@@ -14,15 +14,19 @@ from backtester.data.cleaning.adjustments import total_return
 from backtester.data.cleaning.alignment import check_bar_lengths
 from backtester.data.cleaning.history import AssetBars, checked
 from backtester.data.cleaning.jumps import check_jumps
-from backtester.data.options import LoadOptions
+from backtester.data.cleaning.non_prices import refuse_non_prices
+from backtester.data.cleaning.splits import state_splits
+from backtester.data.options import LoadOptions, Splits
 from backtester.data.prices import Prices
 from backtester.data.readers.asset_bars import read_histories
+from backtester.data.readers.crsp import crsp_columns, read_crsp
 from backtester.data.readers.fast_path import clean_closes
 from backtester.data.readers.files import File, find_files, read_tables
 from backtester.data.readers.layout import find_layout
+from backtester.data.readers.returns import read_returns
 from backtester.data.readers.table import Table, from_arrow, from_frame
-from backtester.data.readers.vocabulary import FACTOR_RETURNS, RATES, field_of, plain
-from backtester.errors import DataError
+from backtester.data.readers.vocabulary import RATES, field_of, plain
+from backtester.errors import DataError, refuse_unknown
 
 Source: TypeAlias = (
     "Prices | pd.DataFrame | pd.Series[Any] | str | os.PathLike[str] "
@@ -39,6 +43,8 @@ def load(
     *,
     columns: Mapping[str, str] | None = None,
     adjusted: bool | None = None,
+    returns: bool | str | None = None,
+    splits: Splits | None = None,
     dayfirst: bool | None = None,
     decimal: str | None = None,
     accept_jumps: bool | Collection[str] = False,
@@ -48,27 +54,64 @@ def load(
 ) -> Prices:
     """Read prices, so that a holding earns its total return exactly once.
 
-    `source` is a CSV, Excel or Parquet file, a folder, a DataFrame, a Series or an Arrow table; or
-    a list of those, or a dict of them by symbol. Where it is ambiguous, the error names an option:
+    Most sources need no option. Where one is ambiguous, the error names the option to give.
 
-    columns: headers that are not known, as in `{"Kurs": "close", "Tag": "date"}`.
-    adjusted: whether the closes include dividends, where no adjusted close shows it.
-    dayfirst: whether 01/02/2024 is in February.
-    decimal: the decimal mark, "." or ",".
-    accept_jumps: True, or the symbols whose hundredfold or split-sized moves are real.
-    timezone: the zone of intraday times that state none.
-    sheet: the one sheet of a workbook to read.
-    encoding: of text that is not UTF-8, UTF-16 or Windows-1252.
+    Args:
+        source: A CSV, Excel, Parquet or zip file, a folder, a pattern, a DataFrame, a Series or an
+            Arrow table; or a list of those, or a dict of them by symbol.
+        columns: What unknown headers mean, as in `{"Loppu": "close", "Memo": "ignore"}`. By
+            default, only known headers are read.
+        adjusted: True if the closes include splits and dividends, and False if they leave
+            dividends out. By default, the source's other columns decide.
+        returns: How the source writes returns, if it holds them in place of prices: True or
+            "fraction" (0.02), "percent" (2), "gross" (1.02) or "log". Each asset then starts at
+            100, one bar before its first return. By default, values that look like returns are
+            refused; False reads them as prices.
+        splits: Splits that the source does not list, as in `{"AAPL": {"2020-08-31": 4}}`: by
+            symbol and ex-date, the new shares for an old one, or text such as "3:2". A ratio of 1
+            says that the move on that date is real. None by default.
+        accept_jumps: True, or the symbols whose hundredfold and split-sized moves are all real.
+            False by default, which refuses them.
+        dayfirst: Whether 01/02/2024 is in February. By default, the other dates decide.
+        decimal: The decimal mark, "." or ",". By default, the numbers decide.
+        timezone: The zone of intraday times that state none, such as "America/New_York". By
+            default they stay without one.
+        sheet: The one sheet of a workbook to read. By default, every sheet with prices.
+        encoding: The encoding of text, such as "cp1252". By default it is recognised.
+
+    Raises:
+        DataError: The source is unreadable, ambiguous or wrong. The message says where.
+
+    Example:
+        >>> from backtester.data import load, sample
+        >>> closes = sample("KO", "PEP").close
+        >>> load(closes, adjusted=True).symbols
+        ('KO', 'PEP')
+        >>> returns = closes.pct_change().dropna()
+        >>> load(returns, returns=True).close.iloc[0].tolist()
+        [100.0, 100.0]
     """
-    if isinstance(source, Prices):
+    if isinstance(source, Prices) and splits is None:
         return source
-    as_it_is = columns is None and timezone is None and adjusted in (None, True, False)
+    as_it_is = columns is timezone is returns is splits is None and adjusted in (None, True, False)
     if as_it_is and isinstance(source, pd.DataFrame) and (prices := clean_closes(source, adjusted)):
         return prices
     options = LoadOptions(
-        columns, adjusted, dayfirst, decimal, accept_jumps, timezone, sheet, encoding
+        columns,
+        adjusted,
+        dayfirst,
+        decimal,
+        accept_jumps,
+        timezone,
+        sheet,
+        encoding,
+        returns,
+        splits,
     )
-    return combine(read_source(source, options))
+    named = options.stated_splits
+    prices = combine(read_source(source, options))
+    refuse_unknown(named, prices.symbols, "splits= (--splits)")
+    return prices
 
 
 def combine(histories: Sequence[AssetBars]) -> Prices:
@@ -93,6 +136,11 @@ def read_source(source: object, options: LoadOptions, symbol: str | None = None)
         histories = _read_files(find_files(source), options, symbol)
     elif isinstance(source, Prices):
         histories = source.histories()
+        for history in histories:
+            if (symbol or history.symbol) in options.stated_splits:
+                history.symbol = symbol or history.symbol
+                history.origin.notes = list(history.origin.notes)  # the source keeps its own
+                _check_moves(history, options)
     elif isinstance(source, Mapping):
         histories = [h for key, one in source.items() for h in read_source(one, options, str(key))]
     elif isinstance(source, pd.DataFrame | pd.Series) or hasattr(source, "__arrow_c_stream__"):
@@ -115,9 +163,17 @@ def read_source(source: object, options: LoadOptions, symbol: str | None = None)
 
 def finish(history: AssetBars, options: LoadOptions) -> AssetBars:
     """From bars as their source states them to bars that can be traded on."""
-    history = total_return(checked(history), options.adjusted)
-    check_jumps(history, options.accepts_jumps(history.symbol))
+    history = checked(history)
+    if not history.origin.from_returns:
+        history = total_return(history, options.adjusted)
+    _check_moves(history, options)
     return history
+
+
+def _check_moves(history: AssetBars, options: LoadOptions) -> None:
+    stated = state_splits(history, options.stated_splits.get(history.symbol, {}))
+    if len(stated) or not (history.origin.from_returns and history.origin.split_adjusted):
+        check_jumps(history, stated, options.accepts_jumps(history.symbol))
 
 
 def _in_memory(source: Any, symbol: str | None) -> Table:
@@ -161,25 +217,35 @@ def _read_file(path: File, options: LoadOptions, symbol: str | None) -> list[Ass
 def _read_table(table: Table, options: LoadOptions, symbol: str | None) -> list[AssetBars]:
     if not table.columns or not len(table.columns[0]):
         raise DataError(f"{table.name} is empty.")
-    layout = find_layout(table, options)
-    _refuse_other_series(table, [symbol or name or table.symbol for name in layout.assets])
-    histories = read_histories(table, layout, options)
+    if crsp := crsp_columns(table, options):
+        histories = read_crsp(table, crsp, options)
+    elif options.returns:
+        histories = read_returns(table, find_layout(table, options), options)
+    else:
+        histories = _read_prices(table, options, symbol)
     if symbol and len(histories) == 1:
         histories[0].symbol = symbol
+    for history in histories:
+        history.origin.in_memory = table.in_memory
     return [finish(history, options) for history in histories]
 
 
-def _refuse_other_series(table: Table, symbols: list[str]) -> None:
+def _read_prices(table: Table, options: LoadOptions, symbol: str | None) -> list[AssetBars]:
+    layout = find_layout(table, options)
+    _refuse_rates(table, [symbol or name or table.symbol for name in layout.assets])
+    histories = read_histories(table, layout, options)
+    if options.returns is None:
+        for history in histories:
+            refuse_non_prices(history)
+    return histories
+
+
+def _refuse_rates(table: Table, symbols: list[str]) -> None:
     for symbol in symbols:
         if plain(symbol) in RATES:
             raise RateError(
                 f"{table.name}: {symbol} is an interest rate, not a price. Give it as cash_rate= "
                 "(--cash-rate), or read it with backtester.data.load_rate."
-            )
-        if plain(symbol) == FACTOR_RETURNS:
-            raise DataError(
-                f"{table.name} holds factor returns in percent, not prices. Read it with pandas "
-                "and compound them: load((1 + returns / 100).cumprod())."
             )
 
 

@@ -1,5 +1,6 @@
 """The options by which every command gets its prices."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -27,7 +28,16 @@ Columns = Annotated[
     str | None, _option("--columns", "Unknown headers, as in Tag=date,Kurs=close.", "PAIRS")
 ]
 Adjusted = Annotated[
-    bool | None, _option("--adjusted/--unadjusted", "Whether the closes include dividends.")
+    bool | None,
+    _option("--adjusted/--unadjusted", "Whether the closes are adjusted."),
+]
+Returns = Annotated[
+    str | None,
+    _option("--returns", "The files hold returns: fraction, percent, gross, log, or no.", "UNIT"),
+]
+Splits = Annotated[
+    str | None,
+    _option("--splits", "Unlisted splits, as in AAPL@2020-08-31=4; 1 for a real move.", "LIST"),
 ]
 DayFirst = Annotated[bool | None, _option("--dayfirst/--monthfirst", "How to read 01/02/2024.")]
 Decimal = Annotated[str | None, _option("--decimal", "The decimal mark: . or ,", "MARK")]
@@ -48,7 +58,6 @@ def read_prices(
     start: str | None = None,
     end: str | None = None,
     interval: str = "1d",
-    columns: str | None = None,
     accept_jumps: bool = False,
     **options: Any,
 ) -> "Prices":
@@ -65,10 +74,28 @@ def read_prices(
         sources.append(data.yahoo(yahoo, start, end, interval, accept_jumps=accept_jumps))
     return data.load(
         sources[0] if len(sources) == 1 else sources,
-        columns=_pairs(columns) if columns else None,
         accept_jumps=accept_jumps,
-        **{name: value for name, value in options.items() if value is not None},
+        **load_arguments(options),
     )
+
+
+def load_arguments(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that were given, as `load` takes them."""
+    parsers = {"columns": _pairs, "splits": _splits, "returns": lambda unit: unit != "no" and unit}
+    given = {name: value for name, value in options.items() if value not in (None, "")}
+    return {name: parsers[name](v) if name in parsers else v for name, v in given.items()}
+
+
+def _splits(text: str) -> dict[str, dict[str, str]]:
+    splits: dict[str, dict[str, str]] = {}
+    for entry in text.split(","):
+        if not (found := re.fullmatch(r"(.+)@([^=]+)=(.+)", entry)):
+            raise ParameterError(
+                f"--splits takes a list such as AAPL@2020-08-31=4,GE@2021-08-02=1:8, not {text!r}."
+            )
+        symbol, date, ratio = map(str.strip, found.groups())
+        splits.setdefault(symbol, {})[date] = ratio
+    return splits
 
 
 def _pairs(text: str) -> dict[str, str]:

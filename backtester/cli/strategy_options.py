@@ -57,6 +57,8 @@ def price_options(
     interval: reading.Interval = "1d",
     columns: reading.Columns = None,
     adjusted: reading.Adjusted = None,
+    returns: reading.Returns = None,
+    splits: reading.Splits = None,
     dayfirst: reading.DayFirst = None,
     decimal: reading.Decimal = None,
     accept_jumps: reading.AcceptJumps = False,

@@ -16,10 +16,12 @@ CLEAR_SPLIT = np.log(1.24)  # a smaller one is lost among a day's moves
 
 def total_return(history: AssetBars, adjusted: bool | None) -> AssetBars:
     """Leave only the fields of `Quotes`. `adjusted` says whether the close includes dividends."""
+    history.origin.split_adjusted |= history.origin.includes_dividends is not None  # by its vendor
     if adjusted is not None:
         history.origin.includes_dividends = adjusted
     if _use_adjusted_columns(history):
         adjusted = True
+    history.origin.split_adjusted |= bool(adjusted) or "adj_close" in history.fields
     priced = on_priced_bars(history, rebase=False)
     if not len(priced.rows):
         return priced
@@ -98,7 +100,7 @@ def _splits_show(history: AssetBars, adjusted: bool | None) -> bool:
     if "adj_close" in fields:
         return bool(shows[0])
     # Dividing by a small split would have left fractions of a cent.
-    in_cents = _whole_cents(close[: bars[0]]).mean() > 0.9
+    in_cents = whole_cents(close[: bars[0]]).mean() > 0.9
     return not adjusted and bool(in_cents or (adjusted is False and shows[0]))
 
 
@@ -143,7 +145,15 @@ def _follow(history: AssetBars, vendor: Floats) -> None:
 def _implied_yield(history: AssetBars, vendor: Floats) -> Floats:
     """The log of what each bar pays beyond its price, according to the adjusted close."""
     price_only = {name: v for name, v in history.fields.items() if name != "dividends"}
-    return np.log(vendor[1:] / vendor[:-1] / growth(price_only))
+    implied = np.log(vendor[1:] / vendor[:-1] / growth(price_only))
+    paid = np.log1p(history.fields["dividends"][1:] / history.fields["close"][1:])
+    # On weekly and monthly bars, Yahoo's adjusted close steps one bar after the dividend.
+    for bar in np.flatnonzero(paid[:-1]).tolist():
+        late, own, following = implied[bar + 1], paid[bar], paid[bar + 1]
+        if abs(implied[bar]) < 0.3 * own and 0.7 * own < late < 1.3 * (own + following):
+            moved = late if late < 1.3 * own else own
+            implied[bar : bar + 2] += (moved, -moved)
+    return implied
 
 
 def _adjusts_for_dividends(history: AssetBars, vendor: Floats) -> bool:
@@ -158,7 +168,7 @@ def _reconcile(history: AssetBars, vendor: Floats) -> None:
     fields = history.fields
     close, dividends = fields["close"], fields["dividends"].copy()
     implied, paid = _implied_yield(history, vendor), np.log1p(dividends[1:] / close[1:])
-    tick = 0.01 if _whole_cents(vendor[:50]).all() else 1e-4
+    tick = 0.01 if whole_cents(vendor[:50]).all() else 1e-4
     noise = 1e-3 + tick / vendor[1:] + tick / vendor[:-1]
     differs = np.abs(implied - paid) > noise + 0.3 * paid  # Yahoo divides by the previous close
     if not differs.any():
@@ -189,13 +199,13 @@ def _pays_cash(history: AssetBars, stated: Floats, adjusted: bool | None, jumps:
     """
     if adjusted is not None:
         return not adjusted
-    if jumps and not _whole_cents(stated).all():
+    if jumps and not whole_cents(stated).all():
         return True
     before = slice(np.flatnonzero(history.fields["dividends"])[-1])
     traded = history.fields["close"][before]
-    in_cents = (_whole_cents(stated[before]) | _whole_cents(traded)).mean()
+    in_cents = (whole_cents(stated[before]) | whole_cents(traded)).mean()
     # Splits that the file does not list leave only some prices in cents, but more than chance.
-    by_chance = 0.3 if len(traded) < 200 or _whole_cents(10 * traded).all() else 0.05
+    by_chance = 0.3 if len(traded) < 200 or whole_cents(10 * traded).all() else 0.05
     is_nav = history.origin.headers.get("close", "").lower().startswith("nav")  # quoted finely
     if (in_cents <= by_chance and not is_nav) or history.origin.includes_dividends:
         if "splits" not in history.fields and not history.origin.includes_dividends:
@@ -213,7 +223,7 @@ def _pays_cash(history: AssetBars, stated: Floats, adjusted: bool | None, jumps:
     )
 
 
-def _whole_cents(prices: Floats) -> Flags:
+def whole_cents(prices: Floats) -> Flags:
     """Up to single precision, which Yahoo uses."""
     cents = 100 * prices
     return np.abs(cents - np.round(cents)) <= np.minimum(1.2e-7 * cents + 1e-4, 0.02)

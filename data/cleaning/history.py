@@ -24,6 +24,9 @@ class Origin:
     remarks: list[str] = field(default_factory=list)  # how it was read, for `backtester check`
     notes: list[str] = field(default_factory=list)  # what a reader of any result should know
     includes_dividends: bool | None = None
+    split_adjusted: bool = False  # known to hide no split: adjusted, or with all its factors
+    from_returns: bool = False  # its fields were made to give the source's total return
+    in_memory: bool = False
     exchange: str | None = None
     currency: str | None = None
 
@@ -111,6 +114,9 @@ def intraday_instants(stamps: Stamps, timezone: str | None, name: str) -> Ints:
 
 def checked(history: AssetBars) -> AssetBars:
     """Bars in rising order, each once, with values that can be true."""
+    if "volume" in history.fields and (coded := history.fields["volume"] < 0).any():
+        history.fields["volume"] = np.where(coded, np.nan, history.fields["volume"])
+        history.origin.remarks.append("negative volumes read as unknown")
     for name, values in history.fields.items():
         _check_range(history, name, values)
     return in_order(history)
@@ -174,5 +180,5 @@ def _check_range(history: AssetBars, name: str, values: Floats) -> None:
             "above zero. Correct it, or empty the cell if it is missing."
         )
         if (values < 0).mean() > 0.2:
-            problem += " Returns must be compounded first, and a spread is traded by its legs."
+            problem += " Give returns as returns= (--returns), and trade a spread by its legs."
     raise history.error(bar, name, problem)

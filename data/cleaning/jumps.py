@@ -5,18 +5,21 @@ import numpy as np
 from backtester.arrays import DAY, Floats, Ints
 from backtester.data.cleaning.adjustments import growth
 from backtester.data.cleaning.history import LEVELS, AssetBars
+from backtester.data.cleaning.splits import check_splits
 
 UNIT_FLIP = 70.0  # a hundredfold, less a bad day
 TENFOLD = 9.0
 WILD = 1.8  # a two-for-one split, less a good day
-USUAL_SPLITS = np.array([2, 3, 4, 5, 7, 8, 10, 15, 20, 25, 30, 50])
 HIGHEST_ACCRUAL = 0.25  # a year
 LONG_GAP = 35 * DAY  # across missing months, any move is possible
 ACCEPT = "If it is real, pass accept_jumps=True (--accept-jumps)."
 
 
-def check_jumps(history: AssetBars, accepted: bool) -> None:
-    """Refuse a change of unit or a misplaced split or, if the user accepts it, note it."""
+def check_jumps(history: AssetBars, stated: Ints, accepted: bool) -> None:
+    """Refuse a change of unit, or a misplaced or unlisted split. If it is `accepted`, note it.
+
+    `stated` are the bars whose split, or lack of one, the user has given.
+    """
     if not len(history.rows):
         return
     moves = growth(history.fields)
@@ -24,12 +27,13 @@ def check_jumps(history: AssetBars, accepted: bool) -> None:
     wild = (
         wild[history.instants[wild] - history.instants[wild - 1] <= LONG_GAP] if len(wild) else wild
     )
+    wild = np.setdiff1d(wild, stated) if len(stated) else wild
     found = (
         _unit_flip(history, moves, wild)
         or _lost_decimal_marks(history, moves, wild)
         or _stray_field(history)
         or _repeated_dividend(history)
-        or _misplaced_split(history)
+        or _misplaced_split(history, stated)
     )
     if found and not accepted:
         bar, name, problem, mend = found
@@ -38,8 +42,8 @@ def check_jumps(history: AssetBars, accepted: bool) -> None:
         history.origin.notes.append(
             f"On {history.when(found[0])}, {history.symbol} {found[2]}. That was accepted as real."
         )
-    elif len(wild) and not accepted:
-        _note_unlisted_split(history, wild)
+    else:
+        check_splits(history, stated, accepted)
 
 
 Finding = tuple[int, str, str, str]  # bar, field, problem, mend
@@ -54,7 +58,8 @@ def _unit_flip(history: AssetBars, moves: Floats, wild: Ints) -> Finding | None:
                 f"{moves[bar - 1] - 1:+,.1%} that looks like a change of unit, as from pence to "
                 "pounds"
             )
-            return int(bar), "close", problem, "Put all rows in one unit."
+            mend = "Put all rows in one unit or, if it is a split, give it in splits= (--splits)."
+            return int(bar), "close", problem, mend
     return None
 
 
@@ -100,7 +105,8 @@ def _repeated_dividend(history: AssetBars) -> Finding | None:
     if paid is None or np.count_nonzero(paid) < max(len(paid) / 2, 5):
         return None
     days = np.diff(history.instants) / DAY
-    again = (paid[1:] == paid[:-1]) & (paid[1:] / close[1:] > HIGHEST_ACCRUAL * days / 365)
+    again = np.abs(np.diff(paid)) <= 0.02 * paid[1:]
+    again &= paid[1:] / close[1:] > HIGHEST_ACCRUAL * days / 365
     if again.mean() < 0.3:
         return None
     bar = int(again.argmax()) + 1
@@ -108,27 +114,14 @@ def _repeated_dividend(history: AssetBars) -> Finding | None:
     return bar, "dividends", problem, "Keep each dividend on its ex-date alone."
 
 
-def _note_unlisted_split(history: AssetBars, wild: Ints) -> None:
-    """A crash can open at half the last close too, so this is no reason to stop."""
-    fields, headers = history.fields, history.origin.headers
-    if "open" not in fields or "splits" in headers or history.origin.includes_dividends:
-        return
-    gaps = fields["open"][wild] / fields["close"][wild - 1]
-    near = np.abs(np.abs(np.log(gaps))[:, None] - np.log(USUAL_SPLITS)).min(axis=1) < 0.04
-    for bar, gap in zip(wild[near][:1], gaps[near], strict=False):
-        history.origin.notes.append(
-            f"{history.symbol} opens {gap - 1:+.0%} on {history.when(bar)}, the size of a split. "
-            "If it was one, the returns are wrong: use adjusted prices, or add a column of splits."
-        )
-
-
-def _misplaced_split(history: AssetBars) -> Finding | None:
+def _misplaced_split(history: AssetBars, stated: Ints) -> Finding | None:
     """A total return of the split's own size, near it: it is on the wrong day, or counted twice."""
     splits = history.fields.get("splits")
     if splits is None or (splits == 1).all():
         return None
     moves = np.abs(np.log(growth(history.fields)))
     moves[np.diff(history.instants) > LONG_GAP] = 0
+    moves[stated[splits[stated] == 1] - 1] = 0
     for split in np.flatnonzero(splits != 1).tolist():
         size = abs(np.log(splits[split]))
         # Shares halve now and then, but hardly fall to a third by chance.
@@ -141,5 +134,8 @@ def _misplaced_split(history: AssetBars) -> Finding | None:
                 f"returns {growth(history.fields)[bar - 1] - 1:+.0%}, which looks like its "
                 f"{splits[split]:g}-for-1 split of {history.when(split)} applied wrongly"
             )
-            return bar, "close", problem, "Fetch the prices again, or correct them."
+            mend = "Fetch the prices again, or correct them."
+            if split in stated:
+                mend = "Give the first day at the new price in splits= (--splits), or leave it out."
+            return bar, "close", problem, mend
     return None

@@ -7,7 +7,7 @@ import numpy as np
 from backtester.arrays import DAY, Flags
 from backtester.data.cleaning.adjustments import growth
 from backtester.data.cleaning.history import AssetBars
-from backtester.data.cleaning.jumps import USUAL_SPLITS
+from backtester.data.cleaning.splits import USUAL_SPLITS
 
 LARGE_MOVE = 0.25
 STALE_BARS = 10

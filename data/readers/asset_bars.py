@@ -22,8 +22,9 @@ from backtester.data.cleaning.history import (
 )
 from backtester.data.cleaning.markets import check_currencies, exchange_of, zone_of
 from backtester.data.options import LoadOptions
+from backtester.data.readers.columns import Columns
 from backtester.data.readers.dates import HOUR, NO_TIME, Stamps, read_stamps
-from backtester.data.readers.layout import Columns, Layout
+from backtester.data.readers.layout import Layout
 from backtester.data.readers.numbers import Amounts
 from backtester.data.readers.table import Cells, Table, as_text
 from backtester.data.readers.vocabulary import CURRENCY, PRICE_ONLY_CLOSES, plain

@@ -1,6 +1,6 @@
-"""The short way in, for a DataFrame of closes with which nothing is wrong.
+"""The fast path of `load`, for a DataFrame of closes that needs no cleaning.
 
-It only ever says yes. Whatever it doubts goes the long way, which explains or mends it.
+It raises no errors. It returns None for a doubtful table, which the general reader then handles.
 """
 
 import numpy as np
@@ -11,6 +11,9 @@ from backtester.data.cleaning.alignment import bar_length
 from backtester.data.cleaning.history import SHORTEST_DAY
 from backtester.data.cleaning.jumps import TENFOLD
 from backtester.data.cleaning.markets import currency_notes, markets_of
+from backtester.data.cleaning.non_prices import non_price_kind
+from backtester.data.cleaning.periods import needs_redating
+from backtester.data.cleaning.splits import SMALLEST_MOVE, suspected_splits
 from backtester.data.options import MAX_CELLS
 from backtester.data.prices import Prices, Quotes
 from backtester.data.readers.dates import ticks_of
@@ -33,7 +36,9 @@ def clean_closes(frame: pd.DataFrame, adjusted: bool | None) -> Prices | None:
     daily = len(time) == 1 or instants[1] - instants[0] >= SHORTEST_DAY
     if daily and (time.tz is not None or (instants // DAY * DAY != instants).any()):
         return None
-    close = _sound_copy(frame.values, instants, daily)
+    if daily and needs_redating(instants):
+        return None
+    close = _checked_copy(frame.values, instants, daily, bool(adjusted))
     if close is None:
         return None
     markets = markets_of(symbols)
@@ -53,37 +58,50 @@ def _rising_instants(time: pd.DatetimeIndex) -> Ints | None:
 
 
 @np.errstate(all="ignore")
-def _sound_copy(values: Floats, instants: Ints, daily: bool) -> Floats | None:
+def _checked_copy(values: Floats, instants: Ints, daily: bool, adjusted: bool) -> Floats | None:
     """A copy, if every price is positive and finite, in one unit, on bars of one length.
 
-    A run of prices is sound if it starts at a sound price and no move in it is wild.
+    A run of prices is valid if it starts at a valid price and no move in it is tenfold.
     """
     if values.dtype.kind not in "fiu":
         return None
     close: Floats = np.empty(values.shape)
     close[0] = values[0]
     gaps = not _are_prices(close[0])
+    doubtful = np.zeros(values.shape[1], bool)
     step = max(BLOCK // values.shape[1], 64)
     for bar in range(1, len(close), step):
         block = close[bar - 1 : bar + step]
         block[1:] = values[bar : bar + step]
         moves = block[1:] / block[:-1]
-        if _any_wild(moves):
-            return None
+        if _any_beyond(moves, SMALLEST_MOVE):
+            if _any_beyond(moves, TENFOLD):
+                return None
+            doubtful |= ((moves > SMALLEST_MOVE) | (moves < 1 / SMALLEST_MOVE)).any(axis=0)
         gaps = gaps or bool(np.isnan(moves.min()))
-    return None if gaps and not _sound_gaps(close, instants, daily) else read_only(close)
+    if gaps and not _valid_gaps(close, instants, daily):
+        return None
+    doubtful |= ~(np.fmax(close[0], close[-1]) > 1.5)  # they may be gross returns
+    for asset in doubtful.nonzero()[0]:
+        priced = ~np.isnan(close[:, asset]) if gaps else slice(None)
+        own = close[priced, asset]
+        if non_price_kind(own):
+            return None
+        if not adjusted and any(suspected_splits({"close": own}, instants[priced])):
+            return None
+    return read_only(close)
 
 
 def _are_prices(values: Floats) -> bool:
     return bool(0 < values.min() <= values.max() < np.inf)
 
 
-def _any_wild(moves: Floats) -> bool:
+def _any_beyond(moves: Floats, factor: float) -> bool:
     least, most = np.fmin.reduce(moves, None, initial=1), np.fmax.reduce(moves, None, initial=1)
-    return bool(least < 1 / TENFOLD or most > TENFOLD)
+    return bool(least < 1 / factor or most > factor)
 
 
-def _sound_gaps(close: Floats, instants: Ints, daily: bool) -> bool:
+def _valid_gaps(close: Floats, instants: Ints, daily: bool) -> bool:
     """Look at where each run of prices starts and stops."""
     bars, assets = close.shape
     priced = np.zeros((bars + 2, assets), bool)
@@ -95,7 +113,8 @@ def _sound_gaps(close: Floats, instants: Ints, daily: bool) -> bool:
     if (np.bincount(asset, stop - start, assets) <= 2 * np.bincount(asset, None, assets)).any():
         return False
     first, last = close[start, asset], close[stop - 1, asset]
-    if not _are_prices(first) or _any_wild((first[1:] / last[:-1])[asset[1:] == asset[:-1]]):
+    across = (first[1:] / last[:-1])[asset[1:] == asset[:-1]]
+    if not _are_prices(first) or _any_beyond(across, SMALLEST_MOVE):
         return False
     paces = {bar_length(part, daily) for part in np.array_split(instants, 8)}
     return len(paces - {None}) < 2

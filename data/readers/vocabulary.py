@@ -7,19 +7,20 @@ from functools import lru_cache
 # Headers, without case, accents, spaces or punctuation. Within a field, earlier words win.
 HEADERS = {
     "date": "date datetime tradedate tradingdate tradingday observationdate timestamp opentime "
-    "timeopen datadate pricedate dates day dt gmttime localtime unix unixtime unixtimestamp "
-    "windowstart fecha datum 日期 month period year monat jahr",
+    "timeopen datadate dlycaldt mthcaldt caldt pricedate dates day dt gmttime localtime unix "
+    "unixtime unixtimestamp windowstart fecha datum 日期 交易日期 日付 month period year "
+    "monat jahr",
     "time": "time hour hora uhrzeit zeit",
     "symbol": "symbol ticker symbols tickers tic tscode sym asset instrument security stock code "
-    "permno name",
+    "permno gvkey name",
     "currency": "currency ccy",
     "open": "open openprice openingprice opening pxopen apertura eroffnung eroffn erster "
-    "ouverture ouv abertura otwarcie 开盘",
-    "high": "high highprice pxhigh maximo maxima massimo hoch plushaut najwyzszy 最高",
-    "low": "low lowprice pxlow minimo minima tief plusbas najnizszy 最低",
+    "ouverture ouv abertura otwarcie 开盘 开盘价 始値",
+    "high": "high highprice pxhigh maximo maxima massimo hoch plushaut najwyzszy 最高 最高价 高値",
+    "low": "low lowprice pxlow minimo minima tief plusbas najnizszy 最低 最低价 安値",
     "close": "close closeprice closingprice closing closelast pxlast settle last lastprice price "
     "nav navpershare value cierre ultimo schlusskurs schluss zuletzt cloture dernier zamkniecie "
-    "收盘",
+    "kurs 收盘 收盘价 收盤價 終値",
     "adj_open": "adjopen adjustedopen",
     "adj_high": "adjhigh adjustedhigh",
     "adj_low": "adjlow adjustedlow",
@@ -27,31 +28,37 @@ HEADERS = {
     "adjustedclosingprice adjprice adjustedprice adjusted adjlast cierreajustado "
     "totalreturnindex totreturnindexgrossdvds",
     "volume": "volume vol totalvolume sharestraded pxvolume tickvol tickvolume stucke "
-    "stuecke volumen wolumen 成交量",
+    "stuecke volumen wolumen umsatz 成交量 出来高",
     "dividends": "dividends dividend dividendamount divcash cashdividend cashdividends exdividend "
     "dividendpaid dividendpershare distribution distributions div divs divamt exdividends "
     "dividende dividendo",
     "capital_gains": "capitalgains capitalgain",
     "splits": "splits split stocksplits stocksplit splitcoefficient splitfactor splitratio",
-    "ignore": "ignore change changepercent percentchange pctchange marketcap return returns "
-    "dailyreturn sharesoutstanding totalnetassets netassets",
+    "return": "totalreturn return returns ret dlyret mthret dailyreturn dailyreturns weeklyreturn "
+    "monthlyreturn monthlyreturns annualreturn logreturn grossreturn rendite pctchange "
+    "changepercent percentchange",
+    "asset": "",  # only in `columns=`: the header is a symbol, and the column holds its closes
+    "ignore": "ignore change marketcap sharesoutstanding totalnetassets netassets",
 }
 FIELDS = {
     word: (field, rank)
     for field, words in HEADERS.items()
     for rank, word in enumerate(words.split())
 }
+PARTS_OF_A_BAR = ("open", "high", "low", "volume", "dividends", "capital_gains", "splits")
 LABELS = ("date", "time", "symbol", "currency")  # the fields that hold no amount
 
 # Unknown headers on which returns may depend.
 ADJUSTMENTS = r"(^div|dividend)(?!.*(yield|yld|date))|split|(?<!un)adj(?!.*vol)"
+RETURN_WORDS = r"(?i)return|(?<![a-z])(ret|pct)(?![a-z])|%"
 BREAK = r"[_.,:|\s]+"  # between a symbol and a field in one header
 
 # Alone these are tickers: Citigroup, Realty Income, Visa.
 INITIALS = {"t": "date", "o": "open", "h": "high", "l": "low", "c": "close", "v": "volume"}
 
-# Beside unknown headers, these name an asset: Value and Growth, or Navistar.
-WEAK_CLOSES = ("value", "Value", "VALUE", "NAV")
+# Beside other prices, these name an asset: Value and Growth, or Navistar. The next may or may not.
+ASSET_NAMES = ("value", "Value", "VALUE", "NAV")
+AMBIGUOUS_CLOSES = {"last", "price", "nav", "settle", *HEADERS["return"].split()}
 
 # The corner cells of a header of two rows.
 LEVELS = {"", "price", "ticker", "attributes", "symbols", "symbol", "field"}
@@ -119,6 +126,8 @@ def is_ticker(header: str) -> bool:
         return False
     if header in ("LOW", "OPEN"):  # Lowe's and Opendoor; a bar's would have a CLOSE beside them
         return True
+    if re.search(RETURN_WORDS, header):
+        return False
     words = [header, *re.split(BREAK, header)]
-    special = {*RATES, FACTOR_RETURNS, "index", "unnamed"}
+    special = {*RATES, "index", "unnamed"}
     return not any(plain(word) in FIELDS or plain(word) in special for word in words)

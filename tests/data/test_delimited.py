@@ -133,7 +133,6 @@ BAD = {
     "text first": (CLEAN.replace("1200.5", "#REF!"), r"row 2, column 'Close': '#REF!'"),
     "text after gaps": ("T\n\n" + CLEAN + "\n2024-01-17,x,1\n", r"row 8, column 'Close'"),
     "mixed marks": (spelled(["1200.5", "1210.25", "1190,5"]), r"row 4, column 'Close'"),
-    "negative volume": (CLEAN.replace(",30", ",-30"), r"row 4 .*'Volume'"),
     "no date": (CLEAN.replace("2024-01-15", ""), r"row 3, column 'Date'.*missing"),
     "no such date": (CLEAN.replace("01-15", "02-30"), r"row 3, column 'Date': '2024-02-30'"),
     "extra cell": (CLEAN.replace("1210.25", "1,210.25"), r"row 3, column 'Volume'.*4 cells"),

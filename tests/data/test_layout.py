@@ -122,8 +122,8 @@ def test_unknown_headers_are_named_and_never_taken_for_assets(read):
         ("2024-01-12,2,3\n2024-01-15,2,3\n", "no header"),
         ("Date,Symbol,Close\n2024-01-12,A,2\n2024-01-12,,3\n", "row 3, column 'Symbol'"),
         ("Date,DTB3\n2024-01-12,5.2\n", "interest rate.*cash_rate"),
-        (",Mkt-RF,SMB\n20240112,0.1,-0.2\n", "factor returns"),
-        ("Date,SPY\n2024-01-12,0.01\n2024-01-15,-0.02\n", "Returns must be compounded"),
+        (",Mkt-RF,SMB\n20240112,0.1,-0.2\n", "looks like returns"),
+        ("Date,SPY\n2024-01-12,0.01\n2024-01-15,-0.02\n", "returns=True"),
     ],
 )
 def test_tables_that_hold_no_prices(read, text, message):
@@ -148,7 +148,7 @@ def test_two_files_for_one_symbol_must_agree(save):
         {"encoding": "runes"},
         {"encoding": "hex"},
         {"columns": ["close"]},
-        {"columns": {"Kurs": "Preis"}},
+        {"columns": {"Loppu": "Preis"}},
         {"accept_jumps": 3},
     ],
 )

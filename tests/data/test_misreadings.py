@@ -98,13 +98,6 @@ def test_a_dividend_filled_down_its_column_is_not_paid_every_day():
         assert load(real, adjusted=False).dividends.iloc[-1, 0] == real["dividend"].iloc[-1]
 
 
-@pytest.mark.parametrize(("opened", "noted"), [(25.3, True), (90, False), (42, False)])
-def test_an_open_at_a_fraction_of_the_last_close_may_be_an_unlisted_split(read, opened, noted):
-    prices = read(table("Date,Open,Close", "99,100", f"{opened},26", "26,27"))
-    assert closes(prices) == [100, 26, 27]
-    assert any("2024-01-15, the size of a split" in note for note in prices.notes) == noted
-
-
 def test_a_sheet_a_field(tmp_path):
     with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
         for sheet, values in {"Open": 50, "Close": 52, "Adj Close": CLOSES}.items():

@@ -49,7 +49,8 @@ def test_files_of_several_assets(real_prices, name):
 
 def test_every_market_file_loads_with_all_its_bars(real_prices):
     market = real_prices / "market"
-    paths = [p for p in market.glob("*/*") if p.parent.name not in ("rates", "vendor_errors")]
+    others = ("rates", "macro", "vendor_errors")
+    paths = [path for path in market.glob("*/*") if path.parent.name not in others]
     assert len(paths) > 60
     for path in paths:
         rows = [row for row in path.read_text().split("\n") if row[:1].isdigit()]

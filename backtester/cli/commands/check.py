@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from backtester.cli.option_groups import deferred
-from backtester.cli.price_options import read_prices
+from backtester.cli.price_options import load_arguments, read_prices
 from backtester.cli.strategy_options import price_options, uses
-from backtester.errors import DataError
+from backtester.errors import DataError, refuse_unknown
 
 if TYPE_CHECKING:
     from backtester.data import Prices
@@ -39,17 +39,24 @@ def command(unread: "partial[Prices]") -> None:
     if failed:
         raise typer.Exit(1)
     if loaded:
-        _summarise(load(loaded))
+        prices = load(loaded)
+        refuse_unknown(load_arguments(options).get("splits", ()), prices.symbols, "--splits")
+        _summarise(prices)
 
 
 def _check(
     path: PathLike[str] | None, yahoo: str | None, options: dict[str, Any]
 ) -> list["Prices"]:
     """Describe a file or, without one, Yahoo's symbols."""
-    from backtester.data.loading import RateError
+    from backtester.data.loading import RateError, combine, read_source
+    from backtester.data.options import LoadOptions
 
     try:
-        prices = read_prices([path], **options) if path else read_prices([], yahoo, **options)
+        if path:  # not through `load`, since --splits may name the assets of other files
+            given = load_arguments(options | {"interval": None})
+            prices = combine(read_source(path, LoadOptions(**given)))
+        else:
+            prices = read_prices([], yahoo, **options | {"splits": None})
     except RateError:
         _describe_rate(str(path), options)
         return []

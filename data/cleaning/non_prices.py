@@ -1,0 +1,67 @@
+"""Columns that would load as an asset, but hold returns or volumes."""
+
+import re
+
+import numpy as np
+
+from backtester.arrays import Floats
+from backtester.data.cleaning.history import AssetBars
+from backtester.data.readers.vocabulary import RETURN_WORDS
+
+SAMPLE = 500  # bars that are enough to tell
+LAG = 8
+AS_RETURNS = (
+    "If the table holds returns, say how they are written: returns=True for fractions such as "
+    "0.02, or 'percent', 'gross' (1.02) or 'log' (--returns fraction, percent, gross or log)."
+)
+
+
+def refuse_non_prices(bars: AssetBars) -> None:
+    """Refuse a lone column whose values are not those of a price."""
+    if bars.fields.keys() != {"close"} or not len(bars.rows):
+        return
+    header, values = bars.origin.headers["close"], bars.fields["close"]
+    if kind := non_price_kind(values, header):
+        raise bars.error(
+            int(np.argmax(values <= 0)),
+            "close",
+            f"{bars.symbol} looks like {kind}, not prices. "
+            + f"{AS_RETURNS} " * ("returns" in kind)
+            + f"To leave the column out, pass columns={ {header: 'ignore'} } "
+            f"(--columns {header + '=ignore'!r})."
+            + " If it does hold prices, pass returns=False (--returns no)."
+            * bool(values.min() > 0),
+        )
+
+
+def non_price_kind(values: Floats, header: str = "") -> str | None:
+    """What the values are, if they are no prices. A price wanders; the others stay at a level."""
+    values = values[:SAMPLE]
+    if np.count_nonzero(values < 0) > 0.2 * len(values):
+        return "returns or changes"
+    if re.search(RETURN_WORDS, header):
+        is_index = values.min() > 0 and (values.max() > 10 or is_smooth(values, 0.03))
+        if not is_index or values.max() < 0.5:
+            return "returns"
+    if len(values) < 30 or not 0 < values.min() <= values.max() < np.inf:
+        return None
+    near_one = abs(values[-1] - 1) < 0.5 and abs(values.mean() - 1) < 0.05
+    if not near_one and (values.max() < 10_000 or is_smooth(values)):
+        return None
+    logs = np.log(values)
+    step = np.diff(logs).std()
+    if step < 0.002:  # a money-market fund or a pegged currency
+        return None
+    # The variance ratio is 1 for a random walk, and 1 / LAG for independent values.
+    ratio = ((logs[LAG:] - logs[:-LAG]).std() / step) ** 2 / LAG
+    if near_one:  # independent values also differ from their neighbours as much as from the rest
+        return "gross returns" if 0.05 < ratio < 0.25 and step > 1.2 * logs.std() else None
+    return "volumes" if 0.05 < ratio < (0.25 if (values % 1).any() else 0.4) else None
+
+
+def is_smooth(values: Floats, typical_move: float = 0.1) -> bool:
+    """Whether the values are positive, and most differ little from the one before, as prices do."""
+    if not len(values) or not 0 < values.min() <= values.max() < np.inf:
+        return False
+    large = np.abs(np.diff(np.log(values))) > typical_move
+    return 2 * np.count_nonzero(large) <= len(large)

@@ -1,0 +1,86 @@
+"""Prices from returns."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from backtester.arrays import DAY, Floats, Ints
+from backtester.data.cleaning.history import AssetBars, distinct, in_order
+from backtester.data.cleaning.non_prices import AS_RETURNS
+
+FIRST_PRICE = 100.0
+TOTAL_LOSS = 1e-8  # what is left after a return of -100%, since a price is above zero
+MISSING_PERCENT = (-99.99, -999.0)  # Kenneth French's codes
+
+
+def compound(
+    assets: list[AssetBars], unit: str, accepted: Callable[[str], bool]
+) -> list[AssetBars]:
+    """Turn the field "return" of one table's assets into closes.
+
+    Each starts at 100 on the bar before its first return, so that this return is earned too.
+    `accepted` says of a symbol whether its returns are real however large they are.
+    """
+    assets = [in_order(bars) for bars in assets]
+    clocks = [bars.instants if bars.clock is None else bars.clock for bars in assets]
+    clock = distinct(np.concatenate(clocks))
+    if not len(clock):
+        return [_index(bars, np.empty(0), clock) for bars in assets]
+    clock = np.append(_bar_before(clock, assets[0].daily), clock)
+    return [_index(bars, _gross(bars, unit, accepted(bars.symbol)), clock) for bars in assets]
+
+
+def _gross(bars: AssetBars, unit: str, accepted: bool) -> Floats:
+    values = bars.fields["return"]
+    if unit == "percent":
+        values = np.where(np.isin(values, MISSING_PERCENT), np.nan, values / 100)
+    with np.errstate(over="ignore"):
+        gross = np.exp(values) if unit == "log" else values if unit == "gross" else 1 + values
+    for bar in np.flatnonzero((gross < 0) | np.isinf(gross))[:1]:
+        problem = f"a return of {gross[bar] - 1:+,.0%} is impossible. {AS_RETURNS}"
+        raise bars.error(bar, "return", problem)
+    large = np.abs(gross - 1) > 0.5
+    if large.any() and large.mean() > 0.5 and not accepted:
+        raise bars.error(
+            int(large.argmax()),
+            "return",
+            f"most of {bars.symbol}'s returns are beyond 50% a bar. {AS_RETURNS} If they are "
+            "prices, leave that out. If they are real, pass accept_jumps=True (--accept-jumps).",
+        )
+    return gross
+
+
+def _index(bars: AssetBars, gross: Floats, clock: Ints) -> AssetBars:
+    known = np.flatnonzero(~np.isnan(gross))
+    bars, origin = bars.take(known), bars.origin
+    bars.fields = {"close": FIRST_PRICE * np.maximum(gross[known], TOTAL_LOSS).cumprod()}
+    origin.remarks.append(f"returns, compounded from {FIRST_PRICE:g}")
+    origin.split_adjusted = origin.from_returns = True
+    if not len(known):
+        return bars
+    first, last = np.searchsorted(clock, bars.instants[[0, -1]])
+    if missing := last - first + 1 - len(known):
+        origin.notes.append(
+            f"{bars.symbol} has no return on {missing:,} of the table's dates between its first "
+            "and its last. It earns nothing on them."
+        )
+    bars.instants, bars.rows = (
+        np.append(clock[first - 1], bars.instants),
+        np.append(bars.rows[0], bars.rows),
+    )
+    bars.fields["close"] = np.append(FIRST_PRICE, bars.fields["close"])
+    return bars
+
+
+def _bar_before(clock: Ints, daily: bool) -> int:
+    """When the first return's period began, judging by the spacing of the later ones."""
+    step = int(np.median(np.diff(clock[:200]))) if len(clock) > 1 else DAY
+    first = pd.Timestamp(int(clock[0]))
+    if months := round(step / DAY / 30.44) * (step > 25 * DAY):
+        before = first - pd.DateOffset(months=months)
+        return (before + pd.offsets.MonthEnd(0) if first.day > 24 else before).value
+    if daily and step < 5 * DAY:
+        has_weekends = (pd.DatetimeIndex(clock[:200]).weekday > 4).any()
+        return (first - (pd.offsets.Day() if has_weekends else pd.offsets.BDay())).value
+    return first.value - step
