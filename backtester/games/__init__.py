@@ -23,7 +23,7 @@ from backtester.games.race import (
     race_kelly,
     random_field,
 )
-from backtester.games.record import Record, read_races
+from backtester.games.record import RaceRecord, read_races
 from backtester.games.replays import Replay, replay
 from backtester.games.simulation import draw_winners, simulate_races
 from backtester.games.theory import best_tau, expected_growth, expected_regret, learning_time
@@ -37,7 +37,7 @@ __all__ = [
     "ModifiedLaplace",
     "Null",
     "RaceComparison",
-    "Record",
+    "RaceRecord",
     "Replay",
     "TauMixture",
     "Waiting",

@@ -45,15 +45,17 @@ def bet_page(bet: Bet, table: pd.DataFrame, bets: int, trials: int, seed: int) -
         wide=True,
     )
     paths = {name: bet.simulate(f, bets, 1, seed, log=True)[0] for name, f in fractions.items()}
-    luck = charts.lines("One run of luck", paths, x_title="Bets", y_title="Log wealth")
+    one_path = charts.lines("One run of luck", paths, x_title="Bets", y_title="Log wealth")
     growth = growth_chart("Growth by stake", bet, max(fractions.values()))
-    section = Section("The stakes", [compared, growth, luck])
+    section = Section("The stakes", [compared, growth, one_path])
     return Page("Sizing a bet", repr(bet), opening, sections=[section])
 
 
 def growth_chart(title: str, bet: Bet, reach: float = 0.0) -> Chart:
     """Exact growth beside the approximation from two moments, to a little past where it ends."""
-    end = min(1.15 * max(bet.break_even, reach) or 0.1 * bet.ruinous, 0.99 * bet.ruinous)
+    end = min(
+        1.15 * max(bet.break_even, reach) or 0.1 * bet.ruin_fraction, 0.99 * bet.ruin_fraction
+    )
     end = max(end, bet.break_even)
     stakes = np.linspace(0, end, 201)
     curves = {"Exact": bet.growth(stakes), "Approximate": bet.approximate_growth(stakes)}

@@ -19,20 +19,41 @@ PERCENT = "It is a fraction: 51% is 0.51."
 
 
 def binary_kelly(p: float, payoff: float = 1.0) -> float:
-    """The fraction to stake on a chance `p` of winning `payoff` to 1. Without an edge, zero."""
+    """The Kelly fraction of wealth for a bet that is won or lost. Without an edge, zero.
+
+    Args:
+        p: The chance of winning: 0.51 is 51%.
+        payoff: The profit on a winning stake of 1. The default is 1, or evens.
+
+    Example:
+        >>> from backtester.games import binary_kelly
+        >>> round(binary_kelly(0.51), 4)
+        0.02
+    """
     p, payoff = _binary(p, payoff)
     return max(p - (1 - p) / payoff, 0.0)
 
 
 class Bet:
-    """Each outcome is the profit on a stake of 1, so −1 loses it. Growth is log growth a bet."""
+    """A bet with known outcomes, made repeatedly. Its growth is log growth a bet.
+
+    Args:
+        outcomes: Each possible profit on a stake of 1, so that −1 loses the stake.
+        probabilities: The chance of each outcome. They sum to one.
+
+    Example:
+        >>> from backtester.games import Bet
+        >>> bet = Bet([3, 0, -1], [0.25, 0.25, 0.5])
+        >>> round(bet.kelly, 4), round(bet.break_even, 4)
+        (0.1111, 0.2324)
+    """
 
     def __init__(self, outcomes: inputs.Numbers, probabilities: inputs.Numbers) -> None:
         names = inputs.names_of(outcomes, probabilities)
         profits = inputs.vector("outcomes", outcomes, names)
         chances = inputs.probabilities("probabilities", probabilities, names)
         rule = "An outcome is a profit of up to 1e12 on a stake of 1."
-        inputs.refuse_first("outcomes", profits, np.abs(profits) <= 1e12, rule, names)
+        inputs.check_each("outcomes", profits, np.abs(profits) <= 1e12, rule, names)
         if len(profits) != len(chances):
             raise ParameterError(
                 f"There are {len(profits)} outcomes but {len(chances)} probabilities."
@@ -45,28 +66,41 @@ class Bet:
             )
         self.mean = float(self.probabilities @ self.outcomes)
         self.variance = float(self.probabilities @ (self.outcomes - self.mean) ** 2)
-        self.ruinous = float(-1 / self.outcomes.min())
+        self.ruin_fraction = float(-1 / self.outcomes.min())
         """The fraction at which the worst outcome takes everything."""
 
     @classmethod
     def binary(cls, p: float, payoff: float = 1.0) -> "Bet":
-        """Wins `payoff` to 1 with chance `p`, and else loses the stake."""
+        """A bet that wins its payoff or loses the stake.
+
+        Args:
+            p: The chance of winning.
+            payoff: The profit on a winning stake of 1. The default is 1.
+        """
         p, payoff = _binary(p, payoff)
         return cls([payoff, -1], [p, 1 - p])
 
     def growth(self, fraction: Any) -> Any:
-        """Σ p·ln(1 + fraction·outcome), for one fraction or an array. It is −∞ if ruin can come."""
+        """The expected log growth, Σ p·ln(1 + fraction·outcome). It is −∞ if ruin is possible.
+
+        Args:
+            fraction: The share of wealth staked on each bet: 0.02 is 2%. It may be an array.
+        """
         return self._logs(_fractions(fraction)) @ self.probabilities
 
     def approximate_growth(self, fraction: Any) -> Any:
-        """f·mean − f²·variance/2, which is what sizing on prices assumes."""
+        """f·mean − f²·variance/2, which is what sizing on prices assumes.
+
+        Args:
+            fraction: The share of wealth staked on each bet: 0.02 is 2%. It may be an array.
+        """
         return growth_rate(_fractions(fraction), self.mean, self.variance)
 
     @cached_property
     def kelly(self) -> float:
         """The fraction of fastest growth. Without an edge, zero."""
         weighted = self.probabilities * self.outcomes
-        return self._last(lambda f: (weighted / (1 + f * self.outcomes)).sum() > 0)
+        return self._bisect(lambda f: (weighted / (1 + f * self.outcomes)).sum() > 0)
 
     @property
     def approximate_kelly(self) -> float:
@@ -76,10 +110,17 @@ class Bet:
     @cached_property
     def break_even(self) -> float:
         """The fraction at which growth ends: any more loses in the long run, despite the edge."""
-        return self._last(lambda f: self.growth(f) > 0)
+        return self._bisect(lambda f: self.growth(f) > 0)
 
     def chance_of_loss(self, fraction: float, bets: int) -> float:
-        """Of ending below the start. Exact for two outcomes, and within about 0.002 for more."""
+        """The chance of ending below the starting wealth.
+
+        It is exact for two outcomes, and within about 0.002 for more.
+
+        Args:
+            fraction: The share of wealth staked on each bet: 0.02 is 2%.
+            bets: How many are made.
+        """
         logs, bets = self._logs(_fraction(fraction)).clip(-1e100), whole("bets", bets)
         if len(logs) == 2:
             from scipy.special import bdtr
@@ -97,7 +138,16 @@ class Bet:
     def simulate(
         self, fraction: float, bets: int = 1_000, trials: int = 1, seed: int = 0, log: bool = False
     ) -> pd.DataFrame:
-        """Bankrolls that start at 1, as bet × trial. A seed gives every fraction the same luck."""
+        """Bankrolls that start at 1, as bet × trial.
+
+        Args:
+            fraction: The share of wealth staked on each bet: 0.02 is 2%.
+            bets: How many are made in each trial. The default is 1,000.
+            trials: How many bankrolls. The default is 1.
+            seed: Of the random numbers. The default is 0. One seed gives every fraction the same
+                outcomes.
+            log: Whether to give log wealth. The default is False.
+        """
         logs = self._logs(_fraction(fraction))
         if whole("bets", bets) * whole("trials", trials) > MAX_BETS:
             raise ParameterError(f"bets × trials is {bets * trials:,}; the most is {MAX_BETS:,}.")
@@ -116,9 +166,17 @@ class Bet:
         trials: int = 1_000,
         seed: int = 0,
     ) -> pd.DataFrame:
-        """A row a fraction: by default half, whole and double Kelly. All have the same luck."""
+        """Growth, losses and drawdowns, with a row for each fraction and the same outcomes for all.
+
+        Args:
+            fractions: Shares of wealth, in a list or by label. By default half, whole and double
+                Kelly.
+            bets: How many are made in each trial. The default is 1,000.
+            trials: How many bankrolls. The default is 1,000.
+            seed: Of the random numbers. The default is 0.
+        """
         rows = {}
-        for name, fraction in self.named(fractions).items():
+        for name, fraction in self.label_fractions(fractions).items():
             paths = self.simulate(fraction, bets, trials, seed, log=True).to_numpy()
             falls = (paths - np.maximum.accumulate(paths)).min(axis=0)
             rows[name] = {
@@ -132,8 +190,14 @@ class Bet:
             }
         return pd.DataFrame.from_dict(rows, orient="index")
 
-    def named(self, fractions: Mapping[str, float] | Iterable[float] | None) -> dict[str, float]:
-        """The fractions that `compare` would show, under their labels."""
+    def label_fractions(
+        self, fractions: Mapping[str, float] | Iterable[float] | None
+    ) -> dict[str, float]:
+        """The fractions that `compare` would show, by label.
+
+        Args:
+            fractions: As `compare` takes them.
+        """
         if fractions is None:
             multiples = {"Half Kelly": 0.5, "Kelly": 1, "Double Kelly": 2} if self.kelly else {}
             return {name: k * self.kelly for name, k in multiples.items()} or {"Kelly": 0.0}
@@ -145,11 +209,11 @@ class Bet:
         with np.errstate(divide="ignore"):
             return np.log1p(np.multiply.outer(fractions, self.outcomes).clip(-1))  # type: ignore[no-any-return]
 
-    def _last(self, holds: Callable[[float], Any]) -> float:
+    def _bisect(self, holds: Callable[[float], Any]) -> float:
         """The largest fraction short of ruin for which `holds`, by bisection."""
         if self.mean <= 1e-15 * np.abs(self.outcomes).max():
             return 0.0
-        low, high = 0.0, self.ruinous * (1 - 1e-15)
+        low, high = 0.0, self.ruin_fraction * (1 - 1e-15)
         while low < (middle := (low + high) / 2) < high:
             low, high = (middle, high) if holds(middle) else (low, middle)
         return low
@@ -174,5 +238,5 @@ def _fractions(fractions: Any) -> Any:
     if np.ndim(fractions) == 0:
         return _fraction(fractions)
     row = inputs.vector("fractions", fractions)
-    inputs.refuse_first("fractions", row, (row >= 0) & (row <= 1e12), "2% of wealth is 0.02.")
+    inputs.check_each("fractions", row, (row >= 0) & (row <= 1e12), "2% of wealth is 0.02.")
     return row

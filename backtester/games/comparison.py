@@ -18,11 +18,11 @@ from backtester.report.page import Page
 
 KELLY = "Kelly"
 MEASURES = ("log_wealth", "regret", "growth", "claimed_growth")
-LEVEL = 1e-12  # growth this near to the null strategy's is no better than it
+TOLERANCE = 1e-12  # growth this near to the null strategy's is no better than it
 
 
-class Course:
-    """One gambler's trials as they stand, and their means and standard errors so far."""
+class TrialStatistics:
+    """One gambler's log wealth in each trial, and the means and standard errors so far."""
 
     def __init__(self, points: int, trials: int) -> None:
         self.log_wealth = np.zeros(trials)
@@ -43,7 +43,21 @@ class Course:
 
 
 class RaceComparison:
-    """Its curves are means over trials, by the number of races run, with a column a gambler."""
+    """What `simulate_races` returns. Its curves are means over trials, as race × gambler.
+
+    Args:
+        p: Each horse's chance of winning.
+        odds: Each horse's decimal odds, the whole payout on a stake of 1.
+        learners: The learners, by name.
+        times: The numbers of races at which the curves were recorded.
+        statistics: Each gambler's means and standard errors at those times, by name.
+
+    Example:
+        >>> from backtester.games import Null, simulate_races
+        >>> run = simulate_races([0.6, 0.4], [2, 2], Null(), races=10, trials=5)
+        >>> run.growth.iloc[-1].round(4).tolist()
+        [0.0201, 0.0]
+    """
 
     def __init__(
         self,
@@ -51,11 +65,11 @@ class RaceComparison:
         odds: Floats,
         learners: dict[str, Learner],
         times: Ints,
-        courses: dict[str, Course],
+        statistics: dict[str, TrialStatistics],
     ) -> None:
         self.p, self.odds, self.learners = p, odds, learners
-        self._times, self._courses = pd.Index(times, name="races"), courses
-        self.races, self.trials = int(times[-1]), len(courses[KELLY].log_wealth)
+        self._times, self._statistics = pd.Index(times, name="races"), statistics
+        self.races, self.trials = int(times[-1]), len(statistics[KELLY].log_wealth)
 
     @cached_property
     def log_wealth(self) -> pd.DataFrame:
@@ -84,12 +98,14 @@ class RaceComparison:
     @cached_property
     def final(self) -> pd.DataFrame:
         """Each trial's log wealth after the last race."""
-        return pd.DataFrame({name: course.log_wealth for name, course in self._courses.items()})
+        return pd.DataFrame(
+            {name: gambler.log_wealth for name, gambler in self._statistics.items()}
+        )
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row a gambler. Theory is NaN where there is none, as is a time that was not reached."""
-        rows = {name: self._measured(name) | self._expected(name) for name in self._courses}
+        rows = {name: self._measured(name) | self._expected(name) for name in self._statistics}
         return pd.DataFrame.from_dict(rows, orient="index")
 
     def to_dict(self) -> dict[str, Any]:
@@ -105,29 +121,42 @@ class RaceComparison:
         }
 
     def page(self) -> Page:
-        return race_page(self)
+        """The tables and the charts that `report` writes."""
+        return race_page(
+            self.p,
+            self.odds,
+            self.trials,
+            self.table,
+            log_wealth=self.log_wealth,
+            regret=self.regret,
+            next_growth=self.growth,
+        )
 
     def report(self, path: Place) -> Path:
-        """Write the tables and the charts as one HTML page."""
+        """Write the tables and the charts as one HTML page.
+
+        Args:
+            path: The file to write.
+        """
         return self.page().write(path)
 
     def _curves(self, measure: str, kind: str) -> pd.DataFrame:
         row = MEASURES.index(measure)
-        columns = {name: getattr(course, kind)[row] for name, course in self._courses.items()}
+        columns = {name: getattr(gambler, kind)[row] for name, gambler in self._statistics.items()}
         return pd.DataFrame(columns, self._times)
 
     def _measured(self, name: str) -> dict[str, float]:
-        course = self._courses[name]
-        lead, margin = course.means[2] - riskless_growth(self.odds), 1.96 * course.errors[2]
+        gambler = self._statistics[name]
+        lead, margin = gambler.means[2] - riskless_growth(self.odds), 1.96 * gambler.errors[2]
         return {
-            "log_wealth": course.means[0, -1],
-            "log_wealth_error": course.errors[0, -1],
-            "chance_of_loss": (course.log_wealth < -1e-9).mean(),
-            "regret": course.means[1, -1],
-            "regret_error": course.errors[1, -1],
-            "learning_time": self._turning_point(lead),
-            "learning_time_low": self._turning_point(lead + margin),
-            "learning_time_high": self._turning_point(lead - margin),
+            "log_wealth": gambler.means[0, -1],
+            "log_wealth_error": gambler.errors[0, -1],
+            "chance_of_loss": (gambler.log_wealth < -1e-9).mean(),
+            "regret": gambler.means[1, -1],
+            "regret_error": gambler.errors[1, -1],
+            "learning_time": self._crossing_time(lead),
+            "learning_time_low": self._crossing_time(lead + margin),
+            "learning_time_high": self._crossing_time(lead - margin),
         }
 
     def _expected(self, name: str) -> dict[str, float]:
@@ -143,9 +172,9 @@ class RaceComparison:
             "learning_time_formula": formula,
         }
 
-    def _turning_point(self, lead: Floats) -> float:
+    def _crossing_time(self, lead: Floats) -> float:
         """The first whole race from which `lead` stays above zero, between the points kept."""
-        behind = np.flatnonzero(~(lead > LEVEL))
+        behind = np.flatnonzero(~(lead > TOLERANCE))
         if not len(behind):
             return 0.0
         if (last := behind[-1]) == len(lead) - 1:

@@ -43,7 +43,7 @@ def vector(what: str, values: Numbers, names: Names = None) -> Floats:
     return row
 
 
-def refuse_first(what: str, row: Floats, good: Any, rule: str, names: Names = None) -> None:
+def check_each(what: str, row: Floats, good: Any, rule: str, names: Names = None) -> None:
     for place in np.flatnonzero(~good)[:1]:
         where = f"number {place + 1}" if names is None else repr(names[place])
         raise ParameterError(f"{what}: {where} is {row[place]:g}. {rule}")
@@ -52,7 +52,7 @@ def refuse_first(what: str, row: Floats, good: Any, rule: str, names: Names = No
 def probabilities(what: str, values: Numbers, names: Names = None) -> Floats:
     row = vector(what, values, names)
     rule = "A probability is from 0 to 1: 25% is 0.25."
-    refuse_first(what, row, (row >= 0) & (row <= 1), rule, names)
+    check_each(what, row, (row >= 0) & (row <= 1), rule, names)
     if abs((total := float(row.sum())) - 1) > ROUNDING:
         raise ParameterError(
             f"{what} must sum to one, not {total:.7g}. Include every outcome, "
@@ -67,7 +67,7 @@ def are_odds(values: Floats) -> Any:
 
 def decimal_odds(values: Numbers, names: Names = None) -> Floats:
     row = vector("odds", values, names)
-    refuse_first("odds must be positive", row, are_odds(row), ODDS, names)
+    check_each("odds must be positive", row, are_odds(row), ODDS, names)
     if not 2 <= len(row) <= MAX_HORSES:
         raise ParameterError(f"A race has from 2 to {MAX_HORSES:,} horses, not {len(row):,}.")
     return row

@@ -28,13 +28,33 @@ def race_kelly(p: Numbers, odds: Numbers) -> Any:
 
     At fair or favourable odds they are `p`. Under a track take only the best-priced horses are
     backed, and none unless some p × odds is above one.
+
+    Args:
+        p: Each horse's chance of winning, as a list, dict or Series that sums to one.
+        odds: Each horse's decimal odds, the whole payout on a stake of 1.
+
+    Example:
+        >>> from backtester.games import race_kelly
+        >>> race_kelly([0.5, 0.3, 0.2], [2.4, 3.2, 3.0]).round(3).tolist()
+        [0.192, 0.069, 0.0]
     """
     chances, prices = inputs.field(p, odds)
     return inputs.labelled(kelly_stakes(chances[None], prices)[0], inputs.names_of(p, odds))
 
 
 def race_growth(p: Numbers, odds: Numbers, stakes: "Numbers | None" = None) -> float:
-    """The expected log growth a race of `stakes`, by default Kelly's."""
+    """The expected log growth of wealth in one race.
+
+    Args:
+        p: Each horse's chance of winning, as a list, dict or Series that sums to one.
+        odds: Each horse's decimal odds, the whole payout on a stake of 1.
+        stakes: The fraction of wealth on each horse. The default is Kelly's.
+
+    Example:
+        >>> from backtester.games import race_growth
+        >>> round(race_growth([0.5, 0.3, 0.2], [2.4, 3.2, 3.0]), 4)
+        0.0183
+    """
     chances, prices = inputs.field(p, odds)
     if stakes is None:
         stakes = kelly_stakes(chances[None], prices)[0]
@@ -43,22 +63,43 @@ def race_growth(p: Numbers, odds: Numbers, stakes: "Numbers | None" = None) -> f
 
 
 def race_divergences(p: Numbers, odds: Numbers, stakes: Numbers) -> RaceGrowth:
-    """Growth as a contest: whose probabilities are nearer to the truth?
+    """The expected log growth, split into two Kullback-Leibler divergences and the track take.
 
-    Wealth that is kept counts as spread so that it comes back whichever horse wins.
+    Wealth that is not staked counts as spread so that it comes back whichever horse wins.
+
+    Args:
+        p: Each horse's chance of winning, as a list, dict or Series that sums to one.
+        odds: Each horse's decimal odds, the whole payout on a stake of 1.
+        stakes: The fraction of wealth on each horse.
+
+    Example:
+        >>> from backtester.games import race_divergences
+        >>> parts = race_divergences([0.6, 0.4], [2, 2], stakes=[0.6, 0.4])
+        >>> round(parts.bookmaker_error, 4), parts.gambler_error, parts.take
+        (0.0201, 0.0, 0.0)
     """
     chances, prices = inputs.field(p, odds)
     row = _stakes(stakes, len(prices), inputs.names_of(p, odds))
     spread = row + max(1 - row.sum(), 0) / prices
     return RaceGrowth(
-        float(divergence(chances, implied_by(prices))),
+        float(divergence(chances, implied_probabilities(prices))),
         float(divergence(chances, spread / spread.sum())),
         math.log((1 / prices).sum() / spread.sum()),
     )
 
 
 def kl_divergence(p: Numbers, q: Numbers) -> float:
-    """Σ p·ln(p/q)."""
+    """The Kullback-Leibler divergence Σ p·ln(p/q), in nats.
+
+    Args:
+        p: The true probabilities.
+        q: The probabilities that stand in for them.
+
+    Example:
+        >>> from backtester.games import kl_divergence
+        >>> round(kl_divergence([0.6, 0.4], [0.5, 0.5]), 4)
+        0.0201
+    """
     first, second = inputs.probabilities("p", p), inputs.probabilities("q", q, inputs.names_of(p))
     if len(first) != len(second):
         raise ParameterError(f"p has {len(first)} probabilities but q has {len(second)}.")
@@ -66,19 +107,51 @@ def kl_divergence(p: Numbers, q: Numbers) -> float:
 
 
 def null_strategy(odds: Numbers) -> Any:
-    """The bookmaker's own probabilities. Staked, they pay the same whichever horse wins."""
+    """The bookmaker's own probabilities. Staked, they pay the same whichever horse wins.
+
+    Args:
+        odds: Each horse's decimal odds, the whole payout on a stake of 1.
+
+    Example:
+        >>> from backtester.games import null_strategy
+        >>> null_strategy([2, 4, 4]).tolist()
+        [0.5, 0.25, 0.25]
+    """
     names = inputs.names_of(odds)
-    return inputs.labelled(implied_by(inputs.decimal_odds(odds, names)), names)
+    return inputs.labelled(implied_probabilities(inputs.decimal_odds(odds, names)), names)
 
 
 def random_field(horses: int = 10, seed: int = 0) -> Floats:
-    """Chances drawn uniformly from all that sum to one."""
+    """Chances drawn uniformly from all that sum to one.
+
+    Args:
+        horses: How many run. The default is 10.
+        seed: Of the random numbers. The default is 0.
+
+    Example:
+        >>> from backtester.games import random_field
+        >>> p = random_field(horses=4, seed=1)
+        >>> len(p), round(float(p.sum()), 9)
+        (4, 1.0)
+    """
     horses = whole("horses", horses, at_least=2, at_most=inputs.MAX_HORSES)
     return generator(seed, "field").dirichlet(np.ones(horses))
 
 
 def bookmaker(p: Numbers, epsilon: float, *, take: float = 0.0, seed: int = 0) -> Any:
-    """Odds that imply (1 − ε)p + εη for a uniformly random η, and keep `take` of each stake."""
+    """Odds that imply (1 − ε)p + εη for a uniformly random η, and keep `take` of each stake.
+
+    Args:
+        p: Each horse's chance of winning, as a list, dict or Series that sums to one.
+        epsilon: The bookmaker's error ε, from 0 (none) to 1 (odds unrelated to `p`).
+        take: The share of all stakes that the track keeps: 0.15 is 15%. The default is 0.
+        seed: Of the random numbers. The default is 0.
+
+    Example:
+        >>> from backtester.games import bookmaker
+        >>> bookmaker([0.5, 0.25, 0.25], epsilon=0, take=0.1).tolist()
+        [1.8, 3.6, 3.6]
+    """
     chances = inputs.probabilities("p", p)
     epsilon = number("epsilon", epsilon, at_least=0, at_most=1)
     take = number("take", take, at_least=-1, at_most=0.99, hint="It is a fraction: 15% is 0.15.")
@@ -94,7 +167,7 @@ def generator(seed: int, purpose: str) -> np.random.Generator:
     return np.random.default_rng([seed, *purpose.encode()])
 
 
-def implied_by(odds: Floats) -> Floats:
+def implied_probabilities(odds: Floats) -> Floats:
     inverse: Floats = 1 / odds
     return inverse / float(inverse.sum())
 
@@ -104,12 +177,12 @@ def has_take(odds: Floats) -> bool:
 
 
 def riskless_growth(odds: Floats) -> float:
-    """What can be had without an opinion: nothing, unless the odds are favourable."""
+    """The growth of the null strategy: zero, unless the odds are favourable."""
     return max(-math.log((1 / odds).sum()), 0.0)
 
 
 def expectation(p: Floats, values: Floats) -> Any:
-    """Σ p·values over horses, where an impossible winner counts for nothing even if it ruins."""
+    """Σ p·values over horses. A horse with p = 0 adds nothing, even where its value is −∞."""
     if not p.all():
         values = np.where(p > 0, values, 0.0)
     return np.einsum("...i,...i", p, values)
@@ -120,8 +193,8 @@ def divergence(p: Floats, q: Floats) -> Any:
         return np.maximum(expectation(p, np.log(p / q)), 0.0)
 
 
-def kept(stakes: Floats) -> Any:
-    """The wealth that is not staked. Rounding must not save a gambler who staked it all."""
+def cash_fraction(stakes: Floats) -> Any:
+    """The share of wealth that is not staked. A remainder within rounding error is zero."""
     rest = 1 - stakes @ np.ones(stakes.shape[-1])
     return rest * (rest > 1e-12)
 
@@ -129,7 +202,7 @@ def kept(stakes: Floats) -> Any:
 def log_payouts(stakes: Floats, odds: Floats) -> Floats:
     """The log of the factor on wealth, should each horse win."""
     with np.errstate(divide="ignore"):
-        return np.log(kept(stakes)[..., None] + stakes * odds)  # type: ignore[no-any-return]
+        return np.log(cash_fraction(stakes)[..., None] + stakes * odds)  # type: ignore[no-any-return]
 
 
 def kelly_stakes(chances: Floats, odds: Floats) -> Floats:
@@ -137,21 +210,21 @@ def kelly_stakes(chances: Floats, odds: Floats) -> Floats:
     if not has_take(odds):
         return chances
     stakes = np.empty(chances.shape)
-    back_subsets(for_kernel(chances), for_kernel(odds), for_kernel(1 / odds), stakes)
+    solve_kelly_stakes(for_kernel(chances), for_kernel(odds), for_kernel(1 / odds), stakes)
     return stakes
 
 
 @kernel
-def back_subsets(chances: Floats, odds: Floats, inverse: Floats, stakes: Floats) -> None:
+def solve_kelly_stakes(chances: Floats, odds: Floats, inverse: Floats, stakes: Floats) -> None:
     for row in range(len(chances)):
-        cash = reserve(chances[row], odds, inverse)
+        cash = reserve_rate(chances[row], odds, inverse)
         for horse in range(len(odds)):
             stakes[row, horse] = max(chances[row, horse] - cash * inverse[horse], 0.0)
 
 
 @step
-def reserve(p: Floats, odds: Floats, inverse: Floats) -> float:
-    """Kelly's rule: back each horse whose p × odds beats the reserve, which then falls."""
+def reserve_rate(p: Floats, odds: Floats, inverse: Floats) -> float:
+    """Kelly's reserve rate, the share of wealth kept. Horses with p × odds above it are backed."""
     cash = 1.0
     while True:
         unbacked, covered = 0.0, 0.0
@@ -166,7 +239,7 @@ def reserve(p: Floats, odds: Floats, inverse: Floats) -> float:
 
 def _stakes(stakes: Numbers, horses: int, names: inputs.Names) -> Floats:
     row = inputs.vector("stakes", stakes, names)
-    inputs.refuse_first("stakes", row, row >= 0, "A stake cannot be negative.")
+    inputs.check_each("stakes", row, row >= 0, "A stake cannot be negative.")
     if len(row) != horses or row.sum() > 1 + inputs.ROUNDING:
         raise ParameterError(
             f"stakes must be {horses} fractions of wealth that sum to one at most, "

@@ -2,19 +2,16 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from backtester.arrays import Floats
 from backtester.games.race import has_take, race_growth, race_kelly
+from backtester.games.replays import Replay
 from backtester.report import charts, formats
 from backtester.report.page import Page, Section, Table
 from backtester.report.style import Chart
-
-if TYPE_CHECKING:
-    from backtester.games.comparison import RaceComparison
-    from backtester.games.replays import Replay
 
 SMALL = formats.fixed(".2%")
 WEALTH = {
@@ -34,9 +31,19 @@ LEARNING = {
 HORSES = {"Odds": formats.decimal, "Wins": formats.count, "Chance": SMALL, "Stake": SMALL}
 
 
-def race_page(run: "RaceComparison") -> Page:
-    table, learners = run.table, run.table.iloc[1:]
-    growth, take = race_growth(run.p, run.odds), 1 - 1 / (1 / run.odds).sum()
+def race_page(
+    p: Floats,
+    odds: Floats,
+    trials: int,
+    table: pd.DataFrame,
+    *,
+    log_wealth: pd.DataFrame,
+    regret: pd.DataFrame,
+    next_growth: pd.DataFrame,
+) -> Page:
+    """`table` has a row a gambler, with Kelly first, and the curves are race × gambler."""
+    learners, races = table.iloc[1:], int(log_wealth.index[-1])
+    growth, take = race_growth(p, odds), 1 - 1 / (1 / odds).sum()
     opening = [
         f"Kelly, who knows the chances, grows {growth:.3%} a race."
         if growth > 1e-12
@@ -50,12 +57,12 @@ def race_page(run: "RaceComparison") -> Page:
             f"{formats.percent(table['chance_of_loss'][best])} of trials."
         )
     horses = pd.DataFrame(
-        {"Chance": run.p, "Odds": run.odds, "Stake": race_kelly(run.p, run.odds)},
-        pd.RangeIndex(1, len(run.p) + 1, name="Horse"),
+        {"Chance": p, "Odds": odds, "Stake": race_kelly(p, odds)},
+        pd.RangeIndex(1, len(p) + 1, name="Horse"),
     )
     tables = [
         Table(
-            f"After {run.races:,} races",
+            f"After {races:,} races",
             table[list(WEALTH)].dropna(axis=1, how="all").rename(columns=WEALTH),
             dict.fromkeys(WEALTH.values(), formats.decimal) | {"Ends down": formats.percent},
             "Regret is Kelly's log wealth less the gambler's, on the same races.",
@@ -70,17 +77,17 @@ def race_page(run: "RaceComparison") -> Page:
     drawn = [
         charts.lines(title, curves, muted=["Kelly"], x_title="Races", height=380)
         for title, curves in {
-            "Mean log wealth": run.log_wealth,
-            "Regret": run.regret,
-            "Expected growth in the next race": run.growth[run.growth.index >= run.races / 20],
+            "Mean log wealth": log_wealth,
+            "Regret": regret,
+            "Expected growth in the next race": next_growth[next_growth.index >= races / 20],
         }.items()
     ]
     return Page(
         "The horse race",
-        f"{run.trials:,} trials of {run.races:,} races with {len(run.p)} horses",
+        f"{trials:,} trials of {races:,} races with {len(p)} horses",
         opening,
         {"Track take": SMALL(take)},
-        ["The formulas hold only without a take."] if has_take(run.odds) else [],
+        ["The formulas hold only without a take."] if has_take(odds) else [],
         sections=[
             Section("The gamblers", tables),
             Section(
@@ -90,7 +97,7 @@ def race_page(run: "RaceComparison") -> Page:
     )
 
 
-def record_page(replays: Mapping[str, "Replay"], odds: "pd.Series[float]", at: str) -> Page:
+def record_page(replays: Mapping[str, Replay], odds: "pd.Series[float]", at: str) -> Page:
     """The stakes are for a race at `odds`, which `at` describes."""
     first, run = next(iter(replays.items()))
     wealth = pd.DataFrame({name: one.log_wealth for name, one in replays.items()})

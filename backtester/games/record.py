@@ -31,22 +31,43 @@ FRACTIONAL = re.compile(r"(\d+(?:\.\d+)?)\s*/\s*(\d+)|evens|evs", re.IGNORECASE)
 ODDS_IN_HEADER = re.compile(r"^odds[\W_]*(?=.)|(?<=.)[\W_]+odds\W*$", re.IGNORECASE)
 
 
-class Record(NamedTuple):
-    """The same horses in every race, oldest first."""
+class RaceRecord(NamedTuple):
+    """Races among the same horses, oldest first, as `read_races` returns them.
+
+    Args:
+        odds: Decimal odds, as race × horse.
+        winners: The winner's column in each race.
+        next_odds: Those of a last race that has no winner yet, or None.
+
+    Example:
+        >>> import pandas as pd
+        >>> from backtester.games import read_races
+        >>> record = pd.DataFrame({"winner": ["Ash", "Ash", "Bay"], "Ash": 2.0, "Bay": 2.0})
+        >>> read_races(record).winners.tolist()
+        [0, 0, 1]
+    """
 
     odds: pd.DataFrame
-    """Decimal odds, as race × horse."""
     winners: Ints
-    """The winner's column in each race."""
     next_odds: "pd.Series[float] | None"
-    """Those of a last race that has no winner yet."""
 
 
-def read_races(source: Source, horses: Sequence[str] | None = None, **options: Any) -> Record:
-    """Read a row a race (`winner`, and each horse's odds) or a row a runner (`race`, `horse`,
-    `odds`, `won`). Odds are all decimal (3.5) or all fractional (5/2).
+def read_races(source: Source, horses: Sequence[str] | None = None, **options: Any) -> RaceRecord:
+    """Read a record of races. Its odds are all decimal (3.5) or all fractional (5/2).
 
-    `horses` names the columns of odds, where there are other numbers. `options` are `read_table`'s.
+    Args:
+        source: A file or a DataFrame, with a row a race (`winner`, and each horse's odds) or a row
+            a runner (`race`, `horse`, `odds`, `won`).
+        horses: The columns of odds. By default, every column of numbers with no other known
+            meaning.
+        options: `decimal`, `sheet` and `encoding`, as `read_table` takes them.
+
+    Example:
+        >>> import pandas as pd
+        >>> from backtester.games import read_races
+        >>> record = pd.DataFrame({"winner": ["Ash"], "Ash": ["1/2"], "Bay": ["3/2"]})
+        >>> read_races(record).odds.iloc[0].to_dict()
+        {'Ash': 1.5, 'Bay': 2.5}
     """
     if isinstance(source, pd.DataFrame):
         name, table = "The record", source.reset_index(drop=source.index.name is None)
@@ -74,9 +95,9 @@ def read_races(source: Source, horses: Sequence[str] | None = None, **options: A
     run = len(odds) - (winners.iloc[-1] == "")
     places = _places(name, winners.iloc[:run], list(odds.columns))
     if not (by_runner or horses or any(map(ODDS_IN_HEADER.search, table.columns))):
-        _refuse_strays(name, odds, places)
+        _refuse_other_numbers(name, odds, places)
     odds = odds.set_axis(pd.RangeIndex(1, len(odds) + 1, name="race"))
-    return Record(odds.iloc[:run], places, odds.iloc[-1] if run < len(odds) else None)
+    return RaceRecord(odds.iloc[:run], places, odds.iloc[-1] if run < len(odds) else None)
 
 
 def _by_race(
@@ -128,8 +149,8 @@ def _by_runner(
     return odds.rename_axis(columns=None), winners.set_axis(rows)
 
 
-def _refuse_strays(name: str, odds: pd.DataFrame, winners: Ints) -> None:
-    """Nothing says that a column is a horse if it never won, and the book is full without it."""
+def _refuse_other_numbers(name: str, odds: pd.DataFrame, winners: Ints) -> None:
+    """Refuse a column that never wins if the other odds make a full book: it may be no horse."""
     proven = odds.iloc[:, np.unique(winners)]
     if (1 / proven).sum(axis=1).median() > FULL_BOOK:
         for header in odds.columns.difference(proven.columns)[:1]:
@@ -179,7 +200,7 @@ def _places(name: str, winners: "pd.Series[str]", horses: list[str]) -> Ints:
 
 
 def oldest_first(name: str, table: pd.DataFrame) -> pd.DataFrame:
-    """A learner that read a record backwards would know the future."""
+    """The table in order of time, so that no learner sees a later race first."""
     if date := _column(table, DATE):
         texts = table[date].map(cell_text)
         clocks = [

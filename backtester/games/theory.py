@@ -10,8 +10,8 @@ from backtester.arrays import Floats
 from backtester.errors import ParameterError, whole
 from backtester.games import inputs
 from backtester.games.inputs import Numbers
-from backtester.games.learners.laplace import Laplace, ModifiedLaplace, follows_prior
-from backtester.games.race import divergence, expectation, has_take, implied_by
+from backtester.games.learners.laplace import Laplace, ModifiedLaplace, is_plain_laplace
+from backtester.games.race import divergence, expectation, has_take, implied_probabilities
 
 LONGEST = 10**7  # races; past it the learning time's formula is as good as the exact sum
 
@@ -19,21 +19,32 @@ LONGEST = 10**7  # races; past it the learning time's formula is as good as the 
 def expected_regret(
     p: Numbers, odds: Numbers, learner: Laplace, races: int, *, exact: bool = True
 ) -> float:
-    """The log wealth by which `learner` trails Kelly after `races`, on average.
+    """The mean log wealth by which a learner trails Kelly.
 
-    The asymptote (`exact=False`) is (M − 1)/2·ln(t/2πe) − ½Σln p − ln Dirichlet(p; prior).
+    Args:
+        p: Each horse's chance of winning, as a list, dict or Series that sums to one.
+        odds: Each horse's decimal odds, the whole payout on a stake of 1.
+        learner: `Laplace()` or `ModifiedLaplace(...)`.
+        races: How many are run.
+        exact: By default True. False gives the asymptote, (M − 1)/2·ln(t/2πe) − ½Σln p − ln
+            Dirichlet(p; prior).
+
+    Example:
+        >>> from backtester.games import Laplace, expected_regret
+        >>> round(expected_regret([0.6, 0.4], [2, 2], Laplace(), races=1), 4)
+        0.0201
     """
     from scipy.special import gammaln
 
-    chances, _, prior = _setting(p, odds, learner)
+    chances, _, prior = _checked_inputs(p, odds, learner)
     races = whole("races", races, at_least=0 if exact else 1)
     if exact:
-        gained = _over_wins(chances, races, lambda wins, horse: _log_rising(prior[horse], wins))
+        gained = _binomial_means(
+            chances, races, lambda wins, horse: _log_rising(prior[horse], wins)
+        )
         staked = gained.sum() - _log_rising(prior.sum(), np.array([races]))[0]
         return float(races * expectation(chances, np.log(chances.clip(1e-300))) - staked)
-    inputs.refuse_first(
-        "p", chances, chances > 0, "The asymptote needs every horse to win at times."
-    )
+    inputs.check_each("p", chances, chances > 0, "The asymptote needs every horse to win at times.")
     logs = np.log(chances)
     density = gammaln(prior.sum()) - gammaln(prior).sum() + (prior - 1) @ logs
     fitting = (len(chances) - 1) / 2 * math.log(races / (2 * math.pi * math.e))
@@ -41,30 +52,64 @@ def expected_regret(
 
 
 def expected_growth(p: Numbers, odds: Numbers, learner: Laplace, seen: int) -> float:
-    """The expected log growth in the race that follows `seen` others."""
-    chances, prices, prior = _setting(p, odds, learner)
+    """A learner's expected log growth in one race.
+
+    Args:
+        p: Each horse's chance of winning, as a list, dict or Series that sums to one.
+        odds: Each horse's decimal odds, the whole payout on a stake of 1.
+        learner: `Laplace()` or `ModifiedLaplace(...)`.
+        seen: How many races it has seen before that one.
+
+    Example:
+        >>> from backtester.games import Laplace, expected_growth
+        >>> round(expected_growth([0.6, 0.4], [2, 2], Laplace(), seen=1000), 4)
+        0.0196
+    """
+    chances, prices, prior = _checked_inputs(p, odds, learner)
     return _growth(chances, prices, prior, whole("seen", seen, at_least=0))
 
 
 def learning_time(p: Numbers, odds: Numbers, learner: Laplace, *, exact: bool = False) -> float:
-    """The races to be seen before `learner` beats the null strategy in the next one, on average.
+    """The number of races after which a learner is expected to beat the null strategy in the next.
 
-    The formula is max(0, (M − 1)/(2D) − 2τ), with D = KL(p ‖ implied). It marks where losses
-    stop, not where they are won back, and is infinite where the bookmaker is right.
+    Losses stop there, and are won back later. It is infinite where the bookmaker is right.
+
+    Args:
+        p: Each horse's chance of winning, as a list, dict or Series that sums to one.
+        odds: Each horse's decimal odds, the whole payout on a stake of 1.
+        learner: `Laplace()` or `ModifiedLaplace(...)`.
+        exact: Whether to use the binomial law of the wins. The default is the formula max(0, (M −
+            1)/(2D) − 2τ), with D = KL(p ‖ implied).
+
+    Example:
+        >>> from backtester.games import Laplace, learning_time
+        >>> round(learning_time([0.6, 0.4], [2, 2], Laplace()), 1)
+        24.8
     """
-    chances, prices, prior = _setting(p, odds, learner)
-    implied = implied_by(prices)
+    chances, prices, prior = _checked_inputs(p, odds, learner)
+    implied = implied_probabilities(prices)
     if (edge := float(divergence(chances, implied))) < 1e-15:
         return math.inf
     plain = (len(chances) - 1) / (2 * edge)
     if not exact or plain > LONGEST:
         return max(0.0, plain - 2 * learner.tau)
     latest = 4 * plain + 10 * len(chances)
-    return _turning_point(lambda seen: _growth(chances, 1 / implied, prior, seen) > 1e-15, latest)
+    return _crossing_time(lambda seen: _growth(chances, 1 / implied, prior, seen) > 1e-15, latest)
 
 
 def best_tau(p: Numbers, odds: Numbers, races: int) -> float:
-    """The fixed τ ≥ 0 of least expected regret after `races`. It takes knowing `p`."""
+    """The τ ≥ 0 that gives `ModifiedLaplace` the least expected regret, for known chances.
+
+    Args:
+        p: Each horse's chance of winning, as a list, dict or Series that sums to one.
+        odds: Each horse's decimal odds, the whole payout on a stake of 1.
+        races: How many are run.
+
+    Example:
+        >>> from backtester.games import best_tau
+        >>> round(best_tau([0.6, 0.4], [2, 2], races=1000))
+        23
+    """
     from scipy.optimize import minimize_scalar
 
     def regret(scale: float) -> float:
@@ -75,26 +120,26 @@ def best_tau(p: Numbers, odds: Numbers, races: int) -> float:
 
 
 def has_theory(learner: object, odds: Floats) -> bool:
-    return follows_prior(learner) and not has_take(odds)
+    return is_plain_laplace(learner) and not has_take(odds)
 
 
-def _setting(p: Numbers, odds: Numbers, learner: Laplace) -> tuple[Floats, Floats, Floats]:
+def _checked_inputs(p: Numbers, odds: Numbers, learner: Laplace) -> tuple[Floats, Floats, Floats]:
     chances, prices = inputs.field(p, odds)
     if not has_theory(learner, prices):
         raise ParameterError(
             "The formulas cover Laplace() and ModifiedLaplace() where Σ1/odds is one at most, not "
             f"{learner!r} where it is {(1 / prices).sum():.7g}. Measure it with simulate_races."
         )
-    return chances, prices, learner.prior(implied_by(prices))
+    return chances, prices, learner.prior(implied_probabilities(prices))
 
 
 def _growth(chances: Floats, odds: Floats, prior: Floats, seen: int) -> float:
     payout = odds / (seen + prior.sum())
-    logs = _over_wins(chances, seen, lambda wins, h: np.log((wins + prior[h]) * payout[h]))
+    logs = _binomial_means(chances, seen, lambda wins, h: np.log((wins + prior[h]) * payout[h]))
     return float(chances @ logs)
 
 
-def _over_wins(chances: Floats, races: int, value: Callable[..., Floats]) -> Floats:
+def _binomial_means(chances: Floats, races: int, value: Callable[..., Floats]) -> Floats:
     """For each horse, the mean of `value(wins, horse)` over its binomial number of wins."""
     from scipy.special import gammaln, xlog1py, xlogy
 
@@ -118,7 +163,7 @@ def _log_rising(start: Any, steps: Floats) -> Floats:
     return (start + steps - 0.5) * np.log1p(steps / start) + steps * (math.log(start) - 1)  # type: ignore[no-any-return]
 
 
-def _turning_point(ahead: Callable[[int], bool], latest: float) -> float:
+def _crossing_time(ahead: Callable[[int], bool], latest: float) -> float:
     """The first time from which `ahead` stays true. Early on it can turn more than once."""
     while not ahead(high := int(latest)):
         if (latest := latest * 4) > 100 * LONGEST:

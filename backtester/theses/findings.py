@@ -23,7 +23,7 @@ class Finding(NamedTuple):
         return "ours only" if self.holds is None else "yes" if self.holds else "NO"
 
 
-class Part(NamedTuple):
+class Experiment(NamedTuple):
     title: str
     text: str
     figures: Sequence[Chart | Table]

@@ -15,7 +15,7 @@ START, END = "2010-01-04", "2023-11-30"
 LISTED = {"VOO": "2010-09-09"}
 
 
-def market(symbols: Sequence[str], folder: Path | None) -> Prices:
+def thesis_prices(symbols: Sequence[str], folder: Path | None) -> Prices:
     """Daily prices that cover the thesis's years, which they may overrun."""
     prices = yahoo(symbols, START, END) if folder is None else load(files_of(symbols, folder))
     for symbol, closes in prices.close.items():
@@ -50,8 +50,8 @@ def files_of(symbols: Sequence[str], folder: Path) -> dict[str, Path]:
         if file.suffix.lower() in (*TEXT, *EXCEL, *PARQUET)
     ]
     found = [(symbol, file) for symbol, file in found if symbol in symbols]
-    company = Counter(parent for _, parent in {(symbol, file.parent) for symbol, file in found})
-    found.sort(key=lambda one: (company[one[1].parent], one[1].stem.upper() == one[0]))
+    symbols_in = Counter(parent for _, parent in {(symbol, file.parent) for symbol, file in found})
+    found.sort(key=lambda one: (symbols_in[one[1].parent], one[1].stem.upper() == one[0]))
     files = dict(found)
     if missing := [symbol for symbol in symbols if symbol not in files]:
         raise DataError(f"{folder} has no file named after {', '.join(missing)}.")

@@ -25,7 +25,7 @@ from backtester.games import (
 )
 from backtester.report import charts
 from backtester.report.style import Chart
-from backtester.theses.findings import Finding, Part, listed
+from backtester.theses.findings import Experiment, Finding, listed
 
 # The thesis gives neither its field nor its horizon. Ours is the first field drawn.
 HORSES, RACES, FIELDS = 10, 2_000, 50
@@ -43,7 +43,7 @@ def wealth_chart(title: str, run: RaceComparison, **options: Any) -> Chart:
     return charts.lines(title, run.log_wealth, muted=["Kelly"], **options)
 
 
-def track_take() -> Part:
+def track_take() -> Experiment:
     fields = [random_field(HORSES, seed) for seed in range(2_000)]
     races = [(p, bookmaker(p, 0.3, take=1 - 1 / 1.15, seed=i)) for i, p in enumerate(fields)]
     ours, his = np.array([(race_growth(*race), printed_growth(*race)) for race in races]).T
@@ -67,7 +67,7 @@ def track_take() -> Part:
         ),
     ]
     text = "The thesis backs every horse but the worst. Kelly's rule backs only the best-priced."
-    return Part("Proietti ch. 1: a track take", text, [], findings)
+    return Experiment("Proietti ch. 1: a track take", text, [], findings)
 
 
 def printed_growth(p: Floats, odds: Floats) -> float:
@@ -76,7 +76,7 @@ def printed_growth(p: Floats, odds: Floats) -> float:
     return max(kl_divergence(p, null_strategy(odds)) - math.log(total * (1 - k) + k), 0)
 
 
-def laplace() -> Part:
+def laplace() -> Experiment:
     odds = bookmaker(P, 0.3)
     run = simulate_races(P, odds, {"Laplace": Laplace()}, races=500, trials=1_000)
     edge, kelly = race_growth(P, odds), run.table.loc["Kelly"]
@@ -91,7 +91,7 @@ def laplace() -> Part:
             f"{kelly['log_wealth'] / run.races:.4f}",
             abs(kelly["log_wealth"] - edge * run.races) < 3 * kelly["log_wealth_error"],
         ),
-        timed("Fig. 2.1", run, "Laplace"),
+        compare_learning_time("Fig. 2.1", run, "Laplace"),
         Finding(
             "§2.1.1",
             "KL(p ‖ estimate) is (M − 1)/2t, at t = 500",
@@ -109,10 +109,10 @@ def laplace() -> Part:
     ]
     figure = wealth_chart("Fig. 2.1: ε = 0.3", run, marks={"Learning time": time})
     text = f"Every figure has the same {HORSES} horses, with chances {listed(list(P))}."
-    return Part("Proietti §2.1.1: Laplace", text, [figure], findings)
+    return Experiment("Proietti §2.1.1: Laplace", text, [figure], findings)
 
 
-def modified_laplace() -> Part:
+def modified_laplace() -> Experiment:
     figures, findings = [], []
     for number, epsilon in enumerate((0.01, 0.1, 0.3, 0.5), 2):
         odds, place = bookmaker(P, epsilon), f"Fig. 2.{number}"
@@ -144,7 +144,7 @@ def modified_laplace() -> Part:
         f"Fig. 2.6 is these four together. The claims are judged at the best τ for {RACES:,} "
         f"races, exactly, on {FIELDS} random fields."
     )
-    return Part("Proietti §2.1.2: modified Laplace", text, figures, findings)
+    return Experiment("Proietti §2.1.2: modified Laplace", text, figures, findings)
 
 
 def burn_in_and_lead(p: Floats, odds: Floats) -> tuple[bool, bool]:
@@ -153,11 +153,11 @@ def burn_in_and_lead(p: Floats, odds: Floats) -> tuple[bool, bool]:
     return expected_growth(p, odds, best, seen=1) < 0, regrets[0] < regrets[1]
 
 
-def appendices() -> Part:
+def appendices() -> Experiment:
     odds, learners = bookmaker(P, 0.1), {"Laplace": Laplace(), "Modified": ModifiedLaplace(100)}
     run = simulate_races(P, odds, learners, races=RACES, trials=4_000)
     marks = {name: learning_time(P, odds, learner) for name, learner in learners.items()}
-    findings = [timed("Fig. C.1", run, name) for name in learners]
+    findings = [compare_learning_time("Fig. C.1", run, name) for name in learners]
     for implied, epsilon in ([0.5, 0.3, 0.2], 0.1), ([0.7, 0.25, 0.05], 0.3):
         his, ours = (np.array(implied) - epsilon / 3) / (1 - epsilon), prior_mean(implied, epsilon)
         claim = f"The prior mean for r = {listed(implied)} and ε = {epsilon}"
@@ -172,10 +172,12 @@ def appendices() -> Part:
         )
     figure = wealth_chart("Fig. C.1: learning times at ε = 0.1, τ = 100", run, marks=marks)
     text = "The thesis gives no ε or τ for Fig. C.1. Eq. B.12 needs every r to be ε or more."
-    return Part("Proietti's appendices: the prior and the learning time", text, [figure], findings)
+    return Experiment(
+        "Proietti's appendices: the prior and the learning time", text, [figure], findings
+    )
 
 
-def timed(place: str, run: RaceComparison, name: str) -> Finding:
+def compare_learning_time(place: str, run: RaceComparison, name: str) -> Finding:
     """The formula is right to leading order, which leaves an error of a few times M."""
     row = run.table.loc[name]
     formula, exact = row["learning_time_formula"], row["learning_time_exact"]

@@ -19,14 +19,14 @@ from backtester.games import (
 )
 from backtester.report import charts
 from backtester.report.style import Chart
-from backtester.theses.findings import Finding, Part, listed
+from backtester.theses.findings import Experiment, Finding, listed
 from backtester.theses.proietti_laplace import BEST, HORSES, RACES, P, tuned, wealth_chart
 
 PLACES = {0.1: "Fig. 2.7", 0.03: "Fig. 2.8", 0.5: "Fig. 2.9"}
 AVERSIONS = {0.02: 0.4, 0.1: 0.3, 0.3: 0.1, 0.5: 0.05}  # his b, by ε
 
 
-def waiting() -> Part:
+def waiting() -> Experiment:
     figures, findings = [], []
     for epsilon, place in PLACES.items():
         odds = bookmaker(P, epsilon)
@@ -51,7 +51,7 @@ def waiting() -> Part:
             figures += estimates
             findings.append(finding)
     text = "Fig. 2.10 is Figs. 2.8 and 2.9 together. A gambler who has begun to play plays on."
-    return Part("Proietti §2.1.3: waiting for the learning time", text, figures, findings)
+    return Experiment("Proietti §2.1.3: waiting for the learning time", text, figures, findings)
 
 
 def estimated_edge(means: pd.DataFrame, epsilon: float) -> tuple[list[Chart], Finding]:
@@ -81,7 +81,7 @@ def estimated_edge(means: pd.DataFrame, epsilon: float) -> tuple[list[Chart], Fi
     return figures, Finding("Fig. 2.7", claim, "about 1", f"{ratio:.2f}", ratio < 1.25)
 
 
-def model_selection() -> Part:
+def model_selection() -> Experiment:
     figures, findings = [], []
     for horses, epsilon, trials in (HORSES, 0.01, 500), (HORSES, 0.5, 100), (20, 0.01, 100):
         p = random_field(horses)
@@ -112,10 +112,10 @@ def model_selection() -> Part:
     claim = "The greedy merge finds the best partition of 50 races"
     findings.append(Finding("§2.2.2", claim, "always", f"in {found:.0%} of samples", found == 1))
     text = "The thesis draws the first, and says that other ε and M change nothing."
-    return Part("Proietti §2.2: model selection", text, figures, findings)
+    return Experiment("Proietti §2.2: model selection", text, figures, findings)
 
 
-def mean_variance() -> Part:
+def mean_variance() -> Experiment:
     odds = bookmaker(P, 0.03)
     bold = simulate_races(P, odds, {"τ = 0": ModifiedLaplace(0)}, races=500, trials=500)
     rates = pd.DataFrame(
@@ -163,4 +163,4 @@ def mean_variance() -> Part:
             )
         )
     text = "The best τ takes knowing the truth. The mixture over τ, which does not, is ours."
-    return Part("Proietti §2.3: the mean-variance choice of τ", text, figures, findings)
+    return Experiment("Proietti §2.3: the mean-variance choice of τ", text, figures, findings)

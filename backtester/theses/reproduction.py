@@ -15,11 +15,11 @@ from backtester.theses import (
     tang_portfolio,
     tang_rsi,
 )
-from backtester.theses.findings import Finding, Part
-from backtester.theses.markets import market
+from backtester.theses.findings import Experiment, Finding
+from backtester.theses.markets import thesis_prices
 
 # Each script, with the figures that it draws from market prices and the symbols that they need.
-SCRIPTS: Sequence[tuple[Callable[..., Part], str, Sequence[str]]] = (
+SCRIPTS: Sequence[tuple[Callable[..., Experiment], str, Sequence[str]]] = (
     (tang_games.coin_toss, "", ()),
     (tang_games.hidden_edge, "", ()),
     (tang_rsi.rsi_on_voo, "Figs. 2.6 and 2.7", tang_rsi.SYMBOLS),
@@ -38,7 +38,9 @@ SCRIPTS: Sequence[tuple[Callable[..., Part], str, Sequence[str]]] = (
 
 @dataclass
 class Reproduction:
-    parts: list[Part]
+    """What `reproduce` returns: the `parts`, their `findings`, a `summary`, and the page."""
+
+    parts: list[Experiment]
     missing: list[str]
     """The figures that lacked prices, and why."""
     notes: list[str]
@@ -67,15 +69,25 @@ class Reproduction:
         )
 
     def report(self, path: Place) -> Path:
+        """Write the figures and the findings as one HTML page.
+
+        Args:
+            path: The file to write.
+        """
         return self.page().write(path)
 
 
 def reproduce(
-    prices: Place | None = None, tell: Callable[[str], object] | None = None
+    prices: Place | None = None, progress: Callable[[str], object] | None = None
 ) -> Reproduction:
-    """Tang's market examples use Yahoo, or the folder `prices`, which is searched by symbol.
+    """Redraw both theses' figures, and set each published value beside ours.
 
-    An example without its prices is listed in `missing`. `tell` hears of each part that is done.
+    A figure whose prices cannot be had is listed in the result's `missing`.
+
+    Args:
+        prices: A folder, which is searched by symbol for Tang's market examples. By default they
+            are downloaded from Yahoo.
+        progress: A function that is called with the title of each finished part. By default, none.
     """
     folder = None if prices is None else Path(prices).expanduser()
     if folder and not folder.is_dir():
@@ -83,13 +95,13 @@ def reproduce(
     done = Reproduction([], [], [], "Yahoo" if folder is None else folder.resolve().name)
     for script, figures, symbols in SCRIPTS:
         try:
-            needed = [market(symbols, folder)] if symbols else []
+            needed = [thesis_prices(symbols, folder)] if symbols else []
         except BacktestError as error:
             done.missing.append(f"Missing, Tang's {figures}: {error}")
             continue
         if needed and not needed[0].includes_dividends:
             done.notes.append(f"The prices for Tang's {figures} may leave dividends out.")
         done.parts.append(script(*needed))
-        if tell:
-            tell(done.parts[-1].title)
+        if progress:
+            progress(done.parts[-1].title)
     return done

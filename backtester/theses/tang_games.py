@@ -6,16 +6,16 @@ from backtester.games import Bet, recover_edge
 from backtester.games.bet_pages import density_chart, growth_chart, spread_chart
 from backtester.models.growth import growth_cone, growth_rate
 from backtester.report import charts
-from backtester.theses.findings import Finding, Part, listed, published
+from backtester.theses.findings import Experiment, Finding, listed, published
 
 BETS, STAKE, PATHS = 10_000, 0.04, 200
 
 
-def coin_toss() -> Part:
+def coin_toss() -> Experiment:
     coin, loaded = Bet.binary(0.51), {p: Bet.binary(p) for p in (0.51, 0.7, 0.9)}
     paths = {
         name: coin.simulate(stake, BETS, log=True)[0]
-        for name, stake in coin.named([0.01, 0.02, 0.04, 0.05]).items()
+        for name, stake in coin.label_fractions([0.01, 0.02, 0.04, 0.05]).items()
     }
     figures = [
         growth_chart("Fig. 2.1, left: growth of a 51% coin", coin),
@@ -36,10 +36,10 @@ def coin_toss() -> Part:
         published("§3.4", "Kelly's growth at a Sharpe ratio of 1", "50%", growth_rate(1, 1, 1)),
     ]
     text = "The thesis does not name the second and third coins of Fig. 2.2."
-    return Part("Tang §2.1–2.3: the coin toss", text, figures, findings)
+    return Experiment("Tang §2.1–2.3: the coin toss", text, figures, findings)
 
 
-def hidden_edge() -> Part:
+def hidden_edge() -> Experiment:
     first, second = Bet.binary(0.47, 1.2), Bet.binary(0.51)
     bankrolls = [
         game.simulate(STAKE, BETS, PATHS, seed) for seed, game in enumerate([first, second])
@@ -107,4 +107,4 @@ def hidden_edge() -> Part:
         f"The thesis shows an unlucky run. Of {PATHS}, ours is the one in which Strategy 1 comes "
         "nearest to losing nine tenths while Strategy 2 does better. The cone is Strategy 1's."
     )
-    return Part("Tang §2.5: the edge behind a bankroll", text, figures, findings)
+    return Experiment("Tang §2.5: the edge behind a bankroll", text, figures, findings)

@@ -11,14 +11,14 @@ from backtester.models import pair_theory
 from backtester.models.dlm import DLM
 from backtester.models.ou import OU
 from backtester.report import blocks, charts
-from backtester.theses.findings import Finding, Part
+from backtester.theses.findings import Experiment, Finding
 from backtester.theses.markets import END, START, closes_of
 
 SYMBOLS = ("QQQ", "SPY")
 WARM_UP, PHI = 250, 0.9
 
 
-def qqq_over_spy(prices: Prices) -> Part:
+def qqq_over_spy(prices: Prices) -> Experiment:
     from statsmodels.tsa.stattools import pacf
 
     closes = closes_of(prices)
@@ -54,10 +54,10 @@ def qqq_over_spy(prices: Prices) -> Part:
         f"An 80-day half-life, {START} to {END}, after {WARM_UP} days. The filter pulls its own "
         "residual towards zero, so two unrelated prices would look much the same."
     )
-    return Part("Tang §4.1: QQQ over SPY", text, figures, findings)
+    return Experiment("Tang §4.1: QQQ over SPY", text, figures, findings)
 
 
-def spread_formulas() -> Part:
+def spread_formulas() -> Experiment:
     """Each formula beside a simulation of the thesis's own model."""
     from scipy.signal import lfilter
 
@@ -71,48 +71,48 @@ def spread_formulas() -> Part:
     halving = lfilter([1], [1, -0.5], random.standard_normal(len(spread)))
     moves = (PHI - 1) * 0.01 + 0.01 * random.standard_normal(len(spread))  # from a spread of 1%
     findings = [
-        checked(
+        compare_formula(
             "§4.4",
             "Global β after 500 bars, for a local 1.5",
             (1.5 * own - shared) / (own - shared),
             pair_theory.global_beta(1.5, PHI, 0.01, 0.002, 500),
             slope,
         ),
-        checked(
+        compare_formula(
             "§4.5.1", "Mean profit", 1, pair_theory.zscore_profit(PHI, 1).mean, by_score.mean()
         ),
-        checked(
+        compare_formula(
             "§4.5.1", "Its variance", 3, pair_theory.zscore_profit(PHI, 1).variance, by_score.var()
         ),
-        checked(
+        compare_formula(
             "§4.5.2",
             "Mean profit of one unit",
             2 / math.sqrt(2 * math.pi),
             pair_theory.sign_profit(PHI, 1).mean,
             by_sign.mean(),
         ),
-        checked(
+        compare_formula(
             "§4.6",
             "Kelly's bet against a 1% spread, with 1% shocks and β = 1",
             1 - PHI,
             -pair_theory.kelly_bet(0.01, 1, PHI, 0.01),
             -(moves / 2).mean() / (moves / 2).var(),
         ),
-        checked(
+        compare_formula(
             "§4.6",
             "Its mean growth",
             (1 - PHI) ** 2 / (2 * noise**2),
             pair_theory.kelly_growth(PHI),
             (bets * np.diff(spread) - (bets * noise) ** 2 / 2).mean(),
         ),
-        checked(
+        compare_formula(
             "§4.7", "The speed k at φ = 0.5", 0.375, OU(0, 0.5, 1).speed, OU.fit(halving).speed
         ),
     ]
     text = f"At φ = {PHI} and a spread of unit deviation, unless stated."
-    return Part("Tang §4.4–4.7: what a spread earns", text, [], findings)
+    return Experiment("Tang §4.4–4.7: what a spread earns", text, [], findings)
 
 
-def checked(place: str, claim: str, his: float, ours: float, simulated: float) -> Finding:
+def compare_formula(place: str, claim: str, his: float, ours: float, simulated: float) -> Finding:
     shown = f"{ours:.4g} (simulated {simulated:.3g})"
     return Finding(place, claim, f"{his:.4g}", shown, math.isclose(his, simulated, rel_tol=0.03))

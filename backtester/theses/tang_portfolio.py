@@ -11,7 +11,7 @@ from backtester.report.page import Table
 from backtester.report.style import Chart
 from backtester.signals import Precomputed
 from backtester.sizers import AsWeights, Kelly, MinVariance
-from backtester.theses.findings import Finding, Part, listed
+from backtester.theses.findings import Experiment, Finding, listed
 from backtester.theses.markets import END, START, closes_of
 
 SYMBOLS = ("VCR", "VDC", "VDE", "VFH", "VGT", "VHT", "VNQ")
@@ -22,14 +22,14 @@ FINE = formats.fixed(".4f")
 FIRST_ESTIMATE = 504  # bars: two years
 
 
-def sector_funds(prices: Prices) -> Part:
+def sector_funds(prices: Prices) -> Experiment:
     closes = closes_of(prices)
     returns = closes.pct_change().iloc[1:]
-    kelly, least = solved(Kelly(0.5, None), returns), solved(MinVariance(), returns)
-    # He knows all fourteen years from the start. A trader knows only the months gone by.
+    kelly, least = solve_weights(Kelly(0.5, None), returns), solve_weights(MinVariance(), returns)
+    # The thesis estimates from all fourteen years at once. A trader has only the past months.
     as_known = pd.DataFrame(
         {
-            returns.index[bars - 1]: solved(Kelly(0.5, None), returns.iloc[:bars])
+            returns.index[bars - 1]: solve_weights(Kelly(0.5, None), returns.iloc[:bars])
             for bars in range(FIRST_ESTIMATE, len(returns), 21)
         }
     ).T
@@ -77,9 +77,11 @@ def sector_funds(prices: Prices) -> Part:
     inside = path.between(cone.low, cone.high).mean()
     largest = [least.abs().max(), kelly.abs().max()]
     findings = [
-        beside("Kelly weights, as A(m − r)", HIS_KELLY, solved(Kelly(1, None), returns)),
-        beside("The same, read as half Kelly", HIS_KELLY, kelly),
-        beside("Minimum-variance weights", HIS_MIN_VARIANCE, least),
+        compare_weights(
+            "Kelly weights, as A(m − r)", HIS_KELLY, solve_weights(Kelly(1, None), returns)
+        ),
+        compare_weights("The same, read as half Kelly", HIS_KELLY, kelly),
+        compare_weights("Minimum-variance weights", HIS_MIN_VARIANCE, least),
         Finding(
             "§3.7",
             "The largest weight of minimum variance, and of Kelly",
@@ -110,15 +112,15 @@ def sector_funds(prices: Prices) -> Part:
         ),
     ]
     text = f"Daily returns with dividends from {START} to {END}, cash at 2%, and no costs."
-    return Part("Tang §3.7: seven sector funds", text, figures, findings)
+    return Experiment("Tang §3.7: seven sector funds", text, figures, findings)
 
 
-def solved(sizer: Kelly | MinVariance, returns: pd.DataFrame) -> "pd.Series[float]":
+def solve_weights(sizer: Kelly | MinVariance, returns: pd.DataFrame) -> "pd.Series[float]":
     return pd.Series(sizer.solve(returns.mean(), returns.cov(), rate=RATE / 365))
 
 
 def log_growth(closes: pd.DataFrame, weights: pd.DataFrame) -> "pd.Series[float]":
-    """Of holding each row of `weights` from its date, rebalanced at every close."""
+    """Log growth when each row of `weights` is held from its date, rebalanced at every close."""
     result = backtest(
         closes,
         Precomputed(weights),
@@ -132,7 +134,7 @@ def log_growth(closes: pd.DataFrame, weights: pd.DataFrame) -> "pd.Series[float]
     return result.equity.apply(np.log)
 
 
-def beside(claim: str, his: tuple[float, ...], ours: "pd.Series[float]") -> Finding:
+def compare_weights(claim: str, his: tuple[float, ...], ours: "pd.Series[float]") -> Finding:
     """Prices of different vintages move the second decimal by one."""
     return Finding(
         "§3.7", claim, listed(his), listed(list(ours), ".4f"), np.allclose(ours, his, 0, 0.01)

@@ -1,4 +1,4 @@
-"""Tang §2.7.1: RSI on VOO. Was it the signal, or the game?"""
+"""Tang §2.7.1: RSI on VOO, with its return split into the signal's part and the sizing's."""
 
 import math
 
@@ -10,14 +10,14 @@ from backtester.games import recover_edge
 from backtester.games.bet_pages import density_chart, spread_chart
 from backtester.report import charts
 from backtester.signals import RSI
-from backtester.theses.findings import Finding, Part, listed, published
+from backtester.theses.findings import Experiment, Finding, listed, published
 from backtester.theses.markets import END, closes_of
 
 SYMBOLS = ("VOO",)
 YEAR = 252
 
 
-def rsi_on_voo(prices: Prices) -> Part:
+def rsi_on_voo(prices: Prices) -> Experiment:
     """His figures match closes without dividends, which a mostly short strategy has to pay."""
     closes, total = closes_of(prices, dividends=False), closes_of(prices)
     bare, paid = (
@@ -74,4 +74,4 @@ def rsi_on_voo(prices: Prices) -> Part:
         ),
     ]
     text = f"{voo.index[0]:%Y-%m-%d} to {END}, with fills at the close and no costs or interest."
-    return Part("Tang §2.7: RSI on VOO", text, figures, findings)
+    return Experiment("Tang §2.7: RSI on VOO", text, figures, findings)

@@ -46,7 +46,9 @@ def test_kelly_and_break_even_of_any_bet(seed):
     random = np.random.default_rng(seed)
     outcomes, chances = np.array([-0.8, *random.normal(0.5, 0.4, 4)]), random.dirichlet([2] * 5)
     bet = Bet(outcomes, chances)
-    best = minimize_scalar(lambda f: -chances @ np.log1p(f * outcomes), bounds=(0, bet.ruinous))
+    best = minimize_scalar(
+        lambda f: -chances @ np.log1p(f * outcomes), bounds=(0, bet.ruin_fraction)
+    )
     assert bet.growth(bet.kelly) >= -best.fun - 1e-14
     assert bet.growth(bet.break_even + 1e-9) < 0 <= bet.growth(bet.break_even)
 

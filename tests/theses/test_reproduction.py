@@ -33,7 +33,9 @@ def whole():
 @pytest.fixture(scope="module")
 def on_real_prices(real_prices):
     scripts = [SCRIPTS[place] for place in ON_PRICES]
-    return [run(markets.market(symbols, real_prices / "market")) for run, _, symbols in scripts]
+    return [
+        run(markets.thesis_prices(symbols, real_prices / "market")) for run, _, symbols in scripts
+    ]
 
 
 def as_markdown(part):
@@ -94,11 +96,11 @@ def test_a_folder_is_searched_by_symbol(tmp_path):
     for name, start in {"a/SPY": "2015", "b/c/spy.us": "2009", "b/c/qqq_daily": "2009"}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         walks(["Close"], start).to_csv(tmp_path / f"{name}.csv")
-    closes = markets.closes_of(markets.market(("QQQ", "SPY"), tmp_path))
+    closes = markets.closes_of(markets.thesis_prices(("QQQ", "SPY"), tmp_path))
     assert list(closes) == ["QQQ", "SPY"]
     assert closes.index[0] == pd.Timestamp(markets.START)
     with pytest.raises(DataError, match="needs SPY's daily prices from 2010-01-04"):
-        markets.market(("SPY",), tmp_path / "a")
+        markets.thesis_prices(("SPY",), tmp_path / "a")
 
 
 def test_a_published_number_holds_to_its_last_digit():

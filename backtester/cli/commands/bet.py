@@ -57,7 +57,7 @@ def command(
     if outcomes is not None:
         refuse_with(context, "with --outcomes", "payoff")
     bet = described(numbers("--p", p), payoff, outcomes)
-    stakes = bet.named(None) | bet.named(
+    stakes = bet.label_fractions(None) | bet.label_fractions(
         numbers("--fraction", ",".join(fraction)) if fraction else []
     )
     table = bet.compare(stakes, bets, trials, seed)

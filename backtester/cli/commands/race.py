@@ -12,7 +12,7 @@ from backtester.cli.strategy_options import AsJson, ReportPath, prints_aside
 from backtester.errors import ParameterError
 
 if TYPE_CHECKING:
-    from backtester.games import Record
+    from backtester.games import RaceRecord
     from backtester.report.page import Page
 
 LEARNERS = (
@@ -83,7 +83,7 @@ def command(
 
 
 def on_record(
-    record: "Record", learners: dict[str, Any], odds: Any
+    record: "RaceRecord", learners: dict[str, Any], odds: Any
 ) -> tuple["Page", dict[str, Any]]:
     from backtester.games import replay
     from backtester.games.race_pages import record_page

@@ -28,7 +28,7 @@ def command(
     """
     from backtester.theses import reproduce
 
-    done = reproduce(prices, tell=partial(typer.echo, err=True))
+    done = reproduce(prices, progress=partial(typer.echo, err=True))
     written = done.report(report)
     if as_json:
         parts = {

@@ -9,16 +9,28 @@ from backtester.compiled import kernel
 from backtester.errors import ParameterError, number
 from backtester.games.learners.learner import Learner
 from backtester.games.prior import mean_given_odds
-from backtester.games.race import has_take, implied_by
+from backtester.games.race import has_take, implied_probabilities
 
 
 class Laplace(Learner):
-    """Counts each horse's wins, plus one."""
+    """Laplace's rule of succession: (n + 1)/(t + M), for n wins in t races of M horses.
+
+    Example:
+        >>> import pandas as pd
+        >>> from backtester.games import Laplace, replay
+        >>> record = pd.DataFrame({"winner": ["Ash", "Ash", "Bay"], "Ash": 2.0, "Bay": 2.0})
+        >>> replay(record, Laplace()).next_stakes([2, 2]).round(3).tolist()
+        [0.6, 0.4]
+    """
 
     tau = 0.0
 
     def prior(self, implied: Floats) -> Floats:
-        """The wins with which each horse is credited before the first race."""
+        """The Dirichlet prior: each horse's pseudo-count of wins before the first race.
+
+        Args:
+            implied: The probabilities that the odds imply.
+        """
         return np.ones(len(implied))
 
     def estimate(self, wins: Ints, implied: Floats) -> Floats:
@@ -26,17 +38,27 @@ class Laplace(Learner):
         return (wins + prior) / float(wins[0].sum() + prior.sum())
 
     def play(self, wins: Ints, odds: Floats, winners: Ints) -> Floats:
-        if has_take(odds) or not follows_prior(self):
+        if has_take(odds) or not is_plain_laplace(self):
             return super().play(wins, odds, winners)
         growth, products = np.zeros(len(wins)), np.ones(len(wins))
-        compound(wins + self.prior(implied_by(odds)), odds, winners, products, growth)
+        compound(wins + self.prior(implied_probabilities(odds)), odds, winners, products, growth)
         return growth + np.log(products)
 
 
 class ModifiedLaplace(Laplace):
-    """Starts from the bookmaker's probabilities, held as firmly as `tau` + M races would.
+    """Laplace's rule with a prior centred on the bookmaker's probabilities.
 
-    With `epsilon`, it starts from the mean of the truth given odds that are that far from it.
+    Args:
+        tau: The prior's weight in races, beyond one for each horse. The default is 0.
+        epsilon: How far the odds are known to be from the truth, from 0 to 1. The prior is then
+            centred on `prior_mean`. By default it is centred on the odds.
+
+    Example:
+        >>> import pandas as pd
+        >>> from backtester.games import ModifiedLaplace, replay
+        >>> record = pd.DataFrame({"winner": ["Ash", "Ash", "Bay"], "Ash": 2.0, "Bay": 2.0})
+        >>> replay(record, ModifiedLaplace(tau=5)).next_stakes([2, 2]).round(3).tolist()
+        [0.55, 0.45]
     """
 
     def __init__(self, tau: float = 0.0, epsilon: float | None = None) -> None:
@@ -54,8 +76,8 @@ class ModifiedLaplace(Laplace):
         return (self.tau + len(implied)) * mean
 
 
-def follows_prior(learner: object) -> bool:
-    """Whether its prior says all that it does, which a subclass may have changed."""
+def is_plain_laplace(learner: object) -> bool:
+    """Whether it estimates and bets as `Laplace` does, so that its prior determines its bets."""
     methods = ("estimate", "observe", "bet")
     return all(getattr(type(learner), name, None) is getattr(Laplace, name) for name in methods)
 

@@ -13,42 +13,80 @@ from backtester.contracts.component import Component
 from backtester.contracts.plugins import users_file
 from backtester.errors import BacktestError, ParameterError, blame
 from backtester.games.inputs import ROUNDING
-from backtester.games.race import implied_by, kelly_stakes, kept, riskless_growth
+from backtester.games.race import (
+    cash_fraction,
+    implied_probabilities,
+    kelly_stakes,
+    riskless_growth,
+)
 
 LearnerLike: TypeAlias = "Learner | Callable[[Ints, Floats], Any]"
 
 
 class Learner(Component, ABC):
-    """Write `estimate`. A learner with a memory also writes `start` and `observe`.
+    """A gambler who estimates the chances from past races, and stakes as Kelly would on them.
 
-    Trials run side by side, so arrays are trial × horse. A record of real races is one trial.
+    A subclass writes `estimate` and, if it keeps state, `start` and `observe`. Trials run side by
+    side, so arrays are trial × horse. A record of real races is one trial.
+
+    Example:
+        >>> import pandas as pd
+        >>> from backtester.games import Learner, replay
+        >>> class Even(Learner):
+        ...     def estimate(self, wins, implied):
+        ...         return [0.5, 0.5]
+        >>> record = pd.DataFrame({"winner": ["Ash", "Ash", "Bay"], "Ash": 2.0, "Bay": 2.0})
+        >>> replay(record, Even()).next_stakes([2, 2]).tolist()
+        [0.5, 0.5]
     """
 
     def start(self, trials: int, horses: int) -> None:
-        """Called before the first race, on a copy of the learner."""
+        """Called before the first race, on a copy of the learner.
+
+        Args:
+            trials: How many run side by side.
+            horses: How many are in each race.
+        """
 
     @abstractmethod
     def estimate(self, wins: Ints, implied: Floats) -> Floats:
-        """Each horse's chance in the next race. It may be asked more than once for a race.
+        """Each horse's chance in the next race. It may be called more than once for a race.
 
-        `wins` counts the past races only, and `implied` is the bookmaker's row of probabilities.
+        Args:
+            wins: Each horse's wins in the past races, as trial × horse.
+            implied: The probabilities that the odds imply.
         """
 
     def observe(self, winners: Ints) -> None:
-        """Called after each race, with the horse that won it in each trial."""
+        """Called after each race.
+
+        Args:
+            winners: The horse that won it in each trial, by position.
+        """
 
     def bet(self, wins: Ints, odds: Floats) -> tuple[Floats, Floats]:
-        """The estimate, and the stakes: Kelly's, as if it were the truth."""
-        chances = self._checked(self.estimate(wins, implied_by(odds)), wins)
+        """The estimated chances, and the Kelly stakes for them.
+
+        Args:
+            wins: Each horse's wins in the past races, as trial × horse.
+            odds: Each horse's decimal odds, the whole payout on a stake of 1.
+        """
+        chances = self._checked(self.estimate(wins, implied_probabilities(odds)), wins)
         return chances, kelly_stakes(chances, odds)
 
     def play(self, wins: Ints, odds: Floats, winners: Ints) -> Floats:
-        """Each trial's log growth over several races, whose `winners` are race × trial."""
+        """Each trial's log growth over several races.
+
+        Args:
+            wins: Each horse's wins in the past races, as trial × horse.
+            odds: Each horse's decimal odds, the whole payout on a stake of 1.
+            winners: Of those races, as race × trial.
+        """
         wins, trials, growth = wins.copy(), np.arange(len(wins)), np.zeros(len(wins))
         past = read_only(wins.view())
         for won in winners:
             _, stakes = self.bet(past, odds)
-            growth += settle(stakes, odds, won)
+            growth += realized_growth(stakes, odds, won)
             self.observe(won)
             wins[trials, won] += 1
         return growth
@@ -72,7 +110,15 @@ class Learner(Component, ABC):
 
 
 class Null(Learner):
-    """Believes the bookmaker, and so neither wins nor loses at fair odds."""
+    """Takes the bookmaker's probabilities as true, and so neither wins nor loses at fair odds.
+
+    Example:
+        >>> import pandas as pd
+        >>> from backtester.games import Null, replay
+        >>> record = pd.DataFrame({"winner": ["Ash", "Ash", "Bay"], "Ash": 2.0, "Bay": 2.0})
+        >>> replay(record, Null()).next_stakes([2, 2]).round(3).tolist()
+        [0.5, 0.5]
+    """
 
     def estimate(self, wins: Ints, implied: Floats) -> Floats:
         return implied
@@ -83,7 +129,7 @@ class Null(Learner):
         return np.full(len(wins), len(winners) * riskless_growth(odds))
 
 
-class PlainLearner(Learner):
+class FunctionLearner(Learner):
     """A function of `wins` and `implied`."""
 
     def __init__(self, function: Callable[[Ints, Floats], Floats]) -> None:
@@ -96,28 +142,28 @@ class PlainLearner(Learner):
         return getattr(self.function, "__name__", repr(self.function))
 
 
-def settle(stakes: Floats, odds: Floats, winners: Ints) -> Floats:
+def realized_growth(stakes: Floats, odds: Floats, winners: Ints) -> Floats:
     """Each trial's log growth in one race."""
     paid = stakes[np.arange(len(stakes)), winners] * odds[winners]
     with np.errstate(divide="ignore"):
-        return np.log(kept(stakes) + paid)  # type: ignore[no-any-return]
+        return np.log(cash_fraction(stakes) + paid)  # type: ignore[no-any-return]
 
 
-def started(learner: LearnerLike, trials: int, horses: int) -> Learner:
+def fresh_copy(learner: LearnerLike, trials: int, horses: int) -> Learner:
     """A fresh copy, so that a run never changes the object it was given."""
     if isinstance(learner, type) or not (isinstance(learner, Learner) or callable(learner)):
         raise ParameterError(
             "A learner is an object such as Laplace(), or a function of wins and implied, "
             f"not {learner!r:.60}."
         )
-    fresh = deepcopy(learner) if isinstance(learner, Learner) else PlainLearner(learner)
-    with blaming(fresh):
+    fresh = deepcopy(learner) if isinstance(learner, Learner) else FunctionLearner(learner)
+    with naming_failures(fresh):
         fresh.start(trials, horses)
     return fresh
 
 
 @contextmanager
-def blaming(learner: Learner) -> Iterator[None]:
+def naming_failures(learner: Learner) -> Iterator[None]:
     """Name the learner that failed, and the line of the user's own file."""
     try:
         yield

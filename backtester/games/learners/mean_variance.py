@@ -14,9 +14,21 @@ LAST_PEAK = 32  # times the aversion; by then a falling objective falls for good
 
 
 class MeanVariance(Learner):
-    """Modified Laplace at the τ ≥ 0 that maximises E − `risk_aversion`·V, smoothed by `memory`.
+    """Modified Laplace, with τ ≥ 0 chosen before each race to maximise E − risk_aversion·V.
 
-    The best τ is about 3·risk_aversion − t − M, so an aversion below M/3 leaves it at zero.
+    E and V are the posterior mean and variance of growth. The best τ is about
+    3·risk_aversion − t − M, so an aversion below M/3 leaves it at zero.
+
+    Args:
+        risk_aversion: The weight of the variance. The default is 50.
+        memory: The weight of the last race's τ in the next, from 0 to 1. The default is 0.5.
+
+    Example:
+        >>> import pandas as pd
+        >>> from backtester.games import MeanVariance, replay
+        >>> record = pd.DataFrame({"winner": ["Ash", "Ash", "Bay"], "Ash": 2.0, "Bay": 2.0})
+        >>> replay(record, MeanVariance(risk_aversion=5)).next_stakes([2, 2]).round(3).tolist()
+        [0.534, 0.466]
     """
 
     def __init__(self, risk_aversion: float = 50.0, memory: float = 0.5) -> None:
@@ -27,7 +39,12 @@ class MeanVariance(Learner):
         self.remembered: Floats | None = None
 
     def best_tau(self, wins: Ints, implied: Floats) -> Floats:
-        """The best τ for each row of `wins`, before any smoothing."""
+        """The best τ for each trial, before any smoothing.
+
+        Args:
+            wins: Each horse's wins in the past races, as trial × horse.
+            implied: The probabilities that the odds imply.
+        """
         rows = for_kernel(np.atleast_2d(wins))
         taus = np.empty(len(rows))
         choose_taus(rows, for_kernel(implied), self.risk_aversion, taus)
@@ -35,7 +52,13 @@ class MeanVariance(Learner):
 
     @staticmethod
     def moments(wins: Ints, implied: Floats, tau: float) -> tuple[float, float]:
-        """The posterior mean E and variance V of the growth of modified Laplace's next bet."""
+        """The posterior mean E and variance V of the growth of modified Laplace's next bet.
+
+        Args:
+            wins: Each horse's wins in one trial.
+            implied: The probabilities that the odds imply.
+            tau: The prior's weight in races, beyond one for each horse.
+        """
         chances = _shrunk(np.asarray(wins), np.asarray(implied), np.asarray(tau))
         logs = np.log(chances / implied)
         mean = expectation(chances, logs)
@@ -70,7 +93,7 @@ def choose_taus(wins: Floats, implied: Floats, aversion: float, taus: Floats) ->
         while slope > 0 or (slope < 0 and n < LAST_PEAK * aversion):
             next_slope = objective(row, implied, aversion, 2 * n)[1]
             if slope > 0 >= next_slope:
-                place, height = peak(row, implied, aversion, n, slope, 2 * n, next_slope)
+                place, height = local_maximum(row, implied, aversion, n, slope, 2 * n, next_slope)
                 if height > best:
                     chosen, best = place, height
             n, slope = 2 * n, next_slope
@@ -78,10 +101,10 @@ def choose_taus(wins: Floats, implied: Floats, aversion: float, taus: Floats) ->
 
 
 @step
-def peak(
+def local_maximum(
     wins: Floats, implied: Floats, aversion: float, a: float, at_a: float, b: float, at_b: float
 ) -> tuple[float, float]:
-    """Its place and height, by the Illinois method, from the slopes on either side."""
+    """Where the objective peaks between a and b, and its value, by the Illinois method."""
     height = 0.0
     for _ in range(60):
         guess = b - at_b * (b - a) / (at_b - at_a)

@@ -1,4 +1,4 @@
-"""Leave the choice of τ to the races."""
+"""A mixture of modified Laplace gamblers, which needs no choice of τ."""
 
 from collections.abc import Sequence
 
@@ -8,15 +8,27 @@ from backtester.arrays import Floats, Ints
 from backtester.errors import ParameterError
 from backtester.games.inputs import vector
 from backtester.games.learners.laplace import ModifiedLaplace
-from backtester.games.learners.learner import Learner, settle
+from backtester.games.learners.learner import Learner, realized_growth
 
 TAUS = (0.0, 10.0, 30.0, 100.0, 300.0, 1e3, 3e3, 1e4, 1e5, 1e6)
 
 
 class TauMixture(Learner):
-    """Splits the first wealth equally among J modified Laplace gamblers, and leaves it there.
+    """Splits the starting wealth equally among J modified Laplace gamblers, and never rebalances.
 
     On every path its log wealth is within ln J of the best of them.
+
+    Args:
+        taus: Each gambler's τ, in races. The default is ten values from 0 to 10⁶.
+        epsilon: How far the odds are known to be from the truth, from 0 to 1. The prior is then
+            centred on `prior_mean`. By default it is centred on the odds.
+
+    Example:
+        >>> import pandas as pd
+        >>> from backtester.games import TauMixture, replay
+        >>> record = pd.DataFrame({"winner": ["Ash", "Ash", "Bay"], "Ash": 2.0, "Bay": 2.0})
+        >>> replay(record, TauMixture()).next_stakes([2, 2]).round(3).tolist()
+        [0.512, 0.488]
     """
 
     def __init__(self, taus: Sequence[float] = TAUS, epsilon: float | None = None) -> None:
@@ -41,7 +53,7 @@ class TauMixture(Learner):
         return self._pooled(chances), self._pooled(stakes)
 
     def observe(self, winners: Ints) -> None:
-        self._grow([settle(stakes, self.odds, winners) for stakes in self.staked])
+        self._grow([realized_growth(stakes, self.odds, winners) for stakes in self.staked])
 
     def play(self, wins: Ints, odds: Floats, winners: Ints) -> Floats:
         if type(self) is not TauMixture:

@@ -24,7 +24,7 @@ class Partition(NamedTuple):
     chances: Floats
 
 
-class Tables(NamedTuple):
+class EvidenceTables(NamedTuple):
     """What the evidence is made of, for a Dirichlet prior of `a` on each block."""
 
     a: float
@@ -34,9 +34,17 @@ class Tables(NamedTuple):
 
 
 class ModelSelection(Learner):
-    """Bets on the grouping of horses with the highest evidence.
+    """Groups the horses so as to maximise the Bayesian evidence, with one chance for a group.
 
-    `method="greedy"` merges neighbours as the thesis does, and often stops short of the best.
+    Args:
+        method: "exact", the default, or "greedy", which merges neighbours as the thesis does and
+            often stops short of the best.
+        a: The Dirichlet prior's pseudo-count for each group. The default is 1.
+
+    Example:
+        >>> from backtester.games import ModelSelection
+        >>> ModelSelection().partition([50, 48, 5]).blocks
+        [[2], [0, 1]]
     """
 
     def __init__(self, method: str = "exact", a: float = 1.0) -> None:
@@ -47,9 +55,13 @@ class ModelSelection(Learner):
         return self._select(wins)[0]
 
     def partition(self, wins: inputs.Numbers) -> Partition:
-        """The grouping chosen for one row of wins."""
+        """The grouping that is chosen, with its log evidence and chances.
+
+        Args:
+            wins: Each horse's count of wins.
+        """
         row = inputs.vector("wins", wins)
-        inputs.refuse_first("wins", row, (row >= 0) & (row == row.round()), "Wins are counts.")
+        inputs.check_each("wins", row, (row >= 0) & (row == row.round()), "Wins are counts.")
         if not 1 <= len(row) <= inputs.MAX_HORSES or row.sum() > MAX_WINS:
             raise ParameterError(
                 f"wins must count at most {MAX_WINS:,} races of 1 to {inputs.MAX_HORSES:,} horses."
@@ -67,7 +79,7 @@ class ModelSelection(Learner):
                 'Use ModelSelection("greedy").'
             )
         weights = self.a * np.arange(1, horses + 1)
-        tables = Tables(
+        tables = EvidenceTables(
             self.a,
             _block_table(self.a, 1 << races.bit_length()),
             np.log(np.arange(horses + 1).clip(1)),
@@ -90,7 +102,7 @@ def _block_table(a: float, size: int) -> Floats:
 @kernel
 def select(
     wins: Ints,
-    tables: Tables,
+    tables: EvidenceTables,
     exact: bool,
     order: Ints,
     totals: Ints,
@@ -119,7 +131,7 @@ def select(
 
 @step
 def share_ties(wins: Ints, order: Ints, chances: Floats) -> None:
-    """A firm prior can part horses with equal wins, and which one came first must not matter."""
+    """Give horses with equal wins their mean chance, since a strong prior can separate them."""
     first, total = 0, 0.0
     for place in range(len(order)):
         total += chances[order[place]]
@@ -143,7 +155,7 @@ def rank(wins: Ints, order: Ints, totals: Ints) -> None:
 
 
 @step
-def score(totals: Ints, tables: Tables, first: int, stop: int) -> float:
+def score(totals: Ints, tables: EvidenceTables, first: int, stop: int) -> float:
     won = totals[stop] - totals[first]
     return tables.block[won] - won * tables.size[stop - first]  # type: ignore[no-any-return]
 
@@ -160,7 +172,7 @@ def tied_blocks(totals: Ints, edges: Ints) -> int:
 
 
 @step
-def merged_blocks(totals: Ints, tables: Tables, edges: Ints) -> int:
+def merged_blocks(totals: Ints, tables: EvidenceTables, edges: Ints) -> int:
     """Start from the horses with equal wins, and make the best merger while any gains."""
     for blocks in range(tied_blocks(totals, edges), 1, -1):
         merger = best_merger(totals, tables, edges, blocks)
@@ -172,7 +184,7 @@ def merged_blocks(totals: Ints, tables: Tables, edges: Ints) -> int:
 
 
 @step
-def best_merger(totals: Ints, tables: Tables, edges: Ints, blocks: int) -> int:
+def best_merger(totals: Ints, tables: EvidenceTables, edges: Ints, blocks: int) -> int:
     """The edge whose removal adds most to the evidence, or 0 if none adds anything."""
     best, most = 0, tables.number[blocks] - tables.number[blocks - 1]
     for edge in range(1, blocks):
@@ -185,7 +197,9 @@ def best_merger(totals: Ints, tables: Tables, edges: Ints, blocks: int) -> int:
 
 
 @step
-def best_blocks(totals: Ints, tables: Tables, edges: Ints, last: Floats, best: Floats) -> int:
+def best_blocks(
+    totals: Ints, tables: EvidenceTables, edges: Ints, last: Floats, best: Floats
+) -> int:
     """For a given number of blocks the evidence is a sum over them, so the best is found exactly.
 
     `best[n, stop]` scores the first `stop` horses in n blocks, and `last[stop, first]` one block.

@@ -10,10 +10,20 @@ from backtester.games.race import divergence
 
 
 class Waiting(Learner):
-    """Plays as `learner` once t ≥ (M − 1)/(2D) − 2τ, for its own estimate of the edge D.
+    """Plays the null strategy until t ≥ (M − 1)/(2D) − 2τ, for its own estimate of the edge D.
 
-    With `recheck` it stops again whenever that no longer holds. Noise inflates the estimate, so
-    it often plays where there is no edge at all.
+    Noise inflates that estimate, so it often plays where there is no edge at all.
+
+    Args:
+        learner: What it plays as from then on: `Laplace()`, the default, or `ModifiedLaplace(...)`.
+        recheck: Whether it stops again whenever the condition fails. The default is False.
+
+    Example:
+        >>> import pandas as pd
+        >>> from backtester.games import Waiting, replay
+        >>> record = pd.DataFrame({"winner": ["Ash", "Ash", "Bay"], "Ash": 2.0, "Bay": 2.0})
+        >>> replay(record, Waiting()).next_stakes([2, 2]).round(3).tolist()
+        [0.5, 0.5]
     """
 
     def __init__(self, learner: Laplace | None = None, recheck: bool = False) -> None:
