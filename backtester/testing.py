@@ -20,7 +20,8 @@ from backtester.market.calendar import bar_name
 from backtester.options import RunOptions
 from backtester.run import Result, backtest
 from backtester.signals import RSI
-from backtester.signals.checks.lookahead import refuse_foresight
+from backtester.signals.checks.audit import describe
+from backtester.signals.checks.lookahead import LookAheadTest
 from backtester.sizers import EqualWeight
 
 __all__ = ["check_signal", "check_sizer"]
@@ -32,7 +33,15 @@ CUTS = (0.1, 0.35, 0.6, 0.9)  # of the run
 def check_signal(signal: AnySignal, prices: Any = None, **options: Unpack[RunOptions]) -> None:
     """Raise unless the signal is deterministic, causal, and copes with missing prices.
 
-    The default prices are the sample's, with made-up opens, highs, lows and volumes.
+    Args:
+        signal: The signal to try.
+        prices: Anything that `load` takes. The default is the sample's closes, with made-up opens,
+            highs, lows and volumes.
+        options: Those of `backtest`.
+
+    Example:
+        >>> from backtester.testing import check_signal
+        >>> check_signal(lambda bars: bars.close[-1] / bars.close[-20:].max(axis=0) - 0.95)
     """
     trial = Trial(
         signal,
@@ -48,7 +57,18 @@ def check_sizer(
     signal: AnySignal | None = None,
     **options: Unpack[RunOptions],
 ) -> None:
-    """As `check_signal`, for the weights that a sizer makes of `signal`: RSI, by default."""
+    """Raise unless the sizer is deterministic, causal, and copes with missing prices.
+
+    Args:
+        sizer: The sizer to try.
+        prices: As in `check_signal`.
+        signal: What it sizes. The default is `RSI()`.
+        options: Those of `backtest`.
+
+    Example:
+        >>> from backtester.testing import check_sizer
+        >>> check_sizer(lambda forecast, portfolio: forecast.score / 10)
+    """
     trial = Trial(
         sizer,
         lambda prices: backtest(prices, signal or RSI(), sizer, **options),
@@ -101,16 +121,14 @@ class Trial:
 
     def check_foresight(self, result: Result, answers: pd.DataFrame) -> None:
         """A copy of the prices kept outside `bars` never changes with them, but shows here."""
-        history, mend = (
-            result.history,
-            "Read prices from `bars` alone, and other data through AsOf.",
-        )
-        due, places = history.decisions, np.arange(answers.shape[1])
+        history = result.history
         bars = Bars(history.tape, history.bars.stop)
-        score = answers.to_numpy()[due]
-        refuse_foresight(
-            f"{self.name}'s answers", score, due + history.bars.start, places, bars, mend
-        )
+        test = LookAheadTest(answers.to_numpy(), history.bars.start, bars.last_close)
+        if found := test.find():
+            raise LookAheadError(
+                f"{describe(self.name, bars, test, *found)} Read prices from `bars` alone, and "
+                "other data through AsOf."
+            )
 
     def check_missing_prices(self, prices: Prices) -> None:
         """It may depend on one asset, such as the market, but not on each."""

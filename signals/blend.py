@@ -12,9 +12,19 @@ from backtester.signals.adapters.combining import Combined
 
 
 class Blend(Combined):
-    """The weighted sum of the signals' scores, wherever all have a view. The default is their mean.
+    """The weighted sum of several signals' scores, wherever all have a view.
 
     Forecasts blend into a forecast. Views with legs are not added up, but stand side by side.
+
+    Args:
+        signals: A list of signals.
+        weights: A number for each. The default gives their mean.
+
+    Example:
+        >>> from backtester import backtest
+        >>> from backtester.data import sample
+        >>> from backtester.signals import RSI, Blend, Momentum, Rank
+        >>> result = backtest(sample(), Blend([Rank(Momentum(126)), Rank(RSI(5))], [0.7, 0.3]))
     """
 
     def __init__(

@@ -9,10 +9,19 @@ from backtester.signals.adapters.combining import Combined
 
 
 class Filter(Combined):
-    """Keeps `signal` where `when` scores above zero; a view with legs, where all of them do.
+    """Keeps one signal only where another scores above zero.
 
-    Elsewhere it expects no more than cash, so its share of the capital stays idle. With `drop`
-    there is no view at all: the others take its share, and no sizer holds it even as a hedge.
+    Args:
+        signal: The signal to keep. A view with legs is kept where `when` passes all of them.
+        when: The condition, as a signal.
+        drop: By default, False, a rejected view scores zero and its share of the capital stays in
+            cash. With True it is no view at all, and the others take its share.
+
+    Example:
+        >>> from backtester import backtest
+        >>> from backtester.data import sample
+        >>> from backtester.signals import RSI, Filter, Momentum
+        >>> result = backtest(sample(), Filter(RSI(5), when=Momentum(200)))
     """
 
     def __init__(self, signal: AnySignal, when: AnySignal, drop: bool = False) -> None:

@@ -9,7 +9,17 @@ from backtester.errors import whole
 
 
 class Momentum(BlockSignal):
-    """Scores each asset's total return over its last `lookback` bars."""
+    """Scores each asset's trailing total return.
+
+    Args:
+        lookback: The length of that return, in the asset's own bars. The default is 20.
+
+    Example:
+        >>> from backtester import backtest
+        >>> from backtester.data import sample
+        >>> from backtester.signals import Momentum
+        >>> result = backtest(sample(), Momentum(126), rebalance="monthly")
+    """
 
     def __init__(self, lookback: int = 20) -> None:
         self.lookback = whole("Momentum's lookback", lookback, at_most=100_000)

@@ -41,14 +41,24 @@ class SpreadSignal(BlockSignal):
 
 
 class PairsSpread(SpreadSignal):
-    """Trades the basket of `y` hedged with `x`, whose ratio forgets with a `half_life` in bars.
+    """Trades one asset hedged with another, by a hedge ratio that a DLM updates on every bar.
 
-    The "forecast" rule gives the mean and variance of the basket's return, and expects little
-    until trading against the spread has been seen to pay. The others take reversion on trust:
-    "zscore" scores minus the z-score, "sign" minus its sign, and "bands" holds one unit from
-    when the z-score passes `entry` until it is back at `exit`.
+    Args:
+        y: The symbol to trade. For several pairs, a list of them, or a list of (y, x).
+        x: The symbol to hedge it with, or a list of them.
+        half_life: How fast the hedge ratio forgets, in bars. The default is 80.
+        rule: "forecast", the default, gives the mean and variance of the basket's return, and
+            expects little until trading against the spread has been seen to pay. The others assume
+            reversion: "zscore" scores minus the z-score, "sign" minus its sign, and "bands" holds
+            one unit from `entry` to `exit`.
+        entry: The z-score past which "bands" opens a position. The default is 2.
+        exit: The z-score at which it closes it. The default is 0.5.
 
-    For several pairs, give a list of each, or one list of (y, x).
+    Example:
+        >>> from backtester import backtest
+        >>> from backtester.data import sample
+        >>> from backtester.signals import PairsSpread
+        >>> result = backtest(sample(), PairsSpread("KO", "PEP", rule="bands"))
     """
 
     warmup = SETTLING_BARS + 1

@@ -7,24 +7,38 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import DAY, Floats
-from backtester.contracts import Bars, BlockSignal, Views
+from backtester.contracts import Bars, Views
 from backtester.data import read_dated
 from backtester.errors import DataError, ParameterError
 from backtester.market.calendar import bar_name
 from backtester.market.dated import DatedRows
-from backtester.signals.checks.lookahead import refuse_foresight
+from backtester.signals.checks.audit import AuditedSignal
 
 STALE_DAYS = 5  # more than a long weekend
-MEND = "Date each row by when it was known. If this is meant, pass allow_lookahead=True."
 
 
-class Precomputed(BlockSignal):
-    """Replays a table of scores, time × symbol, or a file that `read_dated` reads with `reading`.
+class Precomputed(AuditedSignal):
+    """Replays a table of scores.
 
-    A row stands from the first bar at or after its time until the next row; on intraday bars, one
-    with only a date stands from the next day. A symbol without a column has no view. Scores that
-    foretell the returns are refused, unless `allow_lookahead`.
+    A row stands from the first bar at or after its time until the next row. On intraday bars, one
+    with only a date stands from the next day. A symbol without a column has no view.
+
+    Args:
+        table: Scores, time × symbol, or a file of them.
+        allow_lookahead: Run it even if it predicts the returns too well to have been known. The
+            default is False.
+        reading: For a file, the options of `read_dated`.
+
+    Example:
+        >>> from backtester import backtest
+        >>> from backtester.data import sample
+        >>> from backtester.signals import Precomputed
+        >>> prices = sample()[["KO", "PEP"]]
+        >>> scores = prices.close.resample("ME").last().pct_change(6)
+        >>> result = backtest(prices, Precomputed(scores))
     """
+
+    name = "Precomputed's table"
 
     def __init__(
         self,
@@ -54,16 +68,12 @@ class Precomputed(BlockSignal):
             )
 
     def start(self, bars: Bars) -> None:
+        super().start(bars)
         unnamed = self.is_series and len(bars.symbols) == 1
         self.places = [0] if unnamed else [bars.column(symbol) for symbol in self.symbols]
         self.in_order = self.places == list(range(len(bars.symbols)))
 
-    def preview(self, bars: Bars | None) -> None:
-        if bars is not None and not self.allow_lookahead:
-            due, score = self.rows.changes(bars.instants, bars.zone, bars.is_intraday)
-            refuse_foresight("Precomputed's scores", score, due, np.array(self.places), bars, MEND)
-
-    def on_block(self, bars: Bars, first: int) -> Views:
+    def views(self, bars: Bars, first: int) -> Views:
         rows = self.rows.known(bars.instants[first:], bars.zone, bars.is_intraday)
         if self.in_order:
             return Views(rows)
@@ -71,7 +81,13 @@ class Precomputed(BlockSignal):
         score[:, self.places] = rows
         return Views(score)
 
+    def scores_so_far(self, bars: Bars) -> Floats:
+        return self.views(bars, 0).score  # often the table itself, with nothing to copy
+
     def remarks(self, bars: Bars) -> list[str]:
+        return super().remarks(bars) + self.ends_early(bars)
+
+    def ends_early(self, bars: Bars) -> list[str]:
         stamps = self.rows.stamps
         age = int(bars.instants[-1]) - int(stamps[-1])
         if len(stamps) < 3 or age < STALE_DAYS * DAY or age < 2 * np.diff(stamps).max():

@@ -12,8 +12,20 @@ from backtester.signals.adapters.combining import Combined
 class Rank(Combined):
     """Spreads the views evenly from −1, the lowest score, to +1.
 
-    With `top` or `bottom`, that many score +1 or −1 and the rest have no view. Those that tie for
-    the last place all get in.
+    With `top` or `bottom` the rest have no view, and those that tie for the last place all get in.
+
+    Args:
+        signal: The signal whose views are ranked.
+        top: How many of the highest score +1. The default is None.
+        bottom: How many of the lowest score −1. The default is None.
+
+    Example:
+        >>> from backtester import backtest
+        >>> from backtester.data import sample
+        >>> from backtester.signals import Momentum, Rank
+        >>> result = backtest(sample(), Rank(Momentum(126), top=3), rebalance="monthly")
+        >>> int((result.targets.iloc[-1] > 0).sum())
+        3
     """
 
     def __init__(

@@ -20,12 +20,27 @@ class Slot(NamedTuple):
 
 
 class RollingPairs(SpreadSignal):
-    """Screens all pairs on the last `formation` bars, `every` so many bars, and trades the `top`.
+    """Screens all pairs for cointegration at intervals, and trades the best.
 
-    A pair must have a false discovery rate of at most `max_q`; a place without one stays in cash.
-    The bars that a pair was chosen on set its hedge ratio, but are no evidence that it reverts,
-    and the higher its false discovery rate, the more the forecast rule doubts it to begin with.
-    `lags` is as in `screen_pairs`, and the rest as in `PairsSpread`.
+    The bars that a pair was chosen on set its hedge ratio, but are no evidence that it reverts.
+    The higher its false discovery rate, the less the forecast rule expects of it at first.
+
+    Args:
+        formation: The bars that each screen looks back on. The default is 504.
+        every: The bars between screens. The default is 126.
+        top: The most pairs to hold. A place without one stays in cash. The default is 5.
+        max_q: The highest false discovery rate that a pair may have. The default is 0.05.
+        lags: Those of the Engle–Granger test. The default is 1, and None chooses by AIC.
+        half_life: How fast a hedge ratio forgets, in bars. The default is 80.
+        rule: As in `PairsSpread`. The default is "forecast".
+        entry: The z-score past which "bands" opens a position. The default is 2.
+        exit: The z-score at which it closes it. The default is 0.5.
+
+    Example:
+        >>> from backtester import backtest
+        >>> from backtester.data import sample
+        >>> from backtester.signals import RollingPairs
+        >>> result = backtest(sample(), RollingPairs(top=2))
     """
 
     def __init__(

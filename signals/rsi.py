@@ -23,8 +23,16 @@ STRENGTH = np.dtype(
 class RSI(BlockSignal):
     """Scores 1 − 2·RSI: +1 after nothing but falls, −1 after nothing but rises.
 
-    `smoothing="mean"` is Tang's, over the last `period` log returns. `"wilder"` is the charting
-    sites', over price changes.
+    Args:
+        period: The window, in bars. The default is 20.
+        smoothing: "mean", the default, is Tang's, over the last `period` log returns. "wilder" is
+            the charting sites', over price changes.
+
+    Example:
+        >>> from backtester import backtest
+        >>> from backtester.data import sample
+        >>> from backtester.signals import RSI
+        >>> result = backtest(sample(), RSI(14, "wilder"))
     """
 
     def __init__(self, period: int = 20, smoothing: str = "mean") -> None:

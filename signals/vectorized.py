@@ -1,27 +1,43 @@
 """A pandas function from closes to scores, checked for look-ahead."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from backtester.arrays import Flags, Floats, Ints
-from backtester.contracts import Bars, BlockSignal, Views
+from backtester.contracts import Bars, Views
 from backtester.contracts.plugins import failure, name_of
 from backtester.contracts.validation import BadAnswer, differ
 from backtester.errors import BacktestError, LookAheadError, ParameterError, whole
 from backtester.market.calendar import bar_name
+from backtester.signals.adapters.warm_up import WarmUp, infer_lookback
+from backtester.signals.checks.audit import AuditedSignal
 
 CUTS = 6  # of each kind
 
 
-class Vectorized(BlockSignal):
-    """Calls `function` once on the whole table of closes, for a table of scores like it.
+class Vectorized(AuditedSignal):
+    """Calls a function once on the whole table of closes, for a table of scores like it.
 
     A listed asset's close is carried over bars without one, since in pandas one NaN blanks a whole
     window. The function is called again on shortened histories, and refused if the past changes.
-    In a stream it gets the last `lookback` closes on every bar, which must give the same score.
+    A comparison has no view until it has the bars that it needs.
+
+    Args:
+        function: From a DataFrame of closes, time × symbol, to one of scores.
+        lookback: The bars that the function needs. A stream gives it that many on every bar, and
+            so requires this. By default a backtest works it out.
+
+    Example:
+        >>> from backtester import backtest
+        >>> from backtester.data import sample
+        >>> from backtester.signals import Vectorized
+        >>> trend = Vectorized(lambda close: close > close.rolling(200).mean())
+        >>> len(sample()) - len(backtest(sample(), trend).equity)
+        199
     """
 
     def __init__(
@@ -38,37 +54,46 @@ class Vectorized(BlockSignal):
         return self.name
 
     def start(self, bars: Bars) -> None:
+        super().start(bars)
         self.table: Floats | None = None
+        self.warm_up = WarmUp(self.lookback or 1, len(bars.symbols))
+        self.notes: list[str] = []
 
     def preview(self, bars: Bars | None) -> None:
+        super().preview(bars)
         if bars is None:
             if self.lookback is None:
                 raise ParameterError(f"In a stream, {self.name} needs lookback=: the bars it uses.")
             return
         self.table = table = self.scores(bars, 0)
-        for stop in cuts(table, bars.last_close):
-            self.refuse_changed_past(table, bars.until(stop))
-        if gaps := spread(ends_of_gaps(bars.close, bars.last_close > 0)):
-            uncarried = self.scores(bars, 0, "close")  # a back-fill shows where they are left open
-            for bar in sorted(gaps):
-                self.refuse_changed_past(uncarried, bars.until(bar + 1), "close")
-        for stop in {len(bars), len(bars) // 2 + 1} if self.lookback else ():
-            self.refuse_short_lookback(table[stop - 1], bars.until(stop))
+        if not self.is_trusted:
+            self.refuse_lookahead(table, bars)
+        if self.lookback:
+            self.notes = self.short_lookback(table, bars, self.lookback)
+        else:
+            self.warm_up.lookback = infer_lookback(table, partial(self.trial_score, bars))
 
-    def on_block(self, bars: Bars, first: int) -> Views:
+    def views(self, bars: Bars, first: int) -> Views:
         if self.table is not None:
             score = self.table[first : len(bars)]
         else:
             score = np.array([self.latest_score(now) for now in bars.each_from(first)])
-        # A comparison with NaN is False, which would pass for a view before there can be one.
         bars.blank_unlisted(score)
-        if self.lookback and first < self.lookback - 1:
-            warming = score[: self.lookback - 1 - first]
-            warming[~np.nan_to_num(warming).any(axis=1)] = np.nan
+        self.warm_up.blank(score, bars.listed[first:], first)
         return Views(score)
+
+    def remarks(self, bars: Bars) -> list[str]:
+        return super().remarks(bars) + self.notes
 
     def latest_score(self, bars: Bars) -> Floats:
         return self.scores(bars, max(len(bars) - (self.lookback or len(bars)), 0))[-1, :]
+
+    def trial_score(self, bars: Bars, first: int, stop: int) -> Floats:
+        """Its last score on these bars alone, or NaN if they are too few for it to run."""
+        try:
+            return self.scores(bars.until(stop), first)[-1, :]
+        except BacktestError:
+            return np.full(len(bars.symbols), np.nan)
 
     def scores(self, bars: Bars, first: int, field: str = "last_close") -> Floats:
         close = bars.frame(field, last=len(bars) - first).copy()  # the function may write to it
@@ -76,6 +101,14 @@ class Vectorized(BlockSignal):
             return table_like(close.index, bars, self.function(close))
         except Exception as error:
             raise failure(f"the signal {self.name}", bars, error) from error
+
+    def refuse_lookahead(self, table: Floats, bars: Bars) -> None:
+        for stop in cuts(table, bars.last_close):
+            self.refuse_changed_past(table, bars.until(stop))
+        if gaps := a_few(ends_of_gaps(bars.close, bars.last_close > 0)):
+            uncarried = self.scores(bars, 0, "close")  # a back-fill shows where they are left open
+            for bar in sorted(gaps):
+                self.refuse_changed_past(uncarried, bars.until(bar + 1), "close")
 
     def refuse_changed_past(self, table: Floats, bars: Bars, field: str = "last_close") -> None:
         try:
@@ -90,15 +123,22 @@ class Vectorized(BlockSignal):
                 f"{self.name} looks ahead. Its score for {bars.symbols[asset]} on "
                 f"{bar_name(bars.time[bar])} is {then[bar, asset]:.6g} with prices up to "
                 f"{bar_name(bars.now)}, and {table[bar, asset]:.6g} once later ones are known. "
-                "Look for shift(-1), a centred window, a back-fill or a whole-sample statistic."
+                "Look for shift(-1), a centred window, a back-fill or a whole-sample statistic. "
+                "If the leak is meant, pass allow_lookahead=True (--allow-lookahead)."
             )
 
-    def refuse_short_lookback(self, score: Floats, bars: Bars) -> None:
-        if differ(self.latest_score(bars), score).any():
-            raise ParameterError(
-                f"On {bar_name(bars.now)}, {self.name} scores differently on its last "
-                f"{self.lookback} bars than on all, so a stream would too. Raise its lookback."
-            )
+    def short_lookback(self, table: Floats, bars: Bars, lookback: int) -> list[str]:
+        """An exponential average never quite forgets, so a small difference is expected."""
+        for stop in (len(bars) // 2 + 1, len(bars)):
+            score = self.trial_score(bars, max(stop - lookback, 0), stop)
+            tolerance = 0.01 * np.abs(np.nan_to_num(table[max(stop - 256, 0) : stop])).max()
+            if not np.allclose(score, table[stop - 1], rtol=0, atol=tolerance, equal_nan=True):
+                return [
+                    f"On {bar_name(bars.time[stop - 1])}, {self.name} scores differently on its "
+                    f"last {lookback} bars than on all. Raise its lookback before using it in a "
+                    "stream."
+                ]
+        return []
 
 
 def table_like(time: pd.Index, bars: Bars, answer: Any) -> Floats:
@@ -136,7 +176,7 @@ def cuts(table: Floats, close: Floats) -> list[int]:
     rises = np.flatnonzero((changes & (np.abs(scores[1:]) >= np.abs(scores[:-1]))).any(axis=1)) + 1
     falls = np.flatnonzero((changes & (np.abs(scores[1:]) < np.abs(scores[:-1]))).any(axis=1)) + 1
     bars = {len(table) - 2, len(table) // 2, int(np.isnan(table).all(axis=1).argmin())}
-    bars.update(spread(rises), spread(falls), spread(ends_of_gaps(close, np.isnan(close))))
+    bars.update(a_few(rises), a_few(falls), a_few(ends_of_gaps(close, np.isnan(close))))
     return sorted(bar + 1 for bar in bars if 0 <= bar < len(table) - 1)
 
 
@@ -146,7 +186,7 @@ def ends_of_gaps(close: Floats, among: Flags) -> Ints:
     return np.flatnonzero((missing[:-1] & among[:-1] & ~missing[1:]).any(axis=1))
 
 
-def spread(bars: Ints) -> set[int]:
+def a_few(bars: Ints) -> set[int]:
     """A few of them, mostly early ones."""
     places = np.geomspace(1, len(bars), CUTS).astype(int) - 1 if len(bars) else []
     return set(bars[places].tolist())

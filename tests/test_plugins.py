@@ -16,6 +16,7 @@ from backtester import (
     Sizer,
     backtest,
 )
+from backtester.data import Prices
 from backtester.errors import BacktestWarning
 from backtester.signals import RSI, Drift, Hold, Momentum, Vectorized
 from backtester.sizers import AsWeights, Kelly

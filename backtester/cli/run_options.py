@@ -54,7 +54,8 @@ def flag(name: str) -> inspect.Parameter:
         show_default=False,
         rich_help_panel="The account",
     )
-    annotation = Annotated[TYPES.get(option.metavar, str) | None, info]  # type: ignore[name-defined]
+    kind: Any = TYPES.get(option.metavar, str) | None
+    annotation: Any = Annotated[kind, info]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )

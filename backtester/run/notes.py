@@ -27,7 +27,7 @@ def views_lost_in_gaps(clock: Clock) -> list[str]:
         return []
     return [
         f"{clock.signal!r} drops its view on {some(symbols)} on bars without a price, which "
-        "closes the position. Use carried prices: bars.last_close, or close.ffill()."
+        "closes the position. Give it a score there too, as from bars.last_close."
     ]
 
 

@@ -16,7 +16,8 @@ from backtester.contracts.validation import (
     stack_forecasts,
 )
 from backtester.errors import whole
-from backtester.signals.checks.causality import CheckedSignal
+from backtester.signals.checks.audit import AuditedSignal
+from backtester.signals.checks.causality import UserBlockSignal
 
 SCALARS = {float, int, bool, np.float64, np.bool_}
 KINDS = {
@@ -31,11 +32,11 @@ def as_block_signal(signal: object) -> BlockSignal:
     """A copy of any signal, in the form that the clock calls."""
     if isinstance(signal, BlockSignal) and type(signal).on_bar is BlockSignal.on_bar:
         is_ours = type(signal).on_block.__module__.startswith("backtester.")
-        return copy(signal) if is_ours else CheckedSignal(signal)
-    return PlainSignal(signal)
+        return copy(signal) if is_ours else UserBlockSignal(signal)
+    return PerBarSignal(signal)
 
 
-class PlainSignal(BlockSignal):
+class PerBarSignal(AuditedSignal):
     def __init__(self, signal: Any) -> None:
         user_method(signal, "on_bar", "signal")
         self.signal, self.name = signal, name_of(signal)
@@ -45,10 +46,11 @@ class PlainSignal(BlockSignal):
         return title_of(self.signal)
 
     def start(self, bars: Bars) -> None:
+        super().start(bars)
         self.call = user_method(own_copy(self.signal), "on_bar", "signal")
         self.kind: str | None = None
 
-    def on_block(self, bars: Bars, first: int) -> Views:
+    def views(self, bars: Bars, first: int) -> Views:
         score = np.full((len(bars) - first, len(bars.symbols)), np.nan)
         forecasts: dict[int, Views] = {}
         call, shape, gives_scores = self.call, score.shape[1:], self.kind == "scores"

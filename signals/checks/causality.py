@@ -1,4 +1,4 @@
-"""A user's block signal, which could read past the bar that it scores, kept honest."""
+"""A user's block signal, checked for reading past the bar that it scores."""
 
 from typing import Any
 
@@ -10,11 +10,12 @@ from backtester.contracts.plugins import failure, name_of, own_copy
 from backtester.contracts.validation import BadAnswer, differ, on_listed
 from backtester.errors import LookAheadError
 from backtester.market.calendar import bar_name
+from backtester.signals.checks.audit import AuditedSignal
 
 TRIAL_BARS = 64  # from its first view
 
 
-class CheckedSignal(BlockSignal):
+class UserBlockSignal(AuditedSignal):
     def __init__(self, signal: BlockSignal) -> None:
         self.signal, self.name, self.warmup = signal, name_of(signal), signal.warmup
 
@@ -22,6 +23,7 @@ class CheckedSignal(BlockSignal):
         return repr(self.signal)
 
     def start(self, bars: Bars) -> None:
+        super().start(bars)
         self.running, self.tried = own_copy(self.signal), False
         self.whole: Bars | None = None
         try:
@@ -30,17 +32,18 @@ class CheckedSignal(BlockSignal):
             raise failure(f"the signal {self.name}", bars, error) from error
 
     def preview(self, bars: Bars | None) -> None:
+        super().preview(bars)
         self.whole = bars
         self.running.preview(bars)
 
-    def on_block(self, bars: Bars, first: int) -> Views:
+    def views(self, bars: Bars, first: int) -> Views:
         views = self.views_of(self.running, bars, first)
-        if not self.tried and len(views.score) > 1:
+        if not (self.tried or self.is_trusted) and len(views.score) > 1:
             self.try_shorter_blocks(views.score, bars, first)
         return views
 
     def remarks(self, bars: Bars) -> list[str]:
-        return self.running.remarks(bars)
+        return super().remarks(bars) + self.running.remarks(bars)
 
     def views_of(self, signal: BlockSignal, bars: Bars, first: int) -> Views:
         try:

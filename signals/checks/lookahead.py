@@ -1,109 +1,213 @@
-"""Telling a good signal from one that has seen the future."""
+"""A statistical test for look-ahead: do the scores predict later moves implausibly well?
+
+Two features of the scores, their level and their direction of change, are correlated with the
+signs of coming moves, both outright and relative to the average asset. That is done for each asset
+and for all together. docs/methods.md gives the thresholds and their reasons.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from backtester.arrays import Floats, Ints
-from backtester.contracts import Bars
-from backtester.errors import LookAheadError
+from backtester.arrays import Floats, Ints, read_only
+from backtester.compiled import kernel, step, summing_kernel
 
-SAMPLE_ROWS, SAMPLE_CELLS = 256, 2048  # at least this many of each are looked at
+SAMPLE_ROWS, SAMPLE_CELLS = 128, 512  # at least this many of each are looked at
 MIN_ROWS = 20
-BEYOND_LUCK = 6.0  # standard errors
+MIN_Z = 5.5  # standard errors, since hundreds of correlations are tried
 
-# Moves, from one row ahead to another, and the correlation with their sign that no real signal
-# has. A score with an annual Sharpe ratio of 3 on daily bars reaches 0.15.
-COMING = np.array([(0, 1), (1, 2), (0, 5), (0, 20)])
-IMPLAUSIBLE = np.array([[0.25], [0.25], [0.5], [0.5]])
-IMPLAUSIBLE_SHARPE = 1.0  # of the timing across all assets, for one row: 16 a year on daily bars
-# How much more often than not a score may turn the way that the next move then goes. One that is
-# a row early reaches 0.5 and more, however slow it is; an annual Sharpe ratio of 3 reaches 0.12.
-IMPLAUSIBLE_TURNS = 0.3
-PAST = np.array([(-1, 0), (-20, 0)])
+# Each move runs from one number of bars ahead to another.
+SPANS = np.array([*((bar, bar + 1) for bar in range(10)), (0, 5), (0, 21)])
+# By a move's length in bars. An annual Sharpe ratio of 3 on daily bars gives 0.15, 0.33 and 0.61.
+LENGTHS, MAX_CORRELATIONS = (1, 5, 21), (0.3, 0.5, 0.7)
+MAX_SHARPE = 1.0  # of all assets together, for one bar: 16 a year on daily bars
 
-
-class Sample(NamedTuple):
-    """Some `rows` of a table whose rows fall on the bars `due`, for the assets in `places`."""
-
-    rows: Ints
-    due: Ints
-    places: Ints
-    close: Floats
-
-    def moves(self, spans: Ints) -> Floats:
-        """Span × asset × row."""
-        bars = self.due.take(spans.T[..., None] + self.rows, mode="clip")
-        before, after = self.close.take(bars, axis=0)
-        moves: Floats = after / before - 1
-        return moves.mT.take(self.places, axis=1)
+# A slow score that is dated at the start of its period has turns that predict that period far
+# better than its level does. This one test needs fewer standard errors.
+MAX_TURN_LEAD, MIN_Z_FOR_TURNS = 0.15, 4.0
 
 
-@np.errstate(all="ignore")
-def refuse_foresight(
-    name: str, score: Floats, due: Ints, places: Ints, bars: Bars, mend: str
+class Foresight(NamedTuple):
+    """What predicts too well. An `asset` one past the last stands for all of them."""
+
+    feature: int  # 0 for the score's level, 1 for its direction of change
+    relative: int  # 1 for moves relative to the average asset
+    span: int
+    asset: int
+
+
+class LookAheadTest:
+    """`score` is bar × asset, and its first row is that of bar `first` in `close`."""
+
+    def __init__(self, score: Floats, first: int, close: Floats) -> None:
+        score = read_only(np.ascontiguousarray(score).view())  # one type, so one compilation
+        rows, self.gap = sampled_rows(score)
+        self.bars, self.close = rows + first, close
+        self.spans = np.vstack([SPANS, (0, self.gap)]) if self.gap > 1 else SPANS
+        self.score, self.rows = score, rows
+
+    @np.errstate(all="ignore")
+    def find(self) -> tuple[Foresight, float] | None:
+        """The strongest implausible correlation, if there is one."""
+        if len(self.bars) < MIN_ROWS:
+            return None
+        correlation, z = self.measure(self.features())
+        if not (z > MIN_Z_FOR_TURNS).any():
+            return None
+        excess = self.excess(np.nan_to_num(correlation), z)
+        if not excess.max() > 0:
+            return None
+        excess -= self.natural_correlation()
+        if not (excess > 0).any():
+            return None
+        found = Foresight(*map(int, np.unravel_index(np.nanargmax(excess), excess.shape)))
+        return found, float(correlation[found])
+
+    def excess(self, correlation: Floats, z: Floats) -> Floats:
+        """How far each significant correlation is beyond the plausible."""
+        lengths, rows = np.diff(self.spans), len(self.bars)
+        overlap = np.maximum(lengths * (rows - 1) / (self.bars[-1] - self.bars[0]), 1)
+        z = z / np.sqrt(overlap)
+        plausible = np.interp(lengths, LENGTHS, MAX_CORRELATIONS) + np.zeros(z.shape)
+        # Weak correlations add up over many assets. For a Sharpe ratio S, z² / n is S² / (1 + S²).
+        plausible[0, :, 0, -1] *= z[0, :, 0, -1] ** 2 / rows < MAX_SHARPE**2 / (1 + MAX_SHARPE**2)
+        excess = np.where(z > MIN_Z, correlation - plausible, 0.0)
+
+        levels, turns = correlation[..., -1]
+        lead = turns - np.maximum(levels + MAX_TURN_LEAD, MAX_CORRELATIONS[0])
+        is_period = (self.spans[:, 0] == 0) & (self.spans[:, 1] <= 1.2 * self.gap)
+        is_sure = is_period & (z[1, ..., -1] > MIN_Z_FOR_TURNS)
+        excess[1, ..., -1] = np.maximum(excess[1, ..., -1], lead * is_sure)
+        return excess
+
+    def natural_correlation(self) -> Floats:
+        """What past moves surely predict, as they do for a bill fund or a price that bounces."""
+        correlation, z = self.measure(self.past_moves())
+        surely: Floats = np.nan_to_num(correlation * (z > 3)).max(axis=0)
+        return surely
+
+    @np.errstate(all="ignore")
+    def correlation(self, like: Foresight, spans: Ints) -> float:
+        self.spans = spans
+        return float(np.nan_to_num(self.measure(self.features())[0][like]))
+
+    def features(self) -> Floats:
+        features = np.empty((2, len(self.rows), self.score.shape[1]))
+        levels_and_turns(self.score, self.rows, self.close, self.bars, features)
+        return features
+
+    def past_moves(self) -> Floats:
+        """Each asset's last move and last 20, outright and relative, and the average asset's."""
+        then = self.close[np.maximum(self.bars - np.array([[1], [20]]), 0)]
+        own = self.close[self.bars] / then - 1
+        listed = ~np.isnan(own)
+        average = np.nansum(own, 2, keepdims=True) / listed.sum(2, keepdims=True) + 0 * own
+        return np.concatenate([own, own - average, average])
+
+    def measure(self, features: Floats) -> tuple[Floats, Floats]:
+        """The size of each correlation, and its z-score, as feature × relative × span × asset."""
+        count, rows, assets = features.shape
+        cells = np.zeros((count, assets + 1))
+        standardise(features, cells)
+        by_asset = np.zeros((count, 2, len(self.spans), assets + 1))
+        by_row = np.zeros((count, 2, len(self.spans), rows))
+        signs = np.empty((2, assets))
+        sum_products(features, self.close, self.bars, self.spans, signs, by_asset, by_row)
+        by_asset[..., -1] = by_row.sum(axis=-1)
+        total, cells = np.abs(by_asset), cells[:, None, None]
+        z = total / np.sqrt(cells)
+        z[..., -1] = total[..., -1] / np.sqrt(np.vecdot(by_row, by_row))  # assets move together
+        return total / cells, z
+
+
+def sampled_rows(score: Floats) -> tuple[Ints, int]:
+    """Some of the rows on which a score changes, and the bars in its period of change."""
+    changes = np.empty(len(score), np.int64)
+    changes = changes[: find_changes(score, changes)]
+    stride = max(1, len(changes) // max(SAMPLE_ROWS, SAMPLE_CELLS // score.shape[1]))
+    gaps = np.sort(changes[1::stride] - changes[:-1:stride])
+    return changes[::stride].copy(), int(gaps[len(gaps) // 4]) if len(gaps) else 1
+
+
+@step
+def or_zero(value: float) -> float:
+    return 0.0 if np.isnan(value) else value
+
+
+@kernel
+def find_changes(score: Floats, rows: Ints) -> int:
+    """List the rows that differ from the one before, and return their count."""
+    count = 0
+    for row in range(1, len(score) - 1):
+        for asset in range(score.shape[1]):
+            if or_zero(score[row, asset]) != or_zero(score[row - 1, asset]):
+                rows[count] = row
+                count += 1
+                break
+    return count
+
+
+@kernel
+def levels_and_turns(score: Floats, rows: Ints, close: Floats, bars: Ints, out: Floats) -> None:
+    """No view counts as zero. An asset that is not listed, or a turn that is none, gets NaN."""
+    for place, row in enumerate(rows):
+        for asset in range(score.shape[1]):
+            level = or_zero(score[row, asset]) + 0 * close[bars[place], asset]
+            change = level - or_zero(score[row - 1, asset])
+            out[0, place, asset], out[1, place, asset] = level, change / abs(change)
+
+
+@kernel
+def standardise(features: Floats, cells: Floats) -> None:
+    """Give each column mean 0 and variance 1, with 0 for NaN, and count its other cells."""
+    for feature in range(len(features)):
+        for asset in range(features.shape[2]):
+            column, count, mean, squares = features[feature, :, asset], 0, 0.0, 0.0
+            for value in column:
+                count, mean = count + (not np.isnan(value)), mean + or_zero(value)
+            mean /= count
+            for value in column:
+                squares += or_zero(value - mean) ** 2
+            varies = squares > 1e-18 * count * mean**2
+            scale = np.sqrt(count / squares) if varies else 0.0
+            for row in range(len(column)):
+                column[row] = or_zero((column[row] - mean) * scale)
+            cells[feature, asset] = count * varies
+            cells[feature, -1] += count * varies
+
+
+@summing_kernel
+def sum_products(
+    features: Floats,
+    close: Floats,
+    bars: Ints,
+    spans: Ints,
+    signs: Floats,
+    by_asset: Floats,
+    by_row: Floats,
 ) -> None:
-    """`score` has a row for each of the bars `due`, and a column for each asset in `places`."""
-    stride = max(1, len(due) // max(SAMPLE_ROWS, SAMPLE_CELLS // len(places)))
-    sample = Sample(np.arange(1, len(due) - 1, stride), due, places, bars.last_close)
-    if len(sample.rows) < MIN_ROWS:
-        return
-    before, score, moves = score[:-2:stride].T, score[1:-1:stride].T.copy(), sample.moves(COMING)
-    scores, signs = centred(score), centred(np.sign(moves))
-    match = correlation(scores, signs)
-    if (match > IMPLAUSIBLE).any():
-        # A bill fund, or a price that bounces, does follow from its own past.
-        natural = np.nan_to_num(correlation(centred(sample.moves(PAST))[:, None], signs)).max(
-            axis=0
-        )
-        trials = (~np.isnan(moves + score)).sum(axis=2) * np.minimum(1, stride / np.diff(COMING))
-        luck = np.arctanh(match.clip(max=0.999)) * np.sqrt(trials - 3)
-        is_sure = (luck > BEYOND_LUCK) & (trials >= MIN_ROWS)
-        if len(found := np.argwhere(is_sure & (match > IMPLAUSIBLE + natural))):
-            span, asset = found[0]
-            raise LookAheadError(
-                f"{name} match the coming return of {bars.symbols[places[asset]]} too well to "
-                f"have been known: their correlation is {match[span, asset]:.2f}. {mend}"
+    """Sum each feature times the sign of each coming move, over the rows and over the assets."""
+    assets, last = close.shape[1], len(close) - 1
+    for row in range(len(bars)):
+        for span in range(len(spans)):
+            begin, end = (
+                min(bars[row] + spans[span, 0], last),
+                min(bars[row] + spans[span, 1], last),
             )
-    if is_too_steady((scores * centred(moves[0])).sum(axis=0)):
-        raise LookAheadError(f"{name} pick the coming winners too steadily to be known. {mend}")
-    if is_a_row_early(np.subtract(score > before, score < before, dtype=float), signs[0], sample):
-        raise LookAheadError(
-            f"{name} turn with the coming return, as they would if dated a row early. {mend}"
-        )
-
-
-def is_a_row_early(turns: Floats, signs: Floats, sample: Sample) -> bool:
-    """Whether the scores rise (1) and fall (−1) as the next moves do, across all the assets."""
-    count = np.vdot(turns, turns)
-    agreement = abs(np.vdot(turns, signs)) / count
-    if not agreement > IMPLAUSIBLE_TURNS:
-        return False
-    natural = abs(np.nansum(signs * np.sign(sample.moves(PAST[:1])[0]), where=turns != 0)) / count
-    hits = (turns * signs).sum(axis=0)[turns.any(axis=0)]
-    is_sure = (
-        len(hits) >= MIN_ROWS and abs(hits.mean()) > BEYOND_LUCK * hits.std() / len(hits) ** 0.5
-    )
-    return bool(is_sure and agreement > IMPLAUSIBLE_TURNS + natural)
-
-
-def correlation(one: Floats, other: Floats) -> Floats:
-    """Its size, along centred rows."""
-    product: Floats = np.abs(np.vecdot(one, other))
-    sizes: Floats = np.vecdot(one, one) * np.vecdot(other, other)
-    return product / np.sqrt(sizes)
-
-
-def is_too_steady(profits: Floats) -> bool:
-    mean = profits.sum() / len(profits)
-    variance = max(profits @ profits / len(profits) - mean**2, 1e-28)
-    return bool(mean**2 / variance > max(IMPLAUSIBLE_SHARPE**2, BEYOND_LUCK**2 / len(profits)))
-
-
-def centred(rows: Floats) -> Floats:
-    """Less each row's mean, with zero for whatever is missing."""
-    mean: Floats = rows.sum(axis=-1, keepdims=True) / rows.shape[-1]
-    if not np.isnan(mean).any():
-        return rows - mean
-    known = ~np.isnan(rows)
-    return np.where(known, rows - np.nansum(rows, -1)[..., None] / known.sum(-1)[..., None], 0.0)
+            total, count = 0.0, 0
+            for asset in range(assets):
+                move = signs[0, asset] = close[end, asset] / close[begin, asset] - 1
+                total, count = total + or_zero(move), count + (not np.isnan(move))
+            for asset in range(assets):
+                move, relative = signs[0, asset], signs[0, asset] - total / count
+                signs[0, asset] = int(move > 0) - int(move < 0)
+                signs[1, asset] = int(relative > 1e-12) - int(relative < -1e-12)
+            for feature in range(len(features)):
+                outright = relative = 0.0
+                for asset in range(assets):
+                    value = features[feature, row, asset]
+                    by_asset[feature, 0, span, asset] += value * signs[0, asset]
+                    by_asset[feature, 1, span, asset] += value * signs[1, asset]
+                    outright += value * signs[0, asset]
+                    relative += value * signs[1, asset]
+                by_row[feature, 0, span, row], by_row[feature, 1, span, row] = outright, relative

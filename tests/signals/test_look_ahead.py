@@ -4,9 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from backtester import BacktestError, BlockSignal, LookAheadError, Stream, backtest
+from backtester import (
+    BacktestError,
+    BacktestWarning,
+    BlockSignal,
+    LookAheadError,
+    Stream,
+    backtest,
+    next_orders,
+)
 from backtester.data import load, sample
-from backtester.signals import Blend, Momentum, Precomputed, Vectorized
+from backtester.signals import Blend, Filter, Momentum, Precomputed, Vectorized
 from backtester.sizers import AsWeights, EqualWeight
 from tests.markets import FREE, table, walks
 
@@ -75,8 +83,40 @@ def test_vectorized_names_the_first_date_that_changed():
 def test_vectorized_needs_a_lookback_in_a_stream_and_a_long_enough_one():
     with pytest.raises(BacktestError, match="needs lookback="):
         Stream(["A"], Vectorized(HONEST["rolling"]))
-    with pytest.raises(BacktestError, match="Raise its lookback"):
+    with pytest.warns(BacktestWarning, match="Raise its lookback"):
         backtest(CLOSE, Vectorized(HONEST["rolling"], lookback=59))
+
+
+def test_an_exponential_average_runs_with_a_lookback_of_four_spans():
+    def trend(close):
+        return close / close.ewm(span=50).mean() - 1
+
+    result = backtest(CLOSE[["A"]], Vectorized(trend, lookback=200), AsWeights(), cash_rate=0)
+    assert result.notes == ()
+    np.testing.assert_allclose(result.targets, trend(CLOSE[["A"]])[1:])
+
+
+FALLING = table(A=np.r_[np.linspace(200, 100, 120), np.linspace(101, 150, 60)])
+WARM_UPS = {
+    "a comparison": (lambda close: close > close.rolling(50).mean(), 50),
+    "a side": (lambda close: np.where(close > close.rolling(50).mean(), 1.0, -1.0), 50),
+    "two averages": (lambda close: close.rolling(5).mean() > close.rolling(30).mean(), 30),
+    "a product": (lambda close: (close > close.rolling(50).mean()) * close.pct_change(5), 50),
+    "a date": (lambda close: (close > 0).mul(close.index.month > 3, axis=0), 1),
+    "a level": (lambda close: close < 120, 1),
+}
+
+
+@pytest.mark.parametrize("name", WARM_UPS)
+def test_a_run_starts_when_a_comparison_is_warm_and_not_when_it_first_holds(name):
+    function, lookback = WARM_UPS[name]
+    assert backtest(FALLING, Vectorized(function)).equity.index[0] == FALLING.index[lookback - 1]
+
+
+def test_a_late_listing_takes_no_capital_while_its_comparison_warms_up():
+    close = table(A=np.arange(1, 31), B=np.r_[[np.nan] * 10, np.arange(1, 21)])
+    targets = backtest(close, Vectorized(lambda close: close > close.rolling(5).mean())).targets
+    assert targets["A"].tolist() == [1] * 10 + [0.5] * 16
 
 
 def tables_of(close):
@@ -92,6 +132,9 @@ def tables_of(close):
         "one column of it": (close * 0 + noise).assign(B=ahead["B"]),
         "momentum, a bar early": close.pct_change(120).shift(-1),
         "a rare crossing, a bar early": (close > close.ffill().rolling(50).mean()).shift(-1) * 1.0,
+        "a crossing, two bars early": (close > close.ffill().rolling(50).mean()).shift(-2) * 1.0,
+        "a crossing, four bars early": (close > close.ffill().rolling(50).mean()).shift(-4) * 1.0,
+        "ranks, dated the 1st": close.resample("MS").last().pct_change(3).rank(axis=1),
         "next month's": monthly.shift(-1) / monthly - 1,
         "this week's, dated Monday": close.resample("W-MON", closed="left", label="left")
         .last()
@@ -105,6 +148,68 @@ def test_precomputed_refuses(name):
     with pytest.raises(LookAheadError, match="allow_lookahead=True"):
         backtest(CLOSE, Precomputed(scores))
     assert len(backtest(CLOSE, Precomputed(scores, allow_lookahead=True)).equity)
+
+
+class FromATable(BlockSignal):
+    def __init__(self, scores):
+        self.scores = scores
+
+    def on_block(self, bars, first):
+        return self.scores.to_numpy()[first : len(bars)]
+
+
+def routes(scores):
+    """Every way in which a table of a user's scores can reach a run."""
+    return {
+        "a closure": lambda bars: scores.loc[bars.now],
+        "by position": lambda bars: scores.to_numpy()[len(bars) - 1],
+        "Vectorized": Vectorized(lambda close: scores.loc[close.index], lookback=1),
+        "a block signal": FromATable(scores),
+        "a filter": Filter(Momentum(5), when=lambda bars: scores.loc[bars.now]),
+        "a table": Precomputed(scores),
+    }
+
+
+SHORT = CLOSE[["A", "B"]][:200]
+TOMORROW = SHORT.shift(-1) / SHORT - 1
+
+
+@pytest.mark.parametrize("route", routes(TOMORROW))
+def test_a_leak_is_refused_however_it_arrives_unless_it_is_allowed(route):
+    signal = routes(TOMORROW)[route]
+    with pytest.raises(LookAheadError, match="allow_lookahead=True"):
+        backtest(SHORT, signal)
+    with pytest.raises(LookAheadError, match="allow_lookahead=True"):
+        Stream(["A", "B"], signal).prime(SHORT)
+    with pytest.raises(LookAheadError):
+        next_orders(SHORT, signal, holdings={"cash": 1000})
+    with pytest.warns(BacktestWarning, match="Look-ahead is allowed"):
+        assert len(backtest(SHORT, signal, allow_lookahead=True).equity) > 190
+
+
+def test_tomorrow_s_close_against_today_s_bar_is_refused():
+    with pytest.raises(LookAheadError):
+        backtest(SHORT, lambda bars: SHORT.shift(-1).loc[bars.now].to_numpy() > bars.close[-1])
+
+
+def test_a_stream_that_is_pushed_a_leak_stops():
+    stream = Stream(["A", "B"], Precomputed(np.sign(TOMORROW)))
+    with pytest.raises(LookAheadError):
+        [stream.push(time, close) for time, close in SHORT.iterrows()]
+
+
+def test_a_signal_that_reads_only_its_bars_is_never_refused_however_good():
+    moves = np.random.default_rng(0).normal(0, 0.01, (600, 2))
+    moves[3:, 1] = moves[:-3, 0]  # B does what A did three bars before
+    close = table(A=np.cumprod(1 + moves[:, 0]), B=np.cumprod(1 + moves[:, 1]))
+
+    def follow(bars):
+        return {"B": np.sign(bars["A"].returns[-3])}
+
+    follow.warmup = 4
+    vectorized = Vectorized(lambda close: np.sign(close["A"].pct_change().shift(2)).rename("B"))
+    for signal in (follow, vectorized):
+        assert backtest(close, signal, **FREE).metrics["sharpe"] > 10
 
 
 def test_a_day_s_score_is_not_known_during_that_day():
@@ -134,6 +239,14 @@ def test_precomputed_takes_a_very_good_signal(seed):
     )
     returns = 0.01 * (3 / 252**0.5 * score.shift().fillna(0) + random.normal(size=score.shape))
     assert len(backtest((1 + returns).cumprod(), Precomputed(score), EqualWeight()).equity)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_precomputed_takes_a_very_good_monthly_signal(seed):
+    random, close = np.random.default_rng(seed), walks(2520, 1 + seed % 7, seed)
+    score = close * 0 + random.choice([-1, 1], (120, close.shape[1])).repeat(21, axis=0)
+    returns = 0.01 * (0.09 * score.shift().fillna(0) + random.normal(size=score.shape))
+    assert len(backtest((1 + returns).cumprod(), Precomputed(score)).equity)
 
 
 def honest_tables(close):

@@ -19,7 +19,7 @@ from tests.models.planted import frame, pair, reverting, universe, walk
 
 def bars_of(prices, fill="close", rate=0.0):
     prices = load(prices)
-    return Bars(Setup.of(prices, Options(fill, cash_rate=rate)).tape, len(prices))
+    return Bars(Setup.of(prices, Options(fill=fill, cash_rate=rate)).tape, len(prices))
 
 
 def views_of(signal, bars):

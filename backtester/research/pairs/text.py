@@ -74,7 +74,8 @@ def fit_table(pair: PairEvidence) -> Table:
 
 
 def wrapped(text: str, bullet: str = "") -> str:
-    from backtester.report.terminal import WIDTH, printable
+    from backtester.console import printable
+    from backtester.report.terminal import WIDTH
 
     indent = " " * len(bullet)
     return textwrap.fill(printable(text), WIDTH, initial_indent=bullet, subsequent_indent=indent)

@@ -1,0 +1,108 @@
+"""The base of every signal whose scores a user wrote, which tests them for look-ahead."""
+
+from copy import copy
+
+import numpy as np
+
+from backtester.arrays import Floats
+from backtester.contracts import Bars, BlockSignal, Views
+from backtester.data.prices import Quotes
+from backtester.errors import BacktestError, LookAheadError
+from backtester.market.tape import Tape
+from backtester.signals.checks.lookahead import MIN_ROWS, Foresight, LookAheadTest
+
+MEND = (
+    "Read prices only from what the signal is given, and date other data by when it was known. "
+    "If the leak is meant, pass allow_lookahead=True (--allow-lookahead)."
+)
+SHIFT = 64  # bars; further than any move that is tested
+
+
+class AuditedSignal(BlockSignal):
+    """A backtest is tested at its end, and a stream whenever its length doubles."""
+
+    name: str
+    allow_lookahead = False
+
+    def start(self, bars: Bars) -> None:
+        self.is_trusted = self.allow_lookahead or bars.config.allow_lookahead
+        self.blocks: list[Floats] = []
+        self.tested, self.last_bar = MIN_ROWS, 0
+
+    def preview(self, bars: Bars | None) -> None:
+        self.last_bar = 0 if bars is None else len(bars)
+
+    def views(self, bars: Bars, first: int) -> Views:
+        raise NotImplementedError
+
+    def on_block(self, bars: Bars, first: int) -> Views:
+        views = self.views(bars, first)
+        if not self.is_trusted:
+            self.blocks.append(by_asset(views, bars))
+            if len(bars) >= (self.last_bar or 2 * self.tested):
+                self.audit(bars)
+        return views
+
+    def remarks(self, bars: Bars) -> list[str]:
+        if self.is_trusted:
+            return [f"Look-ahead is allowed, so {self.name} was not tested for it."]
+        self.audit(bars)
+        return []
+
+    def audit(self, bars: Bars) -> None:
+        if len(bars) <= self.tested or not self.blocks:
+            return
+        score = self.scores_so_far(bars)
+        test = LookAheadTest(score, len(bars) - len(score), bars.last_close)
+        if (found := test.find()) and not self.is_explained_by_prices(bars, test, *found):
+            raise LookAheadError(f"{describe(self.name, bars, test, *found)} {MEND}")
+        self.tested = len(bars)
+        if self.last_bar:
+            self.blocks = []
+
+    def scores_so_far(self, bars: Bars) -> Floats:
+        return self.blocks[0] if len(self.blocks) == 1 else np.concatenate(self.blocks)
+
+    def is_explained_by_prices(
+        self, bars: Bars, test: LookAheadTest, found: Foresight, correlation: float
+    ) -> bool:
+        """Whether it predicts about as well when every price is moved to an earlier date.
+
+        A signal that reads only its bars does, however strong it is. Data from elsewhere stays
+        on its own dates, and so no longer predicts.
+        """
+        shifted, again = with_later_prices(bars), copy(self)
+        try:
+            again.start(shifted.until(0))
+            again.preview(shifted)
+            score = by_asset(again.views(shifted, 0), shifted)
+        except BacktestError:
+            return False
+        retest = LookAheadTest(score, 0, shifted.last_close)
+        return retest.correlation(found, test.spans) > 0.75 * correlation
+
+
+def with_later_prices(bars: Bars) -> Bars:
+    """The same dates, each with the prices of some bars later."""
+    shift, fields = min(SHIFT, len(bars) // 4), ("close", "open", "high", "low", "volume")
+    quotes = Quotes(*(getattr(bars, field)[shift:] for field in fields))
+    tape = Tape(bars.symbols, bars.zone, bars.config)
+    tape.append(bars.instants[:-shift], quotes, bars.cash_rate[shift:])
+    return Bars(tape, tape.length)
+
+
+def by_asset(views: Views, bars: Bars) -> Floats:
+    return views.score if views.legs is None else views.to_assets(views.score, len(bars.symbols))
+
+
+def describe(
+    name: str, bars: Bars, test: LookAheadTest, found: Foresight, correlation: float
+) -> str:
+    begin, end = test.spans[found.span]
+    when = f"over the next {end} bars" if end - begin > 1 else f"{end} bar(s) later"
+    whose = (*bars.symbols, "the assets")[found.asset]
+    return (
+        f"{name} looks ahead: {('its scores', 'the changes in its scores')[found.feature]} predict "
+        f"the {'relative ' * found.relative}move of {whose} {when} too well to have been known. "
+        f"Their correlation is {correlation:.2f}."
+    )
