@@ -2,8 +2,7 @@
 
 from backtester.research.pairs.evaluation import PairEvaluation, evaluate_pair
 from backtester.research.pairs.screen import screen_pairs
-from backtester.research.sweeps.outcome import Sweep
-from backtester.research.sweeps.sweeping import sweep
+from backtester.research.sweeps.sweep import Sweep, sweep
 from backtester.research.sweeps.walk_forward import WalkForward, walk_forward
 
 __all__ = [

@@ -9,9 +9,10 @@ from scipy import stats
 
 from backtester import Costs, sweep
 from backtester.contracts import BlockSizer
+from backtester.data import sample
 from backtester.research.sweeps.deflated_sharpe import deflated_sharpe, expected_best
 from backtester.research.sweeps.page import confidence
-from backtester.signals import RSI, Hold, Momentum
+from backtester.signals import RSI, Hold, Momentum, Rank
 from backtester.sizers import EntryExit, Threshold
 
 BARS = 512
@@ -39,7 +40,9 @@ class Coin(BlockSizer):
 
 def free_sweep(prices, build, grid):
     with ThreadPoolExecutor(1) as core:
-        return sweep(prices, build, grid, executor=core, fill="close", costs=Costs.none())
+        return sweep(
+            prices, build, grid, executor=core, fill="close", costs=Costs.none(), cash_rate=0
+        )
 
 
 def coins(prices, count, **grid):
@@ -144,3 +147,21 @@ def test_a_winner_that_only_rode_the_market_is_told_so():
     swept = free_sweep(rising, lambda n: (Momentum(n), EntryExit(0, 0, True)), {"n": [100, 200]})
     assert swept.best["deflated_sharpe"] > 0.95
     assert "The market may be all there is to it" in repr(swept)
+
+
+def rotations(returns):
+    close = pd.DataFrame(np.cumprod(1 + returns, 0), pd.bdate_range("2005", periods=len(returns)))
+    grid = {"lookback": [5, 21, 63, 126], "top": [1, 2, 3]}
+    return free_sweep(
+        close.add_prefix("A"), lambda lookback, top: Rank(Momentum(lookback), top=top), grid
+    )
+
+
+def test_alpha_tells_skill_from_a_rising_market():
+    real = sample("KO", "PEP", "XOM", "CVX", "JPM").close.pct_change()[-1500:].to_numpy()
+    signs = np.random.default_rng(0).choice([-1, 1], (40, len(real), 1))
+    best = pd.DataFrame([rotations((real - real.mean(0)) * flip + 1e-3).best for flip in signs])
+    assert (best["deflated_sharpe"] >= 0.95).mean() > 0.4
+    assert (best["deflated_alpha"] >= 0.95).mean() <= 0.05
+    drifts = np.repeat(np.random.default_rng(1).normal(1e-3, 3e-3, (10, 5)), 150, axis=0)
+    assert rotations(real * signs[0] + drifts).best["deflated_alpha"] > 0.95

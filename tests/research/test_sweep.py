@@ -1,3 +1,4 @@
+import json
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ from pytest import approx
 from backtester import BacktestError, Costs, DataError, Signal, backtest, rules, sweep
 from backtester.analysis.metrics import Performance
 from backtester.errors import BacktestWarning, ParameterError
+from backtester.schedules import Monthly
 from backtester.signals import RSI, Hold, Momentum, Vectorized
 from backtester.sizers import AsWeights, FixedWeights, Kelly, Threshold
 from tests.markets import market, walks
@@ -42,8 +44,8 @@ def assert_rows_are_backtests(swept, prices, build, **options):
             assert row[name] == approx(alone.metrics[name], rel=1e-9, abs=1e-12, nan_ok=True)
         growth = alone.decompose()
         assert row["sizing"] == approx(growth.groups["sizing"], abs=1e-12)
-        earned = row["signal_edge"] * growth.bets.exposure
-        assert earned == approx(growth.groups["signal"], abs=1e-12)
+        assert row["signal_edge"] == approx(growth.groups["signal"], abs=1e-12)
+        assert row["alpha"] == approx(alone.metrics["alpha"], rel=1e-7, abs=1e-12)
         assert row["ruined"] == alone.ruined
 
 
@@ -97,8 +99,64 @@ def test_a_sizer_that_writes_to_its_views_harms_no_other_row():
 
     swept = sweep(PRICES, build, {"scale": [0.5, -0.3, 0.7]})
     assert_rows_are_backtests(swept, PRICES, build)
-    edge = backtest(PRICES, RSI(5)).decompose().bets.edge
+    edge = backtest(PRICES, RSI(5)).decompose().groups["signal"]
     assert swept.table["signal_edge"].tolist() == approx([edge] * 3)
+
+
+OPTION_VALUES = {
+    "rebalance": ["bar", "weekly", Monthly(day=7), 3, PRICES.index[::50]],
+    "rules": [[], [rules.StopLoss(0.01)], rules.TrailingStop(0.02)],
+    "costs": [Costs.none(), Costs(slippage_bps=30)],
+    "fill": ["next", "close"],
+    "cash_rate": [0, 0.05, pd.Series([0.01, 0.09], PRICES.index[[0, 100]])],
+    "capital": [1e3, 1e6],
+    "benchmark": ["A", "B", PRICES[["B"]], PRICES["B"][PRICES.index.day_of_week == 4]],
+    "bars_per_year": [252, 365],
+    "start": ["2015-01", "2015-06"],
+    "end": ["2015-09", "2030"],
+}
+
+
+@pytest.mark.parametrize("name", OPTION_VALUES)
+def test_any_option_of_backtest_may_be_varied(name):
+    grid = {"level": [0, 0.2], name: OPTION_VALUES[name], "period": [5, 30]}
+    swept = sweep(PRICES, rsi, grid)
+    assert swept.start == PRICES.index[30]
+    for number, row in swept.table.iterrows():
+        level, value, period = swept.grid[number].values()
+        start = max(swept.start, pd.Timestamp(value if name == "start" else "2000"))
+        alone = backtest(PRICES, *rsi(period, level), **{name: value} | {"start": start})
+        for figure in "cagr", "sharpe", "alpha":
+            assert row[figure] == approx(alone.metrics[figure], rel=1e-7)
+    assert swept.result(number).equity.equals(alone.equity)
+    assert swept.result(**swept.grid[number]).equity.equals(alone.equity)
+    assert np.isnan(swept.overfitting_probability) == (name in ("start", "end"))
+    assert f"{name}=" in repr(swept)
+    assert "grid" in swept.figures
+    assert json.dumps(swept.to_dict())
+
+
+def test_build_may_return_options_and_a_grid_of_options_needs_no_function():
+    def build(stop):
+        return *rsi(5), {"rules": [rules.StopLoss(stop)]}
+
+    made = sweep(PRICES, build, {"stop": [0.002, 0.01]}).table
+    listed = sweep(PRICES, rsi(5), {"rules": [rules.StopLoss(0.002), rules.StopLoss(0.01)]}).table
+    assert made["cagr"].tolist() == listed["cagr"].tolist()
+    assert made["cagr"].nunique() == 2
+
+
+def test_a_parameter_that_hides_an_option_is_noted():
+    with pytest.warns(BacktestWarning, match="fill is a parameter of the strategy"):
+        table = sweep(PRICES, lambda fill: RSI(5, fill), {"fill": ["mean", "wilder"]}).table
+    assert table["cagr"].nunique() == 2
+
+
+def test_fixed_portfolios_all_wait_for_the_last_listing():
+    close = PRICES.assign(B=PRICES["B"][100:])
+    swept = sweep(close, lambda b: (Hold(), FixedWeights({"A": 1 - b, "B": b})), {"b": [0.4, 0]})
+    assert swept.start == PRICES.index[100]
+    assert len(swept.table) == 2
 
 
 def test_rows_follow_the_grid_with_the_last_name_innermost():
@@ -278,6 +336,8 @@ def test_a_parameter_may_be_named_as_a_metric():
         ({"build": RSI(5)}, ParameterError, "must be a function"),
         ({"build": lambda period: (1, 2, 3)}, BacktestError, "not 3 values"),
         ({"cost": Costs()}, ParameterError, "no option 'cost'"),
+        ({"grid": {"period": [5], "fill": ["close"]}, "fill": "next"}, ParameterError, "twice"),
+        ({"grid": {"period": [5], "rebalance": ["montly"]}}, BacktestError, "Every setting failed"),
         ({"executor": 2}, ParameterError, "Executor"),
         ({"benchmark": "SPX"}, DataError, "not a symbol"),
         ({"cash_rate": pd.Series([0.02], PRICES.index[[100]])}, DataError, "cash_rate begins"),
@@ -298,8 +358,8 @@ def test_the_smallest_sweeps_still_speak(bars, periods):
 
 
 def test_the_heat_map_has_each_cell_s_best():
-    grid = {"fill": ["mean", "wilder"], "period": [5, 9, 14, 20], "level": [0, 0.1, 0.2]}
-    swept = sweep(PRICES, lambda fill, period, level: (RSI(period, fill), Threshold(level)), grid)
+    grid = {"kind": ["mean", "wilder"], "period": [5, 9, 14, 20], "level": [0, 0.1, 0.2]}
+    swept = sweep(PRICES, lambda kind, period, level: (RSI(period, kind), Threshold(level)), grid)
     cells = swept.table.pivot_table("sharpe", "level", "period", "max")
     np.testing.assert_array_equal(swept.figures["grid"].data[0].z, cells)
 

@@ -7,7 +7,6 @@ from backtester import (
     BacktestError,
     Costs,
     DataError,
-    Forecast,
     Result,
     backtest,
     rules,
@@ -108,6 +107,14 @@ def test_a_choice_that_never_changes_is_the_plain_backtest(signal, sizer, option
     pd.testing.assert_series_equal(result.decompose().terms, alone.decompose().terms)
 
 
+def test_each_window_is_traded_on_the_schedule_chosen_for_it():
+    result = walk_forward(PRICES, RSI(5), {"rebalance": ["bar", 10]}, 40, 20)
+    assert set(result.choices["rebalance"]) == {"bar", 10}
+    for window in result.choices[:-1].itertuples():
+        decided = result.decisions.to_series()[window.train_end : window.test_end]
+        assert (decided < window.test_end).sum() == {"bar": 20, 10: 2}[window.rebalance]
+
+
 def mixed(prices, **options):
     grid = {
         "signal": ["RSI", "Drift", "PairsSpread", "Vectorized", "class", "function"],
@@ -172,13 +179,11 @@ def test_interest_on_idle_cash_is_no_merit(choose):
     assert result.choices["in_sample"][1] == 0
 
 
-@pytest.mark.parametrize("as_forecast", [False, True])
-def test_the_scale_of_a_setting_s_scores_does_not_move_the_split(as_forecast):
+def test_the_scale_of_a_setting_s_scores_does_not_move_the_split():
     def run(scale):
         def build(lag):
             def signal(bars):
-                score = (bars.close[-1] / bars.close[-lag:][0] - 1) * (scale if lag == 3 else 1)
-                return Forecast(score / 100, [0.01, 0.01]) if as_forecast else score
+                return (bars.close[-1] / bars.close[-lag:][0] - 1) * (scale if lag == 3 else 1)
 
             return signal, EntryExit(0)
 
@@ -232,6 +237,7 @@ def test_it_decomposes_saves_and_reports_like_any_result(tmp_path):
     [
         ({"train": 300}, DataError, "none is left to test"),
         ({"train": "2y"}, ParameterError, "train, in bars, must be a whole number"),
+        ({"grid": {"period": [5], "fill": ["next", "close"]}}, ParameterError, "cannot vary fill"),
         ({"test": 0}, ParameterError, "test, in bars"),
         ({"gap": -1}, ParameterError, "gap, in bars"),
         ({"choose": "volatility"}, ParameterError, "'sharpe', 'sortino'"),

@@ -25,7 +25,7 @@ def expected_best(trials: float) -> float:
 
 
 def deflated_sharpe(
-    sharpe: Any, bars: Any, skewness: Any, kurtosis: Any, trials: float, variance: float
+    sharpe: Any, bars: Any, skewness: Any, kurtosis: Any, trials: float, variance: Any
 ) -> Any:
     """The confidence that a Sharpe ratio is above the best of `trials` that have no skill.
 
@@ -33,7 +33,7 @@ def deflated_sharpe(
     """
     from scipy.special import ndtr
 
-    hurdle = math.sqrt(variance) * expected_best(trials)
+    hurdle = np.sqrt(variance) * expected_best(trials)
     with np.errstate(invalid="ignore", divide="ignore"):
         spread = np.sqrt(1 - skewness * sharpe + (kurtosis - 1) / 4 * sharpe**2)
         return ndtr((sharpe - hurdle) * np.sqrt(bars - 1) / spread)

@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_scalar
 
 from backtester.arrays import Ints
+from backtester.contracts import Costs
 from backtester.errors import ParameterError
 
 MOST_SETTINGS = 1_000_000
+LONGEST_LABEL = 100
 EXAMPLE = '{"period": [10, 20, 40]}'
 
 
@@ -63,8 +66,10 @@ class Grid:
         columns = {}
         for (name, values), stride in zip(self.values.items(), self.strides, strict=True):
             kinds = {type(value) for value in values}
+            is_typed = kinds <= {int, float} or (len(kinds) == 1 and is_scalar(values[0]))
             column = pd.Series(
-                values, dtype=None if kinds <= {int, float} or len(kinds) == 1 else object
+                values if is_typed else np.fromiter(values, object),
+                dtype=None if is_typed else object,
             )
             heading = f"param_{name}" if name in taken else name
             columns[heading] = column.array.take(numbers // stride % len(values))
@@ -83,13 +88,28 @@ def listed(name: str, values: Any) -> list[Any]:
 
 def place_of(name: str, wanted: Any, values: list[Any]) -> int:
     """0.3 finds the 0.30000000000000004 that `arange` makes."""
-    if wanted in values:
-        return values.index(wanted)
+    if places := [n for n, x in enumerate(values) if x is wanted or is_equal(x, wanted)]:
+        return places[0]
     for place, value in enumerate(values):
         if isinstance(value, float) and isinstance(wanted, Real) and math.isclose(value, wanted):
             return place
     raise ParameterError(f"The grid has no {name} of {wanted!r}.")
 
 
+def is_equal(one: Any, other: Any) -> bool:
+    """False for tables, which compare cell by cell."""
+    return not (getattr(one, "ndim", 0) or getattr(other, "ndim", 0)) and bool(one == other)
+
+
 def label(value: object) -> str:
-    return f"{value:.10g}" if isinstance(value, float) else str(getattr(value, "__name__", value))
+    """A value on one line, for a sentence, a table or an axis."""
+    if isinstance(value, float):
+        return f"{value:.10g}"
+    if isinstance(value, pd.Series):
+        return str(value.name or "series")
+    if isinstance(value, Costs):  # its repr has every field
+        usual = vars(Costs())
+        own = ", ".join(f"{name}={label(x)}" for name, x in vars(value).items() if x != usual[name])
+        return "Costs.none()" if value == Costs.none() else f"Costs({own})"
+    text = " ".join(str(getattr(value, "__name__", value)).split())
+    return text if len(text) <= LONGEST_LABEL else f"{text[:LONGEST_LABEL]}…"

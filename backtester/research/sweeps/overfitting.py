@@ -39,7 +39,7 @@ def cross_validate(sums: Floats, squares: Floats, bars: int) -> pd.DataFrame:
     step, splits = max(CELLS_AT_ONCE // settings, 1), []
     for half in np.split(halves, range(step, len(halves), step)):
         one, other = (sharpes(h @ sums, h @ squares, h @ counts) for h in (half, 1 - half))
-        splits += [follow_winner(one, other), follow_winner(other, one)]
+        splits += [rank_winner(one, other), rank_winner(other, one)]
     return pd.DataFrame(np.concatenate(splits), columns=columns)
 
 
@@ -60,7 +60,7 @@ def sharpes(sums: Floats, squares: Floats, counts: Floats) -> Floats:
     return np.divide(means, deviations, out=np.zeros_like(means), where=deviations > ROUNDING)
 
 
-def follow_winner(chosen_on: Floats, judged_on: Floats) -> Floats:
+def rank_winner(chosen_on: Floats, judged_on: Floats) -> Floats:
     """Settings that tie share their rank."""
     winner = np.arange(len(chosen_on)), chosen_on.argmax(axis=1)
     later = judged_on[winner][:, None]

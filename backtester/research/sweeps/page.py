@@ -1,7 +1,7 @@
 """A sweep in words, tables and charts."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,6 @@ from backtester.report.formats import (
     chance,
     count,
     decimal,
-    percent,
     signed,
     signed_percent,
 )
@@ -20,9 +19,7 @@ from backtester.report.page import Page, Section, Table
 from backtester.report.style import MUTED, Chart
 from backtester.report.summary import METRICS, facts, span, universe
 from backtester.research.sweeps.grid import Grid, label
-
-if TYPE_CHECKING:
-    from backtester.research.sweeps.outcome import Sweep
+from backtester.research.sweeps.table import SweepTable
 
 CONFIDENCE = 0.95
 POINTS = 1000  # of a scatter
@@ -37,6 +34,7 @@ def confidence(value: float) -> str:
 SHOWN: dict[str, tuple[str, Format]] = {
     "sharpe": ("Sharpe", decimal),
     "deflated_sharpe": ("Deflated Sharpe", confidence),
+    "deflated_alpha": ("Deflated alpha", confidence),
     "cagr": ("CAGR", METRICS["cagr"][1]),
     "max_drawdown": METRICS["max_drawdown"],
     "signal_edge": ("Signal edge", signed),
@@ -44,7 +42,7 @@ SHOWN: dict[str, tuple[str, Format]] = {
 }
 
 
-def short_page(sweep: "Sweep", rows: int = 10) -> Page:
+def short_page(sweep: SweepTable, rows: int = 10) -> Page:
     winner = sweep.winner
     own_notes = [f"The best setting: {note}" for note in winner.notes if note not in sweep.notes]
     return Page(
@@ -57,7 +55,7 @@ def short_page(sweep: "Sweep", rows: int = 10) -> Page:
     )
 
 
-def sentences(sweep: "Sweep") -> list[str]:
+def sentences(sweep: SweepTable) -> list[str]:
     best, overfitting = sweep.best, sweep.overfitting_probability
     trials = round(sweep.independent_trials)
     said = [
@@ -71,32 +69,33 @@ def sentences(sweep: "Sweep") -> list[str]:
             f"The winner on half of the bars falls below the median on the other half in "
             f"{chance(overfitting)} of splits. Choosing at random would give 50%."
         )
-    deflated = f"its deflated Sharpe ratio is {confidence(best['deflated_sharpe'])}"
+    return [*said, luck_sentence(best, overfitting)]
+
+
+def luck_sentence(best: pd.Series, overfitting: float) -> str:
+    """In a rising market, holding anything beats cash, so the winner's alpha must pass too."""
+    sharpe = f"its deflated Sharpe ratio is {confidence(best['deflated_sharpe'])}"
+    alpha = (
+        f"its alpha over the benchmark, {signed_percent(best['alpha'])} a year, has a deflated "
+        f"confidence of {confidence(best['deflated_alpha'])}"
+    )
     if best["ruined"]:
-        return [*said, "Every setting was ruined."]
+        return "Every setting was ruined."
     if not best["deflated_sharpe"] >= CONFIDENCE:
-        return [*said, f"The winner could be luck: {deflated}, short of {CONFIDENCE}."]
+        return f"The winner could be luck: {sharpe}, short of {CONFIDENCE}."
+    if not best["deflated_alpha"] >= CONFIDENCE:
+        return (
+            f"The market may be all there is to it. The winner beats cash ({sharpe}), but {alpha}, "
+            f"short of {CONFIDENCE}."
+        )
     doubt = " Its lead over the other settings may not last." * (overfitting > 0.25)
-    passed = f"The winner beats cash by more than luck explains: {deflated}.{doubt}"
-    return [*said, passed, *market_doubt(sweep)]
+    return (
+        f"The winner beats cash and the benchmark by more than luck explains: {sharpe}, and "
+        f"{alpha}.{doubt}"
+    )
 
 
-def market_doubt(sweep: "Sweep") -> list[str]:
-    """In a rising market, merely holding it beats cash.
-
-    The margin does not count the tries, so an alpha beyond it proves nothing, and is not praised.
-    """
-    metrics, market = sweep.winner.metrics, sweep.winner.benchmark_metrics["sharpe"]
-    if not (metrics["beta"] * market > 0 and metrics["alpha"] <= metrics["alpha_margin"]):
-        return []
-    return [
-        f"The market may be all there is to it: the benchmark's Sharpe ratio is {decimal(market)}, "
-        f"and the winner's alpha over it is {signed_percent(metrics['alpha'])} a year "
-        f"(±{percent(metrics['alpha_margin'])})."
-    ]
-
-
-def top_table(sweep: "Sweep", rows: int) -> Table:
+def top_table(sweep: SweepTable, rows: int) -> Table:
     top = sweep.top(rows)
     figures = {name: top[column].map(show) for column, (name, show) in SHOWN.items()}
     frame = pd.concat(
@@ -109,13 +108,14 @@ def as_labels(settings: pd.DataFrame) -> pd.DataFrame:
     return settings.astype(object).map(lambda value: "" if value is pd.NA else label(value))
 
 
-def sweep_page(sweep: "Sweep") -> Page:
+def sweep_page(sweep: SweepTable) -> Page:
     short, best = short_page(sweep, 20), sweep.best
     scored = sweep.table[~sweep.table["ruined"]]
     headline = {
         "Best Sharpe ratio": decimal(best["sharpe"]),
         "From luck alone": decimal(sweep.lucky_sharpe),
         "Deflated Sharpe": confidence(best["deflated_sharpe"]),
+        "Deflated alpha": confidence(best["deflated_alpha"]),
         "Chance of overfitting": chance(sweep.overfitting_probability),
         "Independent tries": count(sweep.independent_trials),
     }

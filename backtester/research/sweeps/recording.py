@@ -1,5 +1,6 @@
 """A signal never sees the portfolio, so one pass of it serves any number of sizers."""
 
+from collections.abc import Mapping
 from copy import copy
 from threading import Lock
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from backtester.contracts import Bars, BlockSignal, Views
 from backtester.engine.clock import BLOCK_CELLS
 from backtester.research.parallel.serialization import fingerprint
+from backtester.research.sweeps.study import same_options
 from backtester.run.setup import Setup
 
 
@@ -28,33 +30,38 @@ class Recording(BlockSignal):
         return self.views.take(slice(first, len(bars)))
 
 
-class Slot:
-    def __init__(self, fingerprint: object) -> None:
-        self.fingerprints, self.lock = [fingerprint], Lock()
+class CacheEntry:
+    def __init__(self, key: object, options: Mapping[str, Any]) -> None:
+        self.keys, self.options, self.lock = [key], options, Lock()
         self.recording: Recording | None = None
 
 
-class Shelf:
+class SignalCache:
     """Keeps the latest recording alone, so memory does not grow with the grid.
 
-    A task's shelf falls back on `shared`, which has the latest of any task in this process.
+    A thread's cache falls back on `shared`, which has the latest of any thread in this process.
     """
 
-    def __init__(self, shared: "Shelf | None" = None) -> None:
-        self.shared, self.slot = shared or self, Slot(None)
+    def __init__(self, shared: "SignalCache | None" = None) -> None:
+        self.shared, self.entry = shared or self, CacheEntry(None, {})
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Shelf, ()
+        return SignalCache, ()
 
-    def recording_of(self, signal: object, setup: Setup) -> Recording | None:
-        """None, if there is no telling whether it is one that was seen before."""
+    def recording_of(
+        self, signal: object, options: Mapping[str, Any], setup: Setup
+    ) -> Recording | None:
+        """None if the signal has no fingerprint. It may read the `options`, so they must match."""
         if (key := fingerprint(signal)) is None:
             return None
-        slots = self.slot, self.shared.slot
-        slot = next((slot for slot in slots if key in slot.fingerprints), None) or Slot(key)
-        self.slot = self.shared.slot = slot
-        with slot.lock:
-            if slot.recording is None:
-                slot.recording = Recording(signal, setup, setup.stop)
-                slot.fingerprints.append(fingerprint(signal))  # it may have filled a log or a cache
-        return slot.recording
+        for entry in self.entry, self.shared.entry:
+            if key in entry.keys and same_options(entry.options, options):
+                break
+        else:
+            entry = CacheEntry(key, options)
+        self.entry = self.shared.entry = entry
+        with entry.lock:
+            if entry.recording is None:
+                entry.recording = Recording(signal, setup, setup.stop)
+                entry.keys.append(fingerprint(signal))  # it may have filled a log or a cache
+        return entry.recording

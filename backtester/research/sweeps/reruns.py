@@ -13,7 +13,7 @@ from backtester.engine.state import Journal, Orders
 from backtester.run.setup import Setup
 
 
-class Outcome(NamedTuple):
+class RunSummary(NamedTuple):
     """What a sweep reads of a run."""
 
     history: History  # for its bars, its signal and its assets' returns alone
@@ -23,18 +23,20 @@ class Outcome(NamedTuple):
     notes: list[str]
 
     @classmethod
-    def of(cls, clock: Clock, start: int) -> "Outcome":
+    def of(cls, clock: Clock, start: int) -> "RunSummary":
         history = clock.history(start)
         first_view = clock.signal.warmup - 1 if clock.first_view is None else clock.first_view
         ready = max(first_view, clock.sizer.warmup - 1)
+        if history.bars.start > start:  # it may also have waited for a listing
+            ready = history.bars.start
         return cls(history, history.value, history.targets, ready, clock.notes())
 
 
 class Reruns(BlockSizer):
-    """Stands in for the sizer on one run, then puts the same questions to any number of them.
+    """Records what a sizer is asked on one run, then asks the same of any number of sizers.
 
-    They take turns at its account, so each outcome lasts until the next. Only an uneventful run of
-    one block is done this way: any other gives None, and is left to a clock of its own.
+    They reuse one account, so each summary is valid until the next. A run of several blocks, or
+    one with rules, a failure or ruin, gives None, and needs a clock of its own.
     """
 
     def __init__(self, setup: Setup, signal: BlockSignal, start: int) -> None:
@@ -43,7 +45,7 @@ class Reruns(BlockSizer):
         self.plans: list[Decisions] = []
         clock = setup.clock(signal, self)
         clock.run(start, setup.stop)
-        self.idle, account = Outcome.of(clock, start), clock.account
+        self.idle, account = RunSummary.of(clock, start), clock.account
         self.is_simple = bool(account and not account.rules and len(self.plans) == 1)
         if account and self.is_simple:
             self.account = fresh = clock.open_account(account.first)
@@ -62,7 +64,7 @@ class Reruns(BlockSizer):
         self.plans.append(decisions)
         return np.zeros((len(decisions.due), len(decisions.bars.symbols)))
 
-    def with_sizer(self, sizer: BlockSizer) -> Outcome | None:
+    def with_sizer(self, sizer: BlockSizer) -> RunSummary | None:
         if not self.is_simple or sizer.leaves_alone:
             return None
         account, history = self.account, self.idle.history
@@ -70,7 +72,7 @@ class Reruns(BlockSizer):
         for early in self.warm_ups:
             sizer.warm_up(early)
         if callable(plan := sizer.plan(self.plans[0])):
-            self.is_simple = False  # its like would be planned twice
+            self.is_simple = False  # or each such sizer would plan twice
             return None
         self.targets[:] = plan
         self.state[:], self.book[:] = self.fresh
@@ -81,4 +83,4 @@ class Reruns(BlockSizer):
         value = account.closes[: len(history.equity)]
         targets = self.targets if len(plan) == len(value) else self.targets[history.last_decision]
         ready = max(self.idle.ready, sizer.warmup - 1)
-        return Outcome(history, value, targets, ready, list(sizer.notes.values()))
+        return RunSummary(history, value, targets, ready, list(sizer.notes.values()))

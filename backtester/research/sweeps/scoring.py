@@ -1,54 +1,58 @@
 """Running some settings, and keeping of each only a row of numbers."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from backtester.analysis.benchmark import between_marks, equal_weight_growth
 from backtester.analysis.bets import Bets
 from backtester.analysis.fill_returns import FillReturns
-from backtester.analysis.metrics import ROUNDING, Performance, performance, returns_of, timeline_of
+from backtester.analysis.metrics import Performance, performance, returns_of, timeline_of
 from backtester.analysis.signal_book import SignalBook
 from backtester.arrays import Floats, Ints, Records
-from backtester.compiled import summing_kernel
 from backtester.engine.history import History
 from backtester.errors import DataError
-from backtester.research.sweeps.overfitting import BLOCKS, block_count
+from backtester.research.sweeps.overfitting import block_count
+from backtester.research.sweeps.profiles import PROFILE_SIZE, take_alpha, take_profile
 from backtester.research.sweeps.recording import Recording
-from backtester.research.sweeps.reruns import Outcome, Reruns
-from backtester.research.sweeps.study import Bench, in_words
+from backtester.research.sweeps.reruns import Reruns, RunSummary
+from backtester.research.sweeps.runner import Runner
+from backtester.research.sweeps.study import Strategy, failure_reason
+from backtester.run.benchmark import benchmark_marks
+from backtester.run.setup import Setup
 from backtester.sizers.adapters.per_bar import as_block_sizer
 
-FOLDS = 32
 FIGURES = (*Performance._fields, "signal_edge", "sizing")
+SHAPES = ("skewness", "kurtosis", "alpha", "appraisal", "alpha_skewness", "alpha_kurtosis")
 ROW = np.dtype(
     [
         ("start", "i8"),  # the bar on which the account opened; −1 if it has not been run
-        ("earliest", "i8"),  # on which it could have
+        ("ready", "i8"),  # the earliest start that it allows the other rows
+        ("first", "i8"),  # the first bar that its options allow
+        ("stop", "i8"),
         ("bars", "i8"),
+        ("alpha_bars", "i8"),  # fewer, if the benchmark's bars are longer
         ("ruined", "?"),
-        *((name, "f8") for name in (*FIGURES, "bars_per_year", "skewness", "kurtosis")),
+        *((name, "f8") for name in (*FIGURES, "bars_per_year", *SHAPES)),
     ],
     align=True,
 )
-# Of excess returns, for the statistics of luck: sums and squares by block, then the sketch.
-SUMS, SQUARES, SKETCH = slice(BLOCKS), slice(BLOCKS, 2 * BLOCKS), slice(2 * BLOCKS, None)
 
 
-class Scores:
+class ScoredRows:
     """Some settings' rows."""
 
     def __init__(self, count: int) -> None:
         self.rows: Records = np.zeros(count, ROW)
         self.rows["start"] = -1
-        self.profiles: NDArray[Any] = np.zeros((count, 2 * BLOCKS + FOLDS), np.float32)
+        self.profiles: NDArray[Any] = np.zeros((count, PROFILE_SIZE), np.float32)
         self.errors: dict[int, str] = {}  # by the setting's number
         self.notes: dict[int, str] = {}
         self.interrupted = False
 
-    def update(self, numbers: Ints, other: "Scores") -> None:
+    def update(self, numbers: Ints, other: "ScoredRows") -> None:
         ran = other.rows["start"] >= 0
         self.rows[numbers[ran]], self.profiles[numbers[ran]] = other.rows[ran], other.profiles[ran]
         self.rows["start"][list(other.errors)] = -1
@@ -58,19 +62,29 @@ class Scores:
 
 
 @dataclass
-class Start:
+class CommonStart:
     """The latest warm-up met so far. Tasks share one, so that few must be run again."""
 
     bar: int
 
 
-class Dates:
-    """What all runs over the same bars have in common."""
+class MarketSeries:
+    """What all runs with the same options and bars have in common."""
 
-    def __init__(self, history: History) -> None:
-        self.bars, self.timeline = history.bars, timeline_of(history)
+    def __init__(self, setup: Setup, history: History) -> None:
+        self.setup, self.bars, self.timeline = setup, history.bars, timeline_of(history)
         self.returns = FillReturns.of(history)
         self.history, self.signal = history, SignalBook(history.scheduled_bets, self.returns)
+        marks = history.benchmark_marks[history.rows]
+        if (benchmark := setup.options.benchmark) is not None:
+            # Its cover is checked on the winner, since these may not be the final dates.
+            marks = benchmark_marks(benchmark, setup.tape, history.bars, slice(-1, None))
+        rows = self.timeline.rows
+        returns, self.marks = returns_of(equal_weight_growth(marks)[rows], 1.0), marks[rows]
+        self.cash = self.timeline.cash[-len(returns) :]
+        self.benchmark_cash = between_marks(self.cash, self.marks)
+        self.benchmark = between_marks(returns, self.marks) - self.benchmark_cash
+        self.residuals = np.empty_like(self.benchmark)
 
     def bets(self, history: History, targets: Floats) -> Bets:
         """Reruns share one history, and so one book of the signal."""
@@ -78,88 +92,65 @@ class Dates:
             self.history, self.signal = history, SignalBook(history.scheduled_bets, self.returns)
         return Bets(self.signal.head(len(targets)), targets)
 
+    def excess_returns(self, values: Floats, capital: float) -> tuple[Floats, Floats]:
+        """Over cash: from bar to bar, and from each of the benchmark's prices to the next."""
+        returns = returns_of(values[self.timeline.rows], capital)
+        if len(self.benchmark) < len(returns):
+            return returns - self.cash, between_marks(returns, self.marks) - self.benchmark_cash
+        returns -= self.cash
+        return returns, returns
 
-class Scorer(Bench):
+
+class Scorer(Runner):
     """Called with a task: some settings' numbers, and the bar to start on."""
 
-    dates: Dates | None = None
+    market: MarketSeries | None = None
     reruns: Reruns | None = None
 
-    def __call__(self, task: tuple[Ints, Start]) -> Scores:
+    def __call__(self, task: tuple[Ints, CommonStart]) -> ScoredRows:
         numbers, start = task
-        scores = Scores(len(numbers))
+        scores = ScoredRows(len(numbers))
         try:
             for row, number in enumerate(numbers.tolist()):
                 try:
-                    outcome = self.outcome(number, start.bar)
-                    scores.rows[row] = self.row(outcome, scores.profiles[row])
-                    scores.notes[number] = " ".join(outcome.notes)
-                    start.bar = max(start.bar, outcome.ready)
+                    strategy = self.prepare(number)
+                    run = self.summary(strategy, max(start.bar, self.setup.first))
+                    # A start that the grid varies is the row's own, and holds no other row back.
+                    ready = max(run.ready, 0 if "start" in self.varied else self.setup.first)
+                    scores.rows[row] = self.row(run, ready, scores.profiles[row])
+                    scores.notes[number] = " ".join(run.notes)
+                    start.bar = max(start.bar, ready)
                 except Exception as error:
-                    scores.errors[number] = in_words(error)
+                    scores.errors[number] = failure_reason(error)
         except KeyboardInterrupt:
             scores.interrupted = True
         return scores
 
-    def outcome(self, number: int, start: int) -> Outcome:
-        signal, sizer = self.strategy(number)
-        own, reruns = as_block_sizer(sizer), self.reruns
-        opening = max(start, own.warmup - 1)
-        if isinstance(signal, Recording) and signal.is_short and opening < self.setup.stop:
-            if reruns is None or reruns.signal is not signal or reruns.opening != opening:
-                reruns = self.reruns = Reruns(self.setup, signal, opening)
-            if outcome := reruns.with_sizer(own):
-                return outcome
-        return Outcome.of(self.run(signal, sizer, start), start)
+    def summary(self, strategy: Strategy, start: int) -> RunSummary:
+        signal, reruns = strategy.signal, self.reruns
+        if isinstance(signal, Recording) and signal.is_short:
+            sizer = as_block_sizer(strategy.sizer)
+            if (opening := max(start, sizer.warmup - 1)) < self.setup.stop:
+                if reruns is None or reruns.signal is not signal or reruns.opening != opening:
+                    reruns = self.reruns = Reruns(self.setup, signal, opening)
+                if run := reruns.with_sizer(sizer):
+                    return run
+        return RunSummary.of(self.run(strategy, start), start)
 
-    def row(self, outcome: Outcome, profile: Floats) -> tuple[float, ...]:
-        history, value, targets, ready, _ = outcome
-        last, capital, ruined = self.setup.stop - 1, history.capital, history.ruined
-        if (earliest := max(self.setup.first, ready)) >= last:
+    def row(self, run: RunSummary, ready: int, profile: Floats) -> tuple[float, ...]:
+        history, value, targets, *_ = run
+        setup, capital, ruined = self.setup, history.capital, history.ruined
+        if history.bars.start >= (last := setup.stop - 1):
             raise DataError("It is not ready before the last bar. Give it more history.")
-        if (dates := self.dates) is None or dates.bars != history.bars:
-            dates = self.dates = Dates(history)
-        timeline, lived = dates.timeline, slice(len(value) - ruined)
-        bets = dates.bets(history, targets[lived])
-        excess = returns_of(value[timeline.rows], capital)
-        excess -= timeline.cash[-len(excess) :]
+        market = self.market
+        if market is None or market.setup is not setup or market.bars != history.bars:
+            market = self.market = MarketSeries(setup, history)
+        timeline, lived = market.timeline, slice(len(value) - ruined)
+        bets = market.bets(history, targets[lived])
+        excess, over_marks = market.excess_returns(value, capital)
         bars = last - history.bars.start if ruined else len(excess)
         shape = take_profile(excess, bars, block_count(bars), profile)
-        about = history.bars.start, earliest, len(excess), ruined
+        alpha = take_alpha(over_marks, market.benchmark, market.residuals, profile)
+        about = history.bars.start, ready, setup.first, setup.stop, len(excess), len(over_marks)
         figures = *performance(value, capital, timeline), bets.signal.total, bets.sizing
-        return *about, *figures, timeline.per_year, *shape
-
-
-@summing_kernel
-def take_profile(excess: Floats, bars: int, blocks: int, profile: Floats) -> tuple[float, float]:
-    """Fill `profile`, and return skewness and kurtosis. After ruin `excess` is short of `bars`."""
-    count, mean = len(excess), 0.0
-    for bar in range(count):
-        mean += excess[bar]
-    mean /= count
-    second = third = fourth = 0.0
-    for bar in range(count):
-        move = excess[bar] - mean
-        second += move * move
-        third += move * move * move
-        fourth += move * move * move * move
-    profile[:] = 0.0
-    if second <= count * ROUNDING**2:
-        return 0.0, 3.0
-
-    for block in range(blocks):
-        part, total, squares = (
-            excess[block * bars // blocks : (block + 1) * bars // blocks],
-            0.0,
-            0.0,
-        )
-        for bar in range(len(part)):
-            total += part[bar]
-            squares += part[bar] * part[bar]
-        profile[block], profile[BLOCKS + block] = total, squares
-    sketch = profile[2 * BLOCKS :]
-    for first in range(0, count, FOLDS):
-        part = excess[first : first + FOLDS]
-        for fold in range(len(part)):
-            sketch[fold] += part[fold] - mean
-    return third * math.sqrt(count) / second**1.5, fourth * count / second**2
+        return *about, ruined, *figures, timeline.per_year, *shape, *alpha

@@ -8,15 +8,16 @@ import numpy as np
 from backtester.arrays import Floats, Ints
 from backtester.engine.clock import Clock
 from backtester.errors import LookAheadError
-from backtester.research.sweeps.study import Bench, Study, in_words
-from backtester.research.sweeps.windows import Span
+from backtester.research.sweeps.folds import BarRange
+from backtester.research.sweeps.runner import Runner
+from backtester.research.sweeps.study import Study, failure_reason
 
 CRITERIA = ("sharpe", "sortino", "calmar", "cagr", "total_return", "max_drawdown")
 CASH = -1  # in place of a setting's number
 
 
-class Standings:
-    """The best of some settings on each window, and a little about each of them."""
+class Ranking:
+    """The best of some settings on each window, and each setting's mean score and error."""
 
     def __init__(self, windows: int) -> None:
         self.chosen: Ints = np.full(windows, CASH)
@@ -24,6 +25,7 @@ class Standings:
         self.means: dict[int, float] = {}  # each setting's score, over its windows
         self.errors: dict[int, str] = {}
         self.stops: dict[int, int] = {}  # the bar on which a setting failed
+        self.varied: set[str] = set()  # the options that any setting sets
         self.leaves_alone = False
 
     def enter(self, numbers: Ints | int, scores: Floats) -> None:
@@ -33,43 +35,48 @@ class Standings:
         self.chosen = np.where(better, numbers, self.chosen)
         self.scores = np.where(better, scores, self.scores)
 
-    def update(self, other: "Standings") -> None:
+    def update(self, other: "Ranking") -> None:
         self.enter(other.chosen, other.scores)
         self.means |= other.means
         self.errors |= other.errors
         self.stops |= other.stops
+        self.varied |= other.varied
         self.leaves_alone |= other.leaves_alone
 
 
-def rank_settings(study: Study, spans: list[Span], criterion: str, numbers: Ints) -> Standings:
+def rank_settings(runner: Runner, spans: list[BarRange], criterion: str, numbers: Ints) -> Ranking:
     """Each setting trades a paper account through all the bars, and each window reads its part."""
-    bench, standings = Bench(study), Standings(len(spans))
+    study, ranking = runner.study, Ranking(len(spans))
     for number in numbers.tolist():
         clock: Clock | None
         try:
-            clock = bench.run(*bench.strategy(number), study.first)
+            strategy = runner.prepare(number)
+            ranking.varied |= strategy.options.keys()
+            clock = runner.run(strategy, runner.setup.first)
         except Exception as error:
-            standings.errors[number] = in_words(error)
+            ranking.errors[number] = failure_reason(error)
             clock = None if isinstance(error, LookAheadError) else until_failure(study, number)
-            standings.stops[number] = clock.bar if clock else 0
+            ranking.stops[number] = clock.bar if clock else 0
         if clock is not None:
-            standings.leaves_alone |= clock.sizer.leaves_alone
-            scores = window_scores(clock, study.first, spans, criterion)
-            standings.enter(number, scores)
+            ranking.leaves_alone |= clock.sizer.leaves_alone
+            scores = window_scores(clock, runner.setup.first, spans, criterion)
+            ranking.enter(number, scores)
             if len(known := scores[np.isfinite(scores)]):
-                standings.means[number] = float(known.mean())
-    return standings
+                ranking.means[number] = float(known.mean())
+    return ranking
 
 
 def until_failure(study: Study, number: int) -> Clock | None:
     """The longest run that works. To drop a setting for a failure to come would be look-ahead."""
-    setup, clock, good, bad = study.setup(), None, study.first, study.stop
+    clock = None
     with suppress(Exception):
-        strategy = study.strategy(number)
+        signal, sizer, options = study.strategy(number)
+        setup = study.setup(options)
+        good, bad = setup.first, setup.stop
         while bad - good > 1:
             setup.stop = (good + bad) // 2
             try:
-                attempt = setup.clock(*strategy)
+                attempt = setup.clock(signal, sizer)
                 attempt.run(setup.first, setup.stop)
                 clock, good = attempt, setup.stop
             except Exception:
@@ -77,7 +84,7 @@ def until_failure(study: Study, number: int) -> Clock | None:
     return clock
 
 
-def window_scores(clock: Clock, start: int, spans: list[Span], criterion: str) -> Floats:
+def window_scores(clock: Clock, start: int, spans: list[BarRange], criterion: str) -> Floats:
     """−∞ where the setting has not begun, or has ended. While it warms up, it holds cash."""
     scores = np.full(len(spans), -np.inf)
     if clock.account is None:
@@ -94,7 +101,7 @@ def window_scores(clock: Clock, start: int, spans: list[Span], criterion: str) -
     return scores
 
 
-def riskless_score(span: Span, values: Floats) -> float:
+def riskless_score(span: BarRange, values: Floats) -> float:
     """In place of a ratio with no risk to divide by. Interest on idle cash is no merit."""
     lead = values[span.last] / values[span.first] / np.prod(1 + span.timeline.cash) - 1
     return 0.0 if abs(lead) < 1e-9 else math.copysign(math.inf, lead)

@@ -1,4 +1,4 @@
-"""One account, handed from each chosen setting to the next."""
+"""Walk-forward's one account, traded in segments by each chosen setting in turn."""
 
 from itertools import groupby
 
@@ -9,19 +9,22 @@ from backtester.arrays import Floats
 from backtester.contracts import Bars, BlockSignal, Decisions, Views
 from backtester.engine.account import Account
 from backtester.engine.clock import Clock
+from backtester.research.sweeps.folds import Fold
 from backtester.research.sweeps.recording import Recording
-from backtester.research.sweeps.selection import CASH, Standings
-from backtester.research.sweeps.study import Study
-from backtester.research.sweeps.windows import Window
+from backtester.research.sweeps.selection import CASH, Ranking
+from backtester.research.sweeps.study import Strategy, Study
 from backtester.run.setup import Setup
 
 
-class Cash(BlockSignal):
+class CashSignal(BlockSignal):
     def on_block(self, bars: Bars, first: int) -> Views:
         return Views(np.zeros((len(bars) - first, len(bars.symbols))))
 
 
-class Leg(Clock):
+IN_CASH = Strategy(CashSignal(), None, {})
+
+
+class SegmentClock(Clock):
     """Its schedule begins where it takes over, so that a switch is traded at once."""
 
     switch: int
@@ -30,8 +33,8 @@ class Leg(Clock):
         return super().decisions(views, bars, self.switch if self.account else anchor, first, stop)
 
 
-class Yardstick:
-    """Puts the legs' signals on one scale for the analysis. The sizers see them as they are.
+class SignalScaler:
+    """Puts the segments' signals on one scale for the analysis. The sizers see them as they are.
 
     Otherwise a setting with large scores would pass for one with strong views.
     """
@@ -39,7 +42,7 @@ class Yardstick:
     size = 0.0  # of the signal so far, as scaled
 
     def scaled(self, views: Views, assets: int, switch: int, stop: int) -> Views:
-        """A leg's own views. Its mean size before the switch is matched to the last leg's.
+        """A segment's views, with their mean size before the switch matched to the last one's.
 
         A forecast has units of its own, so it is left as it is.
         """
@@ -57,38 +60,41 @@ def mean_size(sizes: Floats) -> float:
     return float(sizes.sum()) / max(int(np.count_nonzero(sizes)), 1)
 
 
-def legs_of(windows: list[Window], standings: Standings, stop: int) -> list[tuple[int, int]]:
+def segments_of(windows: list[Fold], ranking: Ranking, stop: int) -> list[tuple[int, int]]:
     """Each setting that decides in turn, and the bar on which it no longer does."""
-    legs = []
-    for window, number in zip(windows, standings.chosen.tolist(), strict=True):
+    segments = []
+    for window, number in zip(windows, ranking.chosen.tolist(), strict=True):
         ends = stop if window is windows[-1] else window.test.last
-        fails = min(standings.stops.get(number, ends), ends)
-        legs += [(number, fails)] * (fails > window.test.first) + [(CASH, ends)] * (fails < ends)
-    return [list(same)[-1] for _, same in groupby(legs, key=lambda leg: leg[0])]
+        fails = min(ranking.stops.get(number, ends), ends)
+        segments += [(number, fails)] * (fails > window.test.first) + [(CASH, ends)] * (
+            fails < ends
+        )
+    return [list(same)[-1] for _, same in groupby(segments, key=lambda segment: segment[0])]
 
 
-def run_relay(study: Study, setup: Setup, windows: list[Window], standings: Standings) -> Clock:
-    """Each leg's signal and sizer warm up on all earlier bars, then meet the book as it stands."""
-    opens, tape, capital = windows[0].test.first, setup.tape, study.options.capital
-    account = Account(tape, tape.config, opens, capital, standings.leaves_alone)
-    legs = legs_of(windows, standings, setup.stop)
-    last_turn = dict(legs)
+def stitch(study: Study, setup: Setup, windows: list[Fold], ranking: Ranking) -> Clock:
+    """Each segment's signal and sizer warm up on all earlier bars, then take over the account."""
+    opens, tape, capital = windows[0].test.first, setup.tape, setup.options.capital
+    account = Account(tape, tape.config, opens, capital, ranking.leaves_alone)
+    segments = segments_of(windows, ranking, setup.stop)
+    last_stop = dict(segments)
     recordings: dict[int, Recording] = {}
     notes: dict[str, str] = {}
-    views, last_legs, yardstick = [], None, Yardstick()
-    for number, stop in legs:
-        signal, sizer = (Cash(), None) if number == CASH else study.strategy(number)
-        recording = recordings.pop(number, None) or Recording(signal, setup, last_turn[number])
-        if stop < last_turn[number]:
+    views, last_legs, scaler = [], None, SignalScaler()
+    for number, stop in segments:
+        signal, sizer, options = IN_CASH if number == CASH else study.strategy(number)
+        own = study.setup(options) if options else setup  # its tape has the segment's schedule
+        recording = recordings.pop(number, None) or Recording(signal, own, last_stop[number])
+        if stop < last_stop[number]:
             recordings[number] = recording
-        leg = Leg(tape, recording, setup.clock(recording, sizer).sizer, capital)
-        leg.opened, leg.switch, leg.last_legs = account, account.stop, last_legs
-        leg.run(leg.switch, stop)
-        views.append(yardstick.scaled(recording.views, len(tape.symbols), leg.switch, stop))
-        last_legs, notes = leg.last_legs, notes | leg.sizer.notes
-        if remarks := recording.signal.remarks(Bars(tape, stop)):
+        clock = SegmentClock(own.tape, recording, own.clock(recording, sizer).sizer, capital)
+        clock.opened, clock.switch, clock.last_legs = account, account.stop, last_legs
+        clock.run(clock.switch, stop)
+        views.append(scaler.scaled(recording.views, len(tape.symbols), clock.switch, stop))
+        last_legs, notes = clock.last_legs, notes | clock.sizer.notes
+        if remarks := recording.signal.remarks(Bars(own.tape, stop)):
             notes["signal"] = " ".join(remarks)
         if account.ruined:
             break
-    leg.views, leg.first_view, leg.sizer.notes = views, opens, notes
-    return leg
+    clock.views, clock.first_view, clock.sizer.notes = views, opens, notes
+    return clock

@@ -1,95 +1,117 @@
 """`Study`: a grid of strategies on one set of prices, cut into tasks that share their signals."""
 
+import inspect
 import math
-import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from backtester.arrays import Ints
 from backtester.contracts.plugins import users_file
 from backtester.data import load
-from backtester.engine.clock import Clock
 from backtester.errors import BacktestError, ParameterError, blame
-from backtester.options import RunOptions
+from backtester.options import OPTIONS
 from backtester.research.parallel.serialization import fingerprint
 from backtester.research.sweeps.grid import Grid
-from backtester.research.sweeps.recording import Shelf
 from backtester.run.benchmark import benchmark_marks
 from backtester.run.options import Options
 from backtester.run.setup import Setup
-from backtester.sizers import Proportional
-
-Build = Callable[..., Any]
 
 TASKS_A_CORE = 16  # so that the cores finish together
 LARGEST_TASK = 250  # settings; so that the bar moves
 
 
+class Strategy(NamedTuple):
+    """What one setting runs."""
+
+    signal: Any
+    sizer: Any  # None for the default
+    options: dict[str, Any]  # those of `backtest` that the setting sets
+
+
 class Study:
-    """This is what goes to each worker."""
+    """The prices, the grid and the fixed options. Each worker is sent one."""
 
     def __init__(
-        self, prices: Any, build: Build, grid: Mapping[str, Any], options: RunOptions
+        self, prices: Any, build: Any, grid: Mapping[str, Any], options: Mapping[str, Any]
     ) -> None:
-        if not callable(build):
+        self.build, self.grid, self.options = build, Grid(grid), dict(options)
+        taken = parameter_names(build)
+        self.option_names = [n for n in self.grid.values if n in OPTIONS and n not in taken]
+        self.refuse_fixed(self.option_names)
+        if not callable(build) and len(self.option_names) < len(self.grid.values):
             raise ParameterError(
                 "build must be a function that returns a signal and a sizer, as in "
                 f"lambda period: (RSI(period), Kelly()), not {build!r:.60}."
             )
-        self.build, self.grid = build, Grid(grid)
-        self.options, self.prices = Options(**options), load(prices)
-        self.shelf = Shelf()
+        self.fixed, self.prices = Options(**options), load(prices)
         setup = self.setup()
-        self.first, self.stop = setup.first, setup.stop
-        if self.options.benchmark is not None:  # a typo must not wait for the last setting
-            benchmark_marks(self.options.benchmark, setup.tape, slice(self.stop - 1, self.stop))
-        self.slowest, self.sizing_axes = self.probe()
+        if (benchmark := setup.options.benchmark) is not None:  # find a typo before the work
+            benchmark_marks(benchmark, setup.tape, slice(setup.stop - 1, setup.stop))
+        self.slowest, self.option_axes, self.sizing_axes = self.probe()
 
-    def setup(self) -> Setup:
-        return Setup.of(self.prices, self.options)
+    def setup(self, varied: dict[str, Any] | None = None) -> Setup:
+        """A new one, with the fixed options and, over them, those `varied`."""
+        return Setup.of(self.prices, Options(**self.options | varied) if varied else self.fixed)
 
-    def strategy(self, number: int) -> tuple[Any, Any]:
-        """A signal alone has the default sizer."""
-        made = self.build(**self.grid[number])
+    def strategy(self, number: int) -> Strategy:
+        setting = self.grid[number]
+        options = {name: setting.pop(name) for name in self.option_names}
+        made = self.build(**setting) if callable(self.build) else self.build
         if not isinstance(made, tuple | list):
-            made = made, None
+            return Strategy(made, None, options)
+        if len(made) == 3 and isinstance(made[2], Mapping):
+            self.refuse_fixed(made[2], options)
+            return Strategy(made[0], made[1], options | dict(made[2]))
         if len(made) != 2:
-            raise ParameterError(f"build must return (signal, sizer), not {len(made)} values.")
-        return made[0], Proportional() if made[1] is None else made[1]
+            raise ParameterError(
+                "build must return a signal, (signal, sizer) or (signal, sizer, a dict of "
+                f"options), not {len(made)} values such as these."
+            )
+        return Strategy(made[0], made[1], options)
 
-    def probe(self) -> tuple[int, list[int]]:
-        """The setting likeliest to warm up last, and the axes that seem not to touch the signal.
+    def refuse_fixed(self, names: Collection[str], in_grid: Collection[str] = ()) -> None:
+        for name in names:
+            if name in self.options or name in in_grid:
+                raise ParameterError(
+                    f"{name} is given twice. Give it as a fixed option, in the grid, or from build."
+                )
 
-        Both only order the work. No result depends on their being right.
+    def probe(self) -> tuple[int, list[int], list[int]]:
+        """The setting likeliest to warm up last, the axes of options, and those of sizers alone.
+
+        These only order the work. No result depends on their being right.
         """
         shape, strides = self.grid.shape, self.grid.strides
         for places in self.grid.largest(), [size // 2 for size in shape], [0] * len(shape):
             base = int(np.dot(places, strides))
-            if known := self.signal_of(base):
-                return base, [
-                    axis
+            if known := self.keys_of(base):
+                others = {
+                    axis: keys
                     for axis, (place, stride) in enumerate(zip(places, strides, strict=True))
                     if shape[axis] > 1
-                    and known == self.signal_of(base + (-stride if place else stride))
-                ]
-        return len(self.grid) - 1, []
+                    and (keys := self.keys_of(base + (-stride if place else stride)))
+                }
+                options = [a for a, keys in others.items() if not same_options(keys[1], known[1])]
+                sizing = [a for a, keys in others.items() if known[0] and keys[0] == known[0]]
+                return base, options, [axis for axis in sizing if axis not in options]
+        return len(self.grid) - 1, [], []
 
-    def signal_of(self, number: int) -> object:
+    def keys_of(self, number: int) -> tuple[object, dict[str, Any]] | None:
+        """A setting's signal's fingerprint, and its options. None if it cannot be built."""
         with suppress(Exception):
-            return fingerprint(self.strategy(number)[0])
+            signal, _, options = self.strategy(number)
+            return fingerprint(signal), options
         return None
 
     def tasks(self, cores: int, wanted: Ints | None = None) -> list[Ints]:
-        """The settings' numbers, with those that share a signal together, the slowest's first."""
-        shape, inner = self.grid.shape, self.sizing_axes
-        outer = [axis for axis in range(len(shape)) if axis not in inner]
+        """The settings' numbers, grouped by options and then by signal, the slowest's first."""
+        shape, outer, inner = self.grid.shape, self.option_axes, self.sizing_axes
+        axes = outer + [axis for axis in range(len(shape)) if axis not in outer + inner] + inner
         alike = math.prod(shape[axis] for axis in inner)
-        groups = (
-            np.arange(len(self.grid)).reshape(shape).transpose(outer + inner).reshape(-1, alike)
-        )
+        groups = np.arange(len(self.grid)).reshape(shape).transpose(axes).reshape(-1, alike)
         order = groups[np.argsort((groups != self.slowest).all(axis=1), kind="stable")].ravel()
         if wanted is not None:
             order = order[np.isin(order, wanted)]
@@ -98,45 +120,42 @@ class Study:
             size = alike * max(size // alike, 1)
         return [order[first : first + size] for first in range(0, len(order), size)]
 
+    def notes(self, errors: Mapping[int, str]) -> list[str]:
+        """On the settings that failed, and on a name that may have been meant for an option."""
+        notes = [
+            f"{len(errors):,} of {len(self.grid):,} settings failed, each with its reason under "
+            f"`error`. The first is {self.grid.name(first)}: {' '.join(errors[first].split())}"
+            for first in sorted(errors)[:1]
+        ]
+        if shadowed := (self.grid.values.keys() & OPTIONS.keys()) - set(self.option_names):
+            keys = self.keys_of(self.slowest)
+            notes += [
+                f"{name} is a parameter of the strategy, so it does not set the option of that "
+                "name. To vary the option, take it out of the strategy's parameters."
+                for name in sorted(shadowed - set(keys[1] if keys else ()))
+            ]
+        return notes
 
-class Bench(threading.local):
-    """Each thread's own setup, since a tape is not safe to share."""
-
-    def __init__(self, study: Study) -> None:
-        self.study, self.setup = study, study.setup()
-        self.shelf = Shelf(study.shelf)
-
-    def strategy(self, number: int) -> tuple[Any, Any]:
-        """With a recording in place of a signal that other settings share."""
-        signal, sizer = self.study.strategy(number)
-        recording = self.shelf.recording_of(signal, self.setup) if self.study.sizing_axes else None
-        return recording or signal, sizer
-
-    def run(self, signal: object, sizer: object, start: int) -> Clock:
-        clock = self.setup.clock(signal, sizer)
-        clock.run(start, self.setup.stop)
-        return clock
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.study,)
+    def all_failed(self, errors: Mapping[int, str]) -> BacktestError:
+        first = min(errors)
+        name = self.grid.name(first)
+        return BacktestError(f"Every setting failed. The first is {name}: {errors[first]}")
 
 
-def in_words(error: BaseException) -> str:
-    """Why a setting failed."""
+def parameter_names(build: Any) -> Collection[str]:
+    with suppress(TypeError, ValueError):  # it is no function, or has no signature
+        return inspect.signature(build).parameters.keys()
+    return ()
+
+
+def same_options(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    return one.keys() == other.keys() and all(
+        one[name] is other[name] or (fingerprint(one[name]) or 0) == fingerprint(other[name])
+        for name in one
+    )
+
+
+def failure_reason(error: BaseException) -> str:
     if isinstance(error, BacktestError) or not isinstance(error, Exception):
         return str(error) or type(error).__name__
     return f"It {blame(error, users_file(error))}"
-
-
-def all_failed(grid: Grid, errors: Mapping[int, str]) -> BacktestError:
-    first = min(errors)
-    return BacktestError(f"Every setting failed. The first is {grid.name(first)}: {errors[first]}")
-
-
-def failures(grid: Grid, errors: Mapping[int, str]) -> list[str]:
-    """A note, if any setting failed."""
-    return [
-        f"{len(errors):,} of {len(grid):,} settings failed, each with its reason under `error`. "
-        f"The first is {grid.name(first)}: {' '.join(errors[first].split())}"
-        for first in sorted(errors)[:1]
-    ]

@@ -1,7 +1,6 @@
 """A run's page, led by the choices that walk-forward made."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,40 +10,41 @@ from backtester.report.page import Page, Section, Table
 from backtester.report.run_page import run_page
 from backtester.report.style import Chart
 from backtester.report.summary import METRICS, short_page
+from backtester.research.sweeps.grid import Grid
 from backtester.research.sweeps.page import as_labels, before_and_after, grid_map
-
-if TYPE_CHECKING:
-    from backtester.research.sweeps.walk_forward import WalkForward
+from backtester.run import Result
 
 PRINTED_WINDOWS = 30
 
 
-def short_walk_page(run: "WalkForward") -> Page:
-    page = introduced(short_page(run), run)
-    choices = Section("", [choices_table(run, PRINTED_WINDOWS)])
-    return replace(page, sections=[choices, *page.sections])
+def short_walk_page(run: Result, choices: pd.DataFrame) -> Page:
+    page = with_choices(short_page(run), run, choices)
+    table = Section("", [choices_table(run, choices, PRINTED_WINDOWS)])
+    return replace(page, sections=[table, *page.sections])
 
 
-def walk_page(run: "WalkForward") -> Page:
-    page, choose = introduced(run_page(run), run), run.assumptions["walk_forward"]["choose"]
+def walk_page(run: Result, choices: pd.DataFrame, grid: Grid, means: pd.Series) -> Page:
+    """`means` is each setting's mean score in training."""
+    page, choose = (
+        with_choices(run_page(run), run, choices),
+        run.assumptions["walk_forward"]["choose"],
+    )
     caption = "Each point is a window. On the dotted line, the choice did as well as it had."
     items: list[Chart | Table] = [
-        grid_map(
-            f"{METRICS[choose][0]}, mean in training", run.grid, run.settings["in_sample"], "max"
-        ),
-        before_and_after("Each window's choice", whole_windows(run), choose, caption),
-        choices_table(run, len(run.choices)),
+        grid_map(f"{METRICS[choose][0]}, mean in training", grid, means, "max"),
+        before_and_after("Each window's choice", whole_windows(run, choices), choose, caption),
+        choices_table(run, choices, len(choices)),
     ]
     return replace(
         page, sections=[page.sections[0], Section("The choices", items), *page.sections[1:]]
     )
 
 
-def introduced(page: Page, run: "WalkForward") -> Page:
-    plan, choices = run.assumptions["walk_forward"], run.choices
+def with_choices(page: Page, run: Result, choices: pd.DataFrame) -> Page:
+    plan = run.assumptions["walk_forward"]
     name, show = METRICS[plan["choose"]]
     name = name if "ratio" in name else name[0].lower() + name[1:]
-    before, after = map(show, whole_windows(run)[["in_sample", "out_of_sample"]].median())
+    before, after = map(show, whole_windows(run, choices)[["in_sample", "out_of_sample"]].median())
     switches = np.count_nonzero(np.diff(choices["row"].fillna(-1).to_numpy(int)))
     sentence = (
         f"The choice changed in {switches:,} of {len(choices):,} windows. Its median {name} was "
@@ -61,18 +61,18 @@ def introduced(page: Page, run: "WalkForward") -> Page:
     )
 
 
-def whole_windows(run: "WalkForward") -> pd.DataFrame:
+def whole_windows(run: Result, choices: pd.DataFrame) -> pd.DataFrame:
     """The last may be a few bars, whose ratios would swamp the rest."""
     is_cut = (len(run.history.time) - 1) % run.assumptions["walk_forward"]["test"]
-    return run.choices.iloc[:-1] if is_cut and len(run.choices) > 1 else run.choices
+    return choices.iloc[:-1] if is_cut and len(choices) > 1 else choices
 
 
-def choices_table(run: "WalkForward", rows: int) -> Table:
+def choices_table(run: Result, choices: pd.DataFrame, rows: int) -> Table:
     name, show = METRICS[run.assumptions["walk_forward"]["choose"]]
-    choices = run.choices.tail(rows)
+    some = f", the last {rows} of {len(choices):,}" * (rows < len(choices))
+    choices = choices.tail(rows)
     settings = choices.loc[:, "test_end":"row"].iloc[:, 1:-1]
     scores = {"In sample": choices["in_sample"], "Out of sample": choices["out_of_sample"]}
     frame = pd.concat([as_labels(settings), pd.DataFrame(scores).map(show)], axis=1)
     frame.index = pd.Index(choices["test_start"].map(plain), name="Traded from")
-    some = f", the last {rows} of {len(run.choices):,}" * (rows < len(run.choices))
     return Table(f"{name} by window{some}", frame)

@@ -12,7 +12,7 @@ from backtester.market.tape import Tape
 from backtester.run.setup import Setup
 
 
-class Span(NamedTuple):
+class BarRange(NamedTuple):
     """The closes from `first` to `last`, and so the returns after the first."""
 
     first: int
@@ -20,7 +20,7 @@ class Span(NamedTuple):
     timeline: Timeline
 
     @classmethod
-    def of(cls, tape: Tape, first: int, last: int) -> "Span":
+    def of(cls, tape: Tape, first: int, last: int) -> "BarRange":
         idle = Account(tape, tape.config, first, 1.0, False)
         idle.stop = last + 1
         history = History(idle, [], first)
@@ -34,12 +34,12 @@ class Span(NamedTuple):
         return float(getattr(performance(own, own[0], self.timeline), criterion))
 
 
-class Window(NamedTuple):
-    train: Span
-    test: Span  # from the close before its first bar, where the choice takes over
+class Fold(NamedTuple):
+    train: BarRange
+    test: BarRange  # from the close before its first bar, where the choice takes over
 
 
-def lay_windows(setup: Setup, train: int, test: int, gap: int, anchored: bool) -> list[Window]:
+def make_folds(setup: Setup, train: int, test: int, gap: int, anchored: bool) -> list[Fold]:
     """They count from the first bar, whatever the warm-ups, so later bars never move them."""
     train, test = whole("train, in bars,", train, at_least=3), whole("test, in bars,", test)
     gap = whole("gap, in bars,", gap, at_least=0)
@@ -50,9 +50,9 @@ def lay_windows(setup: Setup, train: int, test: int, gap: int, anchored: bool) -
             "is left to test. Give more history, or a shorter train."
         )
     return [
-        Window(
-            Span.of(tape, first if anchored else bar - gap - train + 1, bar - gap),
-            Span.of(tape, bar, min(bar + test, stop - 1)),
+        Fold(
+            BarRange.of(tape, first if anchored else bar - gap - train + 1, bar - gap),
+            BarRange.of(tape, bar, min(bar + test, stop - 1)),
         )
         for bar in range(first + train + gap - 1, stop - 1, test)
     ]
