@@ -7,13 +7,17 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from backtester import backtest
+from backtester.analysis.bets import Bets
+from backtester.analysis.fill_returns import FillReturns
 from backtester.analysis.signal_alone import SignalAlone
+from backtester.analysis.signal_book import SignalBook
 from backtester.contracts import BlockSizer
 from backtester.signals import Precomputed
 from tests.markets import FREE
 
 BARS = 2521  # ten years of returns
 TIME = pd.bdate_range("2010-01-01", periods=BARS)
+OPTIONS = FREE | {"cash_rate": 0}
 
 
 class Geared(BlockSizer):
@@ -22,6 +26,14 @@ class Geared(BlockSizer):
 
     def plan(self, decisions):
         return decisions.to_assets(self.times * decisions.views.score)
+
+
+class Given(BlockSizer):
+    def __init__(self, targets):
+        self.targets = np.reshape(targets, (len(targets), -1))
+
+    def plan(self, decisions):
+        return self.targets[decisions.due]
 
 
 def ar(rng, phi):
@@ -49,16 +61,40 @@ def volatility_target(returns):
 
 
 def run(signal, returns, times=1.0, **options):
-    prices = pd.DataFrame({"A": 100 * np.cumprod(1 + returns)}, TIME)
-    scores = Precomputed(pd.DataFrame({"A": signal}, TIME), allow_lookahead=True)
-    return backtest(prices, scores, Geared(times), **FREE | options)
+    return backtest(prices_of(returns), scores_of(signal), Geared(times), **OPTIONS | options)
+
+
+def book(signal, returns):
+    """Filled at the close and without an account, for tests that need thousands."""
+    signal, returns = (np.reshape(rows, (len(rows), -1)) for rows in (signal, returns))
+    return SignalBook(signal, FillReturns(returns))
+
+
+def bets(signal, targets, returns):
+    return Bets(book(signal, returns), np.reshape(targets, (len(targets), -1)))
 
 
 def alone(signal, returns):
-    """Without the account, for tests that need thousands."""
-    arrays = {"signal_bets": signal[:, None], "signal_returns": returns[:, None]}
-    return SignalAlone(
-        SimpleNamespace(
-            signal_time=TIME, signal_cash_returns=np.zeros(BARS), fill="close", **arrays
-        )
-    )
+    own = book(signal, returns)
+    arrays = {"signal_bets": own.weights, "scheduled_bets": own.weights}
+    arrays["signal_returns"] = own.returns.excess
+    return SignalAlone(SimpleNamespace(signal_time=TIME, fill="close", **arrays), own)
+
+
+def sized(signal, targets, returns, **options):
+    """A run of one asset whose sizer holds `targets`, whatever the signal says."""
+    return backtest(prices_of(returns), scores_of(signal), Given(targets), **OPTIONS | options)
+
+
+def prices_of(returns):
+    return pd.DataFrame(100 * np.cumprod(1 + returns, axis=0), TIME[: len(returns)]).add_prefix("A")
+
+
+def scores_of(signal):
+    scores = pd.DataFrame(signal, TIME[: len(signal)]).add_prefix("A")
+    return Precomputed(scores, allow_lookahead=True)
+
+
+def flipped(returns, rng):
+    """Real tails, volatility clustering and correlation, with nothing to predict."""
+    return (returns - returns.mean(axis=0)) * rng.choice([-1.0, 1.0], (len(returns), 1))

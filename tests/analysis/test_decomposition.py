@@ -1,49 +1,100 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backtester import Costs, Forecast, backtest
-from backtester.analysis.decomposition import GROUPS, Decomposition
-from backtester.analysis.earnings import Earnings
+from backtester import Costs, Forecast, backtest, compare
+from backtester.analysis.decomposition import GROUPS
 from backtester.analysis.intervals import margin
-from backtester.analysis.stages import Bets, excess_of
 from backtester.rules import Deposits, NoTradeBand, StopLoss
 from backtester.signals import RSI, Hold, Momentum, PairsSpread, Precomputed
-from backtester.sizers import FixedWeights, InverseVolatility, Kelly, Proportional
+from backtester.sizers import FixedWeights, InverseVolatility, Kelly, MinVariance, Proportional
 from tests.analysis import planted
-from tests.markets import FREE, market, replay, table, walks
+from tests.markets import FREE, market, one_asset, replay, table, walks
 
 
 def test_the_worked_example():
     signal = np.array([[1, -1], [2, 0], [0, 0], [-1, 3], [9, 9]], float)  # the last earns nothing
     targets = np.array([[2, -1], [4, 0], [0, 1], [-1, 2], [9, 9]], float)
     returns = np.array([[0, 0], [0.05, -0.02], [-0.04, 0.01], [0.02, 0.03], [-0.01, 0.02]])
-    each = np.array([0, 1, 1, 1, 1])
-    excess = excess_of(returns, 0.001 * each)
-    gross = np.append(0, (0.9 * targets[:-1] * excess[1:]).sum(axis=1))
-    earnings = Earnings(gross, 0.002 / 1.001 * each, 0.0005 / 1.001 * each, 0.001 * each)
-    history = SimpleNamespace(time=pd.date_range("2024", periods=5), ruined=False)
-    terms = Decomposition(history, Bets(signal, targets, excess), earnings, None).terms
+    prices = pd.DataFrame(np.cumprod(1 + returns, axis=0), pd.date_range("2024", periods=5))
+    scores = Precomputed((prices * 0 + signal).add_prefix("A"), allow_lookahead=True)
+    options = FREE | {"cash_rate": 0.365}  # 0.1% a day
+    growth = backtest(prices.add_prefix("A"), scores, planted.Given(targets), **options).decompose()
     expected = {
         "cash": 0.003998,
-        "tilt": 0.035714,
-        "timing": 0.041209,
-        "drag": -0.015329,
-        "overbetting": 0,
-        "leverage_timing": -0.061255,
-        "allocation": 0.010523,
-        "execution": 0.000903,
-        "rules": 0,
-        "costs": -0.007992,
-        "financing": -0.001998,
-        "higher_order": -0.000826,
+        "tilt": 0.006494,
+        "timing": 0.007493,
+        "drag": -0.000507,
+        "leverage_timing": -0.010699,
+        "allocation": 0.001704,
+        "bet_size": 0.007807,
+        "overbetting": -0.001430,
+        "execution": 0,
     }
-    assert terms.to_dict() == pytest.approx(expected, abs=5e-7)
-    assert terms.sum() == pytest.approx(0.004947, abs=5e-7)
+    assert growth.terms[list(expected)].to_dict() == pytest.approx(expected, abs=5e-7)
+    assert growth.kelly_multiple == pytest.approx(1.341, abs=5e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"rebalance": "monthly"}, {"fill": "close"}])
+def test_the_signals_terms_are_identical_under_every_sizer(options):
+    sizers = [Proportional(), Kelly(), MinVariance(window=60), planted.Geared(0.1)]
+    runs = compare(market(400, 4, seed=1, ragged=True), RSI(5), sizers, **options)
+    assert (runs.terms.loc[["tilt", "timing", "drag"]].nunique(axis=1) == 1).all()
+    assert len({run.verdict.sentences[0] for run in runs.results.values()}) == 1
+
+
+def test_the_old_book_earns_the_gap_and_the_new_one_the_day():
+    prices = one_asset([100, 110, 121, 110], open=[100, 105, 99, 132])
+    result = replay(prices, table(A=[1, 0.5, 0, 0]), fill="next", cash_rate=0)
+    earned = [0, 5 / 100, -11 / 110 + 0.5 * 22 / 110, 0.5 * 11 / 121]
+    assert result.signal_alone.by_bar.sum(axis=1).tolist() == pytest.approx(earned)
+
+
+def test_with_closes_alone_the_book_earns_what_the_account_does():
+    close = walks(90, 2, seed=3)
+    close.iloc[[20, 21, 50], :] = np.nan  # orders wait over these bars
+    weights = (close * 0).fillna(0) + np.random.default_rng(0).choice([-0.5, 0.5], close.shape)
+    result = replay(close[["A"]], weights[["A"]] / 2 + 0.75, fill="next", cash_rate=0)
+    moved = result.weights["A"].diff().abs() > 0.2
+    earned = result.signal_alone.by_bar.sum(axis=1)
+    assert moved.sum() > 30
+    assert earned.to_numpy() == pytest.approx(result.returns, abs=3e-4)
+
+
+def test_a_signal_that_is_seldom_in_the_market_is_not_levered_up():
+    signal = (np.arange(planted.BARS) % 10 == 0) * 7.0
+    returns = planted.stormy(np.random.default_rng(0), 0.0005)
+    result = planted.run(signal, returns, times=1 / 7)
+    assert result.decompose().groups["signal"] == pytest.approx(result.returns.sum())
+    assert result.decompose().groups["sizing"] == 0
+
+
+def test_a_hedged_book_below_kelly_is_not_overbetting():
+    rng = np.random.default_rng(0)
+    common, spread = rng.normal(0, 0.02, planted.BARS), rng.normal(2e-4, 0.001, planted.BARS)
+    returns, ones = np.column_stack([common + spread, common]), np.ones((planted.BARS, 1))
+    growth = planted.sized(ones * [1, 1], ones * [5, -5], returns).decompose()
+    assert growth.terms["overbetting"] == 0
+    assert growth.kelly_multiple == pytest.approx(5 * (spread[1:] ** 2).sum() / spread[1:].sum())
+
+
+def test_the_kelly_multiple_is_net_of_financing():
+    returns, held = np.random.default_rng(0).normal(6e-4, 0.01, planted.BARS), np.ones(planted.BARS)
+    growth = planted.run(held, returns, 3, costs=Costs(0, 0, 0.05, 0)).decompose()
+    earned, years = 3 * returns[1:], (planted.TIME[-1] - planted.TIME[0]).days / 365
+    expected = earned @ earned / (earned.sum() - 2 * 0.05 * years)
+    assert growth.kelly_multiple == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("score", "weight"), [(0, 2), (1, 0)])
+def test_a_silent_signal_or_an_empty_book_leaves_the_rest_to_the_size_of_the_bet(score, weight):
+    returns, ones = np.random.default_rng(0).normal(0.001, 0.01, 500), np.ones(500)
+    terms = planted.sized(score * ones, weight * ones, returns).decompose().terms
+    gap = second_order(weight * returns[1:]) - second_order(score * returns[1:])
+    assert terms["bet_size"] == pytest.approx(gap)
+    assert terms[["leverage_timing", "allocation", "overbetting"]].tolist() == [0, 0, 0]
 
 
 @pytest.mark.filterwarnings("ignore::backtester.errors.BacktestWarning")
@@ -91,30 +142,33 @@ def test_each_term_of_a_real_run_is_as_the_manual_defines_it(direction):
     cash = 0.05 * prices.index.to_series().diff().dt.days[1:] / 365
     excess = prices.pct_change()[1:].sub(cash, axis=0).div(1 + cash, axis=0)
 
-    def earned(weights):
-        return (weights.shift()[1:] * excess).sum(axis=1)
+    def earned(weights, lag=2):
+        return (weights.shift(lag)[1:] * excess).sum(axis=1)
 
     def paid(*events):
         by_bar = result.ledger[result.ledger["event"].isin(events)].groupby("time")["cash"].sum()
         return (by_bar / (result.equity.shift() * (1 + cash))).sum()
 
-    signal = ((means - 0.05 / 252) / variances).loc[result.decisions].reindex(prices.index).ffill()
+    signal = (means / variances).clip(-1, 1).loc[result.decisions].reindex(prices.index).ffill()
     size, leverage = signal.abs().sum(axis=1), result.targets.abs().sum(axis=1)
-    scaled = signal * leverage[:-1].mean() / size[:-1].mean()
-    tilt, alone = (excess @ scaled[:-1].mean()).sum(), earned(scaled)
-    levered, risk = second_order(earned(signal.mul(leverage / size, axis=0))), alone @ alone
-    fair = np.clip(alone.sum(), 0, risk)
-    decided, unruled, held = (
-        second_order(earned(rows)) for rows in (result.targets, free.weights, result.weights)
-    )
+    signal, size = signal / size[:-1].max(), size / size[:-1].max()
+    alone, book = earned(signal), earned(result.targets)
+    tilt = (excess @ signal[:-1].mean()).sum() - excess.iloc[0] @ signal[:-1].mean()
+    levered = earned(signal.mul(leverage / size, axis=0).fillna(result.targets))
+    levered, shaped = (e.sum() * np.sqrt((alone @ alone) / (e @ e)) for e in (levered, book))
+    equal = np.sqrt((alone @ alone) / (book @ book))
+    fair = min(1, max(equal, book.sum() / (book @ book)))
+    decided = second_order(book)
+    unruled, held = (second_order(earned(run.weights, 1)) for run in (free, result))
     borrowed = (result.weights.sum(axis=1).shift() - 1).clip(lower=0)
     expected = {
         "tilt": tilt,
         "timing": alone.sum() - tilt,
-        "drag": -fair / 2,
-        "overbetting": (fair - risk) / 2,
-        "leverage_timing": levered - second_order(alone),
-        "allocation": decided - levered,
+        "drag": -(alone @ alone) / 2,
+        "leverage_timing": levered - alone.sum(),
+        "allocation": shaped - levered,
+        "bet_size": second_order(fair * book) - second_order(equal * book),
+        "overbetting": decided - second_order(fair * book),
         "execution": unruled - decided,
         "rules": held - unruled,
         "costs": paid("commission", "slippage"),
@@ -122,19 +176,19 @@ def test_each_term_of_a_real_run_is_as_the_manual_defines_it(direction):
     }
     growth = result.decompose()
     assert growth.terms[list(expected)].to_dict() == pytest.approx(expected, abs=1e-9)
-    sizing = decided - alone.sum() + fair / 2
+    sizing = decided - second_order(alone)
     assert [growth.groups["sizing"], growth.bets.sizing] == pytest.approx([sizing] * 2)
-    multiple = risk / alone.sum() if direction > 0 else np.nan
+    multiple = book @ book / (book.sum() + expected["financing"]) if direction > 0 else np.nan
     assert growth.kelly_multiple == pytest.approx(multiple, nan_ok=True)
 
 
-def test_the_signals_margins_are_at_the_accounts_exposure():
+def test_the_signals_margins_are_of_its_own_book():
     signal, returns = planted.with_edge(np.random.default_rng(0))
     growth, earned = planted.run(signal, returns, times=3).decompose(), signal[:-1] * returns[1:]
-    expected = pytest.approx(3 * 1.96 * earned.std() * np.sqrt(len(earned)), rel=0.05)
+    expected = pytest.approx(1.96 * earned.std() * np.sqrt(len(earned)), rel=0.05)
     assert growth.margins["timing"] == expected
     assert growth.margins["signal"] == expected
-    assert growth.by_asset.loc["A", "signal_margin"] == expected
+    assert growth.by_asset.loc["A0", "signal_margin"] == expected
     band = growth.margins_by_bar["signal"]
     assert band.iloc[len(band) // 4] / band.iloc[-1] == pytest.approx(0.5, abs=0.03)
 
@@ -155,11 +209,9 @@ def test_rescaling_the_signal_changes_nothing(scale):
 
 
 def test_only_the_asset_that_was_held_has_any_terms():
-    assets = replay(walks(50, 2, seed=2), {"A": 0.0, "B": 2.0}).decompose().by_asset
+    assets = replay(walks(50, 2, seed=2), {"A": 0.0, "B": 2.0}, cash_rate=0).decompose().by_asset
     assert not assets.loc["A"].any()
-    assert assets.loc["B", "tilt"] == pytest.approx(
-        2 * walks(50, 2, seed=2)["B"].pct_change().sum()
-    )
+    assert assets.loc["B", "tilt"] == pytest.approx(walks(50, 2, seed=2)["B"].pct_change().sum())
 
 
 def test_each_asset_has_its_own_friction():
@@ -170,7 +222,7 @@ def test_each_asset_has_its_own_friction():
     days = prices.index.to_series().diff().dt.days.fillna(0)
     cash = 0.05 * days / 365
     excess = prices.pct_change().sub(cash, axis=0).div(1 + cash, axis=0)
-    held, wanted = (rows.shift() * excess for rows in (result.weights, result.targets))
+    held, wanted = result.weights.shift() * excess, result.targets.shift(2) * excess
     held, wanted = (part.mul(1 - part.sum(axis=1) / 2, axis=0).sum() for part in (held, wanted))
     borrowed = (result.weights["B"].shift() * 1e-4 * days / (1 + cash)).sum()
     paid = result.ledger.query("event == 'slippage'").set_index("time")
@@ -185,7 +237,7 @@ def test_each_asset_has_its_own_friction():
 
 def test_a_years_margin_is_of_that_years_bars_alone():
     prices = walks(600, 1, seed=3)
-    growth = backtest(prices, Hold(), **FREE).decompose()
+    growth = backtest(prices, Hold(), **planted.OPTIONS).decompose()
     expected = margin(prices["A"].pct_change().loc["2016"].to_numpy())
     assert growth.by_year.loc[2016, "signal_margin"] == pytest.approx(expected)
     assert growth.margins_by_bar["signal"].iloc[[0, -1]].tolist() == [0, growth.margins["signal"]]
@@ -209,8 +261,8 @@ def test_the_rules_are_also_counted_net_of_the_costs_they_save():
 def mean_terms(runs, plant):
     rng, rows = np.random.default_rng(0), []
     for _ in range(runs):
-        bets = Bets(*(series[:, None] for series in plant(rng)))
-        rows.append(dict(bets.terms(bets.totals)))
+        bets = planted.bets(*plant(rng))
+        rows.append(bets.terms(bets.totals))
     return pd.DataFrame(rows)
 
 
@@ -227,9 +279,7 @@ def test_the_timing_interval_of_noise_covers_zero(noise):
     for _ in range(4000):
         returns = planted.stormy(rng)
         signal = NOISE[noise](rng, returns)
-        targets = signal * planted.volatility_target(returns)
-        bets = Bets(signal[:, None], targets[:, None], returns[:, None])
-        covered += bets.split.timing.side == 0
+        covered += planted.book(signal, returns).timing.side == 0
     assert covered / 4000 == pytest.approx(0.95, abs=0.015)
 
 
@@ -239,7 +289,8 @@ def test_hindsight_over_many_assets_of_noise_is_neither_tilt_nor_timing(assets):
     for _ in range(60):
         returns = pd.DataFrame(rng.normal(0, 0.01, (500, assets)))
         signal = returns.rolling(20, min_periods=1).sum().to_numpy()
-        sides.append([part.side for part in Bets(signal, signal, returns.to_numpy()).split])
+        book = planted.book(signal, returns.to_numpy())
+        sides.append([book.tilt.side, book.timing.side, book.live_timing.side])
     assert np.abs(sides).mean(axis=0).max() <= 0.1
 
 
@@ -251,11 +302,11 @@ def test_three_times_kelly_is_overbetting_and_half_kelly_is_not():
 
         return mean_terms(500, plant).mean()
 
-    terms = bet(18)
-    assert terms["tilt"] + terms["timing"] == pytest.approx(27, abs=1.5)
-    assert terms["drag"] == pytest.approx(-13.5, abs=0.7)
-    assert terms["overbetting"] == pytest.approx(-27.5, abs=0.7)
-    assert bet(3)["overbetting"] == pytest.approx(-0.02, abs=0.01)
+    yearly = bet(18) / 10
+    assert yearly["timing"] == pytest.approx(0.151, abs=0.01)
+    assert yearly["bet_size"] == pytest.approx(0.38, abs=0.04)
+    assert yearly["overbetting"] == pytest.approx(-1.87, abs=0.1)
+    assert bet(3)["overbetting"] == pytest.approx(0, abs=0.02)
 
 
 def test_buying_and_holding_is_all_tilt():
@@ -266,22 +317,34 @@ def test_buying_and_holding_is_all_tilt():
     assert one[["timing", "leverage_timing", "allocation"]].tolist() == [0, 0, 0]
 
 
-@pytest.mark.parametrize("drift", [0, 0.0004])
-def test_a_volatility_target_gains_by_leverage_timing(drift):
+@pytest.mark.parametrize(("drift", "gain"), [(0, 0), (0.0004, 0.26)])
+def test_a_volatility_target_gains_by_leverage_timing_if_there_is_a_premium(drift, gain):
+    """Perfect foresight of this volatility would raise the Sharpe ratio by e^0.375, or 45%."""
+
     def plant(rng):
         returns = planted.stormy(rng, drift)
         return np.ones(planted.BARS), planted.volatility_target(returns), returns
 
-    terms = mean_terms(2000, plant)
+    terms = mean_terms(1000, plant)
     assert not terms["timing"].any()
-    assert terms["leverage_timing"].mean() == pytest.approx(0.09, abs=0.025)
+    assert terms["leverage_timing"].mean() == pytest.approx(gain, abs=0.05)
+
+
+def test_the_interval_of_the_shape_is_as_wide_as_its_scatter():
+    rng, values, margins = np.random.default_rng(0), [], []
+    for _ in range(400):
+        signal, returns = planted.with_edge(rng, edge=0.003)
+        bets = planted.bets(signal, signal * rng.lognormal(0, 0.5, planted.BARS), returns)
+        values.append(bets.terms(bets.totals)["leverage_timing"])
+        margins.append(margin(bets.luck("shape")))
+    assert np.mean(margins) == pytest.approx(1.96 * np.std(values), rel=0.1)
 
 
 def test_the_intervals_past_kelly_cover_the_planted_terms():
     rng, covered = np.random.default_rng(1), []
     for _ in range(200):
         growth = planted.run(*planted.with_edge(rng), times=18).decompose()
-        truth = {"signal": 27.2, "drag": -13.6, "sizing": -27.4, "total": -15.3}
+        truth = {"signal": 1.512, "drag": -0.1265, "sizing": -15.14, "total": -15.3}
         covered.append(
             [
                 abs(growth.estimate(name).value - truth[name]) < growth.margins[name]

@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from backtester import Forecast, backtest
-from backtester.data import Prices
+from backtester import Costs, Forecast, backtest
+from backtester.analysis.cone import path_margin
+from backtester.data import Prices, sample
 from backtester.signals import RSI, Hold
 from backtester.sizers import Kelly, Proportional
 from tests.analysis import planted
@@ -21,7 +22,7 @@ def test_the_strategys_edge_is_per_unit_of_leverage_and_the_assets_is_its_own():
         earned.var() / earned.mean() ** 2 / 252, rel=0.02
     )
     assert game.strategy["bet"] == pytest.approx(3)
-    assert game.assets.loc["A", "edge"] == pytest.approx(252 * returns[1:].mean(), abs=1e-4)
+    assert game.assets.loc["A0", "edge"] == pytest.approx(252 * returns[1:].mean(), abs=1e-4)
 
 
 def test_a_fill_at_the_open_from_next_to_nothing_is_no_outlier():
@@ -34,7 +35,7 @@ def test_a_geared_holding_filled_at_the_open_has_its_assets_edge():
     prices = Prices(
         ticks[1::2].set_axis(ticks.index[:3000]), open=ticks[::2].set_axis(ticks.index[:3000])
     )
-    game = backtest(prices, Hold(), planted.Geared(8)).game
+    game = backtest(prices, Hold(), planted.Geared(8), costs=Costs.none()).game
     assert game.strategy["edge"] == pytest.approx(game.assets.loc["A", "edge"], abs=0.01)
 
 
@@ -46,10 +47,32 @@ def test_the_kelly_fraction_of_voo_is_tangs(real_prices):
     assert kelly.tolist() == pytest.approx([4.70, 1.59, 7.81], abs=0.04)
 
 
-def test_the_cone_holds_the_end_of_most_runs():
-    rng, held = np.random.default_rng(2), np.ones(planted.BARS)
-    runs = (planted.run(held, planted.stormy(rng, rng.normal(0, 0.0003)), 2) for _ in range(300))
-    assert np.mean([run.cone["outside"].iloc[-1] for run in runs]) == pytest.approx(0.05, abs=0.03)
+def test_there_is_one_bet_size_however_the_leverage_varies():
+    rng = np.random.default_rng(0)
+    signal, returns = planted.with_edge(rng, edge=0.001)
+    result = planted.sized(signal, signal * rng.lognormal(0, 0.8, planted.BARS), returns)
+    multiple, strategy = result.decompose().kelly_multiple, result.game.strategy
+    assert strategy["bet"] / strategy["kelly"] == pytest.approx(multiple, rel=0.02)
+    assert f"{multiple:.2f} times the hindsight Kelly bet" in result.verdict.sentences[1]
+    marks = [shape.x0 for shape in result.figures["growth_curve"].layout.shapes]
+    assert marks == pytest.approx([1 / multiple, 1])
+
+
+@pytest.mark.parametrize("kind", ["normal", "real"])
+def test_the_cone_holds_the_whole_path_of_95_percent_of_runs(kind):
+    rng, real = np.random.default_rng(2), sample()[["MTUM", "KO"]].close.dropna().pct_change()[1:]
+    left = []
+    for _ in range(200):
+        returns = real.to_numpy() if kind == "real" else rng.normal(0, 0.01, real.shape)
+        prices = planted.prices_of(planted.flipped(returns, rng))
+        left.append(backtest(prices, RSI(20), cash_rate=0).cone["outside"].any())
+    assert np.mean(left) <= 0.05
+
+
+def test_the_band_is_not_much_wider_than_it_must_be():
+    walk = np.random.default_rng(0).normal(size=(2000, 2520)).cumsum(axis=1)
+    left = (np.abs(walk) > path_margin(np.arange(1.0, 2521))).any(axis=1)
+    assert 0.02 < left.mean() <= 0.05
 
 
 @pytest.mark.parametrize(("claimed", "outside"), [(0.0002, False), (0.003, True)])

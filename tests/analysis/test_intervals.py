@@ -19,7 +19,7 @@ def test_autocorrelation_widens_the_margin_as_in_statsmodels():
 
 def test_it_is_never_narrower_than_students():
     series = np.array([1.0, -1, 2, -2, 1, -1.5, 1, -0.5])
-    assert margin(series) == pytest.approx(stats.t.ppf(0.975, 7) * stats.sem(series) * 8, rel=5e-3)
+    assert margin(series) == pytest.approx(stats.t.ppf(0.975, 7) * stats.sem(series) * 8, rel=1e-12)
 
 
 def test_alpha_and_beta_agree_with_statsmodels():

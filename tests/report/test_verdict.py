@@ -1,13 +1,18 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from backtester import Costs, backtest
+from backtester.analysis.diagnosis import Cause
+from backtester.data import sample
+from backtester.report.verdict import ADVICE
 from backtester.rules import StopLoss, WholeShares
 from backtester.signals import RSI, Hold, PairsSpread
-from backtester.sizers import Kelly
+from backtester.sizers import Kelly, MinVariance, RiskParity
 from tests.analysis import planted
-from tests.markets import FREE, replay, table, walks
+from tests.markets import replay, table, walks
 
 
 def edge(seed=0, **planting):
@@ -34,13 +39,70 @@ def test_noise_is_blamed_on_the_signal():
     assert sum(verdict.focus == "signal" for verdict in verdicts) >= 95
 
 
+def test_risk_parity_is_not_blamed_where_it_is_the_best_book():
+    rng, volatility = np.random.default_rng(0), np.array([0.03, 0.06, 0.12, 0.18, 0.3]) / 252**0.5
+    focuses = []
+    for _ in range(60):
+        shocks = rng.normal(size=(planted.BARS, 6))
+        shocks = 0.7**0.5 * shocks[:, 1:] + 0.3**0.5 * shocks[:, :1]
+        prices = planted.prices_of(volatility * (shocks + 0.5 / 252**0.5))
+        run = backtest(prices, Hold(), RiskParity(), rebalance="monthly", cash_rate=0)
+        focuses.append(run.verdict.focus)
+    assert focuses.count("sizing") <= 3
+
+
+@pytest.mark.parametrize(
+    ("size", "sizer", "least", "most"),
+    [
+        (0.0009, lambda signal, rng: signal * rng.lognormal(0, 1, len(signal)), 0.35, 0.7),
+        (0, lambda signal, rng: signal * rng.lognormal(0, 1, len(signal)), 0, 0.05),
+        (0.0009, lambda signal, rng: np.abs(signal), 0.8, 1),
+        (0.0009, lambda signal, rng: signal / 20, 0, 0),
+    ],
+    ids=["random leverage", "random leverage and no edge", "always long", "timid"],
+)
+@pytest.mark.filterwarnings("ignore:The account was ruined")
+def test_a_sizer_is_blamed_for_its_shape_and_not_for_its_size(size, sizer, least, most):
+    rng, causes = np.random.default_rng(0), []
+    for _ in range(100):
+        signal, returns = planted.with_edge(rng, size)
+        causes.append(planted.sized(signal, sizer(signal, rng) / 2, returns).diagnosis.cause)
+    assert least <= np.mean([cause.focus == "sizing" for cause in causes]) <= most
+
+
+def test_a_sure_loss_of_shape_is_the_sizings_fault_though_the_signal_shows_no_edge():
+    rng = np.random.default_rng(0)
+    returns, held = rng.normal(0, 0.01, planted.BARS), np.ones(planted.BARS)
+    verdict = planted.sized(held, 1 - 0.1 * np.sign(np.roll(returns, -1)), returns).verdict
+    assert (verdict.signal, verdict.focus) == ("none", "sizing")
+    assert "varying the leverage" in verdict.sentences[1]
+
+
+def test_every_cause_has_its_advice():
+    assert ADVICE.keys() == set(Cause)
+
+
+@pytest.mark.parametrize("rebalance", ["bar", "monthly"])
+def test_the_sentence_the_tables_and_the_charts_give_one_figure(rebalance):
+    prices = sample()[["MTUM", "USMV", "KO"]].close.dropna()
+    result = backtest(prices, RSI(5), MinVariance(window=300), rebalance=rebalance)
+    years = (result.equity.index[-1] - result.equity.index[0]).days / 365.25
+    timing = result.decompose().estimate("timing")
+    assert result.signal_alone.table.loc["timing"].tolist() == pytest.approx(timing.per(years))
+    said = re.search(r"timing \w+ ([\d.]+)% a year \(±([\d.]+)%", result.verdict.sentences[0])
+    shown = np.abs(timing.per(years)) * 100
+    assert [float(figure) for figure in said.groups()] == pytest.approx(shown, abs=0.05)
+    (line,) = (trace for trace in result.figures["signal"].data if trace.name == "Timing")
+    assert line.y[-1] == pytest.approx(timing.value)
+
+
 @pytest.mark.parametrize(
     ("options", "finding", "focus", "words"),
     [
         ({"times": 12}, "edge", "nothing", "Make sure you can trade at the close"),
         ({"costs": Costs(slippage_bps=12)}, "edge", "costs", "Work on the costs"),
         ({"fill": "next"}, "paper", "execution", "only on paper"),
-        ({"rebalance": "monthly"}, "edge", "rebalancing", "gone stale"),
+        ({"rebalance": "monthly"}, "paper", "rebalancing", "gone stale"),
     ],
 )
 def test_each_planted_leak_of_a_fast_edge_is_named(options, finding, focus, words):
@@ -53,7 +115,7 @@ def test_each_planted_leak_of_a_fast_edge_is_named(options, finding, focus, word
     ("options", "focus", "words"),
     [
         ({"times": 10}, "nothing", "No part stands out"),
-        ({"times": 1}, "underbetting", "larger bet"),
+        ({"times": 1}, "nothing", "times the hindsight Kelly bet"),
         ({"rules": [StopLoss(0.001)]}, "rules", "the rules cost"),
     ],
 )
@@ -67,21 +129,13 @@ def test_the_sentences_carry_the_runs_own_numbers():
     signal, returns = edge(edge=0.0015)
     result = planted.run(signal, returns, times=2, costs=Costs(1, 0, 0, 0))
     years = (planted.TIME[-1] - planted.TIME[0]).days / 365.25
-    earned = 2 * signal[:-1] @ returns[1:] / years
+    timing = (signal[:-1] - signal[:-1].mean()) @ returns[1:] / years
     paid = (
         result.ledger.query("event == 'commission'").groupby("time")["cash"].sum()
         / result.equity.shift().fillna(1e5)
     ).sum()
-    assert (
-        f"exposure of 200.0% the signal earned {earned:.1%} a year" in result.verdict.sentences[1]
-    )
+    assert f"its timing earned {timing:.1%} a year" in result.verdict.sentences[0]
     assert f"Trading cost {-paid / years:.1%} a year" in result.verdict.sentences[2]
-
-
-def test_an_account_that_strays_from_its_targets_says_what_it_held():
-    close = table(A=[100] + [150] * 99)  # twice the capital in shares is then 1.5 times equity
-    sentence = replay(close, {"A": 2}, rebalance="once").verdict.sentences[1]
-    assert "exposure of 200.0% (the account held 150.0%)" in sentence
 
 
 def test_the_cash_rate_is_told_apart_from_the_signal():
@@ -143,20 +197,17 @@ def test_five_bars_claim_nothing_and_are_not_annualised():
 
 def test_rsi_on_voo_was_harmed_by_its_short_bias_and_its_timing_could_be_luck(real_prices):
     close = pd.read_csv(real_prices / "market/core/VOO.csv", index_col=0, parse_dates=True)
-    result = backtest(close["AdjClose"].rename("VOO"), RSI(20), end="2023-11-30", capital=1, **FREE)
+    result = backtest(
+        close["AdjClose"].rename("VOO"), RSI(20), end="2023-11-30", capital=1, **planted.OPTIONS
+    )
     growth = result.decompose()
     assert result.equity.iloc[-1] == pytest.approx(1.0474, abs=5e-5)
     assert result.exposure["net"].mean() == pytest.approx(-0.134, abs=5e-4)
-    assert growth.terms[["tilt", "timing"]].tolist() == pytest.approx([-0.2437, 0.3077], abs=5e-5)
-    assert growth.margins["timing"] == pytest.approx(0.446, abs=5e-4)
+    largest = result.exposure["gross"][:-1].max()  # the signal's book is the account's over this
+    figures = np.array([growth.terms["tilt"], *growth.estimate("timing")]) * largest
+    assert figures == pytest.approx([-0.2437, 0.3077, 0.446], abs=5e-4)
     assert "no edge that can be told from luck" in result.verdict.sentences[0]
     assert "its short bias, which did the harm" in result.verdict.sentences[-1]
-
-
-def test_the_bias_is_not_blamed_where_the_sizer_lost_more_by_betting_against_it(real_prices):
-    verdict = backtest(real_prices / "market/core/VOO.csv", RSI(20), Kelly()).verdict
-    assert "mostly by betting against the signal" in verdict.sentences[1]
-    assert verdict.sentences[-1].startswith("Work on the signal: until it shows an edge")
 
 
 def test_the_gap_between_twin_funds_is_an_edge_only_on_paper(real_prices):

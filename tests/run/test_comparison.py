@@ -7,7 +7,9 @@ from scipy import stats
 
 from backtester import backtest, compare
 from backtester.cli import main
+from backtester.data import load, sample
 from backtester.errors import ParameterError
+from backtester.report.comparison import sentences
 from backtester.signals import RSI, Hold
 from backtester.sizers import Kelly, MinVariance, Proportional
 from tests.analysis import planted
@@ -66,8 +68,28 @@ def test_the_edge_is_spoken_of_only_where_it_is_more_than_luck(twins):
     clear = compare({"a": held(twins[0]), "b": held(twins[1])})
     unclear = compare({"a": held(twins[0]), "b": held(twins[1], "2020")})
     gain = f"{252 * np.mean(twins[1] - twins[0]):.1%} a year higher"
-    assert f"every bet the same size, its return was {gain}" in clear.to_dict()["sentences"][0]
-    assert "every bet" not in unclear.to_dict()["sentences"][0]
+    assert f"at the same exposure, its return was {gain}" in clear.to_dict()["sentences"][0]
+    assert "same exposure" not in unclear.to_dict()["sentences"][0]
+
+
+@pytest.mark.parametrize("kind", ["normal", "real"])
+def test_of_ten_equal_runs_none_is_said_to_differ_by_more_than_luck(kind):
+    rng, real = np.random.default_rng(0), sample().close.dropna().pct_change()[-500:].to_numpy()
+    claims = []
+    for _ in range(60):
+        returns = planted.flipped(real, rng) if kind == "real" else rng.normal(0, 0.01, real.shape)
+        prices = load(planted.prices_of(returns))
+        sides = rng.choice([-0.1, 0.1], (10, 25, real.shape[1])).repeat(20, axis=1)
+        runs = [backtest(prices, Hold(), planted.Given(w), **planted.OPTIONS) for w in sides]
+        claims.append("more than luck" in " ".join(sentences(compare(runs))))
+    assert sum(claims) <= 6  # 5% would be 3, and uncorrected intervals give 17
+
+
+def test_the_intervals_of_several_runs_hold_all_at_once(twins):
+    runs = {"a": held(twins[0])} | {name: held(twins[1]) for name in "bcdef"}
+    expected = stats.ttest_rel(twins[1], twins[0]).confidence_interval(0.99)
+    edge = compare(runs).differences.loc["b", "edge"]
+    assert edge[["low", "high"]].tolist() == pytest.approx(252 * np.array(expected), rel=5e-3)
 
 
 def test_a_difference_without_risk_is_not_called_the_same():
