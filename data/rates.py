@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from backtester.data.cleaning.alignment import align
+from backtester.arrays import DAY, Floats
 from backtester.data.cleaning.history import AssetBars, in_order
+from backtester.data.cleaning.periods import MONTH, WEEK, period_of
 from backtester.data.options import LoadOptions
 from backtester.data.readers.asset_bars import read_histories
 from backtester.data.readers.files import find_file, read_tables
@@ -16,11 +17,23 @@ from backtester.data.readers.layout import Layout, find_layout
 from backtester.data.readers.table import Table, as_text, from_frame
 from backtester.data.readers.vocabulary import FACTOR_RETURNS, RATES, field_of, plain
 from backtester.data.remote.cache import default_folder
-from backtester.data.remote.yahoo import fetch
+from backtester.data.remote.download import Client
+from backtester.data.remote.fetching import DateRange, fetch
+from backtester.data.treasury_bills import bond_equivalent_yield
 from backtester.errors import DataError
 
 HIGHEST_RATE = 0.5  # above this, a fraction is plainly a percentage
-HIGHEST_BILL_RATE = 0.23  # America's record, for the series known by name
+HIGHEST_US_RATE = 0.23  # the record
+
+# The series that are quoted as discount rates, and their bills' days to maturity.
+DISCOUNT_DAYS = {
+    **dict.fromkeys(("dtb4wk", "wtb4wk", "tb4wk"), 28),
+    **dict.fromkeys(("dtb3", "wtb3ms", "tb3ms", "irx"), 91),
+    **dict.fromkeys(("dtb6", "wtb6ms", "tb6ms"), 182),
+    **dict.fromkeys(("dtb1yr", "wtb1yr", "tb1yr"), 364),
+}
+MONTHLY_MEANS = {"tb4wk", "tb3ms", "tb6ms", "tb1yr", "gs1m", "gs3m", "fedfunds"}
+NAMED_SERIES = {*RATES, *DISCOUNT_DAYS}
 
 
 def load_rate(
@@ -29,11 +42,24 @@ def load_rate(
     percent: bool | None = None,
     **options: Any,
 ) -> "pd.Series[float]":
-    """Annual rates as fractions, by the date from which each was known.
+    """Read annual interest rates as fractions, by the date from which each was known.
 
-    FRED's and Yahoo's files are in percent, and so is a column marked "%". A Series, or a column
-    headed "rate", holds fractions. `percent` overrules that, and the other options are `load`'s.
-    "^IRX" downloads the three-month bill.
+    The rates are those that the source quotes. A T-bill's discount rate is marked as one in the
+    Series' `attrs`, so that `cash_rate=` pays its bond-equivalent yield.
+
+    Args:
+        source: A file, a Series or a DataFrame of one rate by date, or "^IRX" to download the
+            three-month bill's.
+        percent: Whether 5.2 means 5.2%. By default FRED's and Yahoo's files are in percent, and
+            so is a column marked "%". A Series, or a column headed "rate", holds fractions.
+        **options: `load`'s options for reading a file, such as `dayfirst` and `decimal`.
+
+    Example:
+        >>> import pandas as pd
+        >>> from backtester.data import load_rate
+        >>> quoted = pd.Series([5.25, 5.5], pd.to_datetime(["2024-01-02", "2024-01-03"]))
+        >>> load_rate(quoted, percent=True).tolist()
+        [0.0525, 0.055]
     """
     reading = LoadOptions(**options)
     table = _table(source, reading)
@@ -41,34 +67,43 @@ def load_rate(
     column = _rate_column(table, layout)
     header = table.header(column)
     found = read_histories(table, Layout(layout.labels, {header: {"rate": column}}), reading)
-    history = in_order(found[0])
-    if not len(history.rows):
+    bars = in_order(found[0])
+    if not len(bars.rows):
         raise DataError(f"{table.name} holds no rates.")
+    names = map(plain, (header, *layout.assets, table.symbol))
+    name = next((name for name in names if name in NAMED_SERIES), "")
+    earlier = source.attrs if isinstance(source, pd.Series) else {}
     if percent is None:
-        percent = not table.in_memory and _in_percent(table, column)
-        if table.in_memory and plain(header) in RATES:
-            _refuse_hundredths(history)
-    if percent:
-        history.fields["rate"] = history.fields["rate"] / 100
-    _check_size(history, percent, HIGHEST_BILL_RATE if plain(header) in RATES else HIGHEST_RATE)
-    history.clock = None
-    time, fields = align([history])
-    monthly = len(time) > 2 and time.is_month_start.all()
-    if monthly and not table.in_memory and _is_fred(table, header):
-        time += pd.offsets.MonthBegin()  # FRED dates a month's average on its first day
-    return pd.Series(fields["rate"][:, 0], time, name="rate", copy=True)
+        percent = _in_percent(table, column, name)
+        if not percent and not _are_fractions(table, header, bars.fields["rate"], earlier):
+            _refuse_percentages(table, bars, name)
+    rates = bars.fields["rate"] / (100 if percent else 1)
+    _check_size(bars, rates, percent, HIGHEST_US_RATE if name else HIGHEST_RATE)
+    is_vendors = bool(name) or _is_fred(table) or _is_quote(table, column)
+    series = pd.Series(rates, _known_from(bars, name, is_vendors), name="rate")
+    days = DISCOUNT_DAYS.get(name, earlier.get("discount_days"))
+    series.attrs = {"discount_days": days, "checked_up_to": float(rates.max())}
+    return series
+
+
+def as_yields(rates: "pd.Series[float]") -> "pd.Series[float]":
+    """What cash earns at the rates that `load_rate` returned."""
+    if days := rates.attrs["discount_days"]:
+        return pd.Series(bond_equivalent_yield(rates.to_numpy(), days), rates.index)
+    return rates
 
 
 def _table(source: object, options: LoadOptions) -> Table:
     if isinstance(source, pd.Series):
-        source = source.to_frame(source.name if plain(str(source.name)) in RATES else "rate")
+        is_named = plain(str(source.name)) in NAMED_SERIES
+        source = source.to_frame(source.name if is_named else "rate")
     if isinstance(source, pd.DataFrame):
         return from_frame(source, "The table of rates", in_memory=True)
     if not isinstance(source, str | os.PathLike):
         raise DataError(f"A rate is read from a file or a Series, not {type(source).__name__!r}.")
     if source == "^IRX" and not Path(source).exists():
-        ((_, found),) = fetch(["^IRX"], (None, None), "1d", default_folder(), False, None)
-        return from_frame(found.bars[["Close"]], "Yahoo's ^IRX")
+        found, _ = fetch("^IRX", DateRange(), "1d", default_folder(), Client(repair=False))
+        return from_frame(found.bars[["Close"]], "Yahoo's ^IRX", symbol="^IRX")
     return read_tables(find_file(Path(source)), options)[0]
 
 
@@ -87,40 +122,84 @@ def _rate_column(table: Table, layout: Layout) -> int:
     return columns.get("close", columns.get("adj_close", 0))
 
 
-def _is_fred(table: Table, header: str) -> bool:
-    return plain(header) in RATES or ("observation_date",) in table.headers
+def _is_fred(table: Table) -> bool:
+    return ("observation_date",) in table.headers
 
 
-def _in_percent(table: Table, column: int) -> bool:
+def _is_quote(table: Table, column: int) -> bool:
+    return any("close" in word.lower() and field_of(word) for word in table.headers[column])
+
+
+def _in_percent(table: Table, column: int, name: str) -> bool:
     header = table.header(column)
-    marks = header.lower() + "".join(as_text(table.columns[column][:50]).to_pylist())
-    quoted = any("close" in word.lower() and field_of(word) for word in table.headers[column])
-    if "%" in marks or "percent" in marks or quoted or _is_fred(table, header):
-        return True
-    if plain(header) in ("rate", "cashrate") or "fraction" in marks:
+    if table.in_memory or "fraction" in header.lower():
         return False
-    if plain(table.symbol) in RATES:
+    marks = header.lower() + "".join(as_text(table.columns[column][:50]).to_pylist())
+    if "%" in marks or "percent" in marks or _is_quote(table, column) or _is_fred(table):
+        return True
+    if plain(header) in ("rate", "cashrate"):
+        return False
+    if name:
         return True
     raise DataError(
-        f"{table.name} does not say whether {header!r} is in percent. Head the column 'percent' "
-        "or 'fraction', or call load_rate(..., percent=True) or False."
+        f"{table.name} does not say whether {header!r} is in percent. {_say_the_unit(table)}"
     )
 
 
-def _refuse_hundredths(history: AssetBars) -> None:
-    """FRED's 0.05 of the years near zero is a percentage. As a fraction it has more decimals."""
-    hundredths = 100 * history.fields["rate"]
-    if np.ptp(hundredths) and np.allclose(hundredths, hundredths.round(), rtol=0, atol=1e-9):
-        raise DataError(
-            f"{history.symbol} looks like FRED's percentages, but a Series holds fractions, 0.02 "
-            "for 2%. Divide it by 100, or give the path of its file."
+def _say_the_unit(table: Table) -> str:
+    if table.in_memory:
+        return (
+            "Rates are fractions, 0.02 for 2%: divide by 100, or say which they are with "
+            "load_rate(rates, percent=True) or percent=False."
+        )
+    return (
+        "Head the column 'percent' if 2 means 2%, or 'fraction' if 0.02 does; or call "
+        "load_rate(path, percent=True) or percent=False."
+    )
+
+
+def _are_fractions(table: Table, header: str, rates: Floats, attrs: dict[Any, Any]) -> bool:
+    """Whether the header says so, or `load_rate` has returned them and they have not grown."""
+    return "fraction" in header.lower() or bool(rates.max() <= attrs.get("checked_up_to", -1))
+
+
+def _refuse_percentages(table: Table, bars: AssetBars, name: str) -> None:
+    """Near zero a percentage passes for a fraction: 0.32% would be paid as 32%.
+
+    Read as a fraction, it is too high, or swings by whole points as no interest rate does.
+    """
+    rates = bars.fields["rate"]
+    is_round = np.allclose(rates, rates.round(3), rtol=0, atol=1e-6)  # as percentages are quoted
+    moves = np.diff(rates)[np.diff(rates) != 0]
+    years = max((bars.instants[-1] - bars.instants[0]) / (365 * DAY), 0.25)
+    swings = np.count_nonzero(moves[1:] * moves[:-1] < 0) >= 3 and abs(moves).sum() > 0.05 * years
+    in_hundredths = bool(name) and len(moves) > 0 and np.allclose(rates, rates.round(2), atol=1e-9)
+    highest = 0.1 if is_round and not table.in_memory else HIGHEST_US_RATE
+    if rates.max() > highest or (is_round and swings) or in_hundredths:
+        bar = int(rates.argmax())
+        raise bars.error(
+            bar,
+            "rate",
+            f"{rates[bar]:g} would be {rates[bar]:.0%} a year, and these rates look like "
+            f"percentages. {_say_the_unit(table)}",
         )
 
 
-def _check_size(history: AssetBars, percent: bool, highest: float) -> None:
-    rates = history.fields["rate"]
+def _check_size(bars: AssetBars, rates: Floats, percent: bool, highest: float) -> None:
     for bar in np.flatnonzero((rates > highest) | (rates < -0.1))[:1]:
         mend = "Is this a file of prices?"
         if not percent:
-            mend = "Rates are fractions, 0.02 for 2%: divide by 100, or head the column 'percent'."
-        raise history.error(bar, "rate", f"that is a rate of {rates[bar]:.0%} a year. {mend}")
+            mend = "Rates are fractions, 0.02 for 2%: divide by 100, or pass percent=True."
+        raise bars.error(bar, "rate", f"that is a rate of {rates[bar]:.0%} a year. {mend}")
+
+
+def _known_from(bars: AssetBars, name: str, is_vendors: bool) -> pd.DatetimeIndex:
+    """FRED dates a period's mean by its first day, and Yahoo its last close. Both come after it."""
+    instants = bars.instants
+    period = MONTH if name in MONTHLY_MEANS and len(instants) < 3 else period_of(instants)
+    if is_vendors and bars.daily and period is not None:
+        numbers = period.number(instants)
+        if (period.first_day(numbers) == instants).all():
+            instants = period.first_day(numbers + 1) - (3 * DAY if period is WEEK else 0)
+    time = pd.DatetimeIndex(instants).as_unit("us")
+    return time.tz_localize("UTC").tz_convert(bars.zone) if bars.zone else time

@@ -24,6 +24,12 @@ Files = Annotated[
 ]
 Yahoo = Annotated[str | None, _option("--yahoo", "Download these, as in SPY,TLT.", "SYMBOLS")]
 Interval = Annotated[str, _option("--interval", "Yahoo's bars: 1d (default), 1h, 5m...", "LENGTH")]
+Start = Annotated[str | None, _option("--start", "The first date of Yahoo's bars.", "DATE")]
+End = Annotated[str | None, _option("--end", "The last date of Yahoo's bars.", "DATE")]
+Repair = Annotated[
+    bool, _option("--repair/--no-repair", "Whether yfinance corrects Yahoo's bars (default).")
+]
+Refresh = Annotated[bool, _option("--refresh", "Download even what is cached.")]
 Columns = Annotated[
     str | None, _option("--columns", "Unknown headers, as in Tag=date,Kurs=close.", "PAIRS")
 ]
@@ -58,10 +64,13 @@ def read_prices(
     start: str | None = None,
     end: str | None = None,
     interval: str = "1d",
+    repair: bool = True,
+    refresh: bool = False,
+    warm_up: bool = True,
     accept_jumps: bool = False,
     **options: Any,
 ) -> "Prices":
-    """The files and Yahoo's symbols together. `start` and `end` bound only the download.
+    """The files and Yahoo's symbols together. `start` to `warm_up` are options of `yahoo`.
 
     The other options are those of `load`, with None for any that was not given.
     """
@@ -71,7 +80,18 @@ def read_prices(
         raise ParameterError("Name price files or a folder, or symbols with --yahoo SPY,TLT.")
     sources: list[Any] = list(files or [])
     if yahoo is not None:
-        sources.append(data.yahoo(yahoo, start, end, interval, accept_jumps=accept_jumps))
+        sources.append(
+            data.yahoo(
+                yahoo,
+                start,
+                end,
+                interval,
+                repair=repair,
+                warm_up=warm_up,
+                accept_jumps=accept_jumps,
+                refresh=refresh,
+            )
+        )
     return data.load(
         sources[0] if len(sources) == 1 else sources,
         accept_jumps=accept_jumps,

@@ -31,18 +31,26 @@ ReportPath = Annotated[Path | None, output_file(PAGE, "Write an HTML page here."
 
 
 def uses(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
-    """Give a command each group's options. It receives what the group makes of them."""
+    """Give a command each group's options. It receives what the group makes of them.
+
+    An option of several groups, such as --start, goes to each, and is described by the first.
+    """
 
     def decorate(command: Command) -> Command:
         options = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
+        shared: dict[str, inspect.Parameter] = {}
+        for group in options.values():
+            shared |= {key: parameter for key, parameter in group.items() if key not in shared}
+
         @wraps(command)
         def combined(**given: Any) -> Any:
-            own = {name: {key: given.pop(key) for key in options[name]} for name in groups}
+            own = {name: {key: given[key] for key in options[name]} for name in groups}
+            given = {key: value for key, value in given.items() if key not in shared}
             return command(**given, **{name: group(**own[name]) for name, group in groups.items()})
 
         every = [p for p in inspect.signature(command).parameters.values() if p.name not in groups]
-        every += [parameter for group in options.values() for parameter in group.values()]
+        every += shared.values()
         signature = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in every])
         vars(combined).update(__signature__=signature)
         combined.__annotations__ = {parameter.name: parameter.annotation for parameter in every}
@@ -55,6 +63,10 @@ def price_options(
     files: reading.Files = None,
     yahoo: reading.Yahoo = None,
     interval: reading.Interval = "1d",
+    start: reading.Start = None,
+    end: reading.End = None,
+    repair: reading.Repair = True,
+    refresh: reading.Refresh = False,
     columns: reading.Columns = None,
     adjusted: reading.Adjusted = None,
     returns: reading.Returns = None,

@@ -68,6 +68,12 @@ def span(time: pd.DatetimeIndex) -> str:
     return f"{plain(time[0])} to {plain(time[-1])}, {len(time):,} bar{'s' * (len(time) != 1)}"
 
 
+def cash_rate(stated: float | str) -> str:
+    if not isinstance(stated, str):
+        return f"{stated:.2%} a year"
+    return f"{'A series' if stated == 'series' else stated}, as known at each close"
+
+
 def facts(run: Analysis) -> dict[str, str]:
     terms = run.assumptions
     charges = [text.format(terms[name]) for name, text in CHARGES.items() if terms.get(name)]
@@ -76,9 +82,7 @@ def facts(run: Analysis) -> dict[str, str]:
         "Fills": FILLS[terms["fill"]],
         "Rebalance": schedule(terms["rebalance"]),
         "Costs": ", ".join(charges) or "None",
-        "Cash rate": "A series, as known at each close"
-        if rate == "series"
-        else f"{rate:.2%} a year",
+        "Cash rate": cash_rate(rate),
         "Dividends": DIVIDENDS[run.includes_dividends],
         "Rules": ", ".join(terms.get("rules", ())),
         "Capital": plain(float(run.capital)),

@@ -11,7 +11,7 @@ from backtester.contracts import Costs, RunConfig
 from backtester.errors import ParameterError, number, one_of
 from backtester.options import DEFAULTS, RunOptions
 from backtester.rules import checked_rules
-from backtester.run.rates import CashRate
+from backtester.run.rates import cash_rate_of
 from backtester.schedules import as_schedule
 
 When = str | date | np.datetime64 | int | None
@@ -30,7 +30,7 @@ class Options:
         given = cast(RunOptions, DEFAULTS | given)
         self.start, self.end, self.benchmark = given["start"], given["end"], given["benchmark"]
         self.capital = number("capital", given["capital"], at_least=1e-6, at_most=1e18)
-        self.rates = CashRate(given["cash_rate"])
+        self.rates = cash_rate_of(given["cash_rate"])
         self.states_fill = given["fill"] is not None
         per_year = given["bars_per_year"]
         self.config = RunConfig(

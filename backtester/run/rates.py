@@ -1,5 +1,6 @@
 """The interest on cash, as it was known at each close."""
 
+from collections.abc import Mapping
 from datetime import tzinfo
 from os import PathLike
 from typing import Any
@@ -7,8 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from backtester.arrays import Floats, Ints
-from backtester.data import load_rate
+from backtester.arrays import DAY, Floats, Ints
+from backtester.data.cleaning.history import Origin
+from backtester.data.cleaning.markets import foreign_currency
+from backtester.data.rates import as_yields, load_rate
+from backtester.data.treasury_bills import CURRENT_FOR, YahooOrigin, Yields, bundled_yields
 from backtester.errors import DataError, number
 from backtester.market.calendar import bar_name
 from backtester.market.dated import DatedRows
@@ -17,27 +21,51 @@ STALE_DAYS = 42  # a monthly series is never this late
 
 
 class CashRate:
-    """One annual rate, or a series of them."""
+    """One annual rate, and what every kind of cash rate can do."""
 
-    def __init__(self, source: Any) -> None:
-        self.series: DatedRows | None = None
-        self.stated: float | str = "series"
-        if isinstance(source, pd.Series | str | PathLike):
-            self.series = DatedRows(load_rate(source), "cash_rate")
-        else:
-            hint = "It is an annual fraction: 0.02 is 2%."
-            self.stated = number("cash_rate", source, at_least=-0.1, at_most=0.5, hint=hint)
+    stated: float | str  # for the result's assumptions: the rate, or its name
+    depends_on_bar_length = False
+
+    def __init__(self, rate: float, note: str = "") -> None:
+        self.stated, self.note = rate, note
+
+    def for_assets(self, symbols: tuple[str, ...], origins: Mapping[str, Origin]) -> "CashRate":
+        """The rate for an account that trades these assets."""
+        return self
 
     def known(self, instants: Ints, zone: tzinfo | None, intraday: bool) -> Floats:
-        """Before a series begins the rate is zero, since bars there can only be warming up."""
-        if self.series is None:
-            return np.full(len(instants), self.stated) if self.stated else np.zeros(len(instants))
+        """The annual rate at each of these rising instants."""
+        return np.full(len(instants), self.stated) if self.stated else np.zeros(len(instants))
+
+    def check_cover(self, time: pd.DatetimeIndex, instants: Ints, intraday: bool) -> list[str]:
+        """The warnings for an account that is open on these bars."""
+        return []
+
+    def notes(self, instants: Ints) -> list[str]:
+        """What the result of an account that is open on these bars says, without a warning."""
+        return [self.note] if self.note else []
+
+
+class RateSeries(CashRate):
+    """The user's rates by date."""
+
+    depends_on_bar_length = True
+
+    def __init__(self, source: Any) -> None:
+        rates = load_rate(source)
+        self.series = DatedRows(as_yields(rates), "cash_rate")
+        is_discount = rates.attrs["discount_days"]
+        self.stated, self.note = (
+            "The given T-bill rates, as yields" if is_discount else "series",
+            "",
+        )
+
+    def known(self, instants: Ints, zone: tzinfo | None, intraday: bool) -> Floats:
+        """Before the series begins the rate is zero, since bars there can only be warming up."""
         return np.nan_to_num(self.series.known(instants, zone, intraday)[:, 0])
 
     def check_cover(self, time: pd.DatetimeIndex, instants: Ints, intraday: bool) -> list[str]:
         """Refuse a series that begins after the account does, and note one that ends early."""
-        if self.series is None:
-            return []
         if np.isnan(self.series.known(instants[:1], time.tz, intraday)[0, 0]):
             raise DataError(
                 f"cash_rate begins on {bar_name(self.series.time[0])}, and has no rate for "
@@ -47,3 +75,64 @@ class CashRate:
         if (time[-1].tz_localize(None) - last.tz_localize(None)).days <= STALE_DAYS:
             return []
         return [f"The cash rate ends on {bar_name(last)}; its last value is used after that."]
+
+
+class TreasuryBillRate(CashRate):
+    """The default: the bundled US T-bill yields, then any that came with the prices."""
+
+    stated = "The US 3-month T-bill rate"
+
+    def __init__(self, recent: Yields | None = None) -> None:
+        self.known_from, self.values = bundled_yields()
+        if recent is not None:
+            self.known_from = np.append(self.known_from, recent.known_from)
+            self.values = np.append(self.values, recent.values)
+
+    def for_assets(self, symbols: tuple[str, ...], origins: Mapping[str, Origin]) -> CashRate:
+        stated = [origin.currency for origin in origins.values() if origin.currency]
+        if currency := foreign_currency(symbols, stated):
+            reason = "prices are" if stated else "symbols suggest prices"
+            return CashRate(
+                0.0,
+                f"Cash earns nothing, since the {reason} in {currency} and the default rate is "
+                "for US dollars. Give cash_rate= (--cash-rate).",
+            )
+        recent = [o.recent_yields for o in origins.values() if isinstance(o, YahooOrigin)]
+        longest = max(filter(None, recent), key=lambda yields: len(yields.values), default=None)
+        return self if longest is None else TreasuryBillRate(longest)
+
+    def known(self, instants: Ints, zone: tzinfo | None, intraday: bool) -> Floats:
+        """Zero before the history begins, and its last value after it ends."""
+        first = int(self.known_from.searchsorted(instants[0], "right"))
+        if len(instants) == 1:
+            return self.values[first - 1 : first] if first else np.zeros(1)
+        stop = self.known_from.searchsorted(instants[-1], "right")
+        changes = instants.searchsorted(self.known_from[first:stop])
+        bars_each = np.append(changes, len(instants))
+        bars_each[1:] -= changes
+        values = self.values[first - 1 : stop] if first else np.append(0.0, self.values[:stop])
+        return values.repeat(bars_each)
+
+    def notes(self, instants: Ints) -> list[str]:
+        notes, begins, ends = [], self.known_from[0], self.known_from[-1]
+        if instants[0] < begins:
+            notes.append(
+                f"Cash earns nothing before {pd.Timestamp(begins):%Y-%m-%d}, where the T-bill "
+                "history begins. Give cash_rate= (--cash-rate) for earlier years."
+            )
+        if instants[-1] > ends + CURRENT_FOR:
+            notes.append(
+                f"The T-bill history ends on {pd.Timestamp(ends):%Y-%m-%d}, so its last rate, "
+                f"{self.values[-1]:.2%}, was carried for {(instants[-1] - ends) // DAY:,} days."
+            )
+        return notes
+
+
+def cash_rate_of(source: Any) -> CashRate:
+    """The rate that the option `cash_rate` asks for."""
+    if source is None:
+        return TreasuryBillRate()
+    if isinstance(source, pd.Series | str | PathLike):
+        return RateSeries(source)
+    hint = "It is an annual fraction: 0.02 is 2%."
+    return CashRate(number("cash_rate", source, at_least=-0.1, at_most=0.5, hint=hint))

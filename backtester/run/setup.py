@@ -34,6 +34,7 @@ class Setup:
 
     def __init__(self, symbols: tuple[str, ...], zone: tzinfo | None, options: Options) -> None:
         self.options, self.tape = options, Tape(symbols, zone, options.config)
+        self.rates = options.rates.for_assets(symbols, {})
         self.first = self.stop = 0
         self.span = options.span(zone)
         self.includes_dividends: bool | None = None
@@ -73,11 +74,15 @@ class Setup:
         if self.options.config.fill == "close":
             refuse_staggered_closes(prices)
         self.includes_dividends = prices.includes_dividends
+        if prices.origins:
+            self.rates = self.options.rates.for_assets(prices.symbols, prices.origins)
         self.data_notes += [note for note in prices.notes if note not in self.data_notes]
 
     def add(self, instants: Ints, quotes: Quotes) -> None:
-        tape, rates, (begins, ends) = self.tape, self.options.rates, self.span
-        intraday = bool(rates.series) and (tape.is_intraday or is_intraday(instants, tape.zone))
+        tape, rates, (begins, ends) = self.tape, self.rates, self.span
+        intraday = rates.depends_on_bar_length and (
+            tape.is_intraday or is_intraday(instants, tape.zone)
+        )
         has_begun = self.first < tape.length
         tape.append(instants, quotes, rates.known(instants, tape.zone, intraday))
         if self.options.start is not None:
@@ -94,6 +99,7 @@ class Setup:
         """The same bars under other times."""
         setup = Setup(self.tape.symbols, zone, self.options)
         setup.includes_dividends, setup.data_notes = self.includes_dividends, self.data_notes
+        setup.rates = self.rates
         if len(instants):
             setup.add(instants, self.tape.quotes())
         return setup
@@ -128,9 +134,9 @@ class Setup:
         notes = self.notes + clock.notes() + cautions(clock, history)
         if options.start is None:
             notes += late_start(clock, history.bars.start, self.first)
-        if options.rates.series:
-            instants = tape.instants[history.bars]
-            notes += options.rates.check_cover(history.time, instants, tape.is_intraday)
+        instants = tape.instants[history.bars]
+        if self.rates.depends_on_bar_length:
+            notes += self.rates.check_cover(history.time, instants, tape.is_intraday)
         for note in notes:
             warnings.warn(note, BacktestWarning, stacklevel=3)
         if options.benchmark is not None:
@@ -144,12 +150,12 @@ class Setup:
             "rebalance": options.config.rebalance.label,
             **vars(options.config.costs),
             "rules": [repr(rule) for rule in options.config.rules],
-            "cash_rate": options.rates.stated,
+            "cash_rate": self.rates.stated,
             "capital": options.capital,
             "benchmark": benchmark_name(options.benchmark, tape.symbols),
             "includes_dividends": self.includes_dividends,
         }
-        return Result(history, assumptions, self.data_notes + notes)
+        return Result(history, assumptions, self.data_notes + notes + self.rates.notes(instants))
 
 
 def default_fill(tape: Tape) -> str:

@@ -1,7 +1,7 @@
 """Where an asset trades and in what currency, as far as its data or its symbol says."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -14,6 +14,8 @@ from backtester.errors import DataError
 
 
 class Exchange(NamedTuple):
+    """A stock exchange."""
+
     close: str  # the same for markets whose day ends at the same instant
     zone: str
     currency: str
@@ -26,8 +28,15 @@ MARKETS = (
     NEW_YORK,
     Exchange("New York", "America/Toronto", "CAD", "TO V NE"),
     Exchange("Europe", "Europe/London", "GBP", "L UK"),
-    Exchange("Europe", "Europe/Berlin", "EUR", "DE PA AS BR MI MC VI"),
-    Exchange("Europe", "Europe/Lisbon", "EUR", "LS IR"),
+    Exchange("Europe", "Europe/Berlin", "EUR", "DE"),
+    Exchange("Europe", "Europe/Paris", "EUR", "PA"),
+    Exchange("Europe", "Europe/Amsterdam", "EUR", "AS"),
+    Exchange("Europe", "Europe/Brussels", "EUR", "BR"),
+    Exchange("Europe", "Europe/Rome", "EUR", "MI"),
+    Exchange("Europe", "Europe/Madrid", "EUR", "MC"),
+    Exchange("Europe", "Europe/Vienna", "EUR", "VI"),
+    Exchange("Europe", "Europe/Lisbon", "EUR", "LS"),
+    Exchange("Europe", "Europe/Dublin", "EUR", "IR"),
     Exchange("Europe", "Europe/Helsinki", "EUR", "HE"),
     Exchange("Europe", "Europe/Zurich", "CHF", "SW"),
     Exchange("Europe", "Europe/Stockholm", "SEK", "ST"),
@@ -50,6 +59,17 @@ MARKETS = (
 BY_SUFFIX = {suffix: market for market in MARKETS for suffix in market.suffixes.split()}
 BY_ZONE = {market.zone: market for market in MARKETS}
 
+# A minor unit's code: its currency, and how many of it make one. Case matters: GBP is pounds.
+MINOR_UNITS = {
+    "GBp": ("GBP", 100),
+    "GBX": ("GBP", 100),
+    "ZAc": ("ZAR", 100),
+    "ZAC": ("ZAR", 100),
+    "ILA": ("ILS", 100),
+    "USX": ("USD", 100),
+    "KWF": ("KWD", 1000),
+}
+
 
 def market_of(symbol: str) -> Exchange | None:
     if "." in symbol:
@@ -58,7 +78,7 @@ def market_of(symbol: str) -> Exchange | None:
 
 
 def zone_of(stamps: Stamps) -> str | None:
-    """The named zone, or the first market's whose UTC offsets these are. UTC says nothing."""
+    """The stamps' named zone, or the first exchange's with their offsets. None for UTC."""
     if stamps.offsets is None or stamps.zone:
         return None if stamps.zone == "UTC" else stamps.zone
     stated = np.flatnonzero(stamps.offsets != NO_TIME)
@@ -96,8 +116,25 @@ def markets_of(symbols: Iterable[str]) -> dict[str, Exchange]:
     return markets
 
 
+def foreign_currency(symbols: Iterable[str], stated: Sequence[str]) -> str | None:
+    """The prices' currency, unless it may be the US dollar.
+
+    Where the data states none, every symbol must have the suffix of an exchange abroad.
+    """
+    if stated:
+        codes = [CURRENCIES.get(currency, currency.upper()).split() for currency in stated]
+        return next((" or ".join(code) for code in codes if "USD" not in code), None)
+    currencies = set()
+    for symbol in symbols:
+        market = market_of(symbol)
+        if market is None or market.currency in ("USD", ""):
+            return None
+        currencies.add(market.currency)
+    return " and ".join(sorted(currencies))
+
+
 def check_currencies(stated: Mapping[str, str]) -> None:
-    """Refuse currencies that differ. The keys say whose they are."""
+    """Refuse currencies that differ. `stated` maps an asset or a row to its currency."""
     whose = {currency: name for name, currency in stated.items()}
     codes = [
         set((CURRENCIES.get(c) or CURRENCIES.get(c.upper(), c.upper())).split()) for c in whose

@@ -2,23 +2,23 @@
 
 import math
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
 import pandas as pd
 
 from backtester.data.remote.cache import Download
-from backtester.errors import DataError
+from backtester.data.remote.repair import in_major_units, standard_bars
+from backtester.errors import DataError, ParameterError
 
-INTERVALS: dict[str, pd.Timedelta | pd.DateOffset] = {
+DAY = pd.Timedelta(days=1)
+INTRADAY = {
     **{f"{minutes}m": pd.Timedelta(minutes=minutes) for minutes in (1, 2, 5, 15, 30, 60, 90)},
     "1h": pd.Timedelta(hours=1),
-    "1d": pd.DateOffset(days=1),
-    "1wk": pd.DateOffset(weeks=1),
-    "1mo": pd.DateOffset(months=1),
-    "3mo": pd.DateOffset(months=3),
 }
 BACK_OFF = (2, 4, 8, 16)  # seconds to wait after each refusal
 DELAY = pd.Timedelta(minutes=20)  # of Yahoo's quotes, and of closing auctions
@@ -29,43 +29,43 @@ class SymbolError(DataError):
     """Yahoo answered, but has nothing for this symbol."""
 
 
+class NoBarsError(SymbolError):
+    """Yahoo knows the symbol, but has no bars of it in the range."""
+
+
+@dataclass(frozen=True)
+class Client:
+    """How Yahoo is asked."""
+
+    session: Any = None
+    repair: bool = True
+    tell: Callable[[str], None] = lambda status: None  # shows progress
+    back_off: tuple[int, ...] = BACK_OFF
+
+
 def now() -> pd.Timestamp:
     return pd.Timestamp(time.time(), unit="s", tz="UTC")
 
 
-def is_intraday(interval: str) -> bool:
-    return isinstance(INTERVALS[interval], pd.Timedelta)
-
-
-def download(
-    symbol: str,
-    start: float,
-    end: float,
-    interval: str,
-    session: Any = None,
-    tell: Callable[[str], None] = lambda status: None,
-) -> Download:
-    """The finished bars between two Unix times, either of which may be infinite."""
+def download(symbol: str, start: float, end: float, interval: str, client: Client) -> Download:
+    """The finished daily or intraday bars between two Unix times, which may be infinite."""
     from yfinance.exceptions import YFRateLimitError
 
-    for wait in (*BACK_OFF, 0):
-        asked = now()
+    for wait in (*client.back_off, 0):
         try:
             with _raising():
-                bars, about = _request(symbol, start, end, interval, session)
+                return _download(symbol, start, end, interval, client)
         except YFRateLimitError:
             if wait:
-                tell(f"{symbol}: Yahoo's rate limit, waiting {wait} s")
+                client.tell(f"{symbol}: Yahoo's rate limit, waiting {wait} s")
                 time.sleep(wait)
-        except DataError:
+        except (DataError, ParameterError):
             raise
         except Exception as error:  # yfinance lets through whatever its transport or parser raises
             raise _outage(symbol, type(error).__name__) from error
-        else:
-            return _finished(bars, about, interval, start, end, asked)
     raise DataError(
-        f"Yahoo's rate limit still refused {symbol} after {len(BACK_OFF) + 1} tries. Wait some "
-        "minutes and run again: the symbols fetched so far are cached."
+        f"Yahoo's rate limit still refused {symbol} after {len(client.back_off) + 1} tries. Wait "
+        "some minutes and run again: the symbols fetched so far are cached."
     )
 
 
@@ -78,26 +78,56 @@ def _raising() -> Iterator[None]:
     hidden, config.debug.hide_exceptions = config.debug.hide_exceptions, False
     YfData.cache_get.cache_clear()
     try:
-        yield
+        with warnings.catch_warnings(action="ignore"):  # its repairs compute with NaN and infinity
+            yield
     finally:
         config.debug.hide_exceptions = hidden
 
 
+def _download(symbol: str, start: float, end: float, interval: str, client: Client) -> Download:
+    """The bars are requested twice, since only a comparison shows all that a repair changed."""
+    from yfinance.exceptions import YFRateLimitError
+
+    asked, request = now(), (symbol, start, end, interval, client.session)
+    raw, about = _request(*request, repair=False)
+    raw, currency = in_major_units(raw, about.get("currency") or "")
+    bars, repair_error = raw, ""
+    if client.repair:
+        try:
+            repaired, about_repaired = _request(*request, repair=True)
+            bars, _ = in_major_units(repaired, about_repaired.get("currency") or "")
+        except YFRateLimitError:
+            raise
+        except ZeroDivisionError:  # yfinance's way of finding no gain inside any dividend
+            pass
+        except Exception as error:  # the repair is heuristic, and makes requests of its own
+            repair_error = type(error).__name__
+    bars = standard_bars(bars, raw)
+    finished = _finished_intraday if interval in INTRADAY else _finished_days
+    bars, complete, expires = finished(bars, about, INTRADAY.get(interval, DAY), asked)
+    kind, times = about.get("instrumentType") or "", (complete.timestamp(), expires.timestamp())
+    return Download(bars, currency, kind, start, *times, client.repair, repair_error)
+
+
 def _request(
-    symbol: str, start: float, end: float, interval: str, session: Any
+    symbol: str, start: float, end: float, interval: str, session: Any, *, repair: bool
 ) -> tuple[pd.DataFrame, Any]:
     from yfinance import Ticker
-    from yfinance.exceptions import YFPricesMissingError, YFTzMissingError
+    from yfinance.exceptions import YFDataException, YFPricesMissingError, YFTzMissingError
 
-    ticker = Ticker(quote(symbol, safe="^=&"), session=session)  # it goes into an address as it is
+    try:
+        ticker = Ticker(quote(symbol, safe="^=&"), session=session)  # it goes into an address
+    except YFDataException:
+        raise ParameterError(
+            f"session must be a requests or curl_cffi session without a cache, not {session!r}."
+        ) from None
     span: dict[str, object] = {"period": "max"}
     if math.isfinite(start):
-        span = {"start": pd.Timestamp(start, unit="s", tz="UTC")}
-    if end < now().timestamp():
-        span["end"] = pd.Timestamp(end, unit="s", tz="UTC")
+        ends = {"start": start, "end": min(end, now().timestamp())}
+        span = {name: pd.Timestamp(int(at), unit="s", tz="UTC") for name, at in ends.items()}
     try:
         try:
-            bars = ticker.history(interval=interval, auto_adjust=False, **span)
+            bars = ticker.history(interval=interval, auto_adjust=False, repair=repair, **span)
         except YFTzMissingError:
             ticker.history(period="5d")  # needs no zone, and so fails with Yahoo's own reason
             raise
@@ -108,43 +138,42 @@ def _request(
     return bars, ticker.history_metadata
 
 
-def _finished(
-    bars: pd.DataFrame, about: Any, interval: str, start: float, end: float, asked: pd.Timestamp
-) -> Download:
-    """Yahoo sends the bar in progress as if it were over."""
-    starts, length = pd.DatetimeIndex(bars.index), INTERVALS[interval]
-    zone, starts = starts.tz, starts if is_intraday(interval) else starts.tz_localize(None)
-    if is_intraday(interval):
-        finished = starts + length <= asked - _quote_lag(about, asked)
-        complete, expires = asked - length - DELAY, asked + length
-    else:
-        today = asked.tz_convert(zone).tz_localize(None).normalize()
-        midnight = (today + pd.Timedelta(days=1)).tz_localize(zone, True, "shift_forward")
-        close = about.get("currentTradingPeriod", {}).get("regular", {}).get("end")
-        closes_today = isinstance(close, pd.Timestamp) and close.date() == today.date()
-        closed = closes_today and close + DELAY <= asked
-        over = today + pd.Timedelta(days=int(closed))
-        finished = starts + length <= over
-        complete = (over - length + pd.Timedelta(days=1)).tz_localize(zone, True, "shift_forward")
-        expires = close + DELAY if closes_today and not closed else midnight
-        latest = bars["Close"][finished].last_valid_index()
-        if isinstance(latest, pd.Timestamp) and latest + length > asked - LATE:
-            complete = min(complete, latest + pd.Timedelta(days=1))
-    covered = min(complete.timestamp(), end)
-    fresh = expires.timestamp() if end >= asked.timestamp() else -math.inf
-    currency, kind = about.get("currency") or "", about.get("instrumentType") or ""
-    return Download(bars[finished], currency, kind, start, covered, fresh)
+Finished = tuple[pd.DataFrame, pd.Timestamp, pd.Timestamp]  # the bars, `complete` and `expires`
 
 
-def _quote_lag(about: Any, asked: pd.Timestamp) -> pd.Timedelta:
+def _finished_intraday(
+    bars: pd.DataFrame, about: Any, length: pd.Timedelta, asked: pd.Timestamp
+) -> Finished:
     """Many exchanges' quotes are delayed, so a bar can be over and still incomplete."""
     latest = about.get("regularMarketTime")
-    lag = asked - latest if isinstance(latest, pd.Timestamp) else pd.Timedelta(0)
-    return lag if pd.Timedelta(0) < lag < DELAY else pd.Timedelta(0)
+    delayed = isinstance(latest, pd.Timestamp) and asked - DELAY < latest < asked
+    finished = pd.DatetimeIndex(bars.index) + length <= (latest if delayed else asked)
+    return bars[finished], asked - length - DELAY, asked + length
 
 
-def no_bars(symbol: str, reason: str | None = None) -> SymbolError:
-    return SymbolError(
+def _finished_days(
+    bars: pd.DataFrame, about: Any, length: pd.Timedelta, asked: pd.Timestamp
+) -> Finished:
+    """Yahoo sends the day in progress as if it were over."""
+    days = pd.DatetimeIndex(bars.index)
+    zone, today = days.tz, asked.tz_convert(days.tz).tz_localize(None).normalize()
+    close = about.get("currentTradingPeriod", {}).get("regular", {}).get("end")
+    closes_today = isinstance(close, pd.Timestamp) and close.date() == today.date()
+    closed = closes_today and close + DELAY <= asked
+    midnight = (today + length).tz_localize(zone, True, "shift_forward")
+    complete = midnight if closed else today.tz_localize(zone, True, "shift_forward")
+    expires = close + DELAY if closes_today and not closed else midnight
+    bars = bars[days < complete]
+    latest = bars["Close"].last_valid_index()
+    if isinstance(latest, pd.Timestamp) and latest + length > asked - LATE:
+        complete = min(complete, latest + length)
+        if isinstance(close, pd.Timestamp) and close < asked and latest.date() < close.date():
+            expires = min(expires, asked + DELAY)  # a fund's NAV comes hours after the close
+    return bars, complete, expires
+
+
+def no_bars(symbol: str, reason: str | None = None) -> NoBarsError:
+    return NoBarsError(
         f"Yahoo has no bars of {symbol} in that range{f' ({reason})' if reason else ''}. Choose "
         "another start or end (--start, --end)."
     )

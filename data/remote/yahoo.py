@@ -3,7 +3,8 @@
 import math
 import os
 import sys
-from collections.abc import Collection, Iterable
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterable
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -21,27 +22,22 @@ from backtester.data.readers.asset_bars import read_histories
 from backtester.data.readers.layout import find_layout
 from backtester.data.readers.table import from_frame
 from backtester.data.readers.vocabulary import RATES, plain
-from backtester.data.remote.cache import (
-    Download,
-    cache_file,
-    default_folder,
-    read_cached,
-    write_cached,
+from backtester.data.remote.cache import Download, default_folder
+from backtester.data.remote.download import INTRADAY, Client, SymbolError, no_bars, now
+from backtester.data.remote.fetching import DateRange, fetch
+from backtester.data.remote.intraday import coverage_notes, window_of
+from backtester.data.remote.periods import PERIODS, next_trading_day, resampled
+from backtester.data.remote.repair import (
+    REPAIRS,
+    has_usable_adjusted_close,
+    repair_notes,
+    with_own_adjusted_close,
 )
-from backtester.data.remote.download import (
-    INTERVALS,
-    SymbolError,
-    download,
-    is_intraday,
-    no_bars,
-    now,
-)
-from backtester.errors import ParameterError, one_of
+from backtester.data.treasury_bills import YahooOrigin, recent_yields
+from backtester.errors import DataError, ParameterError, one_of
 
 When = str | date | None
-Span = tuple[pd.Timestamp | None, pd.Timestamp | None]  # the end is excluded
 MAX_SYMBOLS = 10_000
-EAST, WEST = 14 * 3600, 12 * 3600  # the most by which an exchange's clock can differ from UTC
 
 
 def yahoo(
@@ -50,50 +46,57 @@ def yahoo(
     end: When = None,
     interval: str = "1d",
     *,
+    repair: bool = True,
+    warm_up: bool = False,
     accept_jumps: bool | Collection[str] = False,
     cache: str | os.PathLike[str] | None = None,
     refresh: bool = False,
     session: Any = None,
 ) -> Prices:
-    """Finished bars from `start` to `end`, both included, with dividends paid in cash.
+    """Download finished bars, with their dividends and splits, in major currency units.
 
-    `symbols` is a list, or text such as "SPY,TLT". Either all of them load, or it is an error.
-    Downloads are kept in the folder `cache` until a new bar is due, or `refresh` is true.
-    `session` is a requests or curl_cffi session for yfinance.
+    Either every symbol loads, or it is a `DataError`.
+
+    Args:
+        symbols: Yahoo's symbols, as a list or as text such as "SPY,TLT".
+        start: The first date. The default is the first that Yahoo has.
+        end: The last date, included. The default is the last finished bar.
+        interval: The length of a bar: "1m", "2m", "5m", "15m", "30m", "60m", "90m", "1h", "1d"
+            (the default), "1wk", "1mo" or "3mo".
+        repair: Whether yfinance corrects Yahoo's bad dividends, splits and units. The default is
+            True, and the prices' `notes` say what changed.
+        warm_up: Whether to add the bars before `start`, back to the latest one that cannot be
+            used. The default is False.
+        accept_jumps: True, or the symbols whose hundredfold or split-sized moves are real. The
+            default is False.
+        cache: The folder of downloads. The default is `BACKTESTER_CACHE`, or the user's cache.
+        refresh: Whether to download even what is cached. The default is False.
+        session: A requests or curl_cffi session. The default is yfinance's own.
+
+    Example:
+        >>> from backtester.data import yahoo
+        >>> prices = yahoo("SPY,TLT", start="2010", end="2024-06-30")  # doctest: +SKIP
     """
     options = LoadOptions(adjusted=False, accept_jumps=accept_jumps)
-    span = _span(start, end)
+    one_of("interval", interval, [*INTRADAY, "1d", *PERIODS])
+    listed, dates = _symbols(symbols), _date_range(start, end, warm_up)
     folder = default_folder() if cache is None else Path(cache).expanduser()
-    downloads = fetch(_symbols(symbols), span, interval, folder, refresh, session)
-    histories = [_history(symbol, found, span, interval, options) for symbol, found in downloads]
-    return Prices.from_histories(histories)
-
-
-def fetch(
-    symbols: list[str], span: Span, interval: str, folder: Path, refresh: bool, session: Any
-) -> list[tuple[str, Download]]:
-    """Each symbol's bars, from the cache where it has them."""
-    one_of("interval", interval, INTERVALS)
-    downloads, failures = [], []
-    for count, symbol in enumerate(symbols, 1):
-        tell = partial(_tell, f"[{count}/{len(symbols)}]")
-        path = cache_file(folder, symbol, interval)
-        found = read_cached(path)
-        if refresh or found is None or not _covers(found, span):
-            tell(f"Fetching {symbol} from Yahoo")
-            try:
-                found = download(symbol, *_to_ask(span, interval, found), interval, session, tell)
-            except SymbolError as error:
-                failures.append(str(error))
-                continue
-            try:
-                write_cached(path, found)
-            except OSError as error:
-                tell(f"{symbol} cannot be cached in {folder}: {error.strerror}")
-        downloads.append((symbol, found))
+    downloads, failures = {}, []
+    for count, symbol in enumerate(listed, 1):
+        client = Client(session, bool(repair), partial(_tell, f"[{count}/{len(listed)}]"))
+        try:
+            downloads[symbol] = fetch(symbol, dates, interval, folder, client, refresh)
+        except SymbolError as error:
+            failures.append(str(error))
     if failures:
         raise SymbolError("\n".join(failures))
-    return downloads
+    assets = [_asset(symbol, *downloads[symbol], dates, interval, options) for symbol in listed]
+    if in_dollars := [asset for asset in assets if asset.origin.currency == "USD"]:
+        last = pd.Timestamp(max(int(asset.instants[-1]) for asset in in_dollars))
+        recent = recent_yields(last, folder, session)
+        for asset in in_dollars:
+            asset.origin = YahooOrigin(**vars(asset.origin), recent_yields=recent)
+    return Prices.from_histories(assets)
 
 
 def _symbols(symbols: str | Iterable[str]) -> list[str]:
@@ -110,19 +113,21 @@ def _symbols(symbols: str | Iterable[str]) -> list[str]:
     return listed
 
 
-def _span(start: When, end: When) -> Span:
+def _date_range(start: When, end: When, warm_up: bool) -> DateRange:
     first, last = _time("start", start), _time("end", end)
-    if last is not None and isinstance(end, str) and ":" not in end:
-        last = pd.Period(end).end_time.floor("D")  # "2020" ends in December
+    if last is not None and ":" not in str(end):
+        last = pd.Period(str(end)).end_time.floor("D")  # "2020" ends in December
     if last is not None:
         last += pd.Timedelta(days=1) if last == last.normalize() else pd.Timedelta(seconds=1)
-    if first is not None and last is not None and _unix(first) >= _unix(last):
+    dates = DateRange(first, last, bool(warm_up) and first is not None)
+    begins, stops = dates.unix()
+    if begins >= stops:
         raise ParameterError(f"start ({start}) must not be after end ({end}).")
-    if first is not None and _unix(first) > now().timestamp():
+    if begins > now().timestamp():
         raise ParameterError(
             f"start ({start}) is in the future, so there are no bars in the range."
         )
-    return first, last
+    return dates
 
 
 def _time(name: str, value: When) -> pd.Timestamp | None:
@@ -137,51 +142,90 @@ def _time(name: str, value: When) -> pd.Timestamp | None:
     raise ParameterError(f"{name} must be a date such as '2024-01-31', not {value!r}.")
 
 
-def _in_zone(time: pd.Timestamp, zone: Any) -> pd.Timestamp:
-    return time if time.tz else time.tz_localize(zone, True, "shift_forward")
-
-
-def _unix(time: pd.Timestamp, zone: Any = "UTC") -> float:
-    return _in_zone(time, zone).timestamp()
-
-
-def _to_ask(span: Span, interval: str, cached: Download | None) -> tuple[float, float]:
-    """Daily bars are fetched up to now, for the splits by which Yahoo has divided them."""
-    start = -math.inf if span[0] is None else _unix(span[0]) - EAST
-    if is_intraday(interval):
-        return start, math.inf if span[1] is None else _unix(span[1]) + WEST
-    return min(start, cached.start if cached else math.inf), math.inf
-
-
-def _covers(found: Download, span: Span) -> bool:
-    zone = pd.DatetimeIndex(found.bars.index).tz
-    start = -math.inf if span[0] is None else _unix(span[0], zone)
-    end = math.inf if span[1] is None else _unix(span[1], zone)
-    return found.start <= start and (end <= found.complete or now().timestamp() < found.expires)
-
-
-def _history(
-    symbol: str, found: Download, span: Span, interval: str, options: LoadOptions
+def _asset(
+    symbol: str,
+    found: Download,
+    notes: list[str],
+    dates: DateRange,
+    interval: str,
+    options: LoadOptions,
 ) -> AssetBars:
-    time = pd.DatetimeIndex(found.bars.index)
-    first, last = (None if t is None else _in_zone(t, time.tz) for t in span)
-    bars = found.bars.iloc[
-        time.searchsorted(first) if first else 0 : time.searchsorted(last) if last else None
-    ]
+    """The checked bars of one download that lie in `dates`."""
+    time, intraday = pd.DatetimeIndex(found.bars.index), interval in INTRADAY
+    start, end = dates.local(time.tz)
+    first = int(time.searchsorted(start)) if start else 0
+    stop = int(time.searchsorted(end)) if end else len(time)
+    if found.bars["Close"].iloc[first:stop].isna().all():
+        raise no_bars(symbol, window_of(interval) if intraday else None)
+    read = partial(_read, symbol, found.bars, stop, intraday, options)
+    asset = _with_warm_up(read, first) if dates.warm_up else read(first)
+    if intraday:
+        asset.origin.notes += coverage_notes(symbol, time[first:stop], start, interval)
+    if found.repair_error:
+        asset.origin.notes.append(
+            f"yfinance's repair of {symbol} failed ({found.repair_error}), so its bars are Yahoo's "
+            "own. refresh=True tries again."
+        )
+    asset.origin.notes += notes
+    _describe(asset, found, str(time.tz))
+    return _in_periods(asset, found, dates, interval) if interval in PERIODS else asset
+
+
+def _read(
+    symbol: str, every: pd.DataFrame, stop: int, intraday: bool, options: LoadOptions, first: int
+) -> AssetBars:
+    """The bars from `first` to before `stop`, as they traded."""
+    bars = every.iloc[first:stop]
+    notes = repair_notes(symbol, bars)
+    bars = bars.drop(columns=REPAIRS).replace({"Open": 0.0, "High": 0.0, "Low": 0.0}, math.nan)
+    if intraday:
+        bars = with_own_adjusted_close(bars)
+    elif not has_usable_adjusted_close(bars):
+        bars = with_own_adjusted_close(bars)
+        notes.append(
+            f"Yahoo's adjusted close of {symbol} is impossible, so returns follow its closes and "
+            "listed dividends."
+        )
     priced = bars.dropna(subset="Close")
-    if priced.empty:
-        raise no_bars(symbol)
-    later_splits = found.bars["Stock Splits"][time > bars.index[-1]].replace(0, 1).prod()
-    later_dividends = (priced["Adj Close"] / priced["Close"]).fillna(1.0).iloc[-1]
-    bars = bars.replace({"Open": 0.0, "High": 0.0, "Low": 0.0}, math.nan)  # old bars lack them
-    bars["Adj Close"] /= later_dividends
+    bars["Adj Close"] /= (priced["Adj Close"] / priced["Close"]).fillna(1.0).iloc[-1]
     table = from_frame(bars, f"Yahoo's {symbol}", symbol=symbol)
-    layout = find_layout(table, options)
-    (history,) = read_histories(table, layout, options, daily=not is_intraday(interval))
-    history = finish(history, options)
-    restate(history, float(later_splits))
-    _describe(history, found, str(time.tz))
-    return history
+    (asset,) = read_histories(table, find_layout(table, options), options, daily=not intraday)
+    asset = finish(asset, options)
+    restate(asset, float(every["Stock Splits"].iloc[stop:].replace(0, 1).prod()))
+    asset.origin.notes += notes
+    return asset
+
+
+def _with_warm_up(read: Callable[[int], AssetBars], first: int) -> AssetBars:
+    """The bars from `first` on, and as many earlier ones as pass the checks."""
+
+    def passes(bar: int) -> bool:
+        try:
+            read(bar)
+        except DataError:
+            return False
+        return True
+
+    try:
+        return read(0)
+    except DataError:
+        earliest = bisect_left(range(first), True, key=passes)
+    asset = read(earliest)
+    asset.origin.notes.append(
+        f"Yahoo's bars of {asset.symbol} before {asset.when(0)} hold an error, and are left out."
+    )
+    return asset
+
+
+def _in_periods(daily: AssetBars, found: Download, dates: DateRange, interval: str) -> AssetBars:
+    """A period that is not over by the range's end, or by the download's, is left out."""
+    time = pd.DatetimeIndex(found.bars.index)
+    known = pd.Timestamp(min(found.complete, dates.unix(time.tz)[1]), unit="s", tz=time.tz)
+    stop = known.tz_localize(None).round("D")
+    asset = resampled(daily, interval, next_trading_day(time.tz_localize(None), stop))
+    if not len(asset.rows):
+        raise no_bars(daily.symbol, f"no {interval} bar ends in it")
+    return asset
 
 
 def _describe(history: AssetBars, found: Download, zone: str) -> None:

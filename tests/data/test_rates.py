@@ -31,7 +31,7 @@ def test_files_of_rates(save, name, text):
 
 
 def test_cash_earns_the_rate_known_at_the_last_close(save):
-    path = save("DATE,DTB3\n2024-01-01,3.65\n2024-01-03,7.3\n2024-01-04,20\n")
+    path = save("DATE,DGS3MO\n2024-01-01,3.65\n2024-01-03,7.3\n2024-01-04,20\n")
     for rate in (path, load_rate(path)):
         np.testing.assert_allclose(cash_returns(rate), [1e-4, 1e-4, 2e-4])
 

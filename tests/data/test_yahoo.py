@@ -196,7 +196,7 @@ def test_odd_symbols_are_safe_as_file_names(server, tmp_path):
 def test_currencies_and_exchanges(server):
     server.charts["VOD.L"] = chart(CLOSES, zone="Europe/London", currency="GBp")
     server.charts["CSPX.L"] = chart(CLOSES, zone="Europe/London")
-    with pytest.raises(DataError, match=r"SPY in USD, VOD\.L in GBp"):
+    with pytest.raises(DataError, match=r"SPY in USD, VOD\.L in GBP"):
         yahoo("SPY,VOD.L")
     prices = yahoo("SPY,CSPX.L")
     assert (len(prices), prices.notes) == (4, ())
@@ -207,8 +207,8 @@ def test_currencies_and_exchanges(server):
 def test_a_flip_of_unit_stops_a_download_too(server):
     server.charts["SPY"] = chart([600.0, 610.0, 6.1])
     with pytest.raises(DataError, match="change of unit"):
-        yahoo("SPY")
-    assert closes(yahoo("SPY", accept_jumps=True)) == [600, 610, 6.1]
+        yahoo("SPY", repair=False)
+    assert closes(yahoo("SPY", repair=False, accept_jumps=True)) == [600, 610, 6.1]
 
 
 def test_the_command_line_joins_downloads_and_files(server, save):

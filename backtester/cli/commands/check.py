@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from backtester.data import Prices
     from backtester.data.cleaning.history import AssetBars
 
+YAHOO_OPTIONS = ("interval", "start", "end", "repair", "refresh")
 DIVIDENDS = {True: "included", False: "left out", None: "not stated (--adjusted or --unadjusted)"}
 
 
@@ -53,10 +54,10 @@ def _check(
 
     try:
         if path:  # not through `load`, since --splits may name the assets of other files
-            given = load_arguments(options | {"interval": None})
+            given = load_arguments(options | dict.fromkeys(YAHOO_OPTIONS))
             prices = combine(read_source(path, LoadOptions(**given)))
         else:
-            prices = read_prices([], yahoo, **options | {"splits": None})
+            prices = read_prices([], yahoo, warm_up=False, **options | {"splits": None})
     except RateError:
         _describe_rate(str(path), options)
         return []

@@ -8,6 +8,7 @@ import pandas as pd
 from backtester.market.calendar import bar_name
 from backtester.report.formats import decimal, p_value, percent, signed_percent, significant
 from backtester.report.page import Table
+from backtester.report.summary import cash_rate
 from backtester.research.pairs.evidence import PairEvidence
 from backtester.research.pairs.verdict import one_place
 
@@ -29,7 +30,7 @@ def terms(pair: PairEvidence) -> dict[str, str]:
         "Fill": "the next price",
         "Trading": f"{given['commission_bps'] + given['slippage_bps']:g} bp{others}",
         "Borrow fee": f"{given['borrow_fee']:.2%} a year",
-        "Cash rate": "a series" if isinstance(rate, str) else f"{rate:.2%} a year",
+        "Cash rate": cash_rate(rate),
         "Dividends": {True: "included", False: "left out", None: "not stated"}[dividends],
     }
 

@@ -1,0 +1,80 @@
+"""The US three-month Treasury bill rate, which cash earns by default.
+
+treasury_bills.csv is the series TB3MS of the Board of Governors of the Federal Reserve System
+(H.15), from FRED at the Federal Reserve Bank of St. Louis. It is in the public domain.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from backtester.arrays import DAY, Floats, Ints
+from backtester.data.cleaning.history import Origin
+from backtester.data.readers.dates import nanoseconds
+from backtester.data.remote.download import Client
+from backtester.data.remote.fetching import DateRange, fetch
+from backtester.errors import DataError
+
+BUNDLE = Path(__file__).with_suffix(".csv")
+THREE_MONTHS = 91  # days
+CURRENT_FOR = 31 * DAY  # a monthly mean is replaced after this long at most
+
+
+class Yields(NamedTuple):
+    """Bond-equivalent yields, as annual fractions."""
+
+    known_from: Ints  # midnights, in nanoseconds since 1970
+    values: Floats
+
+
+@dataclass
+class YahooOrigin(Origin):
+    """The origin of prices that came with Yahoo's bill yields for after the bundled ones."""
+
+    recent_yields: Yields | None = None
+
+
+def bond_equivalent_yield(discount: Floats, days: int) -> Floats:
+    """What a bill of this many days earns on its price, actual/365, by the Treasury's formulas.
+
+    A discount rate is quoted on the face value and a year of 360 days, so it is lower.
+    """
+    gain, years = 1 / (1 - discount * days / 360) - 1, days / 365
+    if days <= 183:
+        return gain / years
+    # A longer bill is compared with a bond whose first half-yearly coupon is reinvested.
+    return (np.sqrt(years**2 + (2 * years - 1) * gain) - years) / (years - 0.5)
+
+
+@cache
+def bundled_yields() -> Yields:
+    """Each month's mean, known from the first day of the next month."""
+    columns = [("day", "datetime64[D]"), ("percent", float)]
+    rows = np.loadtxt(BUNDLE, columns, delimiter=",", skiprows=1)
+    next_months = rows["day"].astype("datetime64[M]") + 1
+    known_from = next_months.astype("datetime64[ns]").view("int64")
+    return Yields(known_from, bond_equivalent_yield(rows["percent"] / 100, THREE_MONTHS))
+
+
+def recent_yields(until: pd.Timestamp, folder: Path, session: Any) -> Yields | None:
+    """Yahoo's ^IRX after the bundle's end, if it is needed to reach `until` and can be had.
+
+    A day's rate is known from the next midnight.
+    """
+    last = int(bundled_yields().known_from[-1])
+    if until.value <= last + CURRENT_FOR:
+        return None
+    dates = DateRange(pd.Timestamp(last), until.normalize())
+    try:
+        found, _ = fetch("^IRX", dates, "1d", folder, Client(session, repair=False, back_off=()))
+    except DataError:
+        return None
+    discount = found.bars["Close"] / 100
+    known_from = nanoseconds(pd.DatetimeIndex(discount.index).tz_localize(None)) + DAY
+    wanted = (known_from > last) & discount.between(-0.01, 0.25).to_numpy()
+    values = bond_equivalent_yield(discount.to_numpy()[wanted], THREE_MONTHS)
+    return Yields(known_from[wanted], values)
