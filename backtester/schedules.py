@@ -85,7 +85,8 @@ class CalendarSchedule(Schedule):
     """Decides on each bar where `progress` rises. The tape keeps it, so it is worked out once."""
 
     def bars(self, tape: Tape, anchor: int, first: int, stop: int) -> Ints:
-        column = tape.outside[self] = caught_up(tape.outside.get(self), self.progress, tape)
+        known = tape.outside.get(self) if tape.length > 2 else None  # one bar shows no spacing
+        column = tape.outside[self] = caught_up(known, self.progress, tape)
         before = max(first - 1, 0)
         passed = column.rows[before:stop]
         return before + 1 + np.flatnonzero(passed[1:] > passed[:-1])
@@ -235,7 +236,7 @@ class OnDates(CalendarSchedule):
 PERIODIC = {kind.period.name: kind for kind in (Weekly, Monthly, Quarterly, Yearly)}
 NAMED: dict[str, Schedule] = {
     "bar": EveryBars(1),
-    **{name: kind(day=1) for name, kind in PERIODIC.items()},
+    **{name: kind() for name, kind in PERIODIC.items()},
     "once": Once(),
 }
 

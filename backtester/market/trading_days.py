@@ -56,16 +56,18 @@ def has_reached(tape: Tape, first: int, period: Period, day: int, calendar: str 
     days, row = dates[is_new], is_new.cumsum()[first - begin :] - 1
     numbers, places = period.number(days * DAY), np.arange(len(days))
     # Trading days from each day to the one that decides: negative once that is past.
-    to_go = numbers.searchsorted(numbers, side="right") - 1 - places - max(-day - 1, 0)
-    last_day = int(period.last_day(numbers[-1:])[0] // DAY)
-    to_go[numbers == numbers[-1]] += days_to_come(tape, last_day, max(-day - 1, 0), calendar)
+    from_end, from_start = max(-day - 1, 0), np.full(len(days), period.days)
+    to_go = numbers.searchsorted(numbers, side="right") - 1 - places - from_end
     if day > 0:
         before = places - numbers.searchsorted(numbers)
         if begin == 0:  # the data may begin in the middle of a period
             opened = period.first_day(numbers[:1])[0] // DAY
             before[numbers == numbers[0]] += np.busday_count(*as_dates([opened, days[0]]))
-        to_go = np.minimum(to_go, day - 1 - before)
-    reached: Flags = to_go[row] < closes_day(tape, first)
+        from_start = day - 1 - before
+    last_day = int(period.last_day(numbers[-1:])[0] // DAY)
+    to_come = days_to_come(tape, last_day, from_end, calendar) if from_start[-1] > 0 else 1
+    to_go[numbers == numbers[-1]] += to_come
+    reached: Flags = np.minimum(to_go, from_start)[row] < closes_day(tape, first)
     return reached
 
 
@@ -94,7 +96,7 @@ def days_to_come(tape: Tape, until: int, enough: int, calendar: str | None) -> i
     seen = past_days(local)
     coming = coming[trading_weekdays(seen, tape.symbols)[(coming + THURSDAY) % 7]]
     names = {calendar} if calendar else calendars_of(tape.symbols)
-    most_holidays = (2 if names == {NEW_YORK} else 7) + len(coming) // 12
+    most_holidays = (1 if names == {NEW_YORK} else 7) + len(coming) // 6
     if not len(coming) or len(coming) - most_holidays > enough or not names:
         return len(coming)
     closed = holidays(frozenset(names))

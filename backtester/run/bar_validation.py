@@ -9,6 +9,7 @@ import pandas as pd
 from backtester.arrays import Floats
 from backtester.data.cleaning.adjustments import growth
 from backtester.data.cleaning.jumps import LONG_GAP, UNIT_FLIP
+from backtester.data.cleaning.splits import NEIGHBOURS, SMALLEST_MOVE, suspected_splits
 from backtester.data.prices import Quotes
 from backtester.errors import DataError, unknown_symbol
 from backtester.market.tape import ABSENT, Tape
@@ -121,7 +122,7 @@ def refuse_jumps(quotes: Quotes, instant: int, last: list[float], tape: Tape, sp
     worth = quotes.close if quotes.dividends is None else quotes.close + quotes.dividends
     worth = worth if quotes.splits is None else worth * quotes.splits
     for asset, (close, before) in enumerate(zip(worth[0].tolist(), last, strict=True)):
-        is_large = close > UNIT_FLIP * before or before > UNIT_FLIP * close
+        is_large = close > SMALLEST_MOVE * before or before > SMALLEST_MOVE * close
         if is_large and (likeness := likeness_of(quotes, instant, tape, asset, splits)):
             raise DataError(
                 f"{tape.symbols[asset]} moves from {before:g} to {close:g}, like {likeness}. {MEND}"
@@ -130,7 +131,7 @@ def refuse_jumps(quotes: Quotes, instant: int, last: list[float], tape: Tape, sp
 
 def likeness_of(quotes: Quotes, instant: int, tape: Tape, asset: int, splits: bool) -> str | None:
     """The mistake that an asset's move to this bar looks like, judged beside its recent bars."""
-    bars = np.flatnonzero(~np.isnan(tape.quoted_close[:, asset]))[-1:]
+    bars = np.flatnonzero(~np.isnan(tape.quoted_close[:, asset]))[-NEIGHBOURS - 1 :]
     instants, fields = np.append(tape.instants[bars], instant), {}
     for name, row in quotes._asdict().items():
         if row is not None or name in tape.given:
@@ -139,4 +140,11 @@ def likeness_of(quotes: Quotes, instant: int, tape: Tape, asset: int, splits: bo
             fields[name] = np.append(past, none if row is None else row[0, asset])
     if instant - instants[-2] <= LONG_GAP and not 1 / UNIT_FLIP <= growth(fields)[-1] <= UNIT_FLIP:
         return "a change of unit"
+    for suspect in suspected_splits(fields, instants) if splits else ():
+        if (
+            suspect.bar == len(bars)
+            and suspect.neighbours >= 10
+            and not (suspect.flat or suspect.after_halt)
+        ):
+            return "a split (give splits=1 with the bar if it was none)"
     return None

@@ -1,9 +1,13 @@
+import warnings
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
 
 from backtester import BacktestError, Costs, DataError, Stream, backtest
+from backtester.data import Prices
 from backtester.events import Deposit, Dividend, Fill, Interest, Notice, Split, Stop, Targets
 from backtester.rules import Deposits, StopLoss, VolumeCap
 from backtester.signals import RSI, Hold
@@ -117,3 +121,59 @@ def test_a_failed_signal_stops_the_stream():
 def test_misuse_is_explained(act, message):
     with pytest.raises(BacktestError, match=message):
         act()
+
+
+def push_all(stream, **fields):
+    for time in fields["close"].index:
+        stream.push(time, **{name: rows.loc[time] for name, rows in fields.items()})
+    return stream.result()
+
+
+@pytest.mark.parametrize("primed", [0, 5, 25])
+@pytest.mark.parametrize(("hour", "zone"), [(0, "America/New_York"), (16, None), (21, "UTC")])
+def test_daily_bars_stamped_with_a_time_are_dates(hour, zone, primed):
+    close = walks(30, 2, 0)
+    close.index = (close.index + pd.Timedelta(hours=hour)).tz_localize(zone)
+    stream = Stream(close.columns, RSI(5))
+    if primed:
+        stream.prime(close[:primed])
+    found, expected = push_all(stream, close=close[primed:]), backtest(close, RSI(5))
+    assert found.equity.to_dict() == approx(expected.equity.to_dict())
+
+
+def test_a_stream_takes_the_odd_bars_that_a_backtest_takes():
+    close = walks(12, 2, 0)
+    close.iloc[3], close.iloc[6:8, 1] = np.nan, np.nan
+    close.iloc[8:, 1] /= 2
+    fields = {"close": close, "open": close.ffill(), "high": close * 0.99, "low": close}
+    fields |= {"dividends": close.ffill() * 0, "splits": close.ffill() ** 0}
+    fields["dividends"].iloc[6, 1], fields["splits"].iloc[7, 1] = 3, 2
+    expected = backtest(Prices(**fields), Hold(), rebalance="once")
+    assert (expected.ledger["event"] == "dividend").sum() == 1
+    found = push_all(Stream(close.columns, Hold(), rebalance="once"), **fields)
+    np.testing.assert_allclose(found.equity, expected.equity)
+
+
+def test_an_asset_may_list_after_the_primed_bars_under_a_volume_cap():
+    close, options = walks(20, 2, 0), {"rules": [VolumeCap(0.1)], "start": "2015"}
+    close.iloc[:12, 1] = np.nan
+    stream = Stream(close.columns, Hold(), **options)
+    for part in close[:10], close[10:]:
+        stream.prime(Prices(part, volume=part * 100))
+    expected = backtest(Prices(close, volume=close * 100), Hold(), **options)
+    np.testing.assert_allclose(stream.result().equity, expected.equity)
+    assert stream.result().notes == expected.notes
+
+
+@pytest.mark.parametrize(("factor", "is_refused"), [(1.7, False), (100, True), (0.25, True)])
+def test_a_stream_refuses_the_jumps_that_a_backtest_refuses(factor, is_refused):
+    close = walks(30, 1, 0).round(2)
+    close.iloc[-1] = close.iloc[-2] * factor
+    for run in (
+        lambda: backtest(close, Hold()),
+        lambda: push_all(Stream("A", Hold()), close=close),
+    ):
+        with pytest.raises(DataError) if is_refused else nullcontext():
+            assert len(run().equity) == 30
+    with warnings.catch_warnings(action="ignore"):
+        assert len(Stream("A", Hold(), accept_jumps=True).prime(close).result().equity) == 30

@@ -1,0 +1,94 @@
+"""What a run takes from its bars: when it starts, when it fills and how many make a year."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+
+from backtester import BacktestWarning, Costs, DataError, Stream, backtest
+from backtester.signals import Hold
+from backtester.sizers import FixedWeights
+from tests.markets import walks
+
+SIXTY = FixedWeights({"A": 0.6, "B": 0.4})
+
+
+def listing_on(*bars):
+    close = walks(100, len(bars), 0)
+    return close.where(np.arange(100)[:, None] >= bars)
+
+
+def streamed(close, *strategy, **options):
+    stream = Stream(close.columns, *strategy, **options)
+    for time, row in close.iterrows():
+        stream.push(time, row)
+    return stream.result()
+
+
+@pytest.mark.parametrize("run", [backtest, streamed])
+class TestStart:
+    def test_a_fixed_portfolio_waits_for_all_of_its_assets(self, run):
+        close = listing_on(0, 40, 0)
+        with pytest.warns(BacktestWarning, match="starts on 2015-02-26, with the first price of B"):
+            result = run(close, Hold(), SIXTY, rebalance="once", fill="close")
+        assert result.equity.index[0] == close.index[40]
+        assert result.weights.iloc[0].tolist() == approx([0.6, 0.4, 0])
+
+    def test_any_other_run_waits_for_half(self, run):
+        close = listing_on(0, 30, 50, 70, 90)
+        with pytest.warns(BacktestWarning, match="half of the assets are listed"):
+            assert run(close, Hold()).equity.index[0] == close.index[50]
+
+    def test_start_overrules_it(self, run):
+        result = run(listing_on(0, 40, 50), Hold(), SIXTY, start="2015")
+        assert (len(result.equity), result.notes) == (100, ())
+
+    @pytest.mark.parametrize(("sizer", "share"), [(SIXTY, 0.4), (None, 0.5)])
+    def test_a_blank_first_cell_loses_no_asset(self, run, sizer, share):
+        result = run(listing_on(0, 1), Hold(), sizer, rebalance="once", start="2015")
+        assert result.weights["B"].iloc[2] == approx(share)
+        assert len(result.decisions) == 2
+
+    def test_a_portfolio_that_never_has_all_its_prices_is_refused(self, run):
+        with pytest.raises(DataError, match=r"no price for B by .* set start="):
+            run(listing_on(0, 100), Hold(), SIXTY)
+
+
+@pytest.mark.parametrize("run", [backtest, streamed])
+@pytest.mark.parametrize("freq", ["W-FRI", "W-MON", "MS", "BME"])
+def test_long_bars_without_opens_fill_at_the_deciding_close(run, freq):
+    close = walks(30, 1, 0).set_axis(pd.date_range("2015-01-01", periods=30, freq=freq))
+    result = run(close, Hold(), costs=Costs.none(), cash_rate=0)
+    assert result.assumptions["fill"] == "close"
+    np.testing.assert_allclose(result.equity, 100_000 * close["A"] / close["A"].iloc[0])
+    assert list(result.equity.index) == list(backtest(close, Hold()).equity.index)
+    assert run(close, Hold(), fill="next").assumptions["fill"] == "next"
+
+
+@pytest.mark.parametrize("run", [backtest, streamed])
+def test_daily_bars_after_a_few_long_ones_fill_at_the_next_price(run):
+    close = walks(60, 1, 0).iloc[[0, 5, 10, 15, *range(20, 60)]]
+    result = run(close, Hold())
+    assert (result.assumptions["fill"], result.weights.iloc[0, 0]) == ("next", 0)
+    assert list(result.equity.index) == list(close.index)
+
+
+def test_long_bars_with_opens_fill_at_the_open():
+    close = walks(200, 1, 0)["A"][1::5]
+    assert (
+        backtest(pd.DataFrame({"Open": close, "Close": close}), Hold()).assumptions["fill"]
+        == "next"
+    )
+
+
+@pytest.mark.parametrize(("closed", "expected"), [([5], 313), ([6], 313), ([4, 5], 252), ([], 365)])
+def test_bars_in_a_year_follow_the_days_in_a_week(closed, expected):
+    days, seen = pd.date_range("2020-01-01", periods=200), []
+    close = pd.DataFrame({"A": 1.0}, days[~days.dayofweek.isin(closed)])
+    result = backtest(close, lambda bars: seen.append(bars.bars_per_year[-1]) or [1])
+    assert [seen[-1], result.history.bars_per_year] == approx([expected] * 2, abs=1)
+
+
+def test_one_special_session_does_not_make_a_six_day_week():
+    days = pd.bdate_range("2020-01-01", periods=99).union([pd.Timestamp("2020-01-11")])
+    assert backtest(pd.DataFrame({"A": 1.0}, days), Hold()).history.bars_per_year == 252
