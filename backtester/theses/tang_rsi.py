@@ -38,7 +38,8 @@ def rsi_on_voo(prices: Prices) -> Experiment:
     ]
 
     growth, interval = math.log(voo.iloc[-1]), game.kelly.interval()
-    tilt, timing, margin = split.terms["tilt"], split.terms["timing"], split.margins["timing"]
+    largest = position.iloc[:-1].abs().max()  # the terms are of his position over this
+    tilt, timing, margin = largest * np.array([split.value("tilt"), *split.estimate("timing")])
     findings = [
         published("§2.7.1", "VOO's multiple", "2.4", voo.iloc[-1]),
         published("§2.7.1", "The same, read as 1 + log growth", "2.4", 1 + growth),

@@ -87,7 +87,7 @@ def test_the_short_form_has_the_answer_the_numbers_and_the_warnings():
 
 
 def test_a_few_days_return_is_not_stretched_to_a_year():
-    result = backtest(table(A=[100, 101, 102, 103, 104]), Hold())
+    result = backtest(table(A=[100, 101, 102, 103, 104]), Hold(), fill="close", cash_rate=0)
     page = run_page(result)
     assert "Annual return" not in page.text() + repr(result) + str(page.headline)
     assert "Return over cash, in all +3.9%" in " ".join(page.text().split())
@@ -95,7 +95,7 @@ def test_a_few_days_return_is_not_stretched_to_a_year():
 
 def test_a_ruined_run_is_not_said_to_have_stayed_in_its_cone():
     close = walks(300, 1, seed=0)
-    close.iloc[-1] /= 2
+    close.iloc[-1] *= 0.58
     page = run_page(replay(close, {"A": 3}))
     (cone,) = (chart for chart in page.charts if chart.name == "cone")
     assert "before ruin" in cone.caption

@@ -112,7 +112,7 @@ def test_one_signal_under_several_sizers_shares_its_dates(tmp_path):
 
 @pytest.mark.filterwarnings("ignore:The account was ruined")
 def test_a_ruined_run_never_wins():
-    prices = pd.DataFrame({"A": [*np.geomspace(100, 200, 99), 50]}, planted.TIME[:100])
+    prices = pd.DataFrame({"A": [*np.geomspace(100, 200, 99), 118]}, planted.TIME[:100])
     comparison = compare({"safe": replay(prices, {"A": 0.1}), "bold": replay(prices, {"A": 5})})
     assert np.isnan(comparison.differences.loc[("bold", "growth"), "mean"])
     assert comparison.to_dict()["sentences"][-1] == "Ruined: bold."
