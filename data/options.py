@@ -1,4 +1,4 @@
-"""What a user can say about a file that the file does not say itself, and how much is read."""
+"""The options of `load`, and the limits on the size of its input."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -111,6 +111,11 @@ def _ratio(ratio: float | str) -> float:
     if len(rest) > 1 or not 1e-6 <= new / old <= 1e6:
         raise ValueError(ratio)
     return new / old
+
+
+def naming(header: str, field: str) -> str:
+    """The option that gives a header its meaning, for Python and for the command line."""
+    return f"columns={ {header: field} } (--columns {f'{header}={field}'!r})"
 
 
 def check_cells(name: str, rows: int, columns: int) -> None:

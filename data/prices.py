@@ -20,7 +20,7 @@ from backtester.errors import DataError, unknown_symbol
 
 
 class Quotes(NamedTuple):
-    """Read-only, C-ordered float arrays, time × asset, that nobody else can write to.
+    """Read-only, C-ordered float arrays, time × asset, that share no memory with the source.
 
     A field that no asset has is None. A missing price is NaN, and an asset without a close on a
     bar has no open, high, low, dividend or split on it. The return of a bar is always
@@ -39,8 +39,30 @@ class Quotes(NamedTuple):
 class Prices:
     """Checked bars of several assets on the union of their timestamps.
 
-    `load` works out what its source means. This constructor takes tables, time × symbol, at their
-    word: they are matched by label, dividends are paid in cash, and splits change the shares held.
+    `load` works out what its source means. This constructor takes tables, time × symbol, as they
+    are: they are matched by label, dividends are paid in cash, and splits change the shares held.
+
+    Args:
+        close: The closing prices, with NaN where an asset has none.
+        open: The opening prices. None by default, and orders then fill at closes.
+        high: The highest prices. None by default.
+        low: The lowest prices. None by default.
+        volume: The shares traded. None by default.
+        dividends: Cash per share on each ex-date, after any split of that date. None by default.
+        splits: New shares for each old one on each ex-date. None by default.
+        includes_dividends: Whether the closes include dividends, if no `dividends` are given.
+            None, the default, is unknown.
+        exchanges: By symbol, a name for where its trading day closes, such as "New York". By
+            default it follows from the symbol's suffix.
+
+    Example:
+        >>> import pandas as pd
+        >>> from backtester.data import Prices
+        >>> days = pd.bdate_range("2024-01-02", periods=3)
+        >>> close = pd.DataFrame({"ACME": [100.0, 102.0, 51.0]}, days)
+        >>> prices = Prices(close, splits=pd.DataFrame({"ACME": [2.0]}, days[2:]))
+        >>> prices.adjusted_close["ACME"].tolist()
+        [100.0, 102.0, 102.0]
     """
 
     time: pd.DatetimeIndex  # strictly rising; daily bars are naive dates
@@ -86,7 +108,16 @@ class Prices:
         notes: tuple[str, ...] = (),
         exchanges: Mapping[str, str] | None = None,
     ) -> Self:
-        """Wrap arrays that already keep the promises of `Quotes`. Nothing is checked or copied."""
+        """Wrap arrays that are already as `Quotes` describes. Nothing is checked or copied.
+
+        Args:
+            time: The bars' times, strictly rising.
+            symbols: The name of each column.
+            quotes: The arrays, time × asset.
+            includes_dividends: Whether returns include dividends. None, the default, is unknown.
+            notes: What a reader of any result should know. None by default.
+            exchanges: By symbol, where its trading day closes. None by default.
+        """
         prices = cls.__new__(cls)
         prices.time, prices.symbols, prices.quotes = time, symbols, quotes
         prices.includes_dividends, prices.notes = includes_dividends, notes
@@ -95,6 +126,7 @@ class Prices:
 
     @classmethod
     def from_histories(cls, histories: Sequence[AssetBars]) -> Self:
+        """Put the checked bars of each asset in `histories` on one clock."""
         histories = on_period_ends(histories)
         origins = {history.symbol: history.origin for history in histories}
         check_currencies({symbol: o.currency for symbol, o in origins.items() if o.currency})
@@ -115,7 +147,7 @@ class Prices:
         return prices
 
     def histories(self, symbols: Iterable[str] | None = None) -> list[AssetBars]:
-        """Each asset's own bars: the way back to `from_histories`."""
+        """The bars of each of `symbols`, or of every asset, as `from_histories` takes them."""
         columns = {symbol: column for column, symbol in enumerate(self.symbols)}
         fields = {name: v for name, v in self.quotes._asdict().items() if v is not None}
         zone = None if self.time.tz is None else getattr(self.time.tz, "key", "UTC")
@@ -145,18 +177,22 @@ class Prices:
 
     @property
     def open(self) -> pd.DataFrame:
+        """The opening prices, or NaN."""
         return self._frame("open")
 
     @property
     def high(self) -> pd.DataFrame:
+        """The highest prices, or NaN."""
         return self._frame("high")
 
     @property
     def low(self) -> pd.DataFrame:
+        """The lowest prices, or NaN."""
         return self._frame("low")
 
     @property
     def volume(self) -> pd.DataFrame:
+        """The shares traded, or NaN."""
         return self._frame("volume")
 
     @property

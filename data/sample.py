@@ -9,7 +9,17 @@ from backtester.data.prices import Prices
 
 
 def sample(*symbols: str) -> Prices:
-    """Adjusted daily closes, 2014 to 2022, of five factor ETFs and six stocks, or of `symbols`."""
+    """Adjusted daily closes, 2014 to 2022, of five factor ETFs and six stocks.
+
+    Args:
+        *symbols: The assets to keep. By default, all of them.
+
+    Example:
+        >>> from backtester.data import sample
+        >>> prices = sample("KO", "PEP")
+        >>> prices.symbols, prices.time[-1].year
+        (('KO', 'PEP'), 2022)
+    """
     close = pd.read_csv(Path(__file__).with_suffix(".csv"), index_col=0, parse_dates=True)
     prices = load(close, adjusted=True)
     return prices[symbols] if symbols else prices

@@ -1,17 +1,16 @@
-"""Moves that are a vendor's mistake rather than the market's."""
+"""Checks for jumps that come from a vendor's error: a change of unit, or a misplaced event."""
 
 import numpy as np
 
 from backtester.arrays import DAY, Floats, Ints
 from backtester.data.cleaning.adjustments import growth
 from backtester.data.cleaning.history import LEVELS, AssetBars
-from backtester.data.cleaning.splits import check_splits
+from backtester.data.cleaning.splits import LONG_GAP, check_splits
+from backtester.data.options import naming
 
-UNIT_FLIP = 70.0  # a hundredfold, less a bad day
+UNIT_FLIP = 70.0  # a hundredfold change, allowing for the day's own move
 TENFOLD = 9.0
-WILD = 1.8  # a two-for-one split, less a good day
 HIGHEST_ACCRUAL = 0.25  # a year
-LONG_GAP = 35 * DAY  # across missing months, any move is possible
 ACCEPT = "If it is real, pass accept_jumps=True (--accept-jumps)."
 
 
@@ -23,7 +22,7 @@ def check_jumps(history: AssetBars, stated: Ints, accepted: bool) -> None:
     if not len(history.rows):
         return
     moves = growth(history.fields)
-    wild = np.flatnonzero((moves > WILD) | (moves < 1 / WILD)) + 1
+    wild = np.flatnonzero((moves > TENFOLD) | (moves < 1 / TENFOLD)) + 1
     wild = (
         wild[history.instants[wild] - history.instants[wild - 1] <= LONG_GAP] if len(wild) else wild
     )
@@ -100,7 +99,7 @@ def _stray_field(history: AssetBars) -> Finding | None:
 
 
 def _repeated_dividend(history: AssetBars) -> Finding | None:
-    """The latest or the yearly dividend, filled down the column. A fund's daily accrual is less."""
+    """A dividend repeated on each bar, at a yield too high for a fund's daily accrual."""
     paid, close = history.fields.get("dividends"), history.fields["close"]
     if paid is None or np.count_nonzero(paid) < max(len(paid) / 2, 5):
         return None
@@ -111,7 +110,11 @@ def _repeated_dividend(history: AssetBars) -> Finding | None:
         return None
     bar = int(again.argmax()) + 1
     problem = f"pays its dividend of {paid[bar]:g} again on bar after bar"
-    return bar, "dividends", problem, "Keep each dividend on its ex-date alone."
+    header = history.origin.headers.get("dividends", "dividends")
+    mend = (
+        f"Keep each dividend on its ex-date alone, or leave them out: {naming(header, 'ignore')}."
+    )
+    return bar, "dividends", problem, mend
 
 
 def _misplaced_split(history: AssetBars, stated: Ints) -> Finding | None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from backtester.arrays import Floats
 from backtester.data.cleaning.history import AssetBars
+from backtester.data.options import naming
 from backtester.data.readers.vocabulary import RETURN_WORDS
 
 SAMPLE = 500  # bars that are enough to tell
@@ -27,8 +28,7 @@ def refuse_non_prices(bars: AssetBars) -> None:
             "close",
             f"{bars.symbol} looks like {kind}, not prices. "
             + f"{AS_RETURNS} " * ("returns" in kind)
-            + f"To leave the column out, pass columns={ {header: 'ignore'} } "
-            f"(--columns {header + '=ignore'!r})."
+            + f"To leave the column out, pass {naming(header, 'ignore')}."
             + " If it does hold prices, pass returns=False (--returns no)."
             * bool(values.min() > 0),
         )
@@ -56,7 +56,8 @@ def non_price_kind(values: Floats, header: str = "") -> str | None:
     ratio = ((logs[LAG:] - logs[:-LAG]).std() / step) ** 2 / LAG
     if near_one:  # independent values also differ from their neighbours as much as from the rest
         return "gross returns" if 0.05 < ratio < 0.25 and step > 1.2 * logs.std() else None
-    return "volumes" if 0.05 < ratio < (0.25 if (values % 1).any() else 0.4) else None
+    is_count = not (values % 1).any()
+    return "volumes" if 0.05 < ratio < (0.4 if is_count else 0.25 * (len(values) > 100)) else None
 
 
 def is_smooth(values: Floats, typical_move: float = 0.1) -> bool:

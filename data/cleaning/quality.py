@@ -1,4 +1,4 @@
-"""What looks wrong in prices that loaded. None of it is sure enough to stop a run."""
+"""Warnings about loaded prices, for `backtester check`. None is certain enough to stop a run."""
 
 from collections.abc import Iterator
 

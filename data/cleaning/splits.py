@@ -13,12 +13,13 @@ from backtester.data.cleaning.periods import period_of
 
 USUAL_SPLITS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 35, 40, 50, 60])
 RATIOS = np.array([1.5, *USUAL_SPLITS, *1 / USUAL_SPLITS])  # new shares for each old one
-SMALLEST_MOVE = 1.38  # three for two, less a good day
+SMALLEST_MOVE = 1.38  # three for two, allowing for the day's own move
+LONG_GAP = 35 * DAY  # across missing months, any move is possible
 NEIGHBOURS = 20  # bars on each side that show an asset's ordinary moves
 
-# How many standard deviations a move must be. Crashes of a third and bids at double the price are
-# about as common as such splits, and prices in fractions of a cent have mostly been adjusted.
-SIGMAS_IF_LIKELY, SIGMAS_IF_UNLIKELY = 5.0, 18.0
+# How many standard deviations a move must be: in whole cents, and in the fractions of a cent that
+# adjusting leaves. Crashes of a third and bids at double the price are as common as such splits.
+SIGMAS = {"usual": (5.0, 9.0), "two for one": (5.0, 18.0), "rare": (18.0, 18.0)}
 NEWS_VOLUME = 5.0  # times the usual value traded; a split hardly changes it
 
 
@@ -31,7 +32,10 @@ class SuspectedSplit(NamedTuple):
 
 
 def suspected_splits(fields: dict[str, Floats], instants: Ints) -> Iterator[SuspectedSplit]:
-    """Moves that match a usual ratio, and are far larger than those of the bars around them."""
+    """Moves that match a usual ratio, and are far larger than those of the bars around them.
+
+    Each bar needs a close. The other `fields` of `Quotes` are used if they are there.
+    """
     moves = growth(fields)
     for move in np.flatnonzero((moves > SMALLEST_MOVE) | (moves < 1 / SMALLEST_MOVE)).tolist():
         start, stop = max(move - NEIGHBOURS, 0), move + NEIGHBOURS + 1
@@ -44,12 +48,15 @@ def suspected_splits(fields: dict[str, Floats], instants: Ints) -> Iterator[Susp
             continue
         close = fields["close"][start : stop + 1]
         as_traded = (whole_cents(close) | (close * 64 % 1 == 0)).mean() > 0.4
-        likely = as_traded and ratio not in (1.5, 0.5)
-        if size < sigma * (SIGMAS_IF_LIKELY if likely else SIGMAS_IF_UNLIKELY):
+        kind = "rare" if ratio in (1.5, 0.5) else "two for one" if ratio == 2 else "usual"
+        if size < sigma * SIGMAS[kind][not as_traded]:
             continue
         gaps = np.diff(instants[start : stop + 1])
-        if not _traded_as_news(fields, move + 1, ratio, np.median(gaps) < 5 * DAY):
-            halt = gaps[move - start] > max(7 * DAY, 3 * np.median(gaps))
+        gap, usual = gaps[move - start], np.median(gaps)
+        if gap > max(LONG_GAP, 3 * usual):
+            continue
+        if not _traded_as_news(fields, move + 1, ratio, usual < 5 * DAY):
+            halt = gap > max(7 * DAY, 3 * usual)
             yield SuspectedSplit(move + 1, ratio, halt, len(others), not sigma)
 
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from backtester.arrays import Floats
 from backtester.data.cleaning.non_prices import is_smooth
-from backtester.data.options import LoadOptions
+from backtester.data.options import LoadOptions, naming
 from backtester.data.readers.header_detection import DATE
 from backtester.data.readers.numbers import holds_amounts
 from backtester.data.readers.table import Cells, Table, as_text, is_number
@@ -105,7 +105,7 @@ def leave_out(table: Table, columns: list[int], like_assets: list[int], adjusted
         if len(values) > 1 and pc.any(pc.match_substring_regex(values, r"\d")).as_py():
             raise DataError(
                 f"{table.name}: the column {header!r} may hold {doubt}, or leave it out with "
-                f"columns={ {header: 'ignore'} } (--columns {header + '=ignore'!r})."
+                f"{naming(header, 'ignore')}."
             )
 
 

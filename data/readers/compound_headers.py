@@ -3,7 +3,7 @@
 import re
 
 from backtester.data.cleaning.non_prices import is_smooth
-from backtester.data.options import LoadOptions
+from backtester.data.options import LoadOptions, naming
 from backtester.data.readers.columns import (
     Columns,
     close_of,
@@ -39,9 +39,9 @@ def two_level_assets(table: Table, columns: list[int], options: LoadOptions) -> 
         raise DataError(
             f"{table.name} has a header of two rows, with no close for {listed(table, lost)}. "
             "Give it one row of symbols, or name the word that marks the closes to read, as in "
-            f"columns={ {word: 'close'} } (--columns {word + '=close'!r})."
+            f"{naming(word, 'close')}."
         )
-    assets = chosen if lost else assets
+    assets = chosen or assets
     used = {column for found in assets.values() for column in found.values()}
     own = [i for i in columns if assets and _is_asset(table, i, options)]
     if assets and (others := [i for i in columns if i not in used and i not in own]):

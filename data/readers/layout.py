@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from backtester.data.cleaning.non_prices import AS_RETURNS, is_smooth
-from backtester.data.options import LoadOptions
+from backtester.data.options import LoadOptions, naming
 from backtester.data.readers.columns import (
     Columns,
     close_of,
@@ -68,8 +68,8 @@ def find_layout(table: Table, options: LoadOptions) -> Layout:
     raise DataError(
         f"{table.name} has no column of {'returns' if options.returns else 'closing prices'} that "
         f"is known by its header, among {listed(table, range(len(fields)), 80)}. Name it: "
-        "columns={'Its header': 'close'} (--columns 'Its header=close')."
-        + (f" {AS_RETURNS}" if has_returns else "")
+        f"{naming('Its header', 'close')}. If each column is an asset, name one such as High or "
+        "Volume as 'asset' or 'ignore'." + (f" {AS_RETURNS}" if has_returns else "")
     )
 
 
@@ -85,7 +85,14 @@ def _one_set_of_fields(
     others = [] if settled else [i for i in unknown if may_be_asset(table, i, options)]
     if others and len(amounts) == 1 and _is_one_of_several(table, close, others):
         return None
+    if "high" in amounts:  # beside whole bars, a column without a ticker is an indicator
+        others = [i for i in others if table.header(i).isupper()]
     _refuse_twins(table, [i for i, field in fields.items() if field])
+    used = {*labels.values(), *amounts.values()}
+    if spare := [
+        i for i, field in fields.items() if field not in (None, "asset") and i not in used
+    ]:
+        table.remarks.append(f"left out {listed(table, spare)}")
     leave_out(table, unknown, others, "adj_close" in amounts)
     named = {table.header(i): {"close": i} for i, field in fields.items() if field == "asset"}
     return Layout(labels, {"": amounts} | named)
@@ -111,9 +118,8 @@ def _is_one_of_several(table: Table, close: int, others: list[int]) -> bool:
     if plain(header) in AMBIGUOUS_CLOSES and header not in ASSET_NAMES:
         raise DataError(
             f"{table.name}: {header!r} may be an asset like {listed(table, others)}, or the one "
-            f"column to read. To read them all, pass columns={ {header: 'asset'} } "
-            f"(--columns {header + '=asset'!r}). To read it alone, pass "
-            f"columns={ {header: 'close'} } (--columns {header + '=close'!r})."
+            f"column to read. To read them all, pass {naming(header, 'asset')}. To read it "
+            f"alone, pass {naming(header, 'close')}."
         )
     return header in ASSET_NAMES
 
@@ -196,7 +202,7 @@ def _may_hold_amounts(table: Table, column: int) -> bool:
         if not any(first) or first in (["0", "1", "2"][: len(first)], ["1", "2", "3"]):
             return False
     header = table.header(column)
-    is_part_of_date = field_of(header) == "date" and not header.isupper() and is_number(cells)
+    is_part_of_date = field_of(header) == "date" and not header.isupper()
     if is_part_of_date and not (first_values(cells) % 1).any():  # Year
         table.remarks.append(f"left out {header!r}")
         return False
@@ -223,9 +229,11 @@ def _wide(table: Table, columns: list[int], fields: Fields, long: bool) -> dict[
     headers = [table.header(i) for i in columns]
     parts = [table.header(i) for i in columns if fields[i] in PARTS_OF_A_BAR]
     tickers = all(part.isupper() and len(part) < 6 for part in parts)  # LOW, OPEN, DIV
-    if long or len(parts) > 2 or not tickers or {"bid", "ask"} <= set(map(plain, headers)):
+    unsaid = "asset" not in fields.values()
+    is_quote = unsaid and {"bid", "ask"} <= set(map(plain, headers))
+    if long or len(parts) > 2 or not tickers or is_quote:
         return {}
-    if not table.in_memory and len(columns) <= 12 and not all(map(str.isupper, headers)):
+    if unsaid and not table.in_memory and len(columns) <= 12 and not all(map(str.isupper, headers)):
         fours = (columns[i : i + 5] for i in range(len(columns) - 3))
         if any(high_and_low(table, list(c)) for five in fours for c in combinations(five, 4)):
             return {}

@@ -200,3 +200,15 @@ def test_fractions_of_a_cent_are_taken_as_adjusted_and_that_is_said():
 def test_an_adjusted_close_that_misses_a_split_stops_the_run():
     with pytest.raises(DataError, match="applied wrongly"):
         load(as_traded().assign(AdjClose=lambda bars: bars["Close"]), adjusted=False)
+
+
+@pytest.mark.parametrize("every", [1, 4])
+def test_an_adjusted_close_that_steps_a_bar_after_its_dividend(every):
+    time = pd.date_range("2020-01-31", periods=24, freq="ME")
+    close = pd.Series(50 * np.exp(np.random.default_rng(0).normal(0, 0.03, 24).cumsum()), time)
+    paid = (0.01 + 0.01 * (np.arange(24) % 3)) * close * (np.arange(24) % every == 0)
+    paid.iloc[[0, -1]] = 0
+    vendor = close * later((1 - paid / close.shift()).shift().fillna(1))
+    prices = load(pd.DataFrame({"Close": close, "Adj Close": vendor, "Dividends": paid}))
+    np.testing.assert_allclose(prices.dividends["asset"], paid)
+    assert not prices.notes

@@ -123,3 +123,56 @@ def test_decimal_marks_that_a_spreadsheet_dropped():
         load(pd.DataFrame({"KO": [4998, 501, 5022, 503, 5011, 499, 5005]}, time))
     pennies = [0.001, 0.0001] * 3 + [0.001]
     assert closes(load(pd.DataFrame({"KO": pennies}, time))) == pennies
+
+
+def wide(*headers):
+    """A price under each header, but for a volume under one that ends so."""
+    columns = [
+        [900, 2500, 700] if header.endswith("Volume") else [(n + 1) * close for close in CLOSES]
+        for n, header in enumerate(headers)
+    ]
+    return pd.DataFrame(dict(zip(headers, columns, strict=True)), pd.to_datetime(DAYS))
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        "Large Value,Small Value,Large Growth",
+        "Low Vol,High Yield,Dividend Growth,Total Return",
+        "US,US Dividend",
+        "60% Equity,Gold Price,SPY",
+    ],
+)
+def test_a_name_may_hold_the_word_for_a_field(read, headers):
+    frame = wide(*headers.split(","))
+    for prices in (load(frame), read(frame.to_csv())):
+        assert prices.close.to_dict("list") == frame.to_dict("list")
+
+
+def test_a_volume_or_a_year_among_assets_is_no_asset(read):
+    prices = read(wide("SPY", "SPY Volume", "QQQ").assign(Year=2024).rename_axis("Date").to_csv())
+    assert prices.symbols == ("SPY", "QQQ")
+    assert prices.volume["SPY"].tolist() == [900, 2500, 700]
+
+
+def test_prices_that_are_left_out_are_noted_until_they_are_named(read):
+    text = wide("Close", "SPY").to_csv()
+    assert "'SPY' may hold other assets" in read(text).notes[0]
+    for field, symbols in (("asset", ("X", "SPY")), ("ignore", ("X",))):
+        prices = read(text, columns={"SPY": field})
+        assert (prices.symbols, prices.notes) == (symbols, ())
+
+
+def test_a_negative_volume_is_unknown(read):
+    prices = read(table("Date,Close,Volume", "{},5", "{},-1", "{},7"))
+    assert prices.volume["X"].fillna(0).tolist() == [5, 0, 7]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_without_a_header_the_open_is_told_from_the_close(read, step):
+    close = pd.Series([50.0, 52, 51, 54, 53, 50], pd.bdate_range("2024", periods=6))
+    bars = pd.DataFrame({"open": close.shift(fill_value=49) + 0.1, "high": 55, "low": 48})
+    bars = bars.assign(close=close)[::step]
+    assert closes(read(bars.to_csv(header=False))) == close.tolist()
+    with pytest.raises(DataError, match="no header"):
+        read(bars[["close", "high", "low", "open"]].to_csv(header=False))
