@@ -162,7 +162,9 @@ def changed(
         name: None if rows is None else read_only(change(name, rows[:stop].copy()))
         for name, rows in prices.quotes._asdict().items()
     }
-    return Prices.from_arrays(prices.time[:stop], prices.symbols, Quotes(**fields))
+    other = Prices.from_arrays(prices.time[:stop], prices.symbols, Quotes(**fields))
+    other.origins = prices.origins  # they decide the default cash rate
+    return other
 
 
 def cut(prices: Prices, stop: int) -> Prices:

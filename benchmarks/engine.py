@@ -31,7 +31,7 @@ BASIS_POINT = 1e-4
 
 @cache
 def terms(fee):
-    return {"fill": "close", "costs": Costs(fee / BASIS_POINT, 0, 0, 0)}
+    return {"fill": "close", "costs": Costs(fee / BASIS_POINT, 0, 0, 0), "cash_rate": 0}
 
 
 def final(close, signal, sizer, fee):
@@ -140,7 +140,7 @@ def pushes(bars, assets):
 
 OURS = """from backtester import Costs, backtest
 from backtester.signals import RSI
-backtest(close, RSI(20), fill="close", costs=Costs(1, 0, 0, 0)).equity.iloc[-1]"""
+backtest(close, RSI(20), fill="close", costs=Costs(1, 0, 0, 0), cash_rate=0).equity.iloc[-1]"""
 THEIRS = {
     "vectorbt": """from peers.engine import rsi_weights, vectorbt_equity
 vectorbt_equity(close, rsi_weights(close), 1e-4, "rust")""",

@@ -18,7 +18,7 @@ from backtester.signals import Drift, Hold
 from backtester.sizers import ConstrainedKelly, EmpiricalKelly, Kelly, MinVariance, RiskParity
 
 WINDOW, PENALTY = 252, 1e-3
-FRICTIONLESS = {"costs": Costs.none(), "fill": "close", "bars_per_year": 252}
+FRICTIONLESS = {"costs": Costs.none(), "cash_rate": 0, "fill": "close", "bars_per_year": 252}
 LARGE = {
     "Kelly": (Drift(), Kelly()),
     "Kelly on a score": (Hold(), Kelly()),

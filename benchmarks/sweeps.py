@@ -20,7 +20,13 @@ from backtester.sizers import EntryExit, Threshold
 
 CLOSE = random_walks(3500, 1)
 GRID = {"period": np.arange(5, 55), "level": np.arange(20) / 40}
-TERMS = {"fill": "close", "costs": Costs(1, 0, 0, 0), "bars_per_year": 252, "progress": False}
+TERMS = {
+    "fill": "close",
+    "costs": Costs(1, 0, 0, 0),
+    "cash_rate": 0,
+    "bars_per_year": 252,
+    "progress": False,
+}
 WARM_UP = 4  # seconds, in which the workers start
 
 

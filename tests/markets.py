@@ -8,7 +8,7 @@ from backtester.data import Prices
 from backtester.signals import Precomputed
 from backtester.sizers import AsWeights
 
-FREE = {"fill": "close", "costs": Costs.none()}
+FREE = {"fill": "close", "costs": Costs.none(), "cash_rate": 0}
 
 
 def table(start="2024-01-01", freq="D", **columns):

@@ -38,7 +38,8 @@ def qqq_over_spy(prices: Prices) -> Experiment:
     profit = (-spread * on_y * (on_y * following["QQQ"] + on_x * following["SPY"])).dropna()
     before = spread.shift()
     phi, t = (spread * before).sum() / (before**2).sum(), profit.mean() / profit.sem()
-    verdict = "yes" if evaluate_pair(prices, "QQQ", "SPY", start=START, end=END).tradable else "no"
+    pair = evaluate_pair(prices, "QQQ", "SPY", cash_rate=0, start=START, end=END)
+    verdict = "yes" if pair.tradable else "no"
     findings = [
         Finding(
             "Fig. 4.1",

@@ -21,7 +21,7 @@ def rsi_on_voo(prices: Prices) -> Experiment:
     """His figures match closes without dividends, which a mostly short strategy has to pay."""
     closes, total = closes_of(prices, dividends=False), closes_of(prices)
     bare, paid = (
-        backtest(table, RSI(20), fill="close", costs=Costs.none(), capital=1)
+        backtest(table, RSI(20), fill="close", costs=Costs.none(), cash_rate=0, capital=1)
         for table in (closes, total)
     )
     game, paid_game = (recover_edge(table["VOO"], stakes=1) for table in (closes, total))

@@ -6,7 +6,8 @@ from backtester.signals import Hold
 
 def held_growth(prices):
     """One plus each bar's return on a fully invested, frictionless holding."""
-    equity = backtest(prices, Hold(), fill="close", costs=Costs.none()).equity.to_numpy()
+    result = backtest(prices, Hold(), fill="close", costs=Costs.none(), cash_rate=0)
+    equity = result.equity.to_numpy()
     return equity[1:] / equity[:-1]
 
 

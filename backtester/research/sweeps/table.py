@@ -81,7 +81,7 @@ class SweepTable:
         notes = setup.notes * (span.stop == setup.stop) + study.notes(self._scores.errors)
         if len(self._scored):
             instants = setup.tape.instants[span]
-            notes += setup.options.rates.check_cover(self.time, instants, setup.tape.is_intraday)
+            notes += setup.rates.check_cover(self.time, instants, setup.tape.is_intraday)
         if self.interrupted:
             notes.append(f"Interrupted: {len(self.table):,} of {len(self.grid):,} rows are kept.")
         if not self._same_dates:
