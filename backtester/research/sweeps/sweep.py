@@ -120,7 +120,7 @@ def sweep(
     scores = score_grid(study, executor, "Sweeping {:,} settings" if progress else "")
     with one_blas_thread():
         swept = Sweep(study, scores)
-    for note in swept.notes[len(study.prices.notes) :]:
+    for note in swept._warnings:
         warnings.warn(note, BacktestWarning, stacklevel=2)
     return swept
 

@@ -45,7 +45,9 @@ class SweepTable:
         self.start: pd.Timestamp = self.time[0]
         self.independent_trials = self._trials(SKETCH)
         self.table = self._table()
-        self.notes = (*study.prices.notes, *self._notes(setup))
+        self._warnings = self._notes(setup)
+        rate_notes = setup.rates.notes(setup.tape.instants[self._span])
+        self.notes = (*study.prices.notes, *self._warnings, *rate_notes)
 
     def _trials(self, part: slice) -> float:
         sketches = self._scores.profiles[self._scored, part]

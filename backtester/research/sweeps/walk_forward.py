@@ -87,8 +87,10 @@ def walk_forward(
     setup.notes += notes
     with warnings.catch_warnings(action="ignore", category=BacktestWarning):
         run = setup.result(stitch(study, setup, windows, ranking))
-    for note in run.notes[len(study.prices.notes) :]:
-        warnings.warn(note, BacktestWarning, stacklevel=2)
+    quiet = {*study.prices.notes, *setup.rates.notes(setup.tape.instants[run.history.bars])}
+    for note in run.notes:
+        if note not in quiet:
+            warnings.warn(note, BacktestWarning, stacklevel=2)
     plan = {"train": train, "test": test, "gap": gap, "anchored": bool(anchored), "choose": choose}
     names = {"signal": f"Walk-forward over {study.grid}", "sizer": "each choice's sizer"}
     if ranking.varied:
