@@ -9,6 +9,8 @@ import pandas as pd
 from backtester.arrays import Floats
 from backtester.contracts import Decisions
 from backtester.errors import ParameterError, number
+from backtester.models.equilibrium import MARKET_SHARPE
+from backtester.sizers.estimation.forecaster import Moments
 from backtester.sizers.estimation.risk import RiskEstimate
 from backtester.sizers.kelly import Kelly
 from backtester.sizers.optimization.inputs import finite, symbols_of
@@ -20,8 +22,29 @@ from backtester.sizers.optimization.scenarios import ScenarioProgram, Scenarios
 class EmpiricalKelly(Kelly):
     """Maximises mean log growth over the window's returns, moved to the forecast's moments.
 
-    With `max_drawdown`, the chance of ever being that far below the present equity is held under
-    `drawdown_probability`, if returns go on like these (Busseti, Ryu and Boyd, 2016).
+    Args:
+        fraction: The share of the growth-optimal bet. Default 0.5, half Kelly.
+        max_leverage: A cap on the sum of the absolute weights. Default 2; None lifts it.
+        max_drawdown: A fall below the present equity, as a fraction, whose chance is to be bounded
+            if returns go on like these (Busseti, Ryu and Boyd, 2016). Default None, for no bound.
+        drawdown_probability: The bound on that chance. Default 0.1.
+        market_sharpe: The annual Sharpe ratio expected of equal weights in the listed assets,
+            before any of their returns are seen. Only scores use it. Default 0.4.
+        window: The returns that risk is estimated on, in bars. A stated window is waited for.
+            The default, None, is a year of daily bars or five of monthly ones, from the 20th on.
+        half_life: Discounts older returns, in bars. Default None. With neither this nor a
+            `window`, each variance is half the window's and half that of the last month or so.
+        shrinkage: The share, from 0 to 1, by which correlations are pulled towards zero. The
+            default, None, is Ledoit and Wolf's estimate.
+        **limits: Hard limits on the weights, as fractions of equity, each None by default:
+            `long_only`, `min_weight`, `max_weight`, `net_exposure`, `groups` and `equalities`.
+            `long_only=False` lets a bet go against its score, as a hedge.
+
+    Example:
+        >>> from backtester.sizers import EmpiricalKelly
+        >>> bounded = EmpiricalKelly(1, max_drawdown=0.3)  # full Kelly alone would bet 1.0
+        >>> bounded.solve_returns([0.1, -0.1], [0.55, 0.45]).round(2).tolist()
+        [0.27]
     """
 
     def __init__(
@@ -31,13 +54,19 @@ class EmpiricalKelly(Kelly):
         *,
         max_drawdown: float | None = None,
         drawdown_probability: float = 0.1,
+        market_sharpe: float = MARKET_SHARPE,
         window: int | None = None,
         half_life: float | None = None,
         shrinkage: float | None = None,
         **limits: Unpack[LimitOptions],
     ) -> None:
         super().__init__(
-            fraction, max_leverage, window=window, half_life=half_life, shrinkage=shrinkage
+            fraction,
+            max_leverage,
+            market_sharpe=market_sharpe,
+            window=window,
+            half_life=half_life,
+            shrinkage=shrinkage,
         )
         self.max_drawdown, self.drawdown_probability = max_drawdown, drawdown_probability
         chance = number("drawdown_probability", drawdown_probability, at_least=1e-6, at_most=0.99)
@@ -50,8 +79,8 @@ class EmpiricalKelly(Kelly):
             raise ParameterError("EmpiricalKelly does not limit turnover; ConstrainedKelly does.")
         self.set_limits(limits, max_leverage=max_leverage)
 
-    def targets(self, decisions: Decisions, risk: RiskEstimate) -> Floats:
-        moments, probabilities = self.moments(decisions, risk), risk.probabilities
+    def optimise(self, decisions: Decisions, risk: RiskEstimate, moments: Moments) -> Floats:
+        probabilities = risk.probabilities
         shocks = (
             risk.deviations / np.sqrt(np.where(probabilities > 0, probabilities, np.inf))[:, None]
         )
@@ -59,21 +88,49 @@ class EmpiricalKelly(Kelly):
         # The past may make two assets look like a perfect hedge. This is the least added variance
         # with which no book looks safer than it would with the correlations shrunk.
         hedged = (1 - np.linalg.eigvalsh(risk.sample_correlation)[:, 0]).clip(0, 1)
-        added_variance = (risk.shrunk_by(self.shrinkage) * hedged)[:, None] * moments.volatility**2
+        unexplained = (
+            1 - np.vecdot(risk.deviations, risk.deviations)
+        ) * risk.known  # by a backfill
+        share = (risk.shrunk_by(self.shrinkage) * hedged)[:, None] + unexplained.clip(min=0)
+        added_variance = share * moments.volatility**2
         scenarios = Scenarios(
-            excess / (1 + moments.rate)[:, None, None], probabilities, risk.known, added_variance
+            excess / (1 + moments.rate)[:, None, None], probabilities, moments.known, added_variance
         )
         charges = self.charges(decisions, moments)
         program = ScenarioProgram(
-            scenarios, decisions.views.legs, self.constraints, charges, self.fraction
+            scenarios,
+            decisions.views.legs,
+            self.constraints,
+            charges,
+            self.fraction,
+            moments.required_side,
         )
         return program.best_weights(self.aversion)
 
     def solve(self, mean: Any, cov: Any, rate: float = 0.0, current: Any = None) -> Any:
+        """Always raises: two moments do not give a distribution. Use `solve_returns`.
+
+        Args:
+            mean: Not used.
+            cov: Not used.
+            rate: Not used. Default 0.
+            current: Not used. Default None.
+        """
         raise ParameterError("EmpiricalKelly needs more than two moments. Use solve_returns.")
 
     def solve_returns(self, returns: Any, probabilities: Any = None, rate: float = 0.0) -> Any:
-        """The weights for these outcomes, outcome × asset, which are equally likely by default."""
+        """The weights for a given distribution of returns, without a backtest.
+
+        Args:
+            returns: Simple returns, outcome × asset. A DataFrame gives a Series.
+            probabilities: One for each outcome. The default, None, makes them equally likely.
+            rate: The return on cash over the same period. Default 0.
+
+        Example:
+            >>> from backtester.sizers import EmpiricalKelly
+            >>> EmpiricalKelly(1).solve_returns([1, -1], [0.6, 0.4]).round(2).tolist()
+            [0.2]
+        """
         labels = returns.columns if isinstance(returns, pd.DataFrame) else None
         outcomes = finite("returns", returns, dimensions=1)
         if not outcomes.size or outcomes.ndim > 2:

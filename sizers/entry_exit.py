@@ -14,7 +14,8 @@ class EntryExit(Proportional):
 
     Args:
         enter: The score above which it buys. It shorts below −`enter`. Default 0.2.
-        exit: The score below which it sells. It covers above −`exit`. Default 0.
+        exit: The score below which it sells. It covers above −`exit`. At the default of 0, a
+            score of exactly zero closes the position too.
         long_only: True never shorts. Default False.
 
     Example:
@@ -56,7 +57,8 @@ def take_sides(scores: Floats, held: Floats, enter: float, exit: float, long_onl
         for bar in range(len(scores)):
             score = scores[bar, view]
             buys, sells = score > enter, (score < -enter) & (not long_only)
-            long = buys | (long & (score >= exit) & (not sells))
-            short = sells | (short & (-score >= exit) & (not buys))
+            stays = (score != 0) | (exit != 0)
+            long = buys | (long & stays & (score >= exit) & (not sells))
+            short = sells | (short & stays & (-score >= exit) & (not buys))
             scores[bar, view] = score if np.isnan(score) else int(long) - int(short)
         held[view] = int(long) - int(short)

@@ -1,24 +1,59 @@
 """The least risky way to be invested."""
 
+from dataclasses import replace
 from typing import Literal, Unpack
 
 import numpy as np
 
 from backtester.arrays import Floats
-from backtester.contracts import Legs
+from backtester.contracts import Bars, Legs
 from backtester.errors import ParameterError, number
+from backtester.models.equilibrium import MARKET_SHARPE, checked_market_sharpe
 from backtester.sizers.estimation.forecaster import Moments
 from backtester.sizers.optimization.base import OptimisingSizer
 from backtester.sizers.optimization.limits import LimitOptions
 from backtester.sizers.optimization.problem import Objective
 
+AUTO_LEVERAGE = 2.0
+
 
 class MinVariance(OptimisingSizer):
-    """The weights of least variance that sum to one, over the assets with a non-zero score.
+    """The fully invested book of least variance, over the views with a non-zero score.
 
-    A `target_return` is annual in a run. `target_strength` says how far the expected return moves
-    towards it: 1 is all the way. As forecasts may be far below it, a target brings a default
-    `max_leverage` of 2.
+    Each is held on its score's side, so `Hold()` gives the long-only portfolio. Under a signal's
+    own forecasts, in `solve`, or with `long_only=False`, the weights sum to one and may be short.
+
+    Args:
+        target_return: The expected return to reach: annual in a run, and in the units of `mean` in
+            `solve`. Default None.
+        target_strength: How far the expected return moves towards the target, from 0 to 1.
+            Default 1, which is all the way.
+        max_leverage: A cap on the sum of the absolute weights; None lifts it. The default, "auto",
+            is 2 with a target, or in a run that states neither `long_only` nor `net_exposure`.
+        turnover_penalty: The weight on half the squared change from the weights held, in units of
+            one bar's variance: on daily bars, try 1e-4 to 1e-2. Default 0.
+        market_sharpe: The annual Sharpe ratio expected of equal weights in the listed assets,
+            before any of their returns are seen. Only a target on scores uses it.
+            Default 0.4.
+        window: The returns that risk is estimated on, in bars. A stated window is waited for.
+            The default, None, is a year of daily bars or five of monthly ones, from the 20th on.
+        half_life: Discounts older returns, in bars. Default None, which does not.
+        shrinkage: The share, from 0 to 1, by which correlations are pulled towards zero. The
+            default, None, is Ledoit and Wolf's estimate.
+        **limits: Hard limits, as fractions of equity, by default only a net exposure of 1:
+            `long_only`, `min_weight`, `max_weight`, `net_exposure`, `groups`, `equalities` and
+            `max_turnover`. `long_only=False` lets a bet go against its score, as a hedge.
+
+    Example:
+        >>> from backtester import backtest
+        >>> from backtester.data import sample
+        >>> from backtester.signals import Hold
+        >>> from backtester.sizers import MinVariance
+        >>> sizer = MinVariance()
+        >>> result = backtest(sample()[["JPM", "KO"]], Hold(), sizer, rebalance="monthly")
+        >>> last = result.targets.iloc[-1]
+        >>> bool(last["KO"] > last["JPM"] >= 0), round(float(last.sum()), 6)
+        (True, 1.0)
     """
 
     def __init__(
@@ -28,6 +63,7 @@ class MinVariance(OptimisingSizer):
         target_strength: float = 1.0,
         max_leverage: float | Literal["auto"] | None = "auto",
         turnover_penalty: float = 0.0,
+        market_sharpe: float = MARKET_SHARPE,
         window: int | None = None,
         half_life: float | None = None,
         shrinkage: float | None = None,
@@ -43,15 +79,25 @@ class MinVariance(OptimisingSizer):
             raise ParameterError("MinVariance needs a net_exposure, or it would hold nothing.")
         self.target_return, self.needs_means = target_return, target_return is not None
         self.target_strength = number("target_strength", target_strength, at_least=0, at_most=1)
-        self.max_leverage = max_leverage
-        cap = max_leverage if max_leverage != "auto" else 2.0 if self.needs_means else None
+        self.max_leverage, self.market_sharpe = max_leverage, checked_market_sharpe(market_sharpe)
+        cap = AUTO_LEVERAGE if self.needs_means else None
+        cap = cap if max_leverage == "auto" else max_leverage
         self.set_limits(limits, turnover_penalty, net_exposure=1.0, max_leverage=cap)
 
+    def start(self, bars: Bars) -> None:
+        # Hedges on an estimated covariance can run to several times the capital.
+        states_exposure = self.hard_limits.long_only is not None or "net_exposure" in self.limits
+        if self.max_leverage == "auto" and not states_exposure:
+            self.hard_limits = replace(self.hard_limits, max_leverage=AUTO_LEVERAGE)
+        super().start(bars)
+
     def objective(self, moments: Moments, legs: Legs | None, per_year: Floats) -> Objective:
-        # A basket has no long side of its own, so it is held the way that its score points.
-        budget = np.abs(moments.side) if legs is None else moments.side
+        # A short that its score asks for uses capital, as does a basket held either way round.
+        by_side = legs is not None or (moments.keeps_sides and "net_exposure" not in self.limits)
+        budget = moments.side if by_side else np.abs(moments.side)
         known, covariance = moments.known & (budget != 0), moments.covariance
-        plain = Objective(known, covariance, np.zeros(known.shape), legs, budget)
+        zeros = np.zeros(known.shape)
+        plain = Objective(known, covariance, zeros, legs, moments.required_side, budget)
         if self.target_return is None:
             return plain
         # Capital that a basket leaves idle earns the cash rate.
@@ -59,11 +105,11 @@ class MinVariance(OptimisingSizer):
         target = self.target_return / per_year
         if self.target_strength == 1:
             return plain._replace(target=(mean, target))
-        pull = self.pull(plain, mean, budget * known)[:, None] * mean
+        pull = self.target_penalty(plain, mean, budget * known)[:, None] * mean
         risk = covariance + pull[:, :, None] * mean[:, None, :]
         return plain._replace(risk=risk, reward=pull * target[:, None])
 
-    def pull(self, plain: Objective, mean: Floats, budget: Floats) -> Floats:
+    def target_penalty(self, plain: Objective, mean: Floats, budget: Floats) -> Floats:
         """The weight κ on the squared miss that closes `target_strength` of the gap."""
         both = plain.known[:, :, None] & plain.known[:, None, :]
         covariance = np.where(both, plain.risk, np.eye(both.shape[1]))

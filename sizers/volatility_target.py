@@ -9,13 +9,29 @@ from backtester.arrays import Floats
 from backtester.contracts import Bars, BlockSizer, Decisions, Legs, Plan, Views
 from backtester.errors import ParameterError, number
 from backtester.sizers.adapters.per_bar import as_block_sizer
-from backtester.sizers.estimation.window import RiskEstimator
+from backtester.sizers.estimation.window import HalfLife, RiskEstimator
 
 
 class VolatilityTarget(BlockSizer):
-    """Scales the book of `sizer` to an annual volatility of `target`, within `max_leverage`.
+    """Scales the book of `sizer` to a steady volatility, judged by that book's past returns.
 
-    The volatility is what that book would have had, discounted with a `half_life` in bars.
+    Args:
+        sizer: Any sizer. Its limits apply before the scaling.
+        target: The annual volatility, as a fraction. Default 0.1.
+        max_leverage: A cap on the sum of the absolute weights. Default 2; None lifts it.
+        window: The returns that the volatility is estimated on, in bars. The default, None, is ten
+            half-lives, or without one a year of daily bars.
+        half_life: Discounts older returns, in bars; None does not. The default, "auto", is 20 on
+            daily bars, and 6 on weekly or monthly ones.
+
+    Example:
+        >>> from backtester import backtest
+        >>> from backtester.data import sample
+        >>> from backtester.signals import Hold
+        >>> from backtester.sizers import EqualWeight, VolatilityTarget
+        >>> sizer = VolatilityTarget(EqualWeight(), 0.1)
+        >>> round(float(backtest(sample()[["JPM", "KO"]], Hold(), sizer).metrics.volatility), 1)
+        0.1
     """
 
     def __init__(
@@ -25,7 +41,7 @@ class VolatilityTarget(BlockSizer):
         max_leverage: float | None = 2.0,
         *,
         window: int | None = None,
-        half_life: float | None = 20,
+        half_life: HalfLife = "auto",
     ) -> None:
         if isinstance(sizer, int | float):
             raise ParameterError("VolatilityTarget takes a sizer first: (RiskParity(), 0.1).")
@@ -41,7 +57,7 @@ class VolatilityTarget(BlockSizer):
         super().start(bars)
         self.inner = copy(self.sizer)
         self.inner.start(bars)
-        self.notes = self.inner.notes
+        self.notes, self.forecasts = self.inner.notes, self.inner.forecasts
         self.scale = self.applied = 0.0
 
     def warm_up(self, decisions: Decisions) -> None:

@@ -61,11 +61,14 @@ class BlockSizer(Sizer):
 
     config: RunConfig | None = None
     notes: dict[str, str]  # for the result, at most one on each subject
+    # For the result: bars decided, and their views with the excess return that the sizer expected
+    # of a mere score as their mean.
+    forecasts: list[tuple[Ints, Views]]
     leaves_alone = False  # whether a target equal to the weight held means "do not trade this"
 
     def start(self, bars: Bars) -> None:
         """Get ready for a run on `bars.symbols`. No bar has happened yet."""
-        self.config, self.notes = bars.config, {}
+        self.config, self.notes, self.forecasts = bars.config, {}, []
 
     def warm_up(self, decisions: Decisions) -> None:
         """Learn from rebalance bars that come before the account opens."""

@@ -113,7 +113,10 @@ class LazyMoments:
     """Means and variances of scores, worked out only if the sizer asks for them."""
 
     def __init__(self, assets: int) -> None:
-        self.forecaster, self.estimator = Forecaster(assets), RiskEstimator(None, None)
+        self.forecaster, self.estimator = (
+            Forecaster(assets),
+            RiskEstimator(None, None, blends_recent=True),
+        )
         self.pending: list[Decisions] = []
 
     def defer(self, decisions: Decisions) -> None:
@@ -129,8 +132,12 @@ class LazyMoments:
         return self.moments
 
     def learn(self, decisions: Decisions) -> Floats:
-        moments = self.forecaster.moments(decisions, self.estimator.measure(decisions), None)
-        mean = moments.excess + moments.rate[:, None] * decisions.views.net
+        """A mean against its score's sign becomes the cash rate, so that Kelly's bet is zero."""
+        risk = self.estimator.measure(decisions)
+        no_costs = np.zeros((len(decisions.due), len(decisions.bars.symbols)))
+        moments = self.forecaster.moments(decisions, risk, None, no_costs)
+        excess = np.where(moments.side * moments.excess > 0, moments.excess, 0.0)
+        mean = excess + moments.rate[:, None] * decisions.views.net
         return np.where(moments.known, [mean, moments.volatility**2], np.nan)
 
 

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import Floats, for_kernel, read_only
-from backtester.contracts import BlockSizer, Decisions, Plan, Views
+from backtester.contracts import BlockSizer, Decisions, Plan
 from backtester.errors import DataError, number
+from backtester.market import calendar
 from backtester.sizers.estimation.risk import RiskEstimate, covariance_of
-from backtester.sizers.estimation.window import RiskEstimator
+from backtester.sizers.estimation.window import TRADING_DAYS, RiskEstimator, estimate_risk
 
 DUPLICATES = (
     "The covariance is singular: some assets move as one, or there are more assets than returns. "
@@ -25,6 +26,9 @@ class EstimatingSizer(BlockSizer):
     estimate by default, and 0 for none.
     """
 
+    needs_means = False
+    blends_recent = False  # whether the default variance is half the window's and half recent
+
     def __init__(
         self,
         *,
@@ -35,7 +39,7 @@ class EstimatingSizer(BlockSizer):
         if shrinkage is not None:
             number("shrinkage", shrinkage, at_least=0, at_most=1, hint="None estimates it.")
         self.window, self.half_life, self.shrinkage = window, half_life, shrinkage
-        self.estimator = RiskEstimator(window, half_life)
+        self.estimator = RiskEstimator(window, half_life, self.blends_recent)
         self.warmup = self.estimator.warmup
 
     def plan(self, decisions: Decisions) -> Plan:
@@ -46,7 +50,7 @@ class EstimatingSizer(BlockSizer):
 
     def measure(self, decisions: Decisions) -> Iterator[tuple[Decisions, RiskEstimate]]:
         for batch in self.estimator.batches(decisions):
-            yield batch, self.estimator.measure(batch)
+            yield batch, self.estimator.measure(batch, every_asset=self.needs_means)
 
     def correlation(self, risk: RiskEstimate) -> Floats:
         correlation, singular = risk.solvable_correlation(self.shrinkage)
@@ -55,9 +59,20 @@ class EstimatingSizer(BlockSizer):
         return correlation
 
     def covariance(self, returns: Any) -> pd.DataFrame:
-        """The covariance that this sizer would use after these returns, time × asset.
+        """The covariance of one bar's returns that this sizer would use after these.
 
         An asset with too little history, or a stale price, is left out.
+
+        Args:
+            returns: Simple returns, time × asset, with NaN for a missing one. An index of dates
+                gives the length of a bar; without one, the bars are taken as daily.
+
+        Example:
+            >>> from backtester.data import sample
+            >>> from backtester.sizers import RiskParity
+            >>> returns = sample().close[["JPM", "KO"]].pct_change()
+            >>> RiskParity().covariance(returns).shape
+            (2, 2)
         """
         try:
             table = pd.DataFrame(returns).astype(float)
@@ -66,12 +81,19 @@ class EstimatingSizer(BlockSizer):
         if np.isinf(table.to_numpy()).any():
             raise DataError("returns must be finite. Use NaN for one that is missing.")
         rows = np.vstack([np.full(table.shape[1], np.nan), table])  # no return on a first bar
-        every = Views(np.ones((1, table.shape[1])))
-        risk = self.estimator.after(read_only(for_kernel(rows)), np.array([len(table)]), every)
+        weighting = self.estimator.weighting(bars_per_year(table.index))._replace(spans_gaps=False)
+        due, wanted = np.array([len(table)]), np.ones((1, table.shape[1]), bool)
+        risk = estimate_risk(read_only(for_kernel(rows)), due, wanted, weighting)
         if not risk.known.any():
-            raise DataError(
-                f"No asset has {self.estimator.min_returns} returns that vary. Give more."
-            )
+            raise DataError(f"No asset has {weighting.min_returns} returns that vary. Give more.")
         covariance = covariance_of(risk.volatility, risk.correlation(self.shrinkage))[0]
         kept = risk.known[0]
         return pd.DataFrame(covariance[kept][:, kept], table.columns[kept], table.columns[kept])
+
+
+def bars_per_year(index: pd.Index) -> float:
+    """As a run infers it, from the first few bars."""
+    if not (isinstance(index, pd.DatetimeIndex) and index.is_monotonic_increasing):
+        return TRADING_DAYS
+    first = index.unique()[: calendar.FIRST_BARS].tz_localize(None).as_unit("ns")
+    return calendar.bars_per_year(first.to_numpy().view(np.int64))

@@ -1,162 +1,137 @@
-"""From a score, which has no units, to an expected return."""
+"""What a change in a score, which has no units, adds to an expected return."""
 
 from typing import Any
 
 import numpy as np
 
-from backtester.arrays import Floats, Ints, Record, Records, for_kernel
-from backtester.compiled import kernel, step
+from backtester.arrays import Floats, Records, for_kernel
+from backtester.compiled import kernel
 from backtester.contracts import Decisions
+from backtester.sizers.estimation.paper_account import PaperAccount
 from backtester.sizers.estimation.risk import covariance_of, diagonal
-from backtester.sizers.optimization.cost_model import CostModel
 
 PRIOR_SHARPE = 0.5  # the deviation of a prior on the strategy's annual Sharpe ratio, about zero
-MAX_SCORE = 4.0  # in trailing sizes: the slope was not learned on anything larger
+MAX_SCORE = 4.0  # in standard deviations: the slope was not learned on anything larger
 CASH_LIKE = 0.2  # of the views' mean volatility
+ROUNDING = 1e-12  # of a score: a smaller change is none
 
-RECORD = np.dtype(
-    [
-        ("squares", "f8"),  # of the scores so far
-        ("scores", "f8"),  # their count, zeros aside
-        ("bar", "i8"),  # the next to learn from
-        ("ordered", "f8"),  # the return that the latest decision expects, at a slope of one
-        ("expected", "f8"),  # the same, of the decision now held
-        ("promised", "f8"),  # the sum of that over the bars
-        ("earned", "f8"),
-        ("paid", "f8"),  # for trading
-        ("bars", "f8"),
-    ],
-    align=True,
-)
-PAPER = np.dtype([(name, "f8") for name in ("ordered", "held", "price", "scaled_score")])
+POOL = np.dtype([("squares", "f8"), ("count", "f8"), ("paid", "f8")])  # of all views so far
+VIEW = np.dtype([("mean", "f8"), ("count", "f8")])  # of its scores so far
+POSITION = np.dtype([("weight", "f8"), ("z_score", "f8")])
 
 
 class Edge:
-    """Regresses excess returns on the score, online: one slope for all views, no intercept.
+    """Regresses returns, less the equilibrium's, on the z-score: online, one slope for all views.
 
-    It keeps the record of a paper account that bets Kelly on a slope of one, and fills when the
-    real one would. The slope is what that earned over what it promised. This is generalised least
-    squares, so ten assets that move as one count as one observation, not ten. The cost of following
-    the score's changes counts against it, whichever way round the score is used.
+    A paper account bets Kelly on a slope of one, and the slope is what that earned over what it
+    expected. This is generalised least squares, so ten assets that move as one count as one
+    observation. The slope is never negative.
     """
 
-    def __init__(self, assets: int, cost_model: CostModel | None) -> None:
-        self.record, self.paper = np.zeros(1, RECORD), np.zeros(assets, PAPER)
-        self.cost_model = cost_model
+    def __init__(self, assets: int) -> None:
+        self.pool, self.views = np.zeros(1, POOL), np.zeros(assets, VIEW)
+        self.paper, self.positions = PaperAccount(assets), np.zeros(assets, POSITION)
 
-    def excess_means(
-        self, decisions: Decisions, score: Floats, volatility: Floats, correlation: Floats | None
-    ) -> Floats:
-        """The posterior mean excess return of each view. `score` is zero for no view."""
-        sharpe, mute_weight = np.empty(score.shape), np.empty(score.shape)
-        scale_scores(self.record, for_kernel(score), for_kernel(volatility), sharpe, mute_weight)
-        kelly: Any = sharpe
+    def sharpe_ratios(
+        self,
+        decisions: Decisions,
+        score: Floats,
+        risk: tuple[Floats, Floats | None],
+        equilibrium: Floats,
+        trading: Floats,
+    ) -> tuple[Floats, Floats]:
+        """What the score adds to each view's Sharpe ratio for one bar, before and after costs.
+
+        `risk` is the volatility and the correlation. `trading` is the cost of a unit traded.
+        """
+        volatility, correlation = risk
+        z_scores, mute_weight = self.z_scores(score, volatility)
+        if not (self.pool["squares"][0] or z_scores.any()):  # no score has ever changed
+            return z_scores, z_scores
+        kelly: Any = z_scores
         if correlation is not None and score.shape[1] > 1:
             correlation = covariance_of(mute_weight, correlation)  # a muted view is no hedge either
             diagonal(correlation)[:] = 1.0
-            kelly = np.linalg.solve(correlation, sharpe[..., None])[..., 0]
-        bets, expected = decisions.to_assets(kelly / volatility), np.vecdot(kelly, sharpe)
+            kelly = np.linalg.solve(correlation, z_scores[..., None])[..., 0]
+        weights, paid = for_kernel(decisions.to_assets(kelly / volatility)), np.empty(len(score))
+        add_costs(self.pool, self.positions, weights, decisions.to_assets(z_scores), trading, paid)
+        expected = np.vecdot(kelly, z_scores), np.vecdot(kelly, equilibrium)
+        earned, bars, variance, premium = self.paper.follow(decisions, weights, *expected)
 
-        bars, slopes = decisions.bars, np.empty(len(score))
-        at_close = bars.config.fill == "close"
-        prior_bars = bars.bars_per_year[decisions.due] / PRIOR_SHARPE**2
-        market = (bars.close if at_close else bars.first_price, bars.cash_returns, at_close)
-        trading = self.cost_model.trading(decisions) if self.cost_model else np.zeros(bets.shape)
-        orders = (decisions.due, for_kernel(bets), decisions.to_assets(sharpe), trading, expected)
-        learn_slopes(self.record, self.paper, market, orders, prior_bars, slopes)
-        return slopes[:, None] * sharpe * volatility
+        prior_bars = decisions.bars.bars_per_year[decisions.due] / PRIOR_SHARPE**2
+        per_unit = bars / (bars + prior_bars) / np.where(bars > 0, variance, 1.0)
+        net = np.maximum(earned - premium - paid, 0) * per_unit
+        gross = np.where(net > 0, net + paid * per_unit, 0.0)
+        return gross[:, None] * z_scores, net[:, None] * z_scores
+
+    def z_scores(self, score: Floats, volatility: Floats) -> tuple[Floats, Floats]:
+        if (added := score.shape[1] - len(self.views)) > 0:  # a signal with legs may add views
+            self.views = np.append(self.views, np.zeros(added, VIEW))
+        z_scores, mute_weight = np.zeros(score.shape), np.zeros(score.shape)
+        scores = for_kernel(score), for_kernel(volatility)
+        standardise_scores(self.pool, self.views, *scores, z_scores, mute_weight)
+        return z_scores, mute_weight
 
 
 @kernel
-def scale_scores(
-    records: Records, scores: Floats, volatility: Floats, scaled: Floats, mute_weight: Floats
+def standardise_scores(
+    pools: Records,
+    views: Records,
+    scores: Floats,
+    volatility: Floats,
+    z_scores: Floats,
+    mute_weight: Floats,
 ) -> None:
-    """Each score over the root mean square so far, and muted on a view that is almost cash.
+    """Each score less its own mean so far, over the pooled root mean square of those differences.
 
-    A T-bill fund's Sharpe ratio is its yield, or the bounce between bid and ask, over next to no
-    risk. Pooled in full, it would pass for an edge in every other asset.
+    A view that is almost cash is muted. A T-bill fund's Sharpe ratio is its yield, or the bounce
+    between bid and ask, over next to no risk, and would pass for an edge in every other asset.
     """
-    record = records[0]
+    pool = pools[0]
     for decision in range(len(scores)):
-        views = total_volatility = 0.0
-        for view in range(scores.shape[1]):
-            score = scores[decision, view]
-            if score != 0:
-                record.squares += score * score
-                total_volatility += volatility[decision, view]
-                views += 1
-        record.scores += views
-        size, quiet = np.sqrt(record.squares / record.scores), CASH_LIKE * total_volatility / views
-        for view in range(scores.shape[1]):
-            score, relative_volatility = scores[decision, view], volatility[decision, view] / quiet
-            clipped = min(max(score / size, -MAX_SCORE), MAX_SCORE)
-            mute_weight[decision, view] = min(relative_volatility, 1.0) ** 4 if views else 1.0
-            scaled[decision, view] = clipped * mute_weight[decision, view] if score else 0.0
+        count = total_volatility = 0.0
+        for place in range(scores.shape[1]):
+            score, view = scores[decision, place], views[place]
+            if not np.isnan(score):
+                view.count += 1
+                view.mean += (score - view.mean) / view.count
+                total_volatility += volatility[decision, place]
+                count += 1
+                if abs(score - view.mean) > ROUNDING * abs(score):
+                    z_scores[decision, place] = score - view.mean
+                    pool.squares += (score - view.mean) ** 2
+                    pool.count += 1
+        size, quiet = np.sqrt(pool.squares / pool.count), CASH_LIKE * total_volatility / count
+        for place in range(scores.shape[1]):
+            if not np.isnan(scores[decision, place]):
+                mute_weight[decision, place] = min(volatility[decision, place] / quiet, 1.0) ** 4
+            if z_scores[decision, place]:
+                clipped = min(max(z_scores[decision, place] / size, -MAX_SCORE), MAX_SCORE)
+                z_scores[decision, place] = clipped * mute_weight[decision, place]
 
 
 @kernel
-def learn_slopes(
-    records: Records,
-    paper: Records,
-    market: tuple[Floats, Floats, bool],
-    orders: tuple[Ints, Floats, Floats, Floats, Floats],
-    prior_bars: Floats,
-    slopes: Floats,
+def add_costs(
+    pools: Records,
+    positions: Records,
+    weights: Floats,
+    z_scores: Floats,
+    trading: Floats,
+    paid: Floats,
 ) -> None:
-    (prices, cash_returns, at_close), (due, bets, scaled_scores, trading, expected) = market, orders
-    record = records[0]
-    for decision in range(len(due)):
-        for bar in range(record.bar, due[decision] + 1):
-            earn(record, paper, prices[bar], cash_returns[bar])
-            fill(record, paper, prices[bar])
-        record.bar = due[decision] + 1
-        shrinkage_factor = record.bars / (record.bars + prior_bars[decision])
-        kept = np.copysign(max(abs(record.earned) - record.paid, 0.0), record.earned)
-        slopes[decision] = shrinkage_factor * kept / record.promised if record.bars else 0.0
+    """Fill `paid` with the costs before each decision, of turning over as much as the scores did.
 
-        record.ordered = expected[decision]
-        order(record, paper, bets[decision], scaled_scores[decision], trading[decision])
-        if at_close:
-            fill(record, paper, prices[due[decision]])
-
-
-@step
-def order(
-    record: Record, paper: Records, bets: Floats, scaled_scores: Floats, trading: Floats
-) -> None:
-    """Pay to turn over as large a share of the book as the scores have changed by.
-
-    The rest of the paper account's trading chases the risk estimates, and is not the signal's.
+    The rest of the paper account's trading follows the risk estimates, and is not the signal's.
     """
-    book_cost = size = change = 0.0
-    for asset in range(len(paper)):
-        position = paper[asset]
-        book_cost += trading[asset] * (abs(position.ordered) + abs(bets[asset]))
-        size += abs(position.scaled_score) + abs(scaled_scores[asset])
-        change += abs(scaled_scores[asset] - position.scaled_score)
-        position.ordered, position.scaled_score = bets[asset], scaled_scores[asset]
-    record.paid += book_cost * change / size if change else 0.0
-
-
-@step
-def earn(record: Record, paper: Records, prices: Floats, cash_return: float) -> None:
-    """Book the return from the last fill to this one."""
-    traded = False
-    for asset in range(len(paper)):
-        position = paper[asset]
-        if position.held and not np.isnan(prices[asset]):
-            record.earned += position.held * (prices[asset] / position.price - 1 - cash_return)
-            traded = True
-    if traded and record.expected > 0:
-        record.promised += record.expected
-        record.bars += 1
-
-
-@step
-def fill(record: Record, paper: Records, prices: Floats) -> None:
-    """Fill the latest orders, wherever there is a price."""
-    for asset in range(len(paper)):
-        position = paper[asset]
-        if not np.isnan(prices[asset]):
-            position.held, position.price = position.ordered, prices[asset]
-            record.expected = record.ordered
+    pool = pools[0]
+    for decision in range(len(paid)):
+        book_cost = size = change = 0.0
+        for asset in range(len(positions)):
+            last, weight = positions[asset], weights[decision, asset]
+            z_score = z_scores[decision, asset]
+            book_cost += trading[decision, asset] * (abs(last.weight) + abs(weight))
+            size += abs(last.z_score) + abs(z_score)
+            change += abs(z_score - last.z_score)
+            last.weight, last.z_score = weight, z_score
+        paid[decision] = pool.paid
+        pool.paid += book_cost * change / size if change else 0.0

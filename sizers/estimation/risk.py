@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from backtester.arrays import Flags, Floats, Ints
+from backtester.sizers.estimation.standardise import Weighting
 
 SINGULAR = 1e-8  # the share of a view's variance that the others leave unexplained
 LEAST_SHRINKAGE = 1e-7
@@ -14,11 +15,11 @@ class RiskEstimate:
     """Estimates by decision and view. A view that is not `known` has unit, unrelated risk."""
 
     def __init__(
-        self, known: Flags, volatility: Floats, deviations: Floats, weights: Floats, due: Ints
+        self, known: Flags, volatility: Floats, deviations: Floats, weighting: Weighting, due: Ints
     ) -> None:
         self.known, self.volatility = known, volatility
-        self.deviations = deviations  # decision × view × bar; weighted, and of unit length
-        self.weights, self.due = weights, due
+        self.deviations = deviations  # decision × view × bar; weighted, and at most of unit length
+        self.weighting, self.due = weighting, due
 
     @cached_property
     def sample_correlation(self) -> Floats:
@@ -30,8 +31,8 @@ class RiskEstimate:
     @cached_property
     def probabilities(self) -> Floats:
         """Decision × bar: each past bar's share of the window."""
-        happened = np.arange(len(self.weights), 0, -1) <= np.maximum(self.due, 1)[:, None]
-        weights = self.weights * happened
+        happened = np.arange(self.deviations.shape[2], 0, -1) <= np.maximum(self.due, 1)[:, None]
+        weights = self.weighting.weights * happened
         return weights / weights.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
 
     @cached_property

@@ -2,162 +2,109 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import lru_cache
+from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 
-from backtester.arrays import Floats, Ints, for_kernel
-from backtester.compiled import step, summing_kernel
-from backtester.contracts import Decisions, Legs, Views
-from backtester.data.cleaning.quality import STALE_BARS
+from backtester.arrays import Flags, Floats, Ints, for_kernel
+from backtester.contracts import Decisions, Legs
 from backtester.errors import number, whole
+from backtester.sizers.estimation.backfill import backfill
 from backtester.sizers.estimation.risk import RiskEstimate
+from backtester.sizers.estimation.standardise import MIN_COVER, Weighting, standardise
 
-DEFAULT_WINDOW = 252
+HalfLife = float | Literal["auto"] | None
+
+TRADING_DAYS = 252
+SHORTEST_WINDOW, LONGEST_WINDOW = 60, 2520  # bars, by default
+RECENT = 20 / TRADING_DAYS  # the half-life of recent risk, as a share of the default window
+SHORTEST_HALF_LIFE = 6  # bars, by default
 HALF_LIVES = 10  # a return older than this many weighs under 0.1%, and is dropped
-MIN_RETURNS = 20
-MIN_COVER = 0.9  # of the longest history in the window; less would understate correlations
-STALE_ALLOWANCE = 100  # bars beyond STALE_BARS, for a price that pauses after every move
+MIN_RETURNS, MIN_MONTHLY_RETURNS = 20, 12
 BATCH_CELLS = 2**18
 NO_LEGS = Legs(np.empty((0, 0, 0), np.int64), np.empty((0, 0, 0)))
 
 
-class Weighting(NamedTuple):
-    weights: Floats  # oldest first
-    roots: Floats
-    min_returns: int
-
-
 class RiskEstimator:
-    """The last `window` returns, discounted if there is a `half_life`, in bars.
+    """Measures the last `window` returns, discounted if there is a `half_life`, both in bars.
 
-    A stated window is waited for. Otherwise estimates begin after 20 returns.
+    A stated window is waited for. The defaults follow the length of a bar, as does a `half_life`
+    of "auto". With neither, `blends_recent` makes each variance half the window's and half recent.
     """
 
-    def __init__(self, window: int | None, half_life: float | None) -> None:
-        self.length, self.min_returns, self.warmup = DEFAULT_WINDOW, MIN_RETURNS, MIN_RETURNS + 1
-        decay = 1.0
-        if half_life is not None:
-            decay = 0.5 ** (1 / number("half_life", half_life, at_least=1, at_most=10_000))
-            self.length = max(math.ceil(HALF_LIVES * half_life), MIN_RETURNS)
+    def __init__(
+        self, window: int | None, half_life: HalfLife, blends_recent: bool = False
+    ) -> None:
+        if half_life not in (None, "auto"):
+            number("half_life", half_life, at_least=1, at_most=10_000)
         if window is not None:
-            self.length = whole("window", window, at_least=2, at_most=100_000)
-            self.min_returns = max(2, min(MIN_RETURNS, self.length // 2))
-            self.warmup = self.length + 1
-        weights = decay ** np.arange(self.length - 1, -1, -1.0)
-        self.weighting = Weighting(weights, np.sqrt(weights), self.min_returns)
+            window = whole("window", window, at_least=2, at_most=100_000)
+        self.settings = window, half_life, blends_recent and window is None and half_life is None
+        self.warmup = (window or MIN_RETURNS) + 1
+
+    def weighting(self, per_year: float) -> Weighting:
+        return weighting_of(*self.settings, round(per_year))
 
     def batches(self, decisions: Decisions) -> Iterator[Decisions]:
-        """Few enough decisions at a time that their windows and covariances stay small."""
+        """Decisions that share a weighting, few enough that their covariances stay small."""
         views = max(decisions.views.score.shape[1], len(decisions.bars.symbols))
-        size = max(1, BATCH_CELLS // (views * max(views, self.length)))
-        for first in range(0, len(decisions.due), size):
-            yield decisions.take(slice(first, first + size))
+        per_year = decisions.bars.bars_per_year[decisions.due].round()
+        changes = (per_year[1:] != per_year[:-1]).nonzero()[0] + 1
+        for start, stop in pairwise([0, *changes.tolist(), len(per_year)]):
+            length = len(self.weighting(per_year[start]).weights)
+            size = max(1, BATCH_CELLS // (views * max(views, length)))
+            for first in range(start, stop, size):
+                yield decisions.take(slice(first, min(first + size, stop)))
 
-    def measure(self, decisions: Decisions) -> RiskEstimate:
-        """The risk of each view, as its legs stand at each decision."""
-        return self.after(decisions.bars.returns, decisions.due, decisions.views)
+    def measure(self, batch: Decisions, every_asset: bool = False) -> RiskEstimate:
+        """The risk of each view, as its legs stand at each decision.
 
-    def after(self, returns: Floats, due: Ints, views: Views) -> RiskEstimate:
-        shape, legs = views.score.shape, NO_LEGS
-        if views.legs is not None:
-            legs = Legs(for_kernel(views.legs.asset, np.int64), for_kernel(views.legs.weight))
-        cover = for_kernel(~np.isnan(views.score))
-        deviations, volatility = np.zeros((*shape, self.length)), np.ones(shape)
-        standardise(returns, due, legs, self.weighting, cover, (deviations, volatility))
-        return RiskEstimate(cover > 0, volatility, deviations, self.weighting.weights, due)
-
-
-@summing_kernel
-def standardise(
-    returns: Floats,
-    due: Ints,
-    legs: Legs,
-    window: Weighting,
-    cover: Floats,
-    estimates: tuple[Floats, Floats],
-) -> None:
-    """For each view whose `cover` is not zero, fill in the estimates, or zero its cover."""
-    deviations, volatility = estimates
-    for decision in range(len(due)):
-        skipped = max(len(window.weights) - due[decision], 0)  # before the first return
-        past = returns[due[decision] + 1 - len(window.weights) + skipped : due[decision] + 1]
-        weights, roots, longest = window.weights[skipped:], window.roots[skipped:], 0.0
-        for view in range(cover.shape[1]):
-            if cover[decision, view]:
-                series = deviations[decision, view, skipped:]
-                add_legs(past, legs, decision, view, series)
-                is_live = drop_stale(series)
-                count, deviation, history = centre(series, weights, roots)
-                usable = is_live and count >= window.min_returns and deviation > 1e-12
-                volatility[decision, view] = deviation
-                cover[decision, view] = history if usable else 0.0
-                longest = max(longest, cover[decision, view])
-        for view in range(cover.shape[1]):
-            if not cover[decision, view] or cover[decision, view] < MIN_COVER * longest:
-                cover[decision, view], volatility[decision, view] = 0.0, 1.0
-                for bar in range(deviations.shape[2]):
-                    deviations[decision, view, bar] = 0.0
+        With `every_asset`, scores on single assets are joined by the listed assets that have none.
+        """
+        bars, due, views = batch.bars, batch.due, batch.views
+        wanted = ~np.isnan(views.score)
+        if every_asset and views.legs is None and views.mean is None:
+            wanted |= bars.listed[due]
+        weighting = self.weighting(bars.bars_per_year[due[0]])
+        return estimate_risk(bars.returns, due, wanted, weighting, views.legs)
 
 
-@step
-def add_legs(returns: Floats, legs: Legs, decision: int, view: int, series: Floats) -> None:
-    for leg in range(max(legs.asset.shape[2], 1)):
-        asset, weight = view, 1.0
-        if len(legs.asset):
-            asset, weight = legs.asset[decision, view, leg], legs.weight[decision, view, leg]
-        for bar in range(len(series) if weight else 0):
-            series[bar] += weight * returns[bar, asset]
+def estimate_risk(
+    returns: Floats, due: Ints, wanted: Flags, weighting: Weighting, legs: Legs | None = None
+) -> RiskEstimate:
+    """The risk of the `wanted` views, decision × view, from the returns up to each row in `due`."""
+    if legs is not None:
+        legs = Legs(for_kernel(legs.asset, np.int64), for_kernel(legs.weight))
+    cover, volatility = for_kernel(wanted), np.ones(wanted.shape)
+    deviations = np.zeros((*wanted.shape, len(weighting.weights)))
+    if standardise(returns, due, legs or NO_LEGS, weighting, cover, (deviations, volatility)):
+        backfill(deviations, cover)
+    return RiskEstimate(cover > 0, volatility, deviations, weighting, due)
 
 
-@step
-def drop_stale(series: Floats) -> bool:
-    """Turn long runs of zero into missing returns. Return False if one is still running."""
-    zeros = 0
-    for bar in range(len(series)):
-        zeros += series[bar] == 0
-    if zeros < STALE_BARS:
-        return True
-    # A T-bill fund, or a thin minute bar, often stands still. It takes longer to prove it stale.
-    pauses = moves = 0
-    for bar in range(1, len(series)):
-        moves += abs(series[bar - 1]) > 0
-        pauses += abs(series[bar - 1]) > 0 and series[bar] == 0
-    too_long, run = STALE_BARS + STALE_ALLOWANCE * max(pauses - 1, 0) // max(moves, 1), 0
-    for bar in range(len(series)):
-        if series[bar] == 0:
-            run += 1
-            if run >= too_long:
-                for stale in range(bar + 1 - too_long, bar + 1):
-                    series[stale] = np.nan
-        elif not np.isnan(series[bar]):
-            run = 0
-    return run < too_long
+@lru_cache(maxsize=64)
+def weighting_of(
+    window: int | None, half_life: HalfLife, blends_recent: bool, per_year: int
+) -> Weighting:
+    length = default_window(per_year)
+    recent = max(RECENT * length, SHORTEST_HALF_LIFE)
+    half_life = recent if half_life == "auto" else half_life
+    min_returns = min(max(per_year, MIN_MONTHLY_RETURNS), MIN_RETURNS)
+    longest_wait = MIN_COVER * per_year
+    if window is not None:
+        length, min_returns, longest_wait = window, max(2, min(MIN_RETURNS, window // 2)), math.inf
+    elif half_life is not None:
+        length = max(math.ceil(HALF_LIVES * half_life), MIN_RETURNS)
+    age = np.arange(length - 1, -1, -1.0)
+    weights = (0.5 ** (1 / half_life) if half_life else 1.0) ** age
+    recent_weights = 0.5 ** (age / recent) if blends_recent else np.empty(0)
+    enough = weights[age < longest_wait].sum()
+    return Weighting(weights, np.sqrt(weights), recent_weights, min_returns, float(enough), True)
 
 
-@summing_kernel
-def centre(series: Floats, weights: Floats, roots: Floats) -> tuple[int, float, float]:
-    """Standardise in place. Return the count, the deviation, and the weight since the first."""
-    count, total, mass, mass_squared = 0, 0.0, 0.0, 0.0
-    for bar in range(len(series)):
-        seen = series[bar] == series[bar]
-        weight = weights[bar] if seen else 0.0
-        count += seen
-        total += weight * (series[bar] if seen else 0.0)
-        mass += weight
-        mass_squared += weight * weight
-    history, bar = mass, 0
-    while bar < len(series) and np.isnan(series[bar]):
-        bar += 1
-    for later in range(bar, len(series) if count < len(series) - bar else 0):
-        history += weights[later] if np.isnan(series[later]) else 0.0
-
-    mean, squares = total / mass, 0.0
-    for bar in range(len(series)):
-        deviation = (series[bar] - mean) * roots[bar]
-        series[bar] = deviation if deviation == deviation else 0.0
-        squares += series[bar] * series[bar]
-    scale = 1 / np.sqrt(squares)
-    for bar in range(len(series)):
-        series[bar] *= scale
-    return count, np.sqrt(squares / (mass - mass_squared / mass)), history
+def default_window(per_year: float) -> int:
+    """A year of bars, or five of monthly ones. Of intraday bars, 252 or a week's if more."""
+    bars = per_year if per_year <= 366 else max(TRADING_DAYS, per_year * 5 / TRADING_DAYS)
+    return round(min(max(bars, SHORTEST_WINDOW), LONGEST_WINDOW))

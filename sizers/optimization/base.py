@@ -14,6 +14,7 @@ from backtester.arrays import Floats
 from backtester.contracts import Bars, Decisions, Legs, Plan
 from backtester.errors import BacktestError, BacktestWarning, ParameterError, number
 from backtester.market.calendar import bar_name
+from backtester.models.equilibrium import MARKET_SHARPE
 from backtester.sizers.estimation.base import DUPLICATES, EstimatingSizer
 from backtester.sizers.estimation.forecaster import Forecaster, Moments
 from backtester.sizers.estimation.risk import RiskEstimate
@@ -28,11 +29,17 @@ from backtester.sizers.optimization.solver import (
     zero_small,
 )
 
+WAIVED = (
+    "A limit asked for a position that no score allowed, and was waived on those bars. "
+    "long_only=False lets a position go against its score."
+)
+
 
 class OptimisingSizer(EstimatingSizer):
     """A subclass says what to optimise, in `objective`, and what it pays, in `charges`."""
 
     needs_means = True
+    market_sharpe = MARKET_SHARPE
 
     def set_limits(self, limits: Any, turnover_penalty: float = 0.0, **defaults: Any) -> None:
         known = [field.name for field in fields(Limits)]
@@ -46,6 +53,11 @@ class OptimisingSizer(EstimatingSizer):
         self.turnover_penalty = number("turnover_penalty", turnover_penalty, at_least=0)
         symbols = [*self.hard_limits.named_symbols(), ANY_OTHER]
         check_feasible([*self.hard_limits.on_positions(symbols)], len(symbols))
+
+    @property
+    def hedges(self) -> bool:
+        """Whether the user has let a bet go against its score, by stating `long_only=False`."""
+        return self.hard_limits.long_only is not None and not self.hard_limits.long_only
 
     def objective(self, moments: Moments, legs: Legs | None, per_year: Floats) -> Objective:
         raise NotImplementedError
@@ -62,7 +74,7 @@ class OptimisingSizer(EstimatingSizer):
     def start(self, bars: Bars) -> None:
         super().start(bars)
         self.cost_model, self.constraints = CostModel(bars), self.constrain(bars.symbols)
-        self.forecaster = Forecaster(len(bars.symbols), self.cost_model)
+        self.forecaster = Forecaster(len(bars.symbols), self.market_sharpe, self.hedges)
         self.leaves_alone = bool(self.turnover_penalty or self.hard_limits.max_turnover)
 
     def warm_up(self, decisions: Decisions) -> None:
@@ -77,12 +89,20 @@ class OptimisingSizer(EstimatingSizer):
 
     def steps(self, decisions: Decisions) -> Iterator[Callable[[Floats], Floats]]:
         for batch, risk in self.measure(decisions):
-            program = self.program(batch, self.moments(batch, risk))
+            moments = self.moments(batch, risk)
+            program = self.program(batch, moments)
             for decision in range(len(batch.due)):
-                if self.hard_limits.max_turnover is None:
-                    yield partial(program.rebalance, decision)
-                else:
-                    yield partial(self.rebalance_within_cap, program, batch, decision)
+                yield partial(self.rebalance, program, batch, moments, decision)
+
+    def rebalance(
+        self, program: QuadraticProgram, batch: Decisions, moments: Moments, row: int, held: Floats
+    ) -> Floats:
+        if self.hard_limits.max_turnover is None:
+            weights = program.rebalance(row, held)
+        else:
+            weights = self.rebalance_within_cap(program, batch, row, held)
+        self.record(batch, moments, row, weights[None])
+        return weights
 
     def rebalance_within_cap(
         self, program: QuadraticProgram, batch: Decisions, decision: int, held: Floats
@@ -103,22 +123,56 @@ class OptimisingSizer(EstimatingSizer):
         return weights
 
     def targets(self, decisions: Decisions, risk: RiskEstimate) -> Floats:
-        program = self.program(decisions, self.moments(decisions, risk))
+        moments = self.moments(decisions, risk)
+        weights = self.optimise(decisions, risk, moments)
+        self.record(decisions, moments, 0, weights)
+        return weights
+
+    def optimise(self, decisions: Decisions, risk: RiskEstimate, moments: Moments) -> Floats:
+        """The weights of a batch of decisions that do not depend on the book held."""
+        program = self.program(decisions, moments)
         return zero_small(program.weights(program.solve_all()))
 
+    def record(self, batch: Decisions, moments: Moments, first: int, weights: Floats) -> None:
+        """Called with the weights of the batch's decisions from `first` on."""
+
     def moments(self, decisions: Decisions, risk: RiskEstimate) -> Moments:
-        return self.forecaster.moments(decisions, risk, self.correlation(risk), self.needs_means)
+        correlation = self.correlation(risk)
+        if not self.needs_means:
+            return self.forecaster.risk_only(decisions, risk, correlation)
+        trading = self.cost_model.trading(decisions)
+        return self.forecaster.moments(decisions, risk, correlation, trading)
 
     def program(self, decisions: Decisions, moments: Moments) -> QuadraticProgram:
         per_year = decisions.bars.bars_per_year[decisions.due]
         objective = self.objective(moments, decisions.views.legs, per_year)
         charges = self.charges(decisions, moments)
-        return QuadraticProgram(objective, self.constraints, charges, self.turnover_penalty)
+        program = QuadraticProgram(objective, self.constraints, charges, self.turnover_penalty)
+        if program.waives_a_limit:
+            self.notes["waived"] = WAIVED
+        return program
 
     def solve(self, mean: Any, cov: Any, rate: float = 0.0, current: Any = None) -> Any:
-        """The weights for these mean returns, covariance and cash rate, all in one unit of time.
+        """The weights for given moments, all in one unit of time, without a backtest.
 
-        `current` is the book held; the default is cash. Labelled input gives a Series.
+        There are no scores, so any asset may be shorted unless a limit forbids it.
+
+        Args:
+            mean: Each asset's expected return. `MinVariance` without a target takes None.
+            cov: The covariance matrix of the returns.
+            rate: The return on cash. Default 0.
+            current: The weights held, for a turnover penalty or limit. The default, None, is cash.
+
+        Returns:
+            A weight per asset: a Series if `mean` or `cov` has labels, and otherwise an array.
+
+        Example:
+            >>> from backtester.sizers import Kelly, MinVariance
+            >>> cov = [[0.04, 0], [0, 0.01]]
+            >>> Kelly(0.5).solve([0.06, 0.03], cov, rate=0.02).round(2).tolist()
+            [0.5, 0.5]
+            >>> MinVariance().solve(None, cov).round(2).tolist()
+            [0.2, 0.8]
         """
         if mean is None and self.needs_means:
             raise ParameterError(f"{self!r} needs each asset's mean return, not None.")
@@ -132,9 +186,8 @@ class OptimisingSizer(EstimatingSizer):
         )
         weights = program.rebalance(0, held)
         if np.isnan(weights[0]) and self.hard_limits.max_turnover and not held.any():
-            weights = program.with_least_turnover(0).rebalance(
-                0, held
-            )  # an invested book has to start
+            # A book that must be invested has to open, whatever the turnover.
+            weights = program.with_least_turnover(0).rebalance(0, held)
         return self.labelled(weights, labels)
 
     def labelled(self, weights: Floats, labels: pd.Index | None) -> Any:

@@ -35,7 +35,8 @@ def read_inputs(
         )
     volatility, correlation, singular = split_covariance(covariance)
     known, rates = np.ones((1, assets), bool), np.array([number("rate", rate)])
-    moments = Moments(known, means[None] - rates, rates, volatility[None], correlation, known * 1.0)
+    excess = means[None] - rates
+    moments = Moments(known, excess, excess, rates, volatility[None], correlation, known * 1.0)
     return moments, held, labels, singular
 
 

@@ -17,7 +17,7 @@ ANY_OTHER = "\0"  # stands for all the assets that no limit names
 
 
 class LimitOptions(TypedDict, total=False):
-    long_only: bool
+    long_only: bool | None
     min_weight: PerAsset
     max_weight: PerAsset
     net_exposure: Range
@@ -52,7 +52,7 @@ Limit = LinearLimit | Bounds
 class Limits:
     """docs/sizers.md describes each."""
 
-    long_only: bool = False
+    long_only: bool | None = None  # False also lets a bet go against its score
     min_weight: PerAsset = None
     max_weight: PerAsset = None
     max_leverage: float | None = None
@@ -62,7 +62,7 @@ class Limits:
     max_turnover: float | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.long_only, bool | np.bool_):
+        if not isinstance(self.long_only, bool | np.bool_ | None):
             raise ParameterError(f"long_only must be True or False, not {self.long_only!r}.")
         for name in ("max_leverage", "max_turnover"):
             if getattr(self, name) is not None:

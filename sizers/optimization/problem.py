@@ -27,6 +27,7 @@ class Objective(NamedTuple):
     risk: Floats
     reward: Floats
     legs: Legs | None = None
+    side: Floats | None = None  # the sign that each bet must have, unless it is zero
     budget: Floats | None = None  # what each view counts for in the net exposure
     target: tuple[Floats, Floats] | None = None  # a row over the views, and what it must equal
 
@@ -82,25 +83,25 @@ class Problem(NamedTuple):
     reward: Floats
     rows: Floats  # decision × sum × view
     sums: Records
+    least: Floats  # the bounds on each view's bet
+    most: Floats
     floor: Floats  # by asset alone, as is the cap
     cap: Floats
     charges: Charges
     turnover_penalty: float  # on half the squared change; `risk` has its quadratic part
 
     def take(self, rows: Any) -> "Problem":
-        batched = (self.known, self.risk, self.reward, self.rows, self.sums)
-        known, risk, reward, matrix, sums = (part[rows] for part in batched)
-        charges = self.charges.take(rows)
-        return self._replace(
-            known=known, risk=risk, reward=reward, rows=matrix, sums=sums, charges=charges
-        )
+        batched = (self.known, self.risk, self.reward, self.rows, self.sums, self.least, self.most)
+        known, risk, reward, matrix, sums, least, most = (part[rows] for part in batched)
+        fixed = (self.floor, self.cap, self.charges.take(rows), self.turnover_penalty)
+        return Problem(known, risk, reward, matrix, sums, least, most, *fixed)
 
 
 def build_problem(
     objective: Objective, constraints: Constraints, charges: Charges, turnover_penalty: float
-) -> tuple[Problem, Floats | None]:
-    """The problem, and its baskets if the views have legs."""
-    known, risk, reward, legs, budget, target = objective
+) -> tuple[Problem, Floats | None, bool]:
+    """The problem, its baskets if the views have legs, and whether the sides waived a limit."""
+    known, risk, reward, legs, side, budget, target = objective
     floor, cap, on_assets, limits = constraints
     baskets = None if legs is None else baskets_of(legs, known, len(floor))
     if turnover_penalty:
@@ -111,18 +112,46 @@ def build_problem(
     rows = np.empty((len(known), count + (target is not None), known.shape[1]))
     sums = np.zeros(rows.shape[:2], SUM)
     rows[:, :count], sums[:, :count] = on_assets if baskets is None else on_assets @ baskets, limits
-    # As with an asset's own floor, a group asks for nothing while none of its members has a view.
-    no_member = ~((known if baskets is None else baskets.any(axis=2)) @ (on_assets != 0).T)
-    lower, upper = sums["lower"][:, :count], sums["upper"][:, :count]
-    lower[no_member & (lower > 0)] = upper[no_member & (upper < 0)] = 0.0
     if budget is not None:
         rows[:, NET_EXPOSURE] = budget
+    least, most = bounds_on_bets(known, side, (floor, cap) if legs is None else (-np.inf, np.inf))
+    # As with an asset's own floor, a limit asks for nothing while none of its members has a view.
+    waive_unreachable(rows[:, :count], sums[:, :count], known, known)
+    waived = side is not None and waive_unreachable(
+        rows[:, :count], sums[:, :count], most > 0, least < 0
+    )
     if target is not None:
         size = np.abs(target[0]).max(axis=1).clip(min=1e-30)  # so that it is met in weights' units
         rows[:, count] = target[0] / size[:, None]
         sums["lower"][:, count] = sums["upper"][:, count] = target[1] / size
     known, risk, reward = for_kernel(known, np.bool_), for_kernel(risk), for_kernel(reward)
-    return Problem(known, risk, reward, rows, sums, floor, cap, charges, turnover_penalty), baskets
+    problem = Problem(
+        known, risk, reward, rows, sums, least, most, floor, cap, charges, turnover_penalty
+    )
+    return problem, baskets, waived
+
+
+def bounds_on_bets(
+    known: Flags, side: Floats | None, limits: tuple[Any, Any]
+) -> tuple[Floats, Floats]:
+    """The user's own bounds take priority over the sides: a `min_weight` asks for a position."""
+    least, most = limits
+    if side is not None:
+        least = np.where(side < 0, least, np.clip(0.0, *limits))
+        most = np.where(side > 0, most, np.clip(0.0, *limits))
+    return for_kernel(np.where(known, least, 0.0)), for_kernel(np.where(known, most, 0.0))
+
+
+def waive_unreachable(rows: Floats, sums: Records, may_buy: Flags, may_short: Flags) -> bool:
+    """Let a sum be zero while no view may move it towards its limit. Return whether any was."""
+    lower, upper = sums["lower"], sums["upper"]
+    if lower.max() <= 0 <= upper.min():
+        return False
+    adds, subtracts, long, short = rows > 0, rows < 0, may_buy[:, None], may_short[:, None]
+    too_high = (lower > 0) & ~(adds & long | subtracts & short).any(axis=2)
+    too_low = (upper < 0) & ~(adds & short | subtracts & long).any(axis=2)
+    lower[too_high] = upper[too_low] = 0.0
+    return bool(too_high.any() or too_low.any())
 
 
 def baskets_of(legs: Legs, known: Flags, assets: int) -> Floats:

@@ -30,12 +30,14 @@ class ScenarioProgram(NamedTuple):
     constraints: Constraints
     charges: Charges
     fraction: float
+    side: Floats | None = None
 
     def take(self, rows: Any) -> "ScenarioProgram":
         return self._replace(
             scenarios=Scenarios(*(part[rows] for part in self.scenarios)),
             legs=self.legs and self.legs.take(rows),
             charges=self.charges.take(rows),
+            side=None if self.side is None else self.side[rows],
         )
 
     def best_weights(self, aversion: float) -> Floats:
@@ -133,5 +135,5 @@ class ScenarioProgram(NamedTuple):
         diagonal(risk)[:] += on_growth * added_variance / self.fraction
         known = known & (diagonal(risk) > 0)
         return QuadraticProgram(
-            Objective(known, risk, reward, self.legs), self.constraints, self.charges
+            Objective(known, risk, reward, self.legs, self.side), self.constraints, self.charges
         )

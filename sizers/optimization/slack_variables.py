@@ -71,7 +71,8 @@ class StandardForm:
         """Of each variable and then each row, for a book that starts from cash."""
         problem, (decisions, rows, size) = self.problem, self.matrix.shape
         lower, upper = np.zeros((decisions, size + rows)), np.full((decisions, size + rows), np.inf)
-        lower[:, : self.views] = -np.inf
+        lower[:, : self.views] = np.where(problem.known, problem.least, -np.inf)
+        upper[:, : self.views] = np.where(problem.known, problem.most, np.inf)
         # An asset without a view gets nothing, whatever its own bounds ask for.
         present = self.baskets[:, self.bounded].any(axis=2)
         floor = np.where(present, problem.floor[self.bounded], -np.inf)

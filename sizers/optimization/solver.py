@@ -35,7 +35,7 @@ class QuadraticProgram:
         charges: Charges,
         turnover_penalty: float = 0.0,
     ) -> None:
-        self.problem, self.baskets = build_problem(
+        self.problem, self.baskets, self.waives_a_limit = build_problem(
             objective, constraints, charges, turnover_penalty
         )
         _, sums, views = self.problem.rows.shape

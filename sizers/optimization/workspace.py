@@ -69,7 +69,7 @@ def initialise(
     unit = 0.0
     for place in range(len(held)):
         asset, known = work.assets[place], problem.known[decision, place]
-        asset.floor, asset.cap = (problem.floor[place], problem.cap[place]) if known else (0.0, 0.0)
+        asset.floor, asset.cap = problem.least[decision, place], problem.most[decision, place]
         asset.weight, asset.held = min(max(start[place], asset.floor), asset.cap), held[place]
         asset.borrow_fee = problem.charges.borrow_fee[decision, place]
         asset.trading = problem.charges.trading[decision, place]

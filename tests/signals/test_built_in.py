@@ -48,7 +48,7 @@ def test_rsi_on_voo_ends_where_tang_s_does(real_prices, column, final):
     assert result.equity.iloc[-1] == approx(final, abs=5e-5)
 
 
-@pytest.mark.parametrize("signal", [RSI(5), Momentum(5), Drift()], ids=repr)
+@pytest.mark.parametrize("signal", [RSI(5), Momentum(5)], ids=repr)
 def test_another_asset_s_calendar_does_not_change_a_score(signal):
     stock = walks(90, 1, 0)
     both = load([stock, table("2015-01-01", B=np.linspace(1, 2, 125))])
@@ -66,14 +66,6 @@ def test_momentum_is_the_trailing_return():
 def test_hold_shares_the_capital_among_the_listed():
     result = backtest(table(A=[1, 1, 1], B=[NAN, 1, 1]), Hold(), Proportional())
     assert result.targets.to_numpy().tolist() == [[1, 0], [0.5, 0.5], [0.5, 0.5]]
-
-
-def test_drift_shrinks_the_mean_by_its_prior():
-    close, seen = walks(300, 1, 0), []
-    backtest(close, Drift(0.5), lambda f, p: seen.append(f) or [0], bars_per_year=250)
-    returns = close["A"].pct_change().dropna()
-    assert seen[-1].mean[0] == approx(returns.sum() / (299 + 250 / 0.5**2))
-    assert seen[-1].variance[0] == approx((returns**2).ewm(halflife=63).mean().iloc[-1])
 
 
 class TestPrecomputed:

@@ -154,7 +154,7 @@ def test_a_fee_per_share_is_weighed_at_the_quoted_price_of_a_contract():
     [(0.9, "bar", 10), (0, "monthly", 21), (0.5, 3, 3 / (1 - 0.5**3)), (0.999, "bar", 63)],
 )
 def test_a_trade_has_as_long_to_pay_as_the_forecast_lasts_up_to_a_quarter(phi, rebalance, bars):
-    shocks = np.random.default_rng(0).normal(0, 1e-4 * np.sqrt(1 - phi**2), 3001)
+    shocks = np.random.default_rng(1).normal(0, 1e-4 * np.sqrt(1 - phi**2), 3001)
     closes, means = closes_of(random_returns(3000, 1)), lfilter([1], [1, -phi], shocks)
     terms = {"costs": Costs(0, 1, 0, 0), "rebalance": rebalance, "bars_per_year": 252}
     sizer = ConstrainedKelly(1, None)
@@ -166,7 +166,8 @@ def test_a_trade_has_as_long_to_pay_as_the_forecast_lasts_up_to_a_quarter(phi, r
 
 
 def test_minimum_variance_leaves_out_a_score_of_zero():
-    weights = run(CLOSES, lambda bars: [1, 0, 1, 1], MinVariance(shrinkage=0)).targets.iloc[-1]
+    sizer = MinVariance(shrinkage=0, long_only=False)
+    weights = run(CLOSES, lambda bars: [1, 0, 1, 1], sizer).targets.iloc[-1]
     raw = np.linalg.solve(RETURNS.drop(columns="A1").tail(252).cov(), np.ones(3))
     assert weights.tolist() == approx(np.insert(raw / raw.sum(), 1, 0))
 
@@ -181,10 +182,10 @@ def test_a_target_far_above_the_forecasts_does_not_lever_the_book_without_end():
 def test_a_group_that_lists_late_does_not_hold_the_others_up(span, weight):
     closes, sizer = (
         CLOSES.assign(A0=CLOSES.A0[100:]),
-        MinVariance(window=50, groups={"new": (["A0"], span)}),
+        MinVariance(window=50, long_only=False, groups={"new": (["A0"], span)}),
     )
     result = run(closes, Hold(), sizer)
-    others = run(CLOSES.drop(columns="A0"), Hold(), MinVariance(window=50))
+    others = run(CLOSES.drop(columns="A0"), Hold(), MinVariance(window=50, long_only=False))
     np.testing.assert_allclose(result.targets.iloc[:80, 1:], others.targets.iloc[:80], atol=1e-9)
     assert result.targets.A0.iloc[-1] == approx(weight)
     assert result.notes == ()

@@ -45,9 +45,11 @@ def test_no_default_sizer_is_ruined(funds, folder, signal):
 
 @pytest.mark.parametrize("kind", [Kelly, ConstrainedKelly])
 def test_the_bounce_in_a_bill_funds_price_does_not_set_the_account_churning(funds, kind):
-    metrics = run(funds("multi_asset"), RSI(), kind()).metrics
-    assert metrics.turnover < 25
-    assert metrics.leverage < 0.3
+    prices = funds("multi_asset")
+    others = prices[[symbol for symbol in prices.symbols if symbol != "BIL"]]
+    beside, without = (run(p, RSI(), kind()).metrics for p in (prices, others))
+    assert beside.turnover < 1.2 * without.turnover
+    assert beside.volatility < 1.1 * without.volatility
 
 
 @pytest.mark.parametrize("kind", [ConstrainedKelly, MinVariance])

@@ -26,6 +26,14 @@ def test_a_window_is_the_sample_covariance_of_its_last_returns():
     pd.testing.assert_frame_equal(ours, RETURNS.tail(100).cov(), rtol=1e-12, atol=0)
 
 
+def test_kellys_default_variance_is_half_the_years_and_half_recent():
+    returns = RETURNS.tail(252)
+    recent = ((returns - returns.mean()) ** 2).ewm(halflife=20).mean().iloc[-1] * 252 / 251
+    volatility = np.sqrt((returns.var() + recent) / 2)
+    expected = returns.corr() * np.outer(volatility, volatility)
+    np.testing.assert_allclose(Kelly(shrinkage=0).covariance(RETURNS), expected, rtol=1e-11)
+
+
 def test_discounting_matches_pandas():
     ours = MinVariance(half_life=30, shrinkage=0).covariance(RETURNS)
     np.testing.assert_allclose(ours, RETURNS.tail(300).ewm(halflife=30).cov().loc[399], rtol=1e-11)
@@ -57,7 +65,8 @@ def test_unusable_returns_are_refused(returns):
 
 
 def test_a_run_sizes_each_bar_on_the_window_that_ends_there():
-    targets = run(closes_of(RETURNS), Hold(), MinVariance(window=50, shrinkage=0)).targets
+    sizer = MinVariance(window=50, shrinkage=0, long_only=False)
+    targets = run(closes_of(RETURNS), Hold(), sizer).targets
     assert len(targets) == 351
     for row in (0, 1, 200, 350):
         weights = np.linalg.solve(RETURNS[row : row + 50].cov(), np.ones(5))
@@ -95,7 +104,8 @@ def test_more_assets_than_bars(kind):
 
 def test_shrinkage_lowers_the_risk_really_run_with_more_assets_than_bars():
     closes = closes_of(random_returns(400, 40))
-    shrunk, raw = (run(closes, Hold(), MinVariance(window=38, shrinkage=s)) for s in (None, 0))
+    sizers = (MinVariance(window=38, shrinkage=s, long_only=False) for s in (None, 0))
+    shrunk, raw = (run(closes, Hold(), sizer) for sizer in sizers)
     assert shrunk.metrics.volatility < 0.5 * raw.metrics.volatility
 
 

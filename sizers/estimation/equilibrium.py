@@ -1,0 +1,60 @@
+"""What each view is expected to earn for its share of the market's risk."""
+
+import numpy as np
+
+from backtester.arrays import Floats, read_only
+from backtester.contracts import Decisions
+from backtester.models.equilibrium import posterior_sharpe
+from backtester.sizers.estimation.paper_account import PaperAccount
+from backtester.sizers.estimation.risk import RiskEstimate
+from backtester.sizers.estimation.window import estimate_risk
+
+
+class Equilibrium:
+    """The means S·C·u, where u is equal weights at unit volatility and S is their Sharpe ratio.
+
+    S starts at the annual `market_sharpe`, and is updated by what u earns.
+    """
+
+    def __init__(self, assets: int, market_sharpe: float) -> None:
+        self.market_sharpe, self.paper = market_sharpe, PaperAccount(assets)
+
+    def sharpe_ratios(
+        self, decisions: Decisions, risk: RiskEstimate, correlation: Floats | None
+    ) -> Floats:
+        """Each view's expected excess return over its volatility, for one bar."""
+        if correlation is None or decisions.views.legs is not None:
+            weights, loadings = market_from_returns(decisions, risk)
+        else:
+            weights, loadings = market_from_covariance(risk, correlation)
+        ones = np.ones(len(weights))
+        earned, bars, _, _ = self.paper.follow(decisions, weights, ones, ones)
+        per_year = decisions.bars.bars_per_year[decisions.due]
+        sharpe: Floats = posterior_sharpe(self.market_sharpe, earned, bars, per_year)
+        return sharpe[:, None] * loadings
+
+
+def market_from_covariance(risk: RiskEstimate, correlation: Floats) -> tuple[Floats, Floats]:
+    """The market's weights at unit volatility, and each asset's correlation with it.
+
+    They come from the matrix that the sizer inverts, so its best book is exactly the market.
+    """
+    exposure = risk.volatility * risk.known
+    covariance = (correlation @ exposure[..., None])[..., 0]
+    volatility = np.sqrt(np.vecdot(covariance, exposure))[:, None]
+    volatility[~(volatility > 0)] = np.inf
+    return risk.known / volatility, covariance / volatility
+
+
+def market_from_returns(decisions: Decisions, risk: RiskEstimate) -> tuple[Floats, Floats]:
+    """The same for any views, from the market's own past returns."""
+    bars, due = decisions.bars, decisions.due
+    rows = slice(max(due[0] - len(risk.weighting.weights), 0), due[-1] + 1)
+    returns, listed = bars.returns[rows], bars.listed[rows]
+    series = np.nansum(returns, axis=1) / np.maximum(listed.sum(axis=1), 1)
+    series[np.isnan(returns).all(axis=1)] = np.nan
+    wanted = np.ones((len(due), 1), bool)
+    market = estimate_risk(read_only(series[:, None]), due - rows.start, wanted, risk.weighting)
+    members = bars.listed[due] * market.known
+    weights = members / np.maximum(members.sum(axis=1, keepdims=True), 1) / market.volatility
+    return weights, (risk.deviations @ market.deviations.mT)[..., 0]

@@ -1,0 +1,169 @@
+"""The kernel that turns each view's past returns into a volatility and standardised deviations."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from backtester.arrays import Floats, Ints
+from backtester.compiled import step, summing_kernel
+from backtester.contracts import Legs
+from backtester.data.cleaning.quality import STALE_BARS
+
+MIN_COVER = 0.9  # of the longest history in the window; less would understate correlations
+STALE_ALLOWANCE = 100  # bars beyond STALE_BARS, for a price that pauses after every move
+
+
+class Weighting(NamedTuple):
+    weights: Floats  # of the window's bars, oldest first
+    roots: Floats
+    recent: Floats  # the weights of the recent variance; empty if it is not blended in
+    min_returns: int
+    enough: float  # the weight of history with which a view joins, however long the others'
+    spans_gaps: bool  # whether the return after a missing one covers the missing bars too
+
+
+@summing_kernel
+def standardise(
+    returns: Floats,
+    due: Ints,
+    legs: Legs,
+    window: Weighting,
+    cover: Floats,
+    estimates: tuple[Floats, Floats],
+) -> bool:
+    """Fill in the estimates of each view whose `cover` is not zero.
+
+    `cover` becomes its share of the longest history, or zero if it has no estimate. Return whether
+    any share is above zero and below MIN_COVER.
+    """
+    deviations, volatility = estimates
+    any_short = False
+    for decision in range(len(due)):
+        skipped = max(len(window.weights) - due[decision], 0)  # before the first return
+        past = returns[due[decision] + 1 - len(window.weights) + skipped : due[decision] + 1]
+        longest = 0.0
+        for view in range(cover.shape[1]):
+            if cover[decision, view]:
+                series = deviations[decision, view, skipped:]
+                add_legs(past, legs, decision, view, series)
+                volatility[decision, view], cover[decision, view] = measure(series, window, skipped)
+                longest = max(longest, cover[decision, view])
+        for view in range(cover.shape[1]):
+            history = cover[decision, view]
+            if history and history >= min(MIN_COVER * longest, window.enough * (1 - 1e-12)):
+                cover[decision, view] = history / longest
+                any_short |= cover[decision, view] < MIN_COVER
+            else:
+                cover[decision, view], volatility[decision, view] = 0.0, 1.0
+                for bar in range(deviations.shape[2]):
+                    deviations[decision, view, bar] = 0.0
+    return any_short
+
+
+@step
+def add_legs(returns: Floats, legs: Legs, decision: int, view: int, series: Floats) -> None:
+    """A basket's returns begin once every leg has one, and are missing where no leg has one."""
+    if not len(legs.asset):
+        for bar in range(len(series)):
+            series[bar] = returns[bar, view]
+        return
+    begins = 0
+    for bar in range(len(series)):
+        series[bar] = np.nan
+    for leg in range(legs.asset.shape[2]):
+        asset, weight = legs.asset[decision, view, leg], legs.weight[decision, view, leg]
+        first = 0
+        while weight and first < len(series) and np.isnan(returns[first, asset]):
+            first += 1
+        begins = max(begins, first)
+        for bar in range(len(series) if weight else 0):
+            total, part = series[bar], weight * returns[bar, asset]
+            series[bar] = part if total != total else total + (part if part == part else 0.0)
+    for bar in range(begins):
+        series[bar] = np.nan
+
+
+@summing_kernel
+def measure(series: Floats, window: Weighting, skipped: int) -> tuple[float, float]:
+    """Standardise in place. Return the volatility of one bar, and the weight of the history.
+
+    The history runs from the first return on. It is zero if there is no estimate.
+    """
+    weights, roots = window.weights[skipped:], window.roots[skipped:]
+    zeros, missing, history, gap_share = 0, 0, 0.0, 0.0
+    for bar in range(len(series)):
+        history += weights[bar]
+        zeros += series[bar] == 0
+        missing += series[bar] != series[bar]
+    if missing:
+        history, gap_share = history_and_gaps(series, weights)
+    if zeros >= STALE_BARS and not drop_stale(series):
+        return 1.0, 0.0
+
+    count, total, mass, mass_squared = 0, 0.0, 0.0, 0.0
+    for bar in range(len(series)):
+        seen = series[bar] == series[bar]
+        weight = weights[bar] if seen else 0.0
+        count += seen
+        total += weight * (series[bar] if seen else 0.0)
+        mass += weight
+        mass_squared += weight * weight
+    mean, squares = total / mass, 0.0
+    recent = mean_square(series, mean, window.recent[skipped:]) if len(window.recent) else 0.0
+    for bar in range(len(series)):
+        deviation = (series[bar] - mean) * roots[bar]
+        series[bar] = deviation if deviation == deviation else 0.0
+        squares += series[bar] * series[bar]
+    scale = 1 / np.sqrt(squares)
+    for bar in range(len(series)):
+        series[bar] *= scale
+
+    variance = (squares + recent * mass) / 2 if len(window.recent) else squares
+    variance /= mass - mass_squared / mass
+    if window.spans_gaps:  # a fund's five returns cover as much time as a coin's seven
+        variance *= 1 - gap_share
+    if count >= window.min_returns and variance > 1e-24:
+        return np.sqrt(variance), history
+    return 1.0, 0.0
+
+
+@summing_kernel
+def mean_square(series: Floats, mean: float, weights: Floats) -> float:
+    squares = mass = 0.0
+    for bar in range(len(series)):
+        seen, deviation = series[bar] == series[bar], series[bar] - mean
+        squares += weights[bar] * (deviation * deviation if seen else 0.0)
+        mass += weights[bar] if seen else 0.0
+    return squares / mass
+
+
+@step
+def history_and_gaps(series: Floats, weights: Floats) -> tuple[float, float]:
+    """The weight of the bars since the first return, and the share of gaps between returns."""
+    history = gaps = pending = 0.0
+    for bar in range(len(series)):
+        if not np.isnan(series[bar]):
+            history, gaps, pending = history + pending + weights[bar], gaps + pending, 0.0
+        elif history:
+            pending += weights[bar]
+    return history + pending, gaps / history
+
+
+@step
+def drop_stale(series: Floats) -> bool:
+    """Turn long runs of zero into missing returns. Return False if one is still running."""
+    # A T-bill fund, or a thin minute bar, often stands still. It takes longer to prove it stale.
+    pauses = moves = 0
+    for bar in range(1, len(series)):
+        moves += abs(series[bar - 1]) > 0
+        pauses += abs(series[bar - 1]) > 0 and series[bar] == 0
+    too_long, run = STALE_BARS + STALE_ALLOWANCE * max(pauses - 1, 0) // max(moves, 1), 0
+    for bar in range(len(series)):
+        if series[bar] == 0:
+            run += 1
+            if run >= too_long:
+                for stale in range(bar + 1 - too_long, bar + 1):
+                    series[stale] = np.nan
+        elif not np.isnan(series[bar]):
+            run = 0
+    return run < too_long

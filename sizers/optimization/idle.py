@@ -1,0 +1,88 @@
+"""Telling when Kelly stopped betting on a signal that still had views, and why."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from backtester.arrays import Floats
+from backtester.contracts import Decisions
+from backtester.market.calendar import YEAR, bar_name
+from backtester.sizers.estimation.forecaster import Moments
+
+LONG_SPELL, LONG_LAST_SPELL = YEAR, YEAR / 4  # a shorter spell in cash is ordinary trading
+REASONS = (
+    "no view had enough returns that vary to estimate its risk",
+    "the signal forecast no return over cash",
+    "the scores had shown no edge after costs, and the market's premium was not on their side",
+    "following the scores would have cost more in trading than they were expected to earn",
+    "the expected returns did not cover the costs and fees, within the limits",
+)
+
+
+@dataclass
+class Spell:
+    """Decisions in a row without a bet. It is dated by those on which the signal had a view."""
+
+    first: int
+    last: int = 0
+    length: int = 0  # nanoseconds
+    reason: int = 0  # at the last of them
+
+
+class IdleSpells:
+    """Follows the decisions whose gross exposure is below `smallest`."""
+
+    def __init__(self, smallest: float) -> None:
+        self.smallest, self.has_bet = smallest, False
+        self.current: Spell | None = None
+        self.longest = Spell(0)
+        self.reasons: tuple[Moments, list[int]] | None = None  # of the latest batch
+
+    def record(self, batch: Decisions, moments: Moments, first: int, weights: Floats) -> None:
+        """Take in the weights of the batch's decisions from `first` on."""
+        for row, gross in enumerate(np.abs(weights).sum(axis=1).tolist(), first):
+            if gross < self.smallest:
+                self.extend(batch, moments, row)
+            else:
+                self.current, self.has_bet = None, True
+
+    def extend(self, batch: Decisions, moments: Moments, row: int) -> None:
+        if self.reasons is None or self.reasons[0] is not moments:
+            self.reasons = moments, reasons_of(batch, moments)
+        if (reason := self.reasons[1][row]) < 0:
+            return
+        bar, instants = int(batch.due[row]), batch.bars.instants
+        spell = self.current = self.current or Spell(bar)
+        spell.last, spell.reason = bar, reason
+        spell.length = int(instants[bar]) - int(instants[spell.first])
+        if spell.length > self.longest.length:
+            self.longest = spell
+
+    def note(self, name: str, batch: Decisions) -> str | None:
+        """On the spell that lasts to the end, or else on the longest, if it is long enough."""
+
+        def day(bar: int) -> str:
+            return bar_name(batch.bars.until(bar + 1).now)
+
+        if self.current and not self.has_bet:
+            return f"{name} never bet: {REASONS[self.current.reason]}."
+        if (spell := self.current) and spell.length >= LONG_LAST_SPELL:
+            return f"{name} stopped betting on {day(spell.first)}: {REASONS[spell.reason]}."
+        if (spell := self.longest).length >= LONG_SPELL:
+            dates = f"from {day(spell.first)} to {day(spell.last)}"
+            return f"{name} did not bet {dates}: {REASONS[spell.reason]}."
+        return None
+
+
+def reasons_of(batch: Decisions, moments: Moments) -> list[int]:
+    """For each decision, the place in REASONS of why it would not bet, or −1 if it has no view."""
+    is_forecast = batch.views.mean is not None
+    has_view = (moments.side != 0) | (moments.known & is_forecast)
+    side = moments.side if moments.keeps_sides else np.sign(moments.before_costs)
+    conditions = [
+        ~has_view.any(axis=1),
+        ~(has_view & moments.known).any(axis=1),
+        (side * moments.before_costs <= 1e-12).all(axis=1),
+        (side * moments.excess <= 0).all(axis=1),
+    ]
+    return np.select(conditions, [-1, 0, 1 if is_forecast else 2, 3], 4).tolist()  # type: ignore[no-any-return]
