@@ -24,6 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Numba's runtime is turned off, since its reference counting costs more than the accounting.
 # So kernels cannot allocate, and work in the arrays that they are given.
 OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+STEP_OPTIONS = {"forceinline": True, "fastmath": {"contract", "nsz"}, **OPTIONS}
 IMPORT = re.compile(r"\nfrom (backtester\S*) import (\([^)]*|.*)")
 
 
@@ -39,8 +40,7 @@ def summing_kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """Compile into each kernel that calls it. Python can call it too, uncompiled."""
-    options = {"forceinline": True, "fastmath": {"contract", "nsz"}, **OPTIONS}
-    return cast(Function, register_jitable(**options)(function))
+    return cast(Function, register_jitable(**STEP_OPTIONS)(function))
 
 
 class KernelCache(FunctionCache):  # type: ignore[misc]

@@ -7,6 +7,8 @@ import pandas as pd
 
 @dataclass(slots=True)
 class Event:
+    """Something that happened on the bar of `time`."""
+
     time: pd.Timestamp
 
 
@@ -25,7 +27,7 @@ class Fill(Event):
 class Stop(Fill):
     """A trade that the sizer did not ask for.
 
-    `reason` is stop_loss, trailing_stop, take_profit, margin_call, delisting or cash_in_lieu.
+    `reason` is the ledger's name for it, such as stop_loss, margin_call or delisting.
     """
 
     reason: str = ""
@@ -43,6 +45,14 @@ class Interest(Event):
 
     kind: str
     symbol: str | None
+    cash: float
+
+
+@dataclass(slots=True)
+class Fee(Event):
+    """A charge on the whole account. `kind` is the ledger's name for it."""
+
+    kind: str
     cash: float
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from backtester.contracts import Costs
-    from backtester.rules import Rule
+    from backtester.engine.rule import Rule
     from backtester.schedules import Schedule
 
 Function = TypeVar("Function", bound=Callable[..., Any])

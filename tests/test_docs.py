@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from backtester.cli import app
-from backtester.engine.state import Event
+from backtester.engine.ledger_events import LedgerEvent
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -48,4 +48,4 @@ def test_the_reference_has_every_public_name_and_command():
 
 def test_the_accounting_page_has_every_line_of_the_ledger():
     page = (ROOT / "docs/accounting.md").read_text("utf-8")
-    assert [event for event in Event if f"`{event.name.lower()}`" not in page] == []
+    assert [event for event in LedgerEvent if f"`{event.name.lower()}`" not in page] == []

@@ -7,9 +7,7 @@ import numpy as np
 from backtester.analysis.weights import column_blocks
 from backtester.arrays import Floats
 from backtester.engine.history import History
-
-COSTS = ("commission", "slippage", "impact")
-FINANCING = ("borrow_fee",)
+from backtester.engine.ledger_events import COSTS, FINANCING
 
 
 class Earnings(NamedTuple):

@@ -4,8 +4,9 @@ from backtester.contracts.bars import Bars
 from backtester.contracts.config import RunConfig
 from backtester.contracts.costs import Costs
 from backtester.contracts.forecast import Forecast, Legs, Views
+from backtester.contracts.orders import Orders, Plan, Status
 from backtester.contracts.signal import BlockSignal, Signal
-from backtester.contracts.sizer import BlockSizer, Decisions, Plan, Portfolio, Sizer
+from backtester.contracts.sizer import BlockSizer, Decisions, Portfolio, Sizer
 from backtester.market.as_of import AsOf
 
 __all__ = [
@@ -17,10 +18,12 @@ __all__ = [
     "Decisions",
     "Forecast",
     "Legs",
+    "Orders",
     "Plan",
     "Portfolio",
     "RunConfig",
     "Signal",
     "Sizer",
+    "Status",
     "Views",
 ]

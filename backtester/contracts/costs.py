@@ -101,6 +101,16 @@ class Costs:
         return cls(0, 0, 0, 0)
 
     @property
+    def commission(self) -> float:
+        """The usual commission, as a fraction of the value traded."""
+        return self.commission_bps * BASIS_POINT
+
+    @property
+    def slippage(self) -> float:
+        """The usual slippage, as a fraction of the value traded."""
+        return self.slippage_bps * BASIS_POINT
+
+    @property
     def trading(self) -> float:
         """The usual cost of a trade, as a fraction of its value."""
         return (self.commission_bps + self.slippage_bps) * BASIS_POINT

@@ -11,7 +11,8 @@ from backtester.contracts.bars import Bars
 from backtester.contracts.component import Component
 from backtester.contracts.config import RunConfig
 from backtester.contracts.forecast import Forecast, Views
-from backtester.contracts.validation import read_forecast, stack_forecasts
+from backtester.contracts.orders import Orders, Plan
+from backtester.contracts.validation import BadAnswer, read_forecast, stack_forecasts
 
 
 class Portfolio(NamedTuple):
@@ -34,12 +35,6 @@ class Decisions(NamedTuple):
 
     def to_assets(self, bets: Floats) -> Floats:
         return self.views.to_assets(bets, len(self.bars.symbols))
-
-
-# Either all the target weights, decision × asset, or a function of (decision, weights held,
-# equity) that the accountant stops to call on each of those bars. NaN weights mean that the
-# solver failed, and the book is held.
-Plan = Floats | Callable[[int, Floats, float], Floats]
 
 
 class Sizer(Component):
@@ -85,6 +80,12 @@ class BlockSizer(Sizer):
         latest = read_forecast(forecast, bars)
         views = stack_forecasts({0: latest}, 1, like=latest)
         plan = self.plan(Decisions(np.array([len(bars) - 1]), views, bars))
-        weights = plan(0, portfolio.weights, portfolio.equity) if callable(plan) else plan[0]
+        orders = Orders.of(plan(0, portfolio.weights, portfolio.equity) if callable(plan) else plan)
+        if orders.is_priced:
+            raise BadAnswer("took limit or stop orders from `size`, which gives weights alone")
+        weights = np.ravel(orders.weights)
+        for unchanged in (orders.status, orders.keep, orders.cancel):
+            if unchanged is not None:
+                weights = np.where(np.ravel(unchanged), portfolio.weights, weights)
         weights = np.where(np.isnan(weights), portfolio.weights, weights)
         return weights if forecast.legs is None else pd.Series(weights, bars.symbols)

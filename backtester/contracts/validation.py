@@ -1,6 +1,6 @@
 """Reading what a user's signal or sizer returns."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -28,17 +28,25 @@ def per_asset(answer: Any, bars: Bars) -> Floats:
     return values
 
 
-def numbers(answer: Any, count: int, each: str) -> Floats:
+def as_floats(answer: Any, shape: tuple[int, ...], wanted: str) -> Floats:
+    """A copy, since the user's code may fill the same array again."""
     try:
-        values = np.array(answer, dtype=float, ndmin=1)
+        values = np.array(answer, ndmin=1)
+        values = values.astype(float, copy=False) if values.dtype.kind in "biufO" else None
     except (TypeError, ValueError):
         values = None
     if answer is None or values is None:
-        raise BadAnswer(f"returned {answer!r:.60}; return one number per {each}")
-    if values.shape != (count,):
-        raise BadAnswer(
-            f"returned shape {np.shape(answer)}; return one number per {each}, shape ({count},)"
-        )
+        raise BadAnswer(f"returned {answer!r:.60}; return {wanted}")
+    if values.shape != shape:
+        raise BadAnswer(f"returned shape {np.shape(answer)}; return {wanted}, shape {shape}")
+    return values
+
+
+def numbers(answer: Any, count: int, each: str) -> Floats:
+    return finite_or_nan(as_floats(answer, (count,), f"one number per {each}"))
+
+
+def finite_or_nan(values: Floats) -> Floats:
     if np.isinf(values).any():
         raise BadAnswer("returned infinity; return finite numbers, or NaN for no view")
     return values
@@ -51,17 +59,37 @@ def read_forecast(forecast: Forecast, bars: Bars) -> Views:
     def per_view(answer: Any) -> Floats:
         return per_asset(answer, bars) if legs is None else numbers(answer, len(legs.asset), "view")
 
-    if forecast.mean is None and forecast.variance is None:
-        return Views(per_view(forecast.score), legs=legs)
-    if forecast.mean is None or forecast.variance is None:
+    return checked_views(Views(forecast.score, forecast.mean, forecast.variance, legs), per_view)
+
+
+def read_block(answer: Any, bars: int, assets: int) -> Views:
+    """A block signal's answer as checked arrays, with NaN in all of them where any has it."""
+    views = answer if isinstance(answer, Views) else Views(answer)
+    shape, legs = (bars, assets), views.legs
+    if legs is not None:
+        shape = (bars, legs.asset.shape[1])
+        if legs.asset.shape != legs.weight.shape or legs.asset.shape[:-1] != shape:
+            raise BadAnswer("returned legs of the wrong shape; give both as bars × views × legs")
+        if not 0 <= legs.asset.min() <= legs.asset.max() < assets:
+            raise BadAnswer(f"returned a leg outside the columns 0 to {assets - 1}")
+    return checked_views(
+        views, lambda table: finite_or_nan(as_floats(table, shape, "bars × views"))
+    )
+
+
+def checked_views(given: Views, read: Callable[[Any], Floats]) -> Views:
+    """`read` turns each of the user's tables into a new array of the right shape."""
+    if given.mean is None and given.variance is None:
+        return Views(read(given.score), legs=given.legs)
+    if given.mean is None or given.variance is None:
         raise BadAnswer("returned half a forecast; give both the mean and the variance")
-    mean, variance = per_view(forecast.mean), per_view(forecast.variance)
+    mean, variance = read(given.mean), read(given.variance)
     if (variance[~np.isnan(mean)] <= 0).any():
         raise BadAnswer("forecast a variance at or below zero; return NaN for no view")
-    score = mean / variance if forecast.score is None else per_view(forecast.score)
+    score = mean / variance if given.score is None else read(given.score)
     no_view = np.isnan(score + mean + variance)
     score[no_view] = mean[no_view] = variance[no_view] = np.nan
-    return Views(score, mean, variance, legs)
+    return Views(score, mean, variance, given.legs)
 
 
 def read_legs(baskets: Any, bars: Bars) -> Legs:

@@ -3,31 +3,20 @@
 from collections.abc import Callable
 from copy import copy
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from backtester.arrays import Floats, Ints, Record, Records, for_kernel, read_only
-from backtester.contracts import Plan, RunConfig
-from backtester.contracts.costs import BASIS_POINT
-from backtester.engine import rulebook
+from backtester.contracts import Orders, Plan, RunConfig
 from backtester.engine.accountant import run_book, run_one_asset
-from backtester.engine.state import (
-    ACCOUNT,
-    ENTRY,
-    POSITION,
-    TOTALS,
-    Journal,
-    Market,
-    Orders,
-    Rulebook,
-    Run,
-)
+from backtester.engine.blocks import NO_PAUSE, Block
+from backtester.engine.extras import ExtraState
+from backtester.engine.state import ACCOUNT, ENTRY, POSITION, TOTALS, Journal, MarketData, Run
+from backtester.errors import DataError
 from backtester.market.tape import Tape
 
 ALL_LISTED = read_only(np.empty((0, 0), bool))
-NO_GROUPS = np.empty((0, 0), np.int64)
-NO_PAUSE = np.empty(0)
 NO_TOTALS, NO_WEIGHTS, NO_LEDGER = np.empty(0, TOTALS), np.empty((0, 0)), np.empty(0, ENTRY)
 
 
@@ -36,43 +25,43 @@ def ledger_for_a_bar(assets: int) -> Records:
     return np.empty(64 * (assets + 1), ENTRY)
 
 
-class Block(NamedTuple):
-    """The bars of one advance, and their orders."""
-
-    bars: range
-    due: Ints | None  # None for every bar, which saves as much memory as the prices take
-    targets: Floats
-    groups: Ints
-
-    @property
-    def orders(self) -> Orders:
-        due = np.arange(self.bars.start, self.bars.stop) if self.due is None else self.due
-        return Orders(due, self.targets, self.groups, NO_PAUSE)
-
-
 class Account:
     """The first pass writes down equity alone. All else comes from replaying the same orders."""
 
     def __init__(
-        self, tape: Tape, config: RunConfig, first: int, capital: float, leaves_alone: bool
+        self, tape: Tape, config: RunConfig, first: int, capital: float, held: Floats | None = None
     ) -> None:
-        self.tape, self.config, self.first, self.stop = tape, config, first, first
-        self.capital, self.leaves_alone, costs = capital, leaves_alone, config.costs
-        self.state, self.book = np.zeros(1, ACCOUNT), np.zeros(len(tape.symbols), POSITION)
-        now = self.now
-        now["commission"] = costs.commission_bps * BASIS_POINT
-        now["slippage"] = costs.slippage_bps * BASIS_POINT
-        now["margin_spread"], now["borrow_fee"] = costs.margin_spread, costs.borrow_fee
-        now["fills_at_close"], now["leaves_alone"] = config.fill == "close", leaves_alone
-        now["first"], now["bar"], now["cash"], now["equity"] = first, first, capital, capital
-        self.rules = None
-        if config.rules or not costs.are_flat:
-            self.rules = (
-                rulebook.terms_of(config.rules),
-                rulebook.contracts_of(config, tape.symbols),
-            )
+        """Open at the close of bar `first`, with `capital` in cash and any contracts `held`."""
+        self.tape, self.config, self.first = tape, config, first
+        self.capital, self.held = capital, held
+        self.reset()
+
+    def reset(self) -> None:
+        """Go back to the moment of opening. Copies made earlier keep their arrays."""
+        config, symbols, first = self.config, self.tape.symbols, self.first
+        self.state, self.book = np.zeros(1, ACCOUNT), np.zeros(len(symbols), POSITION)
+        self.stop, self.ruined, self.closes = first, False, np.empty(self.tape.length - first)
         self.blocks: list[Block] = []
-        self.closes, self.ruined = np.empty(tape.length - first), False  # equity, by bar
+        self.extras: ExtraState | None = None
+        now, costs = self.now, config.costs
+        now["commission"], now["slippage"] = costs.commission, costs.slippage
+        now["margin_spread"], now["borrow_fee"] = costs.margin_spread, costs.borrow_fee
+        now["first"], now["bar"], now["fills_at_close"] = first, first, config.fill == "close"
+        now["cash"] = now["equity"] = self.capital
+        if config.rules or not costs.are_flat:
+            self.extras = ExtraState(config, symbols)
+            now["checks_cash"], now["borrow_fee"] = True, self.extras.assets["borrow_fee"].max()
+        if self.held is not None:
+            self.take_holdings(self.held)
+
+    def take_holdings(self, held: Floats) -> None:
+        self.book["shares"] = held * self.multipliers()
+        self.book["price"] = np.nan_to_num(self.tape.quoted_close[self.first])
+        equity = self.now["equity"] = self.capital + self.position_values().sum()
+        if not equity > 0:
+            raise DataError(
+                f"The holdings and cash are worth {equity:,.2f}, so nothing can be sized."
+            )
 
     @property
     def now(self) -> Record:
@@ -82,49 +71,99 @@ class Account:
         self, stop: int, due: Ints, plan: Plan, groups: Ints, ledger: Records = NO_LEDGER
     ) -> None:
         """Run the bars up to `stop`, with decisions on those that are `due`."""
-        first, self.now["entries"] = self.stop, 0
+        now, bars = self.now, range(self.stop, stop)
+        now["entries"] = now["decision"] = 0
         if stop - self.first > len(self.closes):  # only a stream outgrows it
             self.closes = np.resize(self.closes, 2 * (stop - self.first))
         journal = Journal(self.first, self.closes, NO_TOTALS, NO_WEIGHTS, ledger)
-        if callable(plan):
-            assets, equity = len(self.book), self.state["equity"]
-            orders = Orders(due, np.zeros((len(due), assets)), groups, np.empty(assets))
-            run_bars, decision = self.loop(orders, journal, stop), 0
-            while run_bars():
-                orders.targets[decision] = plan(decision, orders.held.copy(), equity.item())
-                decision += 1
+        if isinstance(plan, np.ndarray):
+            block = Block(bars, due, for_kernel(plan), groups)
         else:
-            orders = Orders(due, for_kernel(plan), groups, NO_PAUSE)
-            self.loop(orders, journal, stop)()
-        self.stop, self.ruined = int(self.now["bar"]), not self.now["equity"] > 0
-        bars, used = range(first, self.stop), int(self.now["decision"])  # ruin leaves some unused
-        kept = None if used == len(bars) else due[:used]
-        self.blocks.append(Block(bars, kept, orders.targets[:used], groups[:used]))
+            block = Block(bars, due, np.zeros((len(due), len(self.book))), groups)
+        if callable(plan):
+            block = self.run_with_pauses(block, plan, journal)
+        else:
+            if isinstance(plan, Orders):
+                block = block.with_orders(slice(None), plan, self.tape)
+            self.loop(block, journal)()
+        self.keep(block)
 
-    def loop(self, orders: Orders, journal: Journal, stop: int) -> Callable[[], bool]:
-        """The compiled loop, bound to this account and these bars."""
-        tape, rules = self.tape, None
+    def run_with_pauses(
+        self, block: Block, plan: Callable[[int, Floats, float], Floats | Orders], journal: Journal
+    ) -> Block:
+        held, equity, targets = np.empty(len(self.book)), self.state["equity"], block.targets
+        run_bars, decision = self.loop(block, journal, held), 0
+        while run_bars():
+            answer = plan(decision, held.copy(), equity.item())
+            if not isinstance(answer, Orders):
+                targets[decision] = answer
+            elif (grown := block.with_orders(decision, answer, self.tape)) is not block:
+                block, run_bars = grown, self.loop(grown, journal, held)
+            decision += 1
+        return block
+
+    def keep(self, block: Block) -> None:
+        """Take note of a block that has just been run."""
+        now = self.now
+        self.stop, self.ruined = int(now["bar"]), not now["equity"] > 0
+        self.blocks.append(block.as_run(self.stop, int(now["decision"])))
+
+    def loop(self, block: Block, journal: Journal, held: Floats = NO_PAUSE) -> Callable[[], bool]:
+        """The compiled loop, bound to this account and this block."""
+        tape = self.tape
         opens, dividends, splits = map(tape.quoted_or_empty, ("open", "dividends", "splits"))
         listed = tape.listed if tape.has_gaps else ALL_LISTED
-        market = Market(
+        market = MarketData(
             tape.instants, tape.rate, tape.quoted_close, opens, dividends, splits, listed
         )
-        if self.rules:
-            high, low, volume = map(tape.quoted_or_empty, ("high", "low", "volume"))
-            bars = slice(self.stop, stop)
-            deposits = rulebook.deposits_due(self.config.rules, tape, self.first, bars)
-            rules = Rulebook(*self.rules, high, low, volume, deposits, self.stop)
-        self.now["decision"] = 0
+        if self.extras is None and len(block.prices):
+            self.extras = ExtraState(self.config, tape.symbols)
+        extras = self.extras and self.extras.for_bars(tape, self.first, block.bars, block.prices)
+        run = Run(market, block.for_kernel(held), journal, block.bars.stop)
         kernel = run_book if len(self.book) > 1 else run_one_asset
-        return partial(kernel, self.state, self.book, Run(market, orders, journal, stop), rules)
+        return partial(kernel, self.state, self.book, run, extras)
+
+    def rerunner(self) -> Callable[[Floats], Floats | None]:
+        """A function from other weights, for the same decisions, to the equity that they give.
+
+        It is for a run of one block without extras, where setting up takes longer than the
+        accounting. It gives None on ruin, and each answer lasts until the next call.
+        """
+        again, (block,) = self.reopened(), self.blocks
+        block = Block(block.bars, block.due, np.empty_like(block.targets), block.groups)
+        run_bars = again.loop(
+            block, Journal(self.first, again.closes, NO_TOTALS, NO_WEIGHTS, NO_LEDGER)
+        )
+        # As bytes, since NumPy copies records a field at a time.
+        state, book = again.state.view(np.uint8), again.book.view(np.uint8)
+        opening, now, equity = (
+            (state.copy(), book.copy()),
+            again.now,
+            again.closes[: len(block.bars)],
+        )
+
+        def rerun(weights: Floats) -> Floats | None:
+            block.targets[:] = weights
+            state[:], book[:] = opening
+            run_bars()
+            return equity if now["equity"] > 0 else None
+
+        return rerun
 
     def multipliers(self) -> Floats:
-        return self.rules[1]["multiplier"] if self.rules else np.ones(len(self.book))
+        return self.extras.multipliers if self.extras else np.ones(len(self.book))
 
     def holdings(self) -> Floats:
         """Shares, or contracts where there is a multiplier."""
         shares: Floats = self.book["shares"]
         return shares / self.multipliers()
+
+    def position_values(self) -> Floats:
+        return np.array(self.book["shares"] * self.book["price"], float)
+
+    def notes(self) -> list[str]:
+        """What the rules have to say of the run so far."""
+        return list(dict.fromkeys(note for rule in self.config.rules for note in rule.notes(self)))
 
     def frozen(self) -> Self:
         """The account so far, whatever bars come later."""
@@ -132,15 +171,18 @@ class Account:
         frozen.blocks = self.blocks.copy()
         return frozen
 
+    def reopened(self, config: RunConfig | None = None) -> "Account":
+        return Account(self.tape, config or self.config, self.first, self.capital, self.held)
+
     def equity(self) -> Floats:
         return self.closes[: self.stop - self.first]
 
     def replay(self, totals: Records, weights: Floats, ledger: Records) -> "Account":
-        again = Account(self.tape, self.config, self.first, self.capital, self.leaves_alone)
+        again = self.reopened()
         journal = Journal(self.first, again.closes, totals, weights, ledger)
         for block in self.blocks:
-            again.loop(block.orders, journal, block.bars.stop)()
-            again.stop = block.bars.stop
+            again.now["decision"] = 0
+            again.loop(block, journal)()
         return again
 
     def bar_totals(self) -> tuple[Records, Floats]:
@@ -156,18 +198,23 @@ class Account:
         return self.in_contracts(ledger)
 
     def in_contracts(self, ledger: Records) -> Records:
-        if self.rules:
+        if self.extras:
             ledger["shares"] /= self.multipliers()[ledger["asset"]]
         return ledger
 
     def without_rules(self) -> "Account | None":
         """The same orders, with no stop, band or margin to overrule them. None if there is none."""
-        kept = tuple(r for r in self.config.rules if not isinstance(r, rulebook.OVERRULING))
+        kept = tuple(rule for rule in self.config.rules if not rule.overrules)
         if len(kept) == len(self.config.rules):
             return None
-        config = self.config._replace(rules=kept)
-        other = Account(self.tape, config, self.first, self.capital, self.leaves_alone)
+        other = self.reopened(self.config._replace(rules=kept))
+        journal = Journal(self.first, other.closes, NO_TOTALS, NO_WEIGHTS, NO_LEDGER)
         for block in self.blocks:
-            if not other.ruined:
-                other.advance(block.bars.stop, block.orders.due, block.targets, block.groups)
+            if other.ruined:
+                break
+            if len(block.status) or len(block.actions):  # the loop then writes to the targets
+                block = block._replace(targets=block.targets.copy())
+            other.now["decision"] = 0
+            other.loop(block, journal)()
+            other.keep(block)
         return other

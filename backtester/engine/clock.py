@@ -3,8 +3,9 @@
 import numpy as np
 
 from backtester.arrays import Ints, Records
-from backtester.contracts import Bars, BlockSignal, BlockSizer, Decisions, Views
-from backtester.engine.account import NO_GROUPS, NO_LEDGER, Account
+from backtester.contracts import Bars, BlockSignal, BlockSizer, Decisions, Orders, Views
+from backtester.engine.account import NO_LEDGER, Account
+from backtester.engine.blocks import NO_GROUPS
 from backtester.engine.groups import linked_assets
 from backtester.engine.history import History
 from backtester.errors import DataError
@@ -23,9 +24,17 @@ class Clock:
         self.bar = 0
         self.first_view: int | None = None
         self.account: Account | None = None
-        self.opened: Account | None = None  # to take over, in place of a new one
+        self.resumed: Account | None = None  # to take over, in place of a new one
+        self.anchor = 0  # the bar on which this clock's schedule began
         self.views: list[Views] = []  # on every bar since the first view
         self.last_legs: Ints | None = None
+
+    def resume(self, account: Account, last_legs: Ints | None = None) -> None:
+        """Trade this account on from where it stands, with a schedule that begins there.
+
+        `last_legs` are the baskets that it holds, which must be closed together.
+        """
+        self.resumed, self.last_legs = account, last_legs
 
     def run(self, start: int, stop: int, ledger: Records = NO_LEDGER) -> None:
         """Advance to bar `stop`. The account opens on bar `start`, or as soon after as it can."""
@@ -54,14 +63,21 @@ class Clock:
                 self.sizer.warm_up(early)
             if opening >= len(bars):
                 return
-            self.account = self.opened or self.open_account(opening)
+            self.account = self.resumed or self.open_account(opening)
+            self.anchor = self.account.stop
 
-        decisions = self.decisions(views, bars, self.account.first, self.account.stop, len(bars))
+        decisions = self.decisions(views, bars, self.anchor, self.account.stop, len(bars))
         plan = self.sizer.plan(decisions) if len(decisions.due) else np.empty((0, 0))
+        if getattr(self.sizer, "leaves_alone", False) and callable(solve := plan):
+            plan = lambda i, held, equity: Orders.from_solver(solve(i, held, equity), held)  # noqa: E731
+        elif callable(inner := plan) and hasattr(self.sizer, "inner"):
+            plan = lambda *state: Orders.from_solver(inner(*state))  # noqa: E731
+        elif isinstance(plan, np.ndarray) and plan.size and np.isnan(plan[:, 0].sum()):
+            plan = Orders.from_solver(plan)
         self.account.advance(len(bars), decisions.due, plan, self.groups(decisions), ledger)
 
     def open_account(self, bar: int) -> Account:
-        return Account(self.tape, self.tape.config, bar, self.capital, self.sizer.leaves_alone)
+        return Account(self.tape, self.tape.config, bar, self.capital)
 
     def decisions(self, views: Views, bars: Bars, anchor: int, first: int, stop: int) -> Decisions:
         rebalance = self.tape.config.rebalance
@@ -105,11 +121,7 @@ class Clock:
                 f"The solver found no weights for {self.sizer!r} on {failures} bar(s), and the "
                 "book was held. The ledger lists them."
             )
-        if unpaid := self.account.now["unpaid"]:
-            notes.append(
-                f"The money ran out: {unpaid} withdrawal(s) exceeded the account and were not "
-                "paid. The ledger lists them."
-            )
+        notes += self.account.notes()
         if self.account.ruined:
             notes.append(f"The account was ruined on {self.tape.bar_name(self.account.stop - 1)}.")
         return notes

@@ -4,18 +4,20 @@ import numpy as np
 
 from backtester.arrays import Floats, Record, Records
 from backtester.compiled import step
-from backtester.engine.ledger import DUST, leader, remark
-from backtester.engine.orders import equity_after_costs, funding, is_a_trade
-from backtester.engine.state import Event, Rulebook
-from backtester.engine.trades import in_lots, trade
+from backtester.engine.hooks import round_shares, with_extras
+from backtester.engine.ledger import DUST, first_leg, log_notice
+from backtester.engine.ledger_events import LedgerEvent
+from backtester.engine.quantities import equity_after_costs, funding, is_a_trade
+from backtester.engine.state import Extras
+from backtester.engine.trades import trade
 
 
 @step
 def mark(account: Record, book: Records, prices: Floats) -> bool:
-    """Value the book at this bar's prices, or the last ones. Return whether all can trade."""
+    """Value the book at these prices, or the last ones. Return whether all can trade."""
     equity, all_ready = account.cash, True
     for asset in range(len(book)):
-        position, price = book[asset], prices[account.bar, asset]
+        position, price = book[asset], prices[asset]
         priced = not np.isnan(price)
         if priced:
             position.price = price
@@ -28,12 +30,12 @@ def mark(account: Record, book: Records, prices: Floats) -> bool:
 
 @step
 def fill(
+    extras: Extras | None,
     account: Record,
     book: Records,
     prices: Floats,
     ledger: Records,
-    rules: Rulebook | None,
-    event: Event,
+    cause: LedgerEvent,
 ) -> None:
     """Move each position that can trade to its target weight of the equity left after costs."""
     all_ready = mark(account, book, prices)
@@ -41,9 +43,9 @@ def fill(
         return
     if not all_ready:
         keep_legs_together(book)
-    equity = equity_after_costs(account, book, rules)
-    if rules is not None or not all_ready:
-        pay_as_far_as_cash_goes(account, book, ledger, rules, equity)
+    equity = equity_after_costs(extras, account, book)
+    if account.checks_cash or not all_ready:
+        scale_purchases(extras, account, book, ledger, equity)
 
     account.waiting = False
     for asset in range(len(book)):
@@ -51,9 +53,8 @@ def fill(
         if position.ready:
             position.waiting, position.partial = position.partial, False
             if is_a_trade(position):
-                trade(account, position, ledger, rules, event, asset, position.order)
-            if rules is not None:
-                note_rounding(account, position, ledger, rules, asset, equity)
+                trade(extras, account, position, ledger, cause, asset, position.order)
+            record_shortfall(extras, account, position, ledger, asset, equity)
         account.waiting |= position.waiting
 
 
@@ -64,37 +65,35 @@ def keep_legs_together(book: Records) -> None:
         book[asset].flag = False
     for asset in range(len(book)):
         position = book[asset]
-        leader(book, asset).flag |= position.waiting and not position.ready
+        first_leg(book, asset).flag |= position.waiting and not position.ready
     for asset in range(len(book)):
-        book[asset].ready &= not leader(book, asset).flag
+        book[asset].ready &= not first_leg(book, asset).flag
 
 
 @step
-def pay_as_far_as_cash_goes(
-    account: Record, book: Records, ledger: Records, rules: Rulebook | None, equity: float
+def scale_purchases(
+    extras: Extras | None, account: Record, book: Records, ledger: Records, equity: float
 ) -> None:
-    """Scale the purchases down alike. The rest waits if a sale does, and is cut if not."""
-    funded, sale_waits = funding(account, book, rules, equity)
+    """Scale the purchases down to the cash. The rest waits if a sale does, and is cut if not."""
+    funded, sale_waits = funding(extras, account, book, equity)
     for asset in range(len(book) if funded < 1 else 0):
         position = book[asset]
-        if position.ready and leader(book, asset).purchase > 0:
-            position.order *= funded
-            if rules is not None:
-                position.order = in_lots(rules, asset, position.order)
+        if position.ready and first_leg(book, asset).purchase > 0:
+            position.order = round_shares(extras, position.order * funded, asset)
             position.partial |= sale_waits
             if not position.partial:
-                remark(account, ledger, Event.CUT, asset)
+                log_notice(account, ledger, LedgerEvent.CUT, asset)
 
 
-@step
-def note_rounding(
-    account: Record, position: Record, ledger: Records, rules: Rulebook, asset: int, equity: float
+@with_extras()
+def record_shortfall(
+    extras: Extras, account: Record, position: Record, ledger: Records, asset: int, equity: float
 ) -> None:
-    contract = rules.contracts[asset]
+    state = extras.assets[asset]
     unbought = position.target * equity - position.shares * position.price
-    contract.unbought = unbought if abs(unbought) > 10 * DUST * equity else 0.0
-    if contract.too_small:
-        remark(account, ledger, Event.REJECTED, asset)
+    state.unbought = unbought if abs(unbought) > 10 * DUST * equity else 0.0
+    if state.rejected:
+        log_notice(account, ledger, LedgerEvent.REJECTED, asset)
 
 
 @step
@@ -103,4 +102,4 @@ def announce_waits(account: Record, book: Records, ledger: Records) -> None:
         for asset in range(len(book)):
             if book[asset].waiting and not book[asset].announced:
                 book[asset].announced = True
-                remark(account, ledger, Event.WAIT, asset)
+                log_notice(account, ledger, LedgerEvent.WAIT, asset)

@@ -9,9 +9,8 @@ import pandas as pd
 from backtester.arrays import Flags, Floats, Ints, Records
 from backtester.contracts import Views
 from backtester.engine.account import NO_LEDGER, NO_TOTALS, NO_WEIGHTS, Account
-from backtester.engine.state import Event
+from backtester.engine.ledger_events import NAMES
 from backtester.market import calendar
-from backtester.rules import Deposits
 
 
 class History:
@@ -21,7 +20,7 @@ class History:
     ruined before it. `rows` of them are the account's.
     """
 
-    events = tuple(event.name.lower() for event in Event)
+    events = NAMES
 
     def __init__(self, account: Account, views: list[Views], first_view: int) -> None:
         self.account, self.tape = account, account.tape
@@ -73,7 +72,7 @@ class History:
 
     @property
     def has_deposits(self) -> bool:
-        return any(isinstance(rule, Deposits) for rule in self.config.rules)
+        return any(rule.moves_capital for rule in self.config.rules)
 
     @cached_property
     def deposits(self) -> Floats:
@@ -133,7 +132,9 @@ class History:
     @cached_property
     def decisions(self) -> Ints:
         """The rows on which the sizer set targets."""
-        return np.concatenate([block.orders.due for block in self.account.blocks]) - self.bars.start
+        return (
+            np.concatenate([block.decision_bars for block in self.account.blocks]) - self.bars.start
+        )
 
     @cached_property
     def last_decision(self) -> Ints:
@@ -142,18 +143,15 @@ class History:
 
     @cached_property
     def targets(self) -> Floats:
-        """The weights last decided. Where the solver failed, those that were held."""
+        """The weights last decided. Where no order was placed, those that stood."""
         blocks = [block.targets for block in self.account.blocks if len(block.targets)]
         targets = np.concatenate(blocks)
-        if (failed := np.isnan(targets[:, 0])).any():
-            targets[failed] = self.weights[self.decisions[failed]]
         return targets if len(targets) == len(self.equity) else targets[self.last_decision]
 
     @cached_property
     def holdings(self) -> Floats:
         """What each position is worth at the last close, even in ruin."""
-        book = self.account.replay(NO_TOTALS, NO_WEIGHTS, NO_LEDGER).book
-        return np.array(book["shares"] * book["price"], float)
+        return self.account.replay(NO_TOTALS, NO_WEIGHTS, NO_LEDGER).position_values()
 
     @cached_property
     def signal_time(self) -> pd.DatetimeIndex:

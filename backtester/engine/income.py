@@ -2,15 +2,15 @@
 
 from backtester.arrays import DAY, Record, Records
 from backtester.compiled import step
-from backtester.engine.ledger import DUST, credit, exchange, note
-from backtester.engine.state import NO_PRICE, WHOLE_ACCOUNT, Event, Market, Rulebook
-from backtester.engine.stops import adjust_stops
-from backtester.engine.trades import in_lots
+from backtester.engine.hooks import on_accrual, on_corporate_action, with_extras
+from backtester.engine.ledger import DUST, credit, exchange, log_line
+from backtester.engine.ledger_events import LedgerEvent
+from backtester.engine.state import NO_PRICE, WHOLE_ACCOUNT, Extras, MarketData
 
 
 @step
 def accrue(
-    account: Record, book: Records, market: Market, ledger: Records, rules: Rulebook | None
+    extras: Extras | None, account: Record, book: Records, market: MarketData, ledger: Records
 ) -> None:
     """Simple interest on the last close's balances, actual/365, at the rate known then."""
     last = account.bar - 1
@@ -19,20 +19,26 @@ def accrue(
     if account.cash < -10 * DUST * account.equity:
         account.financing -= account.cash * account.margin_spread * years
         interest = account.cash * (rate + account.margin_spread) * years
-        credit(account, ledger, Event.MARGIN_INTEREST, WHOLE_ACCOUNT, interest)
+        credit(account, ledger, LedgerEvent.MARGIN_INTEREST, WHOLE_ACCOUNT, interest)
     elif rate and account.cash > 10 * DUST * account.equity:
-        credit(account, ledger, Event.INTEREST, WHOLE_ACCOUNT, account.cash * rate * years)
-    if rules is not None or account.borrow_fee:
+        credit(account, ledger, LedgerEvent.INTEREST, WHOLE_ACCOUNT, account.cash * rate * years)
+    if account.borrow_fee:
         for asset in range(len(book)):
-            fee = account.borrow_fee if rules is None else rules.contracts[asset].borrow_fee
+            fee = borrow_fee(extras, account, asset)
             fee *= max(-book[asset].shares, 0.0) * book[asset].price * years
             account.financing += fee
-            credit(account, ledger, Event.BORROW_FEE, asset, -fee)
+            credit(account, ledger, LedgerEvent.BORROW_FEE, asset, -fee)
+    on_accrual(extras, account, years)
+
+
+@with_extras(otherwise=lambda extras, account, asset: account.borrow_fee)
+def borrow_fee(extras: Extras, account: Record, asset: int) -> float:
+    return float(extras.assets[asset].borrow_fee)
 
 
 @step
 def apply_corporate_actions(
-    account: Record, book: Records, market: Market, ledger: Records, rules: Rulebook | None
+    extras: Extras | None, account: Record, book: Records, market: MarketData, ledger: Records
 ) -> None:
     """Splits, then dividends, then delistings. Targets are weights, so a split leaves them be."""
     bar = account.bar
@@ -42,21 +48,16 @@ def apply_corporate_actions(
             issued = position.shares * (ratio - 1)
             position.shares += issued
             position.price /= ratio
-            note(account, ledger, Event.SPLIT, asset, issued, NO_PRICE, 0.0)
-            if rules is not None:
-                adjust_stops(rules.contracts[asset], ratio, 0.0)
-                fraction = position.shares - in_lots(rules, asset, position.shares)
-                if abs(fraction) > DUST * abs(position.shares):
-                    exchange(account, position, ledger, Event.CASH_IN_LIEU, asset, -fraction)
+            log_line(account, ledger, LedgerEvent.SPLIT, asset, issued, NO_PRICE, 0.0)
+            on_corporate_action(extras, account, book, ledger, asset, ratio, 0.0)
     for asset in range(len(book) if len(market.dividends) else 0):
         position, dividend = book[asset], market.dividends[bar, asset]
         if dividend and position.shares:
             position.price -= dividend  # or it would count twice until the next price
-            credit(account, ledger, Event.DIVIDEND, asset, position.shares * dividend)
-            if rules is not None:
-                adjust_stops(rules.contracts[asset], 1.0, dividend)
+            credit(account, ledger, LedgerEvent.DIVIDEND, asset, position.shares * dividend)
+            on_corporate_action(extras, account, book, ledger, asset, 1.0, dividend)
     for asset in range(len(book) if len(market.listed) else 0):
         position = book[asset]
         if position.shares and not market.listed[bar, asset]:
-            exchange(account, position, ledger, Event.DELISTING, asset, -position.shares)
+            exchange(account, position, ledger, LedgerEvent.DELISTING, asset, -position.shares)
             position.target, position.waiting = 0.0, False

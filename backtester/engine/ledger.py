@@ -2,16 +2,17 @@
 
 from backtester.arrays import Record, Records
 from backtester.compiled import step
-from backtester.engine.state import NO_PRICE, Event
+from backtester.engine.ledger_events import LedgerEvent
+from backtester.engine.state import NO_PRICE
 
 DUST = 1e-13  # a relative difference this small is rounding, not a trade or a loan
 
 
 @step
-def note(
+def log_line(
     account: Record,
     ledger: Records,
-    event: Event,
+    event: LedgerEvent,
     asset: int,
     shares: float,
     price: float,
@@ -26,27 +27,32 @@ def note(
 
 
 @step
-def remark(account: Record, ledger: Records, event: Event, asset: int) -> None:
+def log_notice(account: Record, ledger: Records, event: LedgerEvent, asset: int) -> None:
     """Record something that moved nothing."""
-    note(account, ledger, event, asset, 0.0, NO_PRICE, 0.0)
+    log_line(account, ledger, event, asset, 0.0, NO_PRICE, 0.0)
 
 
 @step
-def credit(account: Record, ledger: Records, event: Event, asset: int, cash: float) -> None:
+def credit(account: Record, ledger: Records, event: LedgerEvent, asset: int, cash: float) -> None:
     account.cash += cash
     if abs(cash) > 0:
-        note(account, ledger, event, asset, 0.0, NO_PRICE, cash)
+        log_line(account, ledger, event, asset, 0.0, NO_PRICE, cash)
 
 
 @step
 def exchange(
-    account: Record, position: Record, ledger: Records, event: Event, asset: int, shares: float
+    account: Record,
+    position: Record,
+    ledger: Records,
+    event: LedgerEvent,
+    asset: int,
+    shares: float,
 ) -> None:
     """Buy or sell shares at the position's last price."""
     cash = -shares * position.price
     position.shares += shares
     account.cash += cash
-    note(account, ledger, event, asset, shares, position.price, cash)
+    log_line(account, ledger, event, asset, shares, position.price, cash)
 
 
 @step
@@ -55,6 +61,6 @@ def weight(account: Record, position: Record) -> float:
 
 
 @step
-def leader(book: Records, asset: int) -> Record:
-    """The first position of the asset's group."""
+def first_leg(book: Records, asset: int) -> Record:
+    """The first position of the asset's group, which keeps what concerns the whole group."""
     return book[book[asset].group if len(book) > 1 else 0]

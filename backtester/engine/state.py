@@ -4,18 +4,21 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from backtester.arrays import Flags, Floats, Ints, Records
 
+Codes = NDArray[np.int8]
+
 ACCOUNT = np.dtype(
     [
-        # The terms, as fractions of the value traded or as annual fractions.
+        # Flat costs, as fractions of the value traded or as annual fractions.
         ("commission", "f8"),
         ("slippage", "f8"),
         ("margin_spread", "f8"),
-        ("borrow_fee", "f8"),
+        ("borrow_fee", "f8"),  # where assets have their own, the highest
         ("fills_at_close", "?"),
-        ("leaves_alone", "?"),
+        ("checks_cash", "?"),  # whether purchases may outrun the cash even when all can trade
         # Where the loop stands.
         ("first", "i8"),  # the bar at whose close the account opens
         ("bar", "i8"),
@@ -24,7 +27,6 @@ ACCOUNT = np.dtype(
         ("waiting", "?"),  # whether any target is
         ("entries", "i8"),  # of the ledger, written or not
         ("failures", "i8"),  # of the solver
-        ("unpaid", "i8"),  # withdrawals
         # The money.
         ("cash", "f8"),
         ("equity", "f8"),
@@ -33,7 +35,7 @@ ACCOUNT = np.dtype(
         ("costs", "f8"),
         ("financing", "f8"),  # paid beyond the cash rate
         ("deposit", "f8"),
-        ("dilution", "f8"),  # the deposit over the equity that it met
+        ("dilution", "f8"),  # the deposit over the equity just before it
     ],
     align=True,
 )
@@ -71,77 +73,30 @@ TOTALS = np.dtype(
     [(name, "f8") for name in ("traded", "costs", "financing", "deposit", "dilution")]
 )
 
-RULES = np.dtype(
-    [
-        # NaN for a rule that is not in force.
-        ("stop_loss", "f8"),
-        ("trailing_stop", "f8"),
-        ("take_profit", "f8"),
-        ("cooldowns", "f8", 3),  # of those three, in bars
-        ("band", "f8"),
-        ("margin", "f8"),
-        ("volume_cap", "f8"),
-        ("whole_shares", "?"),
-    ],
-    align=True,
-)
-
-CONTRACT = np.dtype(
-    [
-        # An asset's own terms. Positions count shares, of which one contract has `multiplier`.
-        ("multiplier", "f8"),
-        ("commission", "f8"),
-        ("slippage", "f8"),
-        ("per_contract", "f8"),
-        ("minimum", "f8"),
-        ("impact", "f8"),
-        ("borrow_fee", "f8"),
-        # The prices at which its position is closed, or NaN.
-        ("stop", "f8"),
-        ("trail", "f8"),
-        ("take", "f8"),
-        ("barred", "f8"),  # the side on which it was stopped, and may not be entered
-        ("free_at", "f8"),  # the bar on which that ends
-        ("used", "f8"),  # the shares traded on this bar
-        ("unbought", "f8"),  # the value that rounding left out at its last fill
-        ("room", "f8"),  # during a fill, on a group's first asset: the share that volume allows
-        ("too_small", "?"),  # during a fill
-    ],
-    align=True,
-)
+ORDER_PRICES = np.dtype([("limit", "f8"), ("stop", "f8"), ("expires", "i8")])  # quoted prices
 
 WHOLE_ACCOUNT = -1  # in place of an asset
 NO_PRICE = np.nan
 
 
-class Event(IntEnum):
-    TRADE = 0
-    COMMISSION = 1
-    SLIPPAGE = 2
-    INTEREST = 3
-    MARGIN_INTEREST = 4
-    BORROW_FEE = 5
-    DIVIDEND = 6
-    SPLIT = 7
-    DELISTING = 8
-    WAIT = 9
-    CUT = 10
-    SOLVER_FAILURE = 11
-    RUIN = 12
-    STOP_LOSS = 13
-    TRAILING_STOP = 14
-    TAKE_PROFIT = 15
-    MARGIN_CALL = 16
-    IMPACT = 17
-    DEPOSIT = 18
-    UNPAID = 19
-    CASH_IN_LIEU = 20
-    IN_BAND = 21
-    BARRED = 22
-    REJECTED = 23
+class Phase(IntEnum):
+    """The moments of a bar at which the account may trade."""
+
+    OPEN = 0
+    INTRABAR = 1
+    CLOSE = 2
+    AFTER_CLOSE = 3  # at the closing prices again, once the book has been valued at them
 
 
-class Market(NamedTuple):
+class Action(IntEnum):
+    """What a decision does to one asset. `Orders` describes the last two."""
+
+    REPLACE = 0
+    KEEP = 1
+    CANCEL = 2
+
+
+class MarketData(NamedTuple):
     """The whole history as it was quoted, time × asset."""
 
     instants: Ints
@@ -153,24 +108,30 @@ class Market(NamedTuple):
     listed: Flags
 
 
-class Rulebook(NamedTuple):
-    """A run without rules has None instead, and Numba compiles its loop without them."""
+class Extras(NamedTuple):
+    """What rules, uneven costs, and limit and stop orders need. `extras.py` lists the fields.
 
-    terms: Records  # one row of RULES
-    contracts: Records
+    A run with none of those has None instead, and Numba compiles its loop without them.
+    """
+
+    account: Records  # one row
+    assets: Records
+    bars: Records  # from `account[0].first_bar` on
     high: Floats
     low: Floats
     volume: Floats
-    deposits: Floats  # by bar, from the first of those being run
-    first: int
+    order_prices: Records  # decision × asset
+    triggers: Floats  # by asset: the price at which its resting order fills inside this bar, or NaN
 
 
-class Orders(NamedTuple):
+class OrderBlock(NamedTuple):
     """One block's decisions."""
 
     due: Ints  # their bars
-    targets: Floats  # decision × asset
+    targets: Floats  # decision × asset; where there is no order, the loop writes what stands
     groups: Ints  # decision × asset
+    status: Codes  # by decision
+    actions: Codes  # decision × asset
     held: Floats  # if it has room, the loop writes the weights here and pauses for the sizer
 
 
@@ -185,7 +146,7 @@ class Journal(NamedTuple):
 
 
 class Run(NamedTuple):
-    market: Market
-    orders: Orders
+    market: MarketData
+    orders: OrderBlock
     journal: Journal
     stop: int

@@ -5,12 +5,11 @@ import numpy as np
 from backtester.contracts import Bars
 from backtester.data.prices import some
 from backtester.engine.clock import Clock
-from backtester.engine.history import History
 
 
-def cautions(clock: Clock, history: History) -> list[str]:
+def cautions(clock: Clock) -> list[str]:
     remarks = clock.signal.remarks(Bars(clock.tape, clock.bar))
-    return [*remarks, *views_lost_in_gaps(clock), *stopped_for_good(history)]
+    return [*remarks, *views_lost_in_gaps(clock)]
 
 
 def views_lost_in_gaps(clock: Clock) -> list[str]:
@@ -28,19 +27,4 @@ def views_lost_in_gaps(clock: Clock) -> list[str]:
     return [
         f"{clock.signal!r} drops its view on {some(symbols)} on bars without a price, which "
         "closes the position. Give it a score there too, as from bars.last_close."
-    ]
-
-
-def stopped_for_good(history: History) -> list[str]:
-    if not history.account.rules:
-        return []
-    contracts = history.account.rules[1]
-    stuck = (contracts["barred"] != 0) & np.isinf(contracts["free_at"])
-    if stuck.any():
-        stuck &= (history.targets * contracts["barred"] > 0).all(axis=0)
-    if not stuck.any():
-        return []
-    return [
-        f"After a stop, {some([history.symbols[i] for i in np.flatnonzero(stuck)])} stayed out for "
-        "good, since the target never left that side. Give the stop a cooldown=, in bars."
     ]

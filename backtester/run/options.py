@@ -10,7 +10,7 @@ import pandas as pd
 from backtester.contracts import Costs, RunConfig
 from backtester.errors import ParameterError, number, one_of
 from backtester.options import DEFAULTS, RunOptions
-from backtester.rules import checked_rules
+from backtester.rules.validation import checked_rules
 from backtester.run.rates import cash_rate_of
 from backtester.schedules import as_schedule
 

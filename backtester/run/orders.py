@@ -15,13 +15,12 @@ from backtester.contracts.signal import AnySignal
 from backtester.contracts.sizer import AnySizer
 from backtester.data import load
 from backtester.engine.account import Account, ledger_for_a_bar
-from backtester.engine.state import Event
+from backtester.engine.ledger_events import LedgerEvent
 from backtester.errors import BacktestError, DataError, ParameterError
 from backtester.market.calendar import bar_name
 from backtester.market.columns import Column
 from backtester.market.tape import Tape
 from backtester.options import RunOptions
-from backtester.rules import Deposits, Stop
 from backtester.run.holdings import read_holdings
 from backtester.run.options import Options
 from backtester.run.setup import Setup
@@ -57,7 +56,7 @@ def next_orders(
     if idle := {"start", "capital", "benchmark"} & options.keys():
         raise ParameterError(f"{min(idle)} has no bearing on the next orders. Leave it out.")
     setup = Setup.of(load(prices), Options(**options))
-    if any(isinstance(rule, Stop | Deposits) for rule in setup.options.config.rules):
+    if any(rule.needs_history for rule in setup.options.config.rules):
         raise ParameterError(
             "Holdings do not tell when they were entered or what is due, so stops and deposits "
             "cannot apply. Leave them out, or follow the account with a Stream."
@@ -65,8 +64,9 @@ def next_orders(
     shares, cash, read_notes = read_holdings(holdings, cash, setup.tape.symbols, decimal)
     last, clock = setup.stop - 1, setup.clock(signal, sizer)
     clock.run(last, last)  # the history only teaches the signal and the sizer
-    account = clock.opened = clock.open_account(last)
-    before = take_over(account, shares, cash)
+    account = account_holding(setup.tape, last, shares, cash)
+    before = holdings_table(account)
+    clock.resume(account)
     equity, ledger = float(account.now["equity"]), ledger_for_a_bar(len(shares))
     clock.run(last, setup.stop, ledger)
     if clock.account is None:
@@ -82,21 +82,21 @@ def next_orders(
     return NextOrders(time, equity, float(account.now["cash"]), table, tuple(notes))
 
 
-def take_over(account: Account, held: Floats, cash: float) -> pd.DataFrame:
-    """Have the account begin with these holdings, and trade at its first close. List them."""
-    tape, symbols = account.tape, pd.Index(account.tape.symbols, name="symbol")
-    if len(stale := symbols[(held != 0) & ~tape.listed[account.first]]):
-        raise DataError(f"{stale[0]} is held, but has no recent price. Load newer prices for it.")
-    account.tape = at_last_prices(tape, account.first)
-    price = account.tape.quoted_close[account.first]
-    account.book["shares"] = held * account.multipliers()
-    account.book["price"] = np.nan_to_num(price)
-    values = account.book["shares"] * account.book["price"]
-    equity = cash + values.sum()
-    if not equity > 0:
-        raise DataError(f"The holdings and cash are worth {equity:,.2f}, so nothing can be sized.")
-    account.now["cash"], account.now["equity"], account.now["fills_at_close"] = cash, equity, True
-    return pd.DataFrame({"price": price, "held": held, "weight": values / equity}, symbols)
+def account_holding(tape: Tape, bar: int, held: Floats, cash: float) -> Account:
+    """An account that opens with these holdings, and trades at that bar's close."""
+    if len(stale := np.flatnonzero((held != 0) & ~tape.listed[bar])):
+        symbol = tape.symbols[stale[0]]
+        raise DataError(f"{symbol} is held, but has no recent price. Load newer prices for it.")
+    return Account(at_last_prices(tape, bar), tape.config._replace(fill="close"), bar, cash, held)
+
+
+def holdings_table(account: Account) -> pd.DataFrame:
+    columns = {
+        "price": account.tape.quoted_close[account.first],
+        "held": account.held,
+        "weight": account.position_values() / account.now["equity"],
+    }
+    return pd.DataFrame(columns, pd.Index(account.tape.symbols, name="symbol"))
 
 
 def at_last_prices(tape: Tape, bar: int) -> Tape:
@@ -127,10 +127,11 @@ def table_of(before: pd.DataFrame, account: Account) -> pd.DataFrame:
 
 def held_back(account: Account, ledger: Records, time: pd.Timestamp) -> list[str]:
     reasons = {
-        Event.WAIT: f"must wait for a price, for volume or for a sale after {bar_name(time)}",
-        Event.CUT: "is cut to what the account can pay for",
-        Event.REJECTED: "is too small for one share, or for its commission",
-        Event.IN_BAND: "is within the no-trade band",
+        LedgerEvent.WAIT: f"must wait for a price, for volume or for a sale after {bar_name(time)}",
+        LedgerEvent.CUT: "is cut to what the account can pay for",
+        LedgerEvent.REJECTED: "is too small for one share, or for its commission",
+        LedgerEvent.IN_BAND: "is within the no-trade band",
+        LedgerEvent.RESTING: "has a limit or a stop, so the table leaves its shares out",
     }
     names = (*account.tape.symbols, "every asset")
     return [

@@ -9,7 +9,7 @@ from backtester.arrays import Ints
 from backtester.contracts import Bars
 from backtester.data.prices import Prices, Quotes
 from backtester.engine.clock import Clock
-from backtester.engine.rulebook import need_volume
+from backtester.engine.extras import need_volume
 from backtester.errors import BacktestWarning, DataError, LookAheadError, ParameterError
 from backtester.market.calendar import are_long_bars, bar_name, is_intraday
 from backtester.market.tape import Tape
@@ -131,7 +131,7 @@ class Setup:
         if self.time is not None:
             is_whole = history.bars == slice(0, len(self.time))
             history.time = self.time.view() if is_whole else self.time[history.bars]
-        notes = self.notes + clock.notes() + cautions(clock, history)
+        notes = self.notes + clock.notes() + cautions(clock)
         if options.start is None:
             notes += late_start(clock, history.bars.start, self.first)
         instants = tape.instants[history.bars]

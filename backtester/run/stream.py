@@ -13,7 +13,7 @@ from backtester.data import Prices, load
 from backtester.data.prices import Quotes
 from backtester.data.readers.dates import nanoseconds
 from backtester.engine.account import NO_LEDGER, ledger_for_a_bar
-from backtester.engine.rulebook import need_volume
+from backtester.engine.extras import need_volume
 from backtester.errors import BacktestError, DataError, ParameterError
 from backtester.events import Event, Targets
 from backtester.options import RunOptions
@@ -26,10 +26,10 @@ from backtester.run.bar_validation import (
     refuse_jumps,
     with_pending,
 )
-from backtester.run.ledger_events import events_of
 from backtester.run.options import Options
 from backtester.run.result import Result
 from backtester.run.setup import Setup
+from backtester.run.stream_events import events_of
 
 Times = list[pd.Timestamp] | pd.DatetimeIndex
 
@@ -251,9 +251,10 @@ class Stream:
             return []  # warming up, ruined earlier, or past the end
         lines = account.in_contracts(self._ledger[: account.now["entries"]])
         events = events_of(lines, now, self.symbols)
-        for weights in account.blocks[-1].targets.tolist():
-            if weights[0] == weights[0]:
-                events.append(Targets(now, dict(zip(self.symbols, weights, strict=True))))
+        block = account.blocks[-1]
+        if len(block.targets) and not (len(block.status) and block.status[0]):
+            weights = zip(self.symbols, block.targets[0].tolist(), strict=True)
+            events.append(Targets(now, dict(weights)))
         return events
 
     def _refuse_if_stopped(self) -> None:

@@ -1,13 +1,12 @@
 """A user's block signal, checked for reading past the bar that it scores."""
 
-from typing import Any
 
 import numpy as np
 
 from backtester.arrays import Floats
 from backtester.contracts import Bars, BlockSignal, Views
 from backtester.contracts.plugins import failure, name_of, own_copy
-from backtester.contracts.validation import BadAnswer, differ, on_listed
+from backtester.contracts.validation import differ, on_listed, read_block
 from backtester.errors import LookAheadError
 from backtester.market.calendar import bar_name
 from backtester.signals.checks.audit import AuditedSignal
@@ -48,7 +47,7 @@ class UserBlockSignal(AuditedSignal):
     def views_of(self, signal: BlockSignal, bars: Bars, first: int) -> Views:
         try:
             answer = signal.on_block(bars, first)
-            return on_listed(checked_views(answer, len(bars) - first, len(bars.symbols)), bars)
+            return on_listed(read_block(answer, len(bars) - first, len(bars.symbols)), bars)
         except Exception as error:
             raise failure(f"the signal {self.name}", bars, error) from error
 
@@ -73,27 +72,3 @@ class UserBlockSignal(AuditedSignal):
                     f"{self.name}'s score on {when} depends on where its block ends. It reads a "
                     "later bar, or does not carry its state from one block to the next."
                 )
-
-
-def checked_views(answer: Any, bars: int, assets: int) -> Views:
-    score, mean, variance, legs = answer if isinstance(answer, Views) else Views(answer)
-    shape = (bars, assets if legs is None else legs.asset.shape[1])
-    if legs and not 0 <= legs.asset.min() <= legs.asset.max() < assets:
-        raise BadAnswer(f"returned a leg outside the columns 0 to {assets - 1}")
-    if mean is None and variance is None:
-        return Views(checked_table(score, shape), legs=legs)
-    if mean is None or variance is None:
-        raise BadAnswer("returned half a forecast; give both the mean and the variance")
-    score, mean, variance = (checked_table(table, shape) for table in (score, mean, variance))
-    if (variance <= 0).any():
-        raise BadAnswer("forecast a variance at or below zero; return NaN for no view")
-    return Views(score, mean, variance, legs)
-
-
-def checked_table(answer: Any, shape: tuple[int, int]) -> Floats:
-    table = np.array(answer, float)  # a copy, since a kernel may well fill the same array again
-    if table.shape != shape:
-        raise BadAnswer(f"returned shape {table.shape}; return bars × views, {shape}")
-    if np.isinf(table).any():
-        raise BadAnswer("returned infinity in the bars up to here; use NaN for no view")
-    return table

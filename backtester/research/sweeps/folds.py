@@ -21,7 +21,7 @@ class BarRange(NamedTuple):
 
     @classmethod
     def of(cls, tape: Tape, first: int, last: int) -> "BarRange":
-        idle = Account(tape, tape.config, first, 1.0, False)
+        idle = Account(tape, tape.config, first, 1.0)
         idle.stop = last + 1
         history = History(idle, [], first)
         stated, times = tape.config.bars_per_year, tape.local[history.bars]

@@ -1,15 +1,14 @@
 """Many sizers on one signal. On a short run, setting up takes longer than the accounting."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from backtester.arrays import Floats
-from backtester.contracts import Bars, BlockSignal, BlockSizer, Decisions, Plan
-from backtester.engine.account import NO_LEDGER, NO_PAUSE, NO_TOTALS, NO_WEIGHTS
+from backtester.contracts import Bars, BlockSignal, BlockSizer, Decisions, Orders, Plan
 from backtester.engine.clock import Clock
 from backtester.engine.history import History
-from backtester.engine.state import Journal, Orders
 from backtester.run.setup import Setup
 
 
@@ -46,16 +45,9 @@ class Reruns(BlockSizer):
         clock = setup.clock(signal, self)
         clock.run(start, setup.stop)
         self.idle, account = RunSummary.of(clock, start), clock.account
-        self.is_simple = bool(account and not account.rules and len(self.plans) == 1)
-        if account and self.is_simple:
-            self.account = fresh = clock.open_account(account.first)
-            # As bytes, since NumPy copies records a field at a time.
-            self.state, self.book = fresh.state.view(np.uint8), fresh.book.view(np.uint8)
-            self.fresh = self.state.copy(), self.book.copy()
-            self.targets = np.empty_like(account.blocks[0].targets)
-            orders = Orders(self.plans[0].due, self.targets, account.blocks[0].groups, NO_PAUSE)
-            journal = Journal(fresh.first, fresh.closes, NO_TOTALS, NO_WEIGHTS, NO_LEDGER)
-            self.run_bars = fresh.loop(orders, journal, setup.stop)
+        self.rerun: Callable[[Floats], Floats | None] | None = None
+        if account and not account.extras and len(self.plans) == 1:
+            self.rerun = account.rerunner()
 
     def warm_up(self, decisions: Decisions) -> None:
         self.warm_ups.append(decisions)
@@ -65,22 +57,21 @@ class Reruns(BlockSizer):
         return np.zeros((len(decisions.due), len(decisions.bars.symbols)))
 
     def with_sizer(self, sizer: BlockSizer) -> RunSummary | None:
-        if not self.is_simple or sizer.leaves_alone:
+        if self.rerun is None:
             return None
-        account, history = self.account, self.idle.history
-        sizer.start(Bars(account.tape, 0))
+        history = self.idle.history
+        sizer.start(Bars(history.tape, 0))
         for early in self.warm_ups:
             sizer.warm_up(early)
         if callable(plan := sizer.plan(self.plans[0])):
-            self.is_simple = False  # or each such sizer would plan twice
+            self.rerun = None  # or each such sizer would plan twice
             return None
-        self.targets[:] = plan
-        self.state[:], self.book[:] = self.fresh
-        self.run_bars()
-        now = account.now
-        if now["failures"] or not now["equity"] > 0:
+        if isinstance(plan, Orders):
+            if not plan.are_bare:
+                return None
+            plan = plan.weights
+        if (value := self.rerun(plan)) is None or np.isnan(plan[:, 0]).any():
             return None
-        value = account.closes[: len(history.equity)]
-        targets = self.targets if len(plan) == len(value) else self.targets[history.last_decision]
+        targets = plan if len(plan) == len(value) else plan[history.last_decision]
         ready = max(self.idle.ready, sizer.warmup - 1)
         return RunSummary(history, value, targets, ready, list(sizer.notes.values()))

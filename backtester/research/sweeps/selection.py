@@ -26,7 +26,6 @@ class Ranking:
         self.errors: dict[int, str] = {}
         self.stops: dict[int, int] = {}  # the bar on which a setting failed
         self.varied: set[str] = set()  # the options that any setting sets
-        self.leaves_alone = False
 
     def enter(self, numbers: Ints | int, scores: Floats) -> None:
         """A tie goes to the earlier setting, whichever finished first."""
@@ -41,7 +40,6 @@ class Ranking:
         self.errors |= other.errors
         self.stops |= other.stops
         self.varied |= other.varied
-        self.leaves_alone |= other.leaves_alone
 
 
 def rank_settings(runner: Runner, spans: list[BarRange], criterion: str, numbers: Ints) -> Ranking:
@@ -58,7 +56,6 @@ def rank_settings(runner: Runner, spans: list[BarRange], criterion: str, numbers
             clock = None if isinstance(error, LookAheadError) else until_failure(study, number)
             ranking.stops[number] = clock.bar if clock else 0
         if clock is not None:
-            ranking.leaves_alone |= clock.sizer.leaves_alone
             scores = window_scores(clock, runner.setup.first, spans, criterion)
             ranking.enter(number, scores)
             if len(known := scores[np.isfinite(scores)]):

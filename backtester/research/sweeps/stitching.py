@@ -6,7 +6,7 @@ import numpy as np
 
 from backtester.analysis.weights import gross_of
 from backtester.arrays import Floats
-from backtester.contracts import Bars, BlockSignal, Decisions, Views
+from backtester.contracts import Bars, BlockSignal, Views
 from backtester.engine.account import Account
 from backtester.engine.clock import Clock
 from backtester.research.sweeps.folds import Fold
@@ -22,15 +22,6 @@ class CashSignal(BlockSignal):
 
 
 IN_CASH = Strategy(CashSignal(), None, {})
-
-
-class SegmentClock(Clock):
-    """Its schedule begins where it takes over, so that a switch is traded at once."""
-
-    switch: int
-
-    def decisions(self, views: Views, bars: Bars, anchor: int, first: int, stop: int) -> Decisions:
-        return super().decisions(views, bars, self.switch if self.account else anchor, first, stop)
 
 
 class SignalScaler:
@@ -75,7 +66,7 @@ def segments_of(windows: list[Fold], ranking: Ranking, stop: int) -> list[tuple[
 def stitch(study: Study, setup: Setup, windows: list[Fold], ranking: Ranking) -> Clock:
     """Each segment's signal and sizer warm up on all earlier bars, then take over the account."""
     opens, tape, capital = windows[0].test.first, setup.tape, setup.options.capital
-    account = Account(tape, tape.config, opens, capital, ranking.leaves_alone)
+    account = Account(tape, tape.config, opens, capital)
     segments = segments_of(windows, ranking, setup.stop)
     last_stop = dict(segments)
     recordings: dict[int, Recording] = {}
@@ -87,10 +78,11 @@ def stitch(study: Study, setup: Setup, windows: list[Fold], ranking: Ranking) ->
         recording = recordings.pop(number, None) or Recording(signal, own, last_stop[number])
         if stop < last_stop[number]:
             recordings[number] = recording
-        clock = SegmentClock(own.tape, recording, own.clock(recording, sizer).sizer, capital)
-        clock.opened, clock.switch, clock.last_legs = account, account.stop, last_legs
-        clock.run(clock.switch, stop)
-        views.append(scaler.scaled(recording.views, len(tape.symbols), clock.switch, stop))
+        clock = Clock(own.tape, recording, own.clock(recording, sizer).sizer, capital)
+        clock.resume(account, last_legs)
+        switch = account.stop
+        clock.run(switch, stop)
+        views.append(scaler.scaled(recording.views, len(tape.symbols), switch, stop))
         last_legs, notes = clock.last_legs, notes | clock.sizer.notes
         if remarks := recording.signal.remarks(Bars(own.tape, stop)):
             notes["signal"] = " ".join(remarks)

@@ -1,0 +1,74 @@
+"""Placing one decision's orders."""
+
+import numpy as np
+
+from backtester.arrays import Record, Records
+from backtester.compiled import step
+from backtester.contracts.orders import Status
+from backtester.engine.hooks import on_targets, with_extras
+from backtester.engine.ledger import log_notice, weight
+from backtester.engine.ledger_events import LedgerEvent
+from backtester.engine.resting import rest_order, withdraw_order
+from backtester.engine.state import WHOLE_ACCOUNT, Action, Extras, OrderBlock
+
+
+@step
+def place_orders(
+    extras: Extras | None, account: Record, book: Records, orders: OrderBlock, ledger: Records
+) -> None:
+    decision = account.decision
+    account.decision += 1
+    if len(orders.status) and orders.status[decision] != Status.PLACED.value:
+        failed = orders.status[decision] == Status.FAILED.value
+        for asset in range(len(book)):
+            position = book[asset]
+            stands = position.waiting and not failed
+            orders.targets[decision, asset] = (
+                position.target if stands else weight(account, position)
+            )
+        if failed:
+            account.failures += 1
+            log_notice(account, ledger, LedgerEvent.SOLVER_FAILURE, WHOLE_ACCOUNT)
+        return
+    account.waiting = True
+    for asset in range(len(book)):
+        position = book[asset]
+        position.group = orders.groups[decision, asset] if len(orders.groups) else asset
+        action = action_on(orders, decision, asset)
+        if action == Action.REPLACE.value:
+            position.target, position.announced = orders.targets[decision, asset], False
+            position.waiting = position.target != 0 or position.shares != 0
+        else:
+            if action == Action.CANCEL.value or not position.waiting:
+                position.target, position.waiting = weight(account, position), False
+            orders.targets[decision, asset] = position.target
+    review_orders(extras, account, book, orders, ledger, decision)
+
+
+@step
+def action_on(orders: OrderBlock, decision: int, asset: int) -> int:
+    return int(orders.actions[decision, asset]) if len(orders.actions) else Action.REPLACE.value
+
+
+@with_extras()
+def review_orders(
+    extras: Extras,
+    account: Record,
+    book: Records,
+    orders: OrderBlock,
+    ledger: Records,
+    decision: int,
+) -> None:
+    """Withdraw the resting orders that are replaced, let the rules act, and rest the new ones."""
+    for asset in range(len(book)):
+        extras.assets[asset].unbought *= book[asset].target != 0
+        if action_on(orders, decision, asset) != Action.KEEP.value:
+            withdraw_order(extras, account, ledger, LedgerEvent.CANCELLED, asset)
+    on_targets(extras, account, book, ledger)
+    for asset in range(len(book) if len(extras.order_prices) else 0):
+        position, prices = book[asset], extras.order_prices[decision, asset]
+        is_priced = not (np.isnan(prices.limit) and np.isnan(prices.stop))
+        is_new = position.waiting and action_on(orders, decision, asset) == Action.REPLACE.value
+        is_closed_by_rule = position.target == 0 != orders.targets[decision, asset]
+        if is_priced and is_new and not is_closed_by_rule:
+            rest_order(extras, account, position, ledger, asset, prices)

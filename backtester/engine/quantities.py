@@ -1,0 +1,158 @@
+"""How many shares each waiting target comes to, and how many of them can be paid for."""
+
+import numpy as np
+
+from backtester.arrays import Record, Records
+from backtester.compiled import step
+from backtester.engine.hooks import round_shares, with_extras
+from backtester.engine.ledger import DUST, first_leg
+from backtester.engine.state import Extras
+from backtester.engine.trades import charges, tradable_shares
+
+NEWTON_STEPS = 20  # whole shares can make the solution alternate between two values for ever
+
+
+@step
+def equity_after_costs(extras: Extras | None, account: Record, book: Records) -> float:
+    """Solve E = equity − the cost of trading to target × E, and leave those orders in the book.
+
+    This is Newton's method. Flat costs are linear once each trade's side is known, so one step
+    nearly always lands on the answer. Where there is none, it settles on an E that is affordable.
+    """
+    equity = float(account.equity)
+    for attempt in range(10 * NEWTON_STEPS):
+        restrict_orders(extras, account, book, equity)
+        surplus, slope = account.equity - equity, 1.0
+        for asset in range(len(book)):
+            position = book[asset]
+            if not position.ready:
+                position.order = 0.0
+                continue
+            position.order = restricted_order(extras, position, equity)
+            cost, marginal, _ = cost_of(extras, account, position, asset)
+            surplus -= cost
+            slope += np.copysign(marginal, position.order) * position.target
+        if abs(surplus) <= DUST * equity or (surplus > 0 and attempt >= NEWTON_STEPS) or not equity:
+            break
+        equity += surplus * (1 / slope)
+        if not (slope > 0 and equity > 0):
+            equity = 0.0
+            continue
+    return equity
+
+
+@step
+def free_order(extras: Extras | None, position: Record, equity: float) -> float:
+    return float(position.target / position.price * equity - position.shares)
+
+
+@with_extras(otherwise=free_order)
+def restricted_order(extras: Extras, position: Record, equity: float) -> float:
+    return float(position.order)
+
+
+@step
+def is_a_trade(position: Record) -> bool:
+    return bool(abs(position.order) > DUST * abs(position.shares))
+
+
+def flat_cost_of(
+    extras: None, account: Record, position: Record, asset: int
+) -> tuple[float, float, float]:
+    marginal = account.commission + account.slippage
+    return abs(position.order) * (position.price * marginal), marginal, 0.0
+
+
+@with_extras(otherwise=flat_cost_of)
+def cost_of(
+    extras: Extras, account: Record, position: Record, asset: int
+) -> tuple[float, float, float]:
+    """Its order's cost, that of one more unit of value if it can grow, and the least possible."""
+    commission, slippage, impact, marginal = charges(
+        extras, account, asset, position.order, position.price
+    )
+    is_fixed = position.partial or extras.account[0].rounds
+    return (
+        commission + slippage + impact,
+        0.0 if is_fixed else marginal,
+        extras.assets[asset].minimum,
+    )
+
+
+@with_extras()
+def restrict_orders(extras: Extras, account: Record, book: Records, equity: float) -> None:
+    """Round each order, and drop one that is smaller than its commission or on the wrong side."""
+    for asset in range(len(book)):
+        position, state = book[asset], extras.assets[asset]
+        position.order, state.rejected, state.room = (
+            free_order(extras, position, equity),
+            False,
+            1.0,
+        )
+        if not (position.ready and is_a_trade(position)):
+            position.order = 0.0
+        elif state.triggered and position.order * state.side < 0:  # the price overtook its target
+            position.order, state.rejected = 0.0, True
+        elif position.target:
+            shares = round_shares(extras, position.shares + position.order, asset)
+            position.order = shares - position.shares
+            position.order *= is_a_trade(position)
+            too_small = 0 < abs(position.order) * position.price < state.minimum
+            state.rejected = too_small or not (position.shares or position.order)
+            position.order *= not too_small
+    cap_orders(extras, account, book)
+
+
+@step
+def cap_orders(extras: Extras, account: Record, book: Records) -> None:
+    """A group's legs shrink together, to what the volume of the tightest allows."""
+    for asset in range(len(book)):
+        position, group = book[asset], extras.assets[book[asset].group]
+        if position.order:
+            room = tradable_shares(extras, account, asset) / abs(position.order)
+            group.room = min(group.room, room)
+    for asset in range(len(book)):
+        position, room = book[asset], extras.assets[book[asset].group].room
+        position.partial = position.ready and room < 1 - 1e-12
+        if position.partial:
+            position.order = round_shares(extras, position.order * room, asset)
+
+
+@step
+def funding(
+    extras: Extras | None, account: Record, book: Records, equity: float
+) -> tuple[float, bool]:
+    """The share of the purchases that can be paid for now, and whether a waiting sale is why.
+
+    The account may borrow only what its targets ask it to, and never against a waiting sale.
+    """
+    for asset in range(len(book)):
+        book[asset].purchase = 0.0
+    net_target = drift = unsold = 0.0
+    for asset in range(len(book)):
+        position = book[asset]
+        first_leg(book, asset).purchase += position.order * position.price
+        excess = (position.shares + position.order) * position.price - position.target * equity
+        net_target += position.target
+        if not position.waiting:
+            drift += excess
+        elif position.partial or not position.ready:
+            unsold += max(excess, 0.0)
+
+    cash, bill, minimums = account.cash + max(net_target - 1, 0.0) * equity, 0.0, 0.0
+    if net_target > 1 + 1e-9:
+        cash += drift
+        if not unsold:
+            return 1.0, False
+    for asset in range(len(book)):
+        position = book[asset]
+        cost, _, minimum = cost_of(extras, account, position, asset)
+        outlay = position.order * position.price + cost
+        if first_leg(book, asset).purchase <= 0:
+            cash -= outlay
+        elif position.order:
+            bill += outlay
+            minimums += minimum  # these do not shrink with the purchase
+    if bill <= max(cash, 0.0) + 10 * DUST * equity:
+        return 1.0, False
+    return max(cash - minimums, 0.0) / bill, unsold > 0

@@ -1,0 +1,115 @@
+"""Limit and stop orders. Each rests until its price is reached, and is then a waiting target."""
+
+import numpy as np
+
+from backtester.arrays import Record, Records
+from backtester.compiled import step
+from backtester.engine.ledger import DUST, log_line, log_notice, weight
+from backtester.engine.ledger_events import LedgerEvent
+from backtester.engine.state import Extras, MarketData, Phase
+
+
+@step
+def rest_order(
+    extras: Extras, account: Record, position: Record, ledger: Records, asset: int, prices: Record
+) -> None:
+    """Turn a target that has just been set into a resting order."""
+    order, position.waiting = extras.assets[asset], False
+    change = position.target - weight(account, position)
+    if abs(change) > DUST:
+        order.side, order.order_target = 1.0 if change > 0 else -1.0, position.target
+        order.limit, order.stop = prices.limit, prices.stop
+        order.last_bar = account.bar + prices.expires
+        extras.account[0].has_rested = account.checks_cash = True
+        price = prices.limit if np.isnan(prices.stop) else prices.stop
+        log_line(account, ledger, LedgerEvent.RESTING, asset, 0.0, price, 0.0)
+
+
+@step
+def withdraw_order(
+    extras: Extras, account: Record, ledger: Records, event: LedgerEvent, asset: int
+) -> None:
+    order = extras.assets[asset]
+    if order.side:
+        order.side, order.triggered, extras.triggers[asset] = 0.0, False, np.nan
+        log_notice(account, ledger, event, asset)
+
+
+@step
+def work_orders(
+    extras: Extras,
+    account: Record,
+    book: Records,
+    market: MarketData,
+    ledger: Records,
+    phase: Phase,
+) -> bool:
+    """Take each order through one phase of the bar. Return whether any is to be filled in it."""
+    any_triggered = False
+    for asset in range(len(book)):
+        position, order, price = book[asset], extras.assets[asset], np.nan
+        if order.triggered:  # what is left of a limit order rests again; of a stop, it waits
+            rests = position.waiting and not np.isnan(order.limit)
+            order.side, order.triggered = order.side * rests, False
+            position.waiting &= not rests
+        if phase == Phase.OPEN:
+            extras.triggers[asset] = np.nan
+        if not order.side:
+            continue
+        if phase == Phase.OPEN:
+            price = price_at_open(order, market, account.bar, asset)
+        elif phase == Phase.INTRABAR:
+            path = bar_range(extras, market, account.bar, asset, position.price)
+            price = extras.triggers[asset] = price_inside(order, *path)
+        elif phase == Phase.AFTER_CLOSE and account.bar >= order.last_bar:
+            withdraw_order(extras, account, ledger, LedgerEvent.EXPIRED, asset)
+        if not np.isnan(price):
+            position.target, position.announced = order.order_target, False
+            position.waiting = account.waiting = order.triggered = any_triggered = True
+    return any_triggered
+
+
+@step
+def price_at_open(order: Record, market: MarketData, bar: int, asset: int) -> float:
+    """Adjust the order for this bar's split and dividend. Return the open if it gaps past it."""
+    split = market.splits[bar, asset] if len(market.splits) else 1.0
+    dividend = market.dividends[bar, asset] if len(market.dividends) else 0.0
+    order.limit, order.stop = order.limit / split - dividend, order.stop / split - dividend
+    price = market.open[bar, asset] if len(market.open) else np.nan
+    if order.side * (price - order.stop) >= -DUST * price:
+        order.stop = np.nan
+    is_through = np.isnan(order.limit) or order.side * (order.limit - price) > DUST * price
+    return float(price) if np.isnan(order.stop) and is_through else np.nan
+
+
+@step
+def price_inside(order: Record, start: float, low: float, high: float, close: float) -> float:
+    """A stop fills at its price when it is touched, and a limit when it is traded through."""
+    side, tolerance = order.side, DUST * close
+    cheapest, dearest = (low, high) if side > 0 else (high, low)
+    if not np.isnan(order.stop):
+        if not side * (dearest - order.stop) >= -tolerance:
+            return np.nan
+        price = start if side * start > side * order.stop else float(order.stop)
+        order.stop = np.nan
+        if not side * (price - order.limit) > tolerance:
+            return price
+        cheapest = close  # the only price that is sure to have come after the stop
+    return float(order.limit) if side * (order.limit - cheapest) > tolerance else np.nan
+
+
+@step
+def bar_range(
+    extras: Extras, market: MarketData, bar: int, asset: int, last_price: float
+) -> tuple[float, float, float, float]:
+    """Open, low, high and close. A missing open is as near the last price as the range allows."""
+    low = high = close = market.close[bar, asset]
+    start = market.open[bar, asset] if len(market.open) else np.nan
+    low, high = np.fmin(low, start), np.fmax(high, start)
+    if len(extras.low):
+        low = np.fmin(low, extras.low[bar, asset])
+    if len(extras.high):
+        high = np.fmax(high, extras.high[bar, asset])
+    if np.isnan(start):
+        start = np.minimum(np.maximum(last_price, low), high)
+    return start, low, high, close
