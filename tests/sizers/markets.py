@@ -33,7 +33,7 @@ def run(closes, signal, sizer, **options):
     """A backtest whose notes are left for the test to read."""
     with warnings.catch_warnings(action="ignore", category=BacktestWarning):
         prices = load(closes, adjusted=True) if isinstance(closes, pd.DataFrame) else closes
-        return backtest(prices, signal, sizer, **options)
+        return backtest(prices, signal, sizer, **{"cash_rate": 0} | options)
 
 
 def forecasting(mean, variance, legs=None):
