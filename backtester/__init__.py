@@ -39,6 +39,7 @@ __all__ = [
     "next_orders",
     "screen_pairs",
     "sweep",
+    "timing_luck",
     "walk_forward",
 ]
 
@@ -57,7 +58,7 @@ if TYPE_CHECKING:
         Status,
         Views,
     )
-    from backtester.research import evaluate_pair, screen_pairs, sweep, walk_forward
+    from backtester.research import evaluate_pair, screen_pairs, sweep, timing_luck, walk_forward
     from backtester.run import Comparison, Result, Stream, backtest, compare, next_orders
 else:
 

@@ -5,20 +5,24 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from decimal import Decimal
+from inspect import Parameter, Signature
 from keyword import iskeyword
 from typing import Annotated, Any
 
 import typer
 
+from backtester.cli.run_options import TYPES, parse
 from backtester.cli.specs import build
 from backtester.errors import BacktestError, ParameterError
+from backtester.options import OPTIONS
 
 GridTexts = Annotated[
     list[str],
     typer.Option(
         "--grid",
         metavar="NAME=VALUES",
-        help='As in period=10,20,40 or period=5:50:5, for --signal "RSI(period)". Repeat it.',
+        help='As in period=10,20,40 or period=5:50:5, for --signal "RSI(period)", or an option\'s '
+        "values, as in rebalance=weekly,monthly. Repeat it.",
     ),
 ]
 Scheduler = Annotated[
@@ -29,35 +33,57 @@ MOST_VALUES = 1_000_000
 NUMBER = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d\d?)?)\s*"
 RANGE = re.compile(f"{NUMBER}:{NUMBER}(?::{NUMBER})?")
 PATH = re.compile(r"^[^\"']+?\.py:")
+CALL = re.compile(r"\s*\w+\(.*\)\s*", re.DOTALL)
 CONSTANTS = {"true": True, "false": False, "none": None}
 SECONDS_TO_CONNECT = 10
 
 
 class Specs:
-    """Builds a setting's signal and sizer from their texts."""
+    """A sweep's `build`: makes a setting's signal, sizer and options from their texts."""
 
-    def __init__(self, signal: str, sizer: str) -> None:
-        self.signal, self.sizer = signal, sizer
+    def __init__(self, signal: str, sizer: str, flags: dict[str, Any], names: list[str]) -> None:
+        self.signal, self.sizer, self.flags = signal, sizer, flags
+        # A sweep passes these names on, and takes the grid's others for options.
+        self.__signature__ = Signature([Parameter(name, Parameter.KEYWORD_ONLY) for name in names])
 
-    def __call__(self, /, **setting: Any) -> tuple[Any, Any]:
-        return build(self.signal, "signal", setting), build(self.sizer, "sizer", setting)
+    def __call__(self, /, **setting: Any) -> tuple[Any, Any, dict[str, Any]]:
+        options = parse(**{name: filled(flag, setting) for name, flag in self.flags.items()})
+        return build(self.signal, "signal", setting), build(self.sizer, "sizer", setting), options
 
 
-def read_grid(texts: list[str], *specs: str) -> dict[str, list[Any]]:
+def read_sweep(
+    texts: list[str], signal: str, sizer: str, flags: dict[str, Any]
+) -> tuple[Specs, dict[str, list[Any]], dict[str, Any]]:
+    """The `build`, the grid and the fixed options, from the texts of --grid and the other flags."""
     grid: dict[str, list[Any]] = {}
+    varied: dict[str, Any] = {}
+    names = []
     for text in texts:
         name, _, values = (part.strip() for part in text.partition("="))
+        name = name.replace("-", "_")
         if not (name.isidentifier() and values) or iskeyword(name):
             raise ParameterError(f"--grid {text!r} is not like period=10,20,40 or period=5:50:5.")
+        users = {
+            flag: given
+            for flag, given in flags.items()
+            if any(uses_name(call, name) for call in calls_in(given))
+        }
+        is_used = users or uses_name(signal, name) or uses_name(sizer, name)
+        name = name if is_used or name != "rule" else "rules"
         if name in grid:
             raise ParameterError(f"--grid names {name} twice. Give all its values at once.")
-        if not any(uses_name(spec, name) for spec in specs):
+        if is_used:
+            grid[name], varied = values_of(values), varied | users
+            names.append(name)
+        elif name in OPTIONS:
+            grid[name] = option_values(name, values)
+        else:
             raise ParameterError(
-                f"Neither --signal nor --sizer uses {name}. Write it where its value goes, as in "
-                f'"RSI({name})" or "Kelly(fraction={name})".'
+                f"Neither --signal nor --sizer uses {name}, and it is no option such as rebalance. "
+                f'Write it where its value goes, as in "RSI({name})" or --rule "StopLoss({name})".'
             )
-        grid[name] = values_of(values)
-    return grid
+    fixed = parse(**{flag: given for flag, given in flags.items() if flag not in varied})
+    return Specs(signal, sizer, varied, names), grid, fixed
 
 
 def uses_name(spec: str, name: str) -> bool:
@@ -66,6 +92,53 @@ def uses_name(spec: str, name: str) -> bool:
         nodes = ast.walk(ast.parse(PATH.sub("", spec).strip(), mode="eval"))
         return any(isinstance(node, ast.Name) and node.id == name for node in nodes)
     return True
+
+
+def calls_in(flag: Any) -> list[str]:
+    """A flag's texts that are calls, such as StopLoss(x). Only these can use a grid's names."""
+    texts = flag if isinstance(flag, list | tuple) else [flag]
+    return [text for text in texts if isinstance(text, str) and CALL.fullmatch(PATH.sub("", text))]
+
+
+def filled(flag: Any, setting: dict[str, Any]) -> Any:
+    """A flag's text, or each of them, with the setting's values in place of their names."""
+    if not isinstance(flag, str):
+        return [filled(text, setting) for text in flag]
+
+    class Filler(ast.NodeTransformer):
+        def visit_Name(self, node: ast.Name) -> ast.expr:
+            return ast.Constant(setting[node.id]) if node.id in setting else node
+
+    call = PATH.sub("", flag)
+    with suppress(SyntaxError, RecursionError, MemoryError):  # it is refused when it is built
+        return flag.removesuffix(call) + ast.unparse(Filler().visit(ast.parse(call.strip())))
+    return flag
+
+
+def option_values(name: str, text: str) -> list[Any]:
+    """Each value is read as the option's own flag reads it."""
+    metavar, items = OPTIONS[name].metavar, split_values(text)
+    if metavar == "RULE":  # several rules at once go in brackets
+        rules = [split_values(x[1:-1] if x.startswith("[") else x) for x in items]
+        return [parse(rules=[x for x in some if x.lower() != "none"])["rules"] for some in rules]
+    if metavar in TYPES:
+        return values_of(text)
+    texts = [
+        str(x) for item in items for x in (expanded(item) if RANGE.fullmatch(item) else [item])
+    ]
+    return [parse(**{name: text})[name] for text in texts]
+
+
+def split_values(text: str) -> list[str]:
+    """At the commas that are outside brackets."""
+    items, depth = [""], 0
+    for letter in text:
+        depth += (letter in "([{") - (letter in ")]}")
+        if letter == "," and not depth:
+            items.append("")
+        else:
+            items[-1] += letter
+    return [item.strip() for item in items if item.strip()]
 
 
 def values_of(text: str) -> list[Any]:

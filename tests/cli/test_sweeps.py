@@ -3,8 +3,10 @@ import json
 import pandas as pd
 import pytest
 
-from backtester import Costs, sweep, walk_forward
+from backtester import Costs, sweep, timing_luck, walk_forward
 from backtester.cli.sweep_options import values_of
+from backtester.rules import StopLoss, WholeShares
+from backtester.schedules import Monthly
 from backtester.signals import RSI
 from backtester.sizers import Threshold
 from tests.cli.test_pairs import PAIR, price_files  # noqa: F401
@@ -47,6 +49,44 @@ def test_sweep_gives_what_python_does(cli):
     for rows in pd.DataFrame(told["rows"]), pd.read_csv("rows.csv"):
         assert rows["deflated_sharpe"].tolist() == pytest.approx(swept.table["deflated_sharpe"])
     assert "Wrote rows.csv" in errors
+
+
+@pytest.mark.parametrize(
+    ("arguments", "name", "values"),
+    [
+        ("--grid rebalance=weekly,7,Monthly(day=3)", "rebalance", ["weekly", 7, Monthly(day=3)]),
+        ("--grid d=2:3 --rebalance Monthly(d)", "rebalance", [Monthly(2), Monthly(3)]),
+        ("--grid costs=none,Costs(1,30)", "costs", [Costs.none(), Costs(1, 30)]),
+        ("--grid bp=9,30 --costs Costs(1,bp)", "costs", [Costs(1, 9), Costs(1, 30)]),
+        ("--grid cash-rate=0,5%", "cash_rate", [0, 0.05]),
+        ("--grid capital=1e3,5000 --rule WholeShares", "capital", [1e3, 5000]),
+        ("--grid start=2010-06,2011", "start", ["2010-06", "2011"]),
+        (
+            "--grid rule=none,StopLoss(0.01,2),[StopLoss(0.02),WholeShares]",
+            "rules",
+            [[], [StopLoss(0.01, 2)], [StopLoss(0.02), WholeShares()]],
+        ),
+        (
+            "--grid x=0.01,0.02 --rule StopLoss(x) --rule WholeShares",
+            "rules",
+            [[StopLoss(x), WholeShares()] for x in (0.01, 0.02)],
+        ),
+    ],
+)
+def test_a_sweep_varies_an_option_as_python_does(cli, arguments, name, values):
+    _, output, _ = cli("sweep", "both.csv", "--signal", "RSI(9)", "--json", *arguments.split())
+    fixed = {"rules": [WholeShares()]} if name == "capital" else {}
+    expected = sweep(PAIR, (RSI(9), None), {name: values}, **fixed).table["cagr"]
+    assert expected.nunique() == len(values)
+    assert [row["cagr"] for row in json.loads(output)["rows"]] == pytest.approx(expected)
+
+
+def test_timing_luck_gives_what_python_does(cli):
+    arguments = ["both.csv", "--signal", "RSI(9)", "--rebalance", "weekly", "--csv", "days.csv"]
+    luck = timing_luck(PAIR, RSI(9), rebalance="weekly")
+    assert json.loads(cli("timing-luck", *arguments, "--json")[1])["sentences"] == luck.sentences
+    assert cli("timing-luck", *arguments)[0] == 0  # it may replace its own table
+    assert pd.read_csv("days.csv")["cagr"].tolist() == pytest.approx(luck.table["cagr"].tolist())
 
 
 def test_walk_forward_gives_what_python_does(cli, tmp_path):

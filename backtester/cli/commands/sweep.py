@@ -1,11 +1,13 @@
 """`backtester sweep`: every setting of a grid, and how much of the winner is luck."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from backtester.cli import strategy_options, sweep_options
+from backtester.cli.option_groups import deferred
 from backtester.cli.outputs import output_file
 from backtester.cli.run_options import run_options
 from backtester.writing import SWEEP_TABLE
@@ -16,10 +18,10 @@ if TYPE_CHECKING:
 INTERRUPTED = 130  # as a shell reports Ctrl-C
 
 
-@strategy_options.uses(account=run_options(), prices=strategy_options.price_options)
+@strategy_options.uses(flags=deferred(run_options()), prices=strategy_options.price_options)
 def command(
     prices: "Prices",
-    account: dict[str, Any],
+    flags: "partial[dict[str, Any]]",
     grid: sweep_options.GridTexts,
     signal: strategy_options.SignalText = "Hold",
     sizer: strategy_options.SizerText = "Proportional",
@@ -32,7 +34,7 @@ def command(
     from backtester.report.files import write_csv
     from backtester.research import sweep
 
-    specs, values = sweep_options.Specs(signal, sizer), sweep_options.read_grid(grid, signal, sizer)
+    specs, values, account = sweep_options.read_sweep(grid, signal, sizer, flags.keywords)
     with strategy_options.prints_aside():
         with sweep_options.cluster_at(scheduler) as executor:
             swept = sweep(prices, specs, values, executor=executor, **account)

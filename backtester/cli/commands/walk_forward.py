@@ -1,11 +1,13 @@
 """`backtester walk-forward`: choose on one window, and trade the next."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from backtester.cli import strategy_options, sweep_options
+from backtester.cli.option_groups import deferred
 from backtester.cli.outputs import output_file
 from backtester.cli.run_options import run_options
 from backtester.writing import SAVED_RUN, WALK_FORWARD_TABLE
@@ -16,10 +18,10 @@ if TYPE_CHECKING:
 METRICS = "sharpe, sortino, calmar, cagr, total_return or max_drawdown."
 
 
-@strategy_options.uses(account=run_options(), prices=strategy_options.price_options)
+@strategy_options.uses(flags=deferred(run_options()), prices=strategy_options.price_options)
 def command(
     prices: "Prices",
-    account: dict[str, Any],
+    flags: "partial[dict[str, Any]]",
     grid: sweep_options.GridTexts,
     signal: strategy_options.SignalText = "Hold",
     sizer: strategy_options.SizerText = "Proportional",
@@ -42,7 +44,7 @@ def command(
     from backtester.report.files import write_csv
     from backtester.research import walk_forward
 
-    specs, values = sweep_options.Specs(signal, sizer), sweep_options.read_grid(grid, signal, sizer)
+    specs, values, account = sweep_options.read_sweep(grid, signal, sizer, flags.keywords)
     account |= {"gap": gap, "anchored": anchored, "choose": choose}
     with strategy_options.prints_aside(), sweep_options.cluster_at(scheduler) as executor:
         result = walk_forward(prices, specs, values, train, test, executor=executor, **account)
