@@ -12,13 +12,15 @@ from backtester.arrays import DAY, Floats, Ints
 from backtester.data.cleaning.periods import MONTH, QUARTER, WEEK, YEAR, Period
 from backtester.data.readers.dates import nanoseconds
 from backtester.errors import DataError, ParameterError, one_of, whole
-from backtester.market.columns import caught_up
+from backtester.market.columns import Column
 from backtester.market.dated import dates_of
 from backtester.market.listings import late_first_prices
 from backtester.market.tape import Tape
-from backtester.market.trading_days import checked_calendar, closes_day, has_reached
+from backtester.market.trading_days import checked_calendar, closes_day, latest_reached, quiet_until
 
 __all__ = ["Monthly", "Quarterly", "Weekly", "Yearly"]
+
+NO_BARS = np.arange(0)
 
 
 class Schedule:
@@ -72,7 +74,7 @@ class EveryBars(Schedule):
 @dataclass(frozen=True)
 class Once(Schedule):
     def bars(self, tape: Tape, anchor: int, first: int, stop: int) -> Ints:
-        return np.arange(0)
+        return NO_BARS
 
     def interval(self, bars_per_year: Floats) -> Floats:
         return bars_per_year
@@ -81,18 +83,35 @@ class Once(Schedule):
         return Monthly(day=1)  # a single decision would teach the sizer nothing
 
 
+class Progress(Column):
+    """A schedule's `progress` on the bars of one tape."""
+
+    quiet_until = -(2**63)  # a local time before which it cannot change, which keeps a stream quick
+
+
 class CalendarSchedule(Schedule):
-    """Decides on each bar where `progress` rises. The tape keeps it, so it is worked out once."""
+    """Decides on each bar where `progress` rises. The tape keeps that, so it is worked out once."""
 
     def bars(self, tape: Tape, anchor: int, first: int, stop: int) -> Ints:
-        known = tape.outside.get(self) if tape.length > 2 else None  # one bar shows no spacing
-        column = tape.outside[self] = caught_up(known, self.progress, tape)
+        known = tape.outside.get(self)
+        if not isinstance(known, Progress) or tape.length <= 2:  # one bar shows no spacing
+            known = tape.outside[self] = Progress(self.progress(tape, 0))
+        elif first == len(known.rows) == tape.length - 1 and tape.local[-1] < known.quiet_until:
+            known.append(known.rows[-1:])
+            return NO_BARS
+        elif len(known.rows) < tape.length:
+            known.append(self.progress(tape, len(known.rows)))
+            known.quiet_until = self.quiet_until(tape, int(known.rows[-1]))
         before = max(first - 1, 0)
-        passed = column.rows[before:stop]
+        passed = known.rows[before:stop]
         return before + 1 + np.flatnonzero(passed[1:] > passed[:-1])
 
     def progress(self, tape: Tape, first: int) -> Ints:
+        """A count for each bar from `first` on."""
         raise NotImplementedError
+
+    def quiet_until(self, tape: Tape, progress: int) -> int:
+        return Progress.quiet_until
 
 
 @dataclass(frozen=True, repr=False)
@@ -119,8 +138,10 @@ class Periodic(CalendarSchedule):
 
         It also rises on a new period's first bar if the market closed without warning.
         """
-        reached = has_reached(tape, first, self.period, self.day, self.calendar)
-        return self.period.number(tape.local[first:]) - ~reached
+        return latest_reached(tape, first, self.period, self.day, self.calendar)
+
+    def quiet_until(self, tape: Tape, progress: int) -> int:
+        return quiet_until(tape, progress, self.period, self.day, self.calendar)
 
     def interval(self, bars_per_year: Floats) -> Floats:
         return bars_per_year / self.period.per_year

@@ -10,6 +10,7 @@ from backtester.arrays import DAY, Ints
 FIRST_BARS = 20  # decisions infer the bars per year from this many, so never from later ones
 TRADING_DAYS = 252
 SIX_DAY_YEAR = 313
+LONG_BAR = 5 * DAY  # a week, less a holiday or two
 YEAR = 365.25 * DAY
 SESSION = 6.5 * DAY / 24  # assumed until a night has been seen
 
@@ -48,10 +49,10 @@ def usual_gap(times: Ints) -> int:
 
 
 def are_long_bars(times: Ints) -> bool:
-    """Whether nearly all the bars are a week or more apart, less a holiday."""
-    if times[-1] - times[0] < 5 * DAY * max(len(times) - 1, 1):
+    """Whether nearly all the bars are a week or more apart."""
+    if times.item(-1) - times.item(0) < LONG_BAR * max(len(times) - 1, 1):
         return False
-    return bool(np.count_nonzero(np.diff(times) < 5 * DAY) <= 1 + len(times) // 20 < len(times))
+    return bool(np.count_nonzero(np.diff(times) < LONG_BAR) <= 1 + len(times) // 20 < len(times))
 
 
 def is_intraday(instants: Ints, zone: tzinfo | None) -> bool:

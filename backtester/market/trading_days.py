@@ -3,18 +3,16 @@
 Timestamps tell that for all but the last bars. For those, an exchange's calendar is asked.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from backtester.arrays import DAY, Flags, Ints
 from backtester.data.cleaning.markets import CRYPTO, market_of
 from backtester.data.cleaning.periods import THURSDAY, Period
 from backtester.errors import ParameterError
+from backtester.market.calendar import LONG_BAR, usual_gap
 from backtester.market.tape import Tape
-
-Dates = NDArray[np.datetime64]
 
 NEW_YORK = "XNYS"
 CALENDARS = {  # by the exchange's time zone
@@ -44,31 +42,43 @@ CALENDARS = {  # by the exchange's time zone
 RECENT = 366 * DAY  # the bars that show which weekdays trade, and whether a calendar fits
 
 
-def has_reached(tape: Tape, first: int, period: Period, day: int, calendar: str | None) -> Flags:
-    """For each bar from `first` on, whether its period's trading day `day` has closed.
+def latest_reached(tape: Tape, first: int, period: Period, day: int, calendar: str | None) -> Ints:
+    """For each bar from `first` on, the latest period whose trading day `day` has closed.
 
     A period with too few days uses its last or, for a negative `day`, its first.
     """
-    opened = period.first_day(period.number(tape.local[first : first + 1]))[0]
-    begin = int(tape.local.searchsorted(opened)) if day > 0 else first
+    earliest, latest = period.number(tape.local[[first, -1]]).tolist()
+    numbers = np.arange(earliest, latest + 2)
+    edges = period.first_day(numbers)
+    begin = int(tape.local.searchsorted(edges[0])) if day > 0 else first
     dates = tape.local[begin:] // DAY
-    is_new = np.append(True, dates[1:] != dates[:-1])
-    days, row = dates[is_new], is_new.cumsum()[first - begin :] - 1
-    numbers, places = period.number(days * DAY), np.arange(len(days))
-    # Trading days from each day to the one that decides: negative once that is past.
-    from_end, from_start = max(-day - 1, 0), np.full(len(days), period.days)
-    to_go = numbers.searchsorted(numbers, side="right") - 1 - places - from_end
-    if day > 0:
-        before = places - numbers.searchsorted(numbers)
-        if begin == 0:  # the data may begin in the middle of a period
-            opened = period.first_day(numbers[:1])[0] // DAY
-            before[numbers == numbers[0]] += np.busday_count(*as_dates([opened, days[0]]))
-        from_start = day - 1 - before
-    last_day = int(period.last_day(numbers[-1:])[0] // DAY)
-    to_come = days_to_come(tape, last_day, from_end, calendar) if from_start[-1] > 0 else 1
-    to_go[numbers == numbers[-1]] += to_come
-    reached: Flags = np.minimum(to_go, from_start)[row] < closes_day(tape, first)
+    days = dates[np.append(True, dates[1:] != dates[:-1])] if tape.is_intraday else dates
+    places = days.searchsorted(edges // DAY)
+    from_end = places[1:] + min(day, -1)  # each period's deciding day, as a place among `days`
+    from_start = places[:-1] + (day - 1 if day > 0 else period.days)
+    if day > 0 and begin == 0:  # the data may begin in the middle of a period
+        from_start[0] -= np.busday_count(*np.array([edges[0] // DAY, days[0]], "datetime64[D]"))
+    if from_start[-1] >= len(days):
+        from_end[-1] += days_to_come(tape, int(edges[-1] // DAY) - 1, max(-day - 1, 0), calendar)
+    else:
+        from_end[-1] = from_start[-1]
+    deciding = np.repeat(np.minimum(from_end, from_start), np.diff(places))
+    row = (days.searchsorted(dates) if tape.is_intraday else np.arange(len(days)))[first - begin :]
+    is_ahead = deciding[row] >= row + closes_day(tape, first)
+    reached: Ints = np.repeat(numbers[:-1], np.diff(places))[row] - is_ahead
     return reached
+
+
+def quiet_until(tape: Tape, reached: int, period: Period, day: int, calendar: str | None) -> int:
+    """The time before which no new bar can change `latest_reached`, which is `reached` now."""
+    number = period.number(tape.local[-1:])
+    end = int(period.first_day(number + 1)[0])
+    if reached == number[0]:
+        return end
+    if day > 0 or usual_gap(tape.local[-6:]) >= LONG_BAR:
+        return int(tape.local[-1])
+    closures = 3 if not calendar and calendars_of(tape.symbols) == {NEW_YORK} else 12  # in days
+    return end - (closures + (1 if day == -1 else 3 - 2 * day)) * DAY
 
 
 def closes_day(tape: Tape, first: int) -> Flags:
@@ -87,9 +97,9 @@ def closes_day(tape: Tape, first: int) -> Flags:
 def days_to_come(tape: Tape, until: int, enough: int, calendar: str | None) -> int:
     """The trading days after the last bar, up to day `until`. Exact unless it is over `enough`."""
     local = tape.local
-    today, step = int(local[-1] // DAY), np.sort(np.diff(local[-6:])) // DAY
-    if len(step) and (usual := int(step[len(step) // 2])) >= 5:  # bars of a week or more
-        return (until - today + usual // 8) // usual
+    today, step = int(local[-1] // DAY), usual_gap(local[-6:])
+    if step >= LONG_BAR:
+        return ((until - today) * DAY + step // (8 * DAY) * DAY) // step
     coming = np.arange(today + 1, until + 1)
     if len(coming) > 2 * enough + 21:
         return len(coming) // 2
@@ -122,9 +132,9 @@ def trading_weekdays(seen: Ints, symbols: tuple[str, ...]) -> Flags:
     return trades
 
 
-@cache
+@lru_cache(maxsize=16)
 def calendars_of(symbols: tuple[str, ...]) -> set[str]:
-    """None at all beside a coin, since then every day has a bar."""
+    """The exchanges of these symbols. None beside a coin, since then every day has a bar."""
     markets = {market_of(symbol) for symbol in symbols}
     if CRYPTO in markets:
         return set()
@@ -147,7 +157,3 @@ def checked_calendar(name: object) -> None:
         raise ParameterError(
             f'calendar must be a name in exchange_calendars, such as "XLON", not {name!r}.'
         )
-
-
-def as_dates(days: list[int]) -> Dates:
-    return np.array(days, "datetime64[D]")

@@ -59,8 +59,9 @@ def period_of(dates: Ints) -> Period | None:
 
 
 def fits(dates: Ints, period: Period) -> bool:
-    repeats = np.count_nonzero(np.diff(period.number(dates)) == 0)
-    return bool(repeats <= 1 + len(dates) // 20)
+    steps = np.diff(period.number(dates))
+    drifts = (steps[1:] * steps[:-1] == 0) & (steps[1:] + steps[:-1] > 1)  # two in one, then none
+    return bool(np.count_nonzero(steps == 0) <= 1 + len(dates) // 20 and not drifts.any())
 
 
 def period_ends(dates: Ints, period: Period, weekends: bool = False) -> Ints:

@@ -162,7 +162,7 @@ def test_dates_that_fit_both_orders_need_the_option(read):
 
 
 def test_one_late_date_settles_the_order(read):
-    days = [*pd.date_range("1950-01-01", periods=400, freq="MS"), pd.Timestamp("1983-04-13")]
+    days = [*pd.date_range("1950-01-01", periods=400, freq="2MS"), pd.Timestamp("2016-09-13")]
     assert list(read(file(day.strftime("%d/%m/%Y") for day in days)).time) == days
 
 
