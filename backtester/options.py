@@ -59,8 +59,13 @@ class RunOptions(TypedDict, total=False):
         ),
     ]
     cash_rate: Annotated[
-        "float | pd.Series | str | PathLike[str]",
-        Option(0.0, "RATE", 'An annual fraction, a Series or a file of rates by date, or "^IRX".'),
+        "float | pd.Series | str | PathLike[str] | None",
+        Option(
+            None,
+            "RATE",
+            'An annual fraction, a Series or a file of rates by date, or "^IRX". The default is '
+            "the US T-bill rate, or 0 for prices in another currency.",
+        ),
     ]
     capital: Annotated[float, Option(100_000, "AMOUNT", "The opening cash.")]
     start: Annotated[
