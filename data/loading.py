@@ -93,7 +93,8 @@ def load(
     """
     if isinstance(source, Prices) and splits is None:
         return source
-    as_it_is = columns is timezone is returns is splits is None and adjusted in (None, True, False)
+    as_it_is = columns is None and timezone is None and returns is None and splits is None
+    as_it_is = as_it_is and adjusted in (None, True, False)
     if as_it_is and isinstance(source, pd.DataFrame) and (prices := clean_closes(source, adjusted)):
         return prices
     options = LoadOptions(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from backtester.errors import ParameterError
+from backtester.errors import ParameterError, one_of
 
 if TYPE_CHECKING:
     from backtester.data import Prices
@@ -101,9 +101,13 @@ def read_prices(
 
 def load_arguments(options: dict[str, Any]) -> dict[str, Any]:
     """The options that were given, as `load` takes them."""
-    parsers = {"columns": _pairs, "splits": _splits, "returns": lambda unit: unit != "no" and unit}
+    parsers = {"columns": _pairs, "splits": _splits, "returns": _unit}
     given = {name: value for name, value in options.items() if value not in (None, "")}
     return {name: parsers[name](v) if name in parsers else v for name, v in given.items()}
+
+
+def _unit(text: str) -> str | bool:
+    return text != "no" and one_of("--returns", text, ("fraction", "percent", "gross", "log"))
 
 
 def _splits(text: str) -> dict[str, dict[str, str]]:

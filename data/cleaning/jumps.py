@@ -5,7 +5,7 @@ import numpy as np
 from backtester.arrays import DAY, Floats, Ints
 from backtester.data.cleaning.adjustments import growth
 from backtester.data.cleaning.history import LEVELS, AssetBars
-from backtester.data.cleaning.splits import LONG_GAP, check_splits
+from backtester.data.cleaning.splits import LONG_GAP, SMALLEST_MOVE, check_splits
 from backtester.data.options import naming
 
 UNIT_FLIP = 70.0  # a hundredfold change, allowing for the day's own move
@@ -22,6 +22,9 @@ def check_jumps(history: AssetBars, stated: Ints, accepted: bool) -> None:
     if not len(history.rows):
         return
     moves = growth(history.fields)
+    calm = not len(moves) or 1 / SMALLEST_MOVE <= moves.min() <= moves.max() <= SMALLEST_MOVE
+    if calm and len(history.fields) == 1:
+        return
     wild = np.flatnonzero((moves > TENFOLD) | (moves < 1 / TENFOLD)) + 1
     wild = (
         wild[history.instants[wild] - history.instants[wild - 1] <= LONG_GAP] if len(wild) else wild
@@ -41,7 +44,7 @@ def check_jumps(history: AssetBars, stated: Ints, accepted: bool) -> None:
         history.origin.notes.append(
             f"On {history.when(found[0])}, {history.symbol} {found[2]}. That was accepted as real."
         )
-    else:
+    elif not calm:
         check_splits(history, stated, accepted)
 
 

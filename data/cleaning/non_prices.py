@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from backtester.arrays import Floats
+from backtester.arrays import Flags, Floats
 from backtester.data.cleaning.history import AssetBars
 from backtester.data.options import naming
 from backtester.data.readers.vocabulary import RETURN_WORDS
@@ -12,8 +12,8 @@ from backtester.data.readers.vocabulary import RETURN_WORDS
 SAMPLE = 500  # bars that are enough to tell
 LAG = 8
 AS_RETURNS = (
-    "If the table holds returns, say how they are written: returns=True for fractions such as "
-    "0.02, or 'percent', 'gross' (1.02) or 'log' (--returns fraction, percent, gross or log)."
+    "If the table holds returns, tell load how they are written: returns=True for fractions such "
+    "as 0.02, or 'percent', 'gross' (1.02) or 'log' (--returns fraction, percent, gross or log)."
 )
 
 
@@ -37,16 +37,17 @@ def refuse_non_prices(bars: AssetBars) -> None:
 def non_price_kind(values: Floats, header: str = "") -> str | None:
     """What the values are, if they are no prices. A price wanders; the others stay at a level."""
     values = values[:SAMPLE]
-    if np.count_nonzero(values < 0) > 0.2 * len(values):
+    least, most = values.min(), values.max()
+    if least < 0 and np.count_nonzero(values < 0) > 0.2 * len(values):
         return "returns or changes"
     if re.search(RETURN_WORDS, header):
-        is_index = values.min() > 0 and (values.max() > 10 or is_smooth(values, 0.03))
-        if not is_index or values.max() < 0.5:
+        is_index = least > 0 and (most > 10 or is_smooth(values, 0.03))
+        if not is_index or most < 0.5:
             return "returns"
-    if len(values) < 30 or not 0 < values.min() <= values.max() < np.inf:
+    if len(values) < 30 or not 0 < least <= most < np.inf:
         return None
     near_one = abs(values[-1] - 1) < 0.5 and abs(values.mean() - 1) < 0.05
-    if not near_one and (values.max() < 10_000 or is_smooth(values)):
+    if not near_one and (most < 10_000 or is_smooth(values)):
         return None
     logs = np.log(values)
     step = np.diff(logs).std()
@@ -60,9 +61,17 @@ def non_price_kind(values: Floats, header: str = "") -> str | None:
     return "volumes" if 0.05 < ratio < (0.4 if is_count else 0.25 * (len(values) > 100)) else None
 
 
+def may_be_gross_returns(close: Floats) -> Flags:
+    """A quick screen of a table's columns: those that step as far as they stray from 1."""
+    near_one: Flags = ~(close[-1] > 1.5)
+    gaps = close[:SAMPLE, near_one] - 1
+    near_one[near_one] = ~(2 * ((gaps[1:] - gaps[:-1]) ** 2).sum(0) < (gaps**2).sum(0))
+    return near_one
+
+
 def is_smooth(values: Floats, typical_move: float = 0.1) -> bool:
     """Whether the values are positive, and most differ little from the one before, as prices do."""
     if not len(values) or not 0 < values.min() <= values.max() < np.inf:
         return False
     large = np.abs(np.diff(np.log(values))) > typical_move
-    return 2 * np.count_nonzero(large) <= len(large)
+    return bool(2 * np.count_nonzero(large) <= len(large))

@@ -28,7 +28,20 @@ def compound(
     if not len(clock):
         return [_index(bars, np.empty(0), clock) for bars in assets]
     clock = np.append(_bar_before(clock, assets[0].daily), clock)
-    return [_index(bars, _gross(bars, unit, accepted(bars.symbol)), clock) for bars in assets]
+    assets = [_index(bars, _gross(bars, unit, accepted(bars.symbol)), clock) for bars in assets]
+    if holed := [bars for bars in assets if len(bars.rows) and _has_holes(bars, clock)]:
+        others = f" and {len(holed) - 1:,} more" * (len(holed) > 1)
+        note = (
+            f"Some dates have no return for {holed[0].symbol}{others}. Nothing is earned on them."
+        )
+        for bars in holed:
+            bars.origin.notes.append(note)
+    return assets
+
+
+def _has_holes(bars: AssetBars, clock: Ints) -> bool:
+    first, last = np.searchsorted(clock, bars.instants[[0, -1]])
+    return bool(last - first >= len(bars.rows))
 
 
 def _gross(bars: AssetBars, unit: str, accepted: bool) -> Floats:
@@ -59,12 +72,7 @@ def _index(bars: AssetBars, gross: Floats, clock: Ints) -> AssetBars:
     origin.split_adjusted = origin.from_returns = True
     if not len(known):
         return bars
-    first, last = np.searchsorted(clock, bars.instants[[0, -1]])
-    if missing := last - first + 1 - len(known):
-        origin.notes.append(
-            f"{bars.symbol} has no return on {missing:,} of the table's dates between its first "
-            "and its last. It earns nothing on them."
-        )
+    first = np.searchsorted(clock, bars.instants[0])
     bars.instants, bars.rows = (
         np.append(clock[first - 1], bars.instants),
         np.append(bars.rows[0], bars.rows),
@@ -81,6 +89,6 @@ def _bar_before(clock: Ints, daily: bool) -> int:
         before = first - pd.DateOffset(months=months)
         return (before + pd.offsets.MonthEnd(0) if first.day > 24 else before).value
     if daily and step < 5 * DAY:
-        has_weekends = (pd.DatetimeIndex(clock[:200]).weekday > 4).any()
+        has_weekends = (pd.DatetimeIndex(clock[:200]).day_of_week > 4).any()
         return (first - (pd.offsets.Day() if has_weekends else pd.offsets.BDay())).value
     return first.value - step

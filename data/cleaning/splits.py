@@ -111,8 +111,8 @@ def _refusal(bars: AssetBars, suspects: list[SuspectedSplit]) -> str:
     flag = ",".join(f"{bars.symbol}@{date}={ratio}" for date, ratio in ratios.items())
     more = f", and has {len(suspects) - 1} more like it" * (len(suspects) > 1)
     return (
-        f"{bars.symbol} {_describe(bars, suspects[0])}{more}. Check each date, and give the "
-        f"split's ratio, or 1 where the move is real: splits={ {bars.symbol: ratios} } "
+        f"{bars.symbol} {_describe(bars, suspects[0])}{more}. Check each date, and give load "
+        f"the ratio, or 1 where the move is real: splits={ {bars.symbol: ratios} } "
         f"(--splits {flag!r}). If the prices are adjusted already, pass adjusted=True "
         "(--adjusted). If all such moves are real, pass accept_jumps=True (--accept-jumps)."
     )

@@ -1,6 +1,7 @@
 """Headers that name both a symbol and a field, on two rows or joined in one."""
 
 import re
+from collections.abc import Mapping
 
 from backtester.data.cleaning.non_prices import is_smooth
 from backtester.data.options import LoadOptions, naming
@@ -100,7 +101,7 @@ def _is_part(table: Table, column: int, field: str) -> bool:
     return field in ("open", "high", "low") or not (is_smooth(values) and (values % 1).any())
 
 
-def _by_symbol(table: Table, named: dict[int, tuple[str, str | None]]) -> dict[str, Columns]:
+def _by_symbol(table: Table, named: Mapping[int, tuple[str, str | None]]) -> dict[str, Columns]:
     assets: dict[str, Columns] = {}
     for column, (symbol, field) in named.items():
         if field in assets.setdefault(symbol, {}):

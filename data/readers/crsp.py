@@ -103,10 +103,10 @@ def _one_row_a_bar(bars: AssetBars) -> AssetBars:
             fields[name] = np.where(values < (0 if name == "volume" else -1), np.nan, values)
     _, first, bar = np.unique(bars.instants, return_index=True, return_inverse=True)
     extra = np.nan_to_num(fields.get("extra_shares", np.zeros(len(bar))))
-    if "cash" in fields:  # a spin-off states its worth twice, as cash and as a factor
+    if "cash" in fields and len(bar):  # a spin-off states its worth twice, as cash and as a factor
         cash = np.where(extra == 0, np.nan_to_num(fields["cash"]), 0.0)
-        is_total = plain(bars.origin.headers["cash"]).startswith("dly")
-        fields["cash"] = cash if is_total else np.bincount(bar, cash)[bar]
+        is_total = plain(bars.origin.headers["cash"]).startswith("dly")  # of the bar, on each row
+        fields["cash"] = (np.maximum if is_total else np.add).reduceat(cash, first)[bar]
     if "extra_shares" in fields and len(bar):  # -1 marks a share that ceases to exist
         factors = np.where(extra > -1, 1 + extra, 1.0)
         fields["factor"] = np.multiply.reduceat(factors, first)[bar]

@@ -11,7 +11,7 @@ from backtester.data.cleaning.alignment import bar_length
 from backtester.data.cleaning.history import SHORTEST_DAY
 from backtester.data.cleaning.jumps import TENFOLD
 from backtester.data.cleaning.markets import currency_notes, markets_of
-from backtester.data.cleaning.non_prices import non_price_kind
+from backtester.data.cleaning.non_prices import may_be_gross_returns, non_price_kind
 from backtester.data.cleaning.periods import needs_redating
 from backtester.data.cleaning.splits import SMALLEST_MOVE, suspected_splits
 from backtester.data.options import MAX_CELLS
@@ -68,7 +68,7 @@ def _checked_copy(values: Floats, instants: Ints, daily: bool, adjusted: bool) -
     close: Floats = np.empty(values.shape)
     close[0] = values[0]
     gaps = not _are_prices(close[0])
-    doubtful = np.zeros(values.shape[1], bool)
+    doubtful: set[int] = set()
     step = max(BLOCK // values.shape[1], 64)
     for bar in range(1, len(close), step):
         block = close[bar - 1 : bar + step]
@@ -77,12 +77,14 @@ def _checked_copy(values: Floats, instants: Ints, daily: bool, adjusted: bool) -
         if _any_beyond(moves, SMALLEST_MOVE):
             if _any_beyond(moves, TENFOLD):
                 return None
-            doubtful |= ((moves > SMALLEST_MOVE) | (moves < 1 / SMALLEST_MOVE)).any(axis=0)
+            large = (moves > SMALLEST_MOVE) | (moves < 1 / SMALLEST_MOVE)
+            doubtful.update(np.flatnonzero(large.any(axis=0)).tolist())
         gaps = gaps or bool(np.isnan(moves.min()))
     if gaps and not _valid_gaps(close, instants, daily):
         return None
-    doubtful |= ~(np.fmax(close[0], close[-1]) > 1.5)  # they may be gross returns
-    for asset in doubtful.nonzero()[0]:
+    if not close[-1].min() > 1.5:
+        doubtful.update(np.flatnonzero(may_be_gross_returns(close)).tolist())
+    for asset in doubtful:
         priced = ~np.isnan(close[:, asset]) if gaps else slice(None)
         own = close[priced, asset]
         if non_price_kind(own):

@@ -43,7 +43,7 @@ def test_a_monday_starts_on_friday_and_a_hole_is_told():
     prices = load(pd.Series([0.1, np.nan, -1], time, name="A"), returns=True)
     assert dates(prices)[0] == "2024-01-05"
     assert closes(prices)[-1] == pytest.approx(0, abs=1e-5)
-    assert "no return on 1 of" in prices.notes[0]
+    assert "no return for A" in prices.notes[0]
 
 
 FRENCH = """This file was created using the 202407 CRSP database.
@@ -82,7 +82,7 @@ def test_compounded_factors_are_prices():
 
 @pytest.mark.parametrize("frame", [100 * RETURNS, 1 + RETURNS, sample("KO").close])
 def test_returns_in_another_unit_are_refused(frame):
-    with pytest.raises(DataError, match="say how they are written"):
+    with pytest.raises(DataError, match="tell load how they are written"):
         load(frame, returns=True)
 
 

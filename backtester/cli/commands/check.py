@@ -57,7 +57,8 @@ def _check(
             given = load_arguments(options | dict.fromkeys(YAHOO_OPTIONS))
             prices = combine(read_source(path, LoadOptions(**given)))
         else:
-            prices = read_prices([], yahoo, warm_up=False, **options | {"splits": None})
+            given = {name: value for name, value in options.items() if name != "splits"}
+            prices = read_prices([], yahoo, warm_up=False, **given)
     except RateError:
         _describe_rate(str(path), options)
         return []
