@@ -77,7 +77,7 @@ class ConstrainedKelly(Kelly):
 
     def start(self, bars: Bars) -> None:
         super().start(bars)
-        self.leaves_alone |= not self.cost_model.trades_free
+        self.needs_holdings |= not self.cost_model.trades_free
         self.last_sharpe = np.zeros((1, len(bars.symbols)))
         self.squares = np.zeros((1, 2))  # of the forecasts, and of their changes
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from backtester.arrays import Floats
-from backtester.contracts import Bars, BlockSizer, Decisions, Legs, Plan, Views
+from backtester.contracts import Bars, BlockSizer, Decisions, Legs, Orders, Plan, Status, Views
 from backtester.errors import ParameterError, number
 from backtester.sizers.adapters.per_bar import as_block_sizer
 from backtester.sizers.estimation.window import HalfLife, RiskEstimator
@@ -66,18 +66,35 @@ class VolatilityTarget(BlockSizer):
     def plan(self, decisions: Decisions) -> Plan:
         plan = self.inner.plan(decisions)
         if not callable(plan):
-            return self.scaled(plan, decisions)
+            return self.scaled(Orders.of(plan), decisions)
 
-        def decide(decision: int, held: Floats, equity: float) -> Floats:
-            book = plan(decision, held / (self.applied or 1), equity)
-            return self.scaled(book[None], decisions.take(slice(decision, decision + 1)))[0]  # type: ignore[no-any-return]
+        def decide(decision: int, held: Floats, equity: float) -> Orders:
+            held = held / (self.applied or 1)
+            orders = Orders.of(plan(decision, held, equity))
+            if orders.cancel is not None:  # a position that it would leave alone is still rescaled
+                orders = orders._replace(cancel=orders.cancel & (orders.weights != held))
+            return self.scaled(orders, decisions.take(slice(decision, decision + 1)))
 
         return decide
 
-    def scaled(self, books: Floats, decisions: Decisions) -> Floats:
+    def scaled(self, orders: Orders, decisions: Decisions) -> Orders:
+        books = np.atleast_2d(orders.weights)
+        is_whole = np.ones(len(books), bool)  # whether the weights are those of the whole book
+        if orders.status is not None:
+            is_whole &= np.equal(orders.status, Status.PLACED)
+        for unordered in (orders.keep, orders.cancel):
+            if unordered is not None:
+                is_whole &= ~np.broadcast_to(unordered, books.shape).any(axis=1)
+        scales = self.scales(books * is_whole[:, None], decisions)
+        gross = np.maximum(np.abs(books).sum(axis=1), 1e-300)
+        scales = np.minimum(scales, (self.max_leverage or np.inf) / gross)
+        self.applied = scales[-1] if is_whole[-1] else self.applied
+        return orders._replace(weights=(books * scales[:, None]).reshape(orders.weights.shape))
+
+    def scales(self, books: Floats, decisions: Decisions) -> Floats:
         # Each book is measured as one view, with a leg in every asset.
         assets = np.broadcast_to(np.arange(books.shape[1]), books.shape)
-        legs = Legs(assets[:, None], np.nan_to_num(books)[:, None])
+        legs = Legs(assets[:, None], books[:, None])
         whole = decisions._replace(views=Views(np.ones((len(books), 1)), legs=legs))
         risks = map(self.estimator.measure, self.estimator.batches(whole))
         volatility = np.concatenate([np.where(r.known, r.volatility, np.nan)[:, 0] for r in risks])
@@ -86,7 +103,4 @@ class VolatilityTarget(BlockSizer):
         latest = np.maximum.accumulate(np.arange(1, len(books) + 1) * ~np.isnan(wanted))
         scales = np.append(self.scale, wanted)[latest]
         self.scale = scales[-1]
-        gross = np.maximum(np.abs(books).sum(axis=1), 1e-300)
-        scales = np.minimum(scales, (self.max_leverage or np.inf) / gross)
-        self.applied = scales[-1] if np.isfinite(scales[-1]) else self.applied
-        return books * scales[:, None]  # type: ignore[no-any-return]
+        return scales  # type: ignore[no-any-return]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from backtester.arrays import Ints, Records
-from backtester.contracts import Bars, BlockSignal, BlockSizer, Decisions, Orders, Views
+from backtester.contracts import Bars, BlockSignal, BlockSizer, Decisions, Views
 from backtester.engine.account import NO_LEDGER, Account
 from backtester.engine.blocks import NO_GROUPS
 from backtester.engine.groups import linked_assets
@@ -68,12 +68,6 @@ class Clock:
 
         decisions = self.decisions(views, bars, self.anchor, self.account.stop, len(bars))
         plan = self.sizer.plan(decisions) if len(decisions.due) else np.empty((0, 0))
-        if getattr(self.sizer, "leaves_alone", False) and callable(solve := plan):
-            plan = lambda i, held, equity: Orders.from_solver(solve(i, held, equity), held)  # noqa: E731
-        elif callable(inner := plan) and hasattr(self.sizer, "inner"):
-            plan = lambda *state: Orders.from_solver(inner(*state))  # noqa: E731
-        elif isinstance(plan, np.ndarray) and plan.size and np.isnan(plan[:, 0].sum()):
-            plan = Orders.from_solver(plan)
         self.account.advance(len(bars), decisions.due, plan, self.groups(decisions), ledger)
 
     def open_account(self, bar: int) -> Account:
@@ -98,7 +92,8 @@ class Clock:
     def history(self, start: int) -> History:
         """The run so far. If the signal has had no view at all, the account has sat in cash."""
         if self.account and self.first_view is not None:
-            return History(self.account.frozen(), self.views.copy(), self.first_view)
+            views, forecasts = self.views.copy(), self.sizer.forecasts.copy()
+            return History(self.account.frozen(), views, self.first_view, forecasts)
         first = max(start, self.signal.warmup - 1, self.sizer.warmup - 1)
         if first >= self.bar:
             slow = max(self.signal, self.sizer, key=lambda component: component.warmup)

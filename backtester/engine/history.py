@@ -1,6 +1,6 @@
 """`History`: a finished run as plain arrays, each worked out when first read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -22,9 +22,15 @@ class History:
 
     events = NAMES
 
-    def __init__(self, account: Account, views: list[Views], first_view: int) -> None:
+    def __init__(
+        self,
+        account: Account,
+        views: list[Views],
+        first_view: int,
+        forecasts: Sequence[tuple[Ints, Views]] = (),
+    ) -> None:
         self.account, self.tape = account, account.tape
-        self.views, self.first_view = views, first_view
+        self.views, self.first_view, self.forecasts = views, first_view, forecasts
         self.bars = slice(account.first, account.stop)
         signal_stop = max(first_view + sum(len(block.score) for block in views), account.stop)
         self.signal_bars = slice(account.first, signal_stop)
@@ -232,7 +238,10 @@ class History:
 
     @cached_property
     def promised(self) -> Floats:
-        """The next excess return that the signal forecast for the targets. NaN for a mere score."""
+        """The next excess return forecast for the targets, by the signal or else by the sizer.
+
+        It is NaN where neither made a forecast.
+        """
         promised = np.full(len(self.signal_bets), np.nan)
         row = 0
         for views, means in self.each_block():
@@ -241,7 +250,15 @@ class History:
                 by_asset = implied_means(views, means, len(self.symbols))
                 targets = self.targets.take(rows, axis=0, mode="clip")
                 promised[rows] = (by_asset * targets).sum(axis=1)
-        return promised[self.rows]
+        by_decision = np.full(len(self.decisions), np.nan)
+        for due, views in self.forecasts:
+            assert views.mean is not None
+            made = due < self.bars.stop  # ruin ends the account before the sizer's block
+            by_asset = implied_means(views, views.mean, len(self.symbols))[made]
+            rows = due[made] - self.bars.start
+            by_decision[self.decisions.searchsorted(rows)] = np.vecdot(by_asset, self.targets[rows])
+        promised = promised[self.rows]
+        return np.where(np.isnan(promised), by_decision[self.last_decision], promised)
 
     def each_block(self) -> Iterator[tuple[Views, Floats | None]]:
         """The views on the signal's bars, and their mean excess returns if they have any."""

@@ -115,7 +115,7 @@ def cone_section(run: Analysis) -> Section:
             )
         ]
     own = not np.isnan(run.history.promised).all()
-    source = "the signal's own forecasts" if own else "the edge learned from the bars before it"
+    source = "the forecasts that were bet on" if own else "the edge learned from the bars before it"
     return Section(
         "Did it grow as forecast?",
         items,

@@ -10,6 +10,7 @@ import pandas as pd
 
 from backtester.arrays import Floats, read_only
 from backtester.contracts import Bars, BlockSizer, Decisions, Forecast, Plan, Portfolio
+from backtester.contracts.plans import checked_plan
 from backtester.contracts.plugins import failure, name_of, own_copy, title_of, user_method
 from backtester.contracts.validation import numbers, per_asset
 from backtester.errors import whole
@@ -39,14 +40,13 @@ class UserBlockSizer(BlockSizer):
         self.running = running = copy(self.sizer)
         running.notes = self.notes
         running.start(bars)
-        self.notes, self.leaves_alone = running.notes, running.leaves_alone
+        self.notes = running.notes
 
     def warm_up(self, decisions: Decisions) -> None:
         self.running.warm_up(with_own_views(decisions))
 
     def plan(self, decisions: Decisions) -> Plan:
-        plan = self.running.plan(with_own_views(decisions))
-        return plan if callable(plan) else np.array(plan)  # it may fill the same array again
+        return checked_plan(self.running, with_own_views(decisions))
 
 
 def with_own_views(decisions: Decisions) -> Decisions:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import Floats
-from backtester.contracts import Bars, Decisions, Legs, Plan
+from backtester.contracts import Bars, Decisions, Legs, Orders, Plan
 from backtester.errors import BacktestError, BacktestWarning, ParameterError, number
 from backtester.market.calendar import bar_name
 from backtester.models.equilibrium import MARKET_SHARPE
@@ -32,6 +32,10 @@ from backtester.sizers.optimization.solver import (
 WAIVED = (
     "A limit asked for a position that no score allowed, and was waived on those bars. "
     "long_only=False lets a position go against its score."
+)
+CLOSED = (
+    "Where the solver found no weights, the positions that their scores no longer allowed were "
+    "closed, and the rest were held."
 )
 
 
@@ -75,17 +79,35 @@ class OptimisingSizer(EstimatingSizer):
         super().start(bars)
         self.cost_model, self.constraints = CostModel(bars), self.constrain(bars.symbols)
         self.forecaster = Forecaster(len(bars.symbols), self.market_sharpe, self.hedges)
-        self.leaves_alone = bool(self.turnover_penalty or self.hard_limits.max_turnover)
+        self.needs_holdings = bool(self.turnover_penalty or self.hard_limits.max_turnover)
 
     def warm_up(self, decisions: Decisions) -> None:
         for batch, risk in self.measure(decisions) if self.needs_means else ():
             self.charges(batch, self.moments(batch, risk))
 
     def plan(self, decisions: Decisions) -> Plan:
-        if not self.leaves_alone:
-            return super().plan(decisions)
-        steps = self.steps(decisions)
-        return lambda decision, held, equity: next(steps)(held)
+        if self.needs_holdings:
+            steps = self.steps(decisions)
+            return lambda row, held, equity: self.orders(decisions, row, next(steps)(held), held)
+        weights = np.concatenate([self.targets(*measured) for measured in self.measure(decisions)])
+        failed = np.isnan(weights[:, 0])
+        if not failed.any():
+            return weights
+        return lambda row, held, equity: (
+            self.orders(decisions, row, weights[row], held) if failed[row] else weights[row]
+        )
+
+    def orders(self, decisions: Decisions, row: int, weights: Floats, held: Floats) -> Orders:
+        """Without a solution the book is held, but for positions that the scores rule out."""
+        if np.isnan(weights[0]) and decisions.views.mean is None and not self.hedges:
+            one = decisions.take(slice(row, row + 1))
+            ruled_out = (held * one.to_assets(one.views.side)[0] <= 0) & (held != 0)
+            ruled_out &= (self.constraints.floor <= 0) & (self.constraints.cap >= 0)
+            if one.views.legs is None:
+                ruled_out &= ~np.isnan(one.views.score[0])
+            if ruled_out.any():
+                weights, self.notes["closed"] = np.where(ruled_out, 0.0, held), CLOSED
+        return Orders.from_solver(weights, held)
 
     def steps(self, decisions: Decisions) -> Iterator[Callable[[Floats], Floats]]:
         for batch, risk in self.measure(decisions):

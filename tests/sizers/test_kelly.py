@@ -9,7 +9,7 @@ from backtester import Costs, Forecast
 from backtester.data import Prices
 from backtester.rules import Multipliers
 from backtester.signals import Drift, Hold, Precomputed
-from backtester.sizers import ConstrainedKelly, Kelly, MinVariance
+from backtester.sizers import ConstrainedKelly, Kelly, MinVariance, VolatilityTarget
 from tests.sizers.markets import (
     FRICTIONLESS,
     closes_of,
@@ -189,3 +189,19 @@ def test_a_group_that_lists_late_does_not_hold_the_others_up(span, weight):
     np.testing.assert_allclose(result.targets.iloc[:80, 1:], others.targets.iloc[:80], atol=1e-9)
     assert result.targets.A0.iloc[-1] == approx(weight)
     assert result.notes == ()
+
+
+def test_the_result_keeps_the_return_that_kelly_expected():
+    sizers = Kelly(0.5, None), VolatilityTarget(Kelly(0.5, None), 0.05)
+    plain, scaled = (run(CLOSES, Hold(), s, rebalance=10, **FRICTIONLESS) for s in sizers)
+    assert 252 * plain.history.promised[:10] == approx(np.full(10, 0.5 * 0.4**2))
+    scale = scaled.targets.A0 / plain.targets.A0
+    np.testing.assert_allclose(scaled.history.promised, scale * plain.history.promised)
+
+
+def test_a_volatility_target_passes_a_failure_on():
+    scores = CLOSES * 0 + 1
+    scores.iloc[100:105, :2] = np.nan
+    result = run(CLOSES, Precomputed(scores), VolatilityTarget(MinVariance(max_weight=0.4)))
+    assert (result.ledger.event == "solver_failure").sum() == 5
+    assert (result.weights.A0[CLOSES.index[100:106]] > 0).all()

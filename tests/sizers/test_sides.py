@@ -30,6 +30,8 @@ WRAPPED = [
     EmpiricalKelly(max_drawdown=0.3),
     MinVariance(turnover_penalty=1e-2),
     MinVariance(long_only=True),
+    MinVariance(max_weight=0.4),  # which fewer than three views cannot meet
+    MinVariance(target_return=0.03, turnover_penalty=1e-4),
     MinVariance(target_return=0.05, target_strength=0.5),
     VolatilityTarget(ConstrainedKelly(turnover_penalty=1e-2)),
     lambda forecast, portfolio: np.tanh(forecast.mean / forecast.variance),

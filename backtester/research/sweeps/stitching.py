@@ -71,7 +71,7 @@ def stitch(study: Study, setup: Setup, windows: list[Fold], ranking: Ranking) ->
     last_stop = dict(segments)
     recordings: dict[int, Recording] = {}
     notes: dict[str, str] = {}
-    views, last_legs, scaler = [], None, SignalScaler()
+    views, forecasts, last_legs, scaler = [], [], None, SignalScaler()
     for number, stop in segments:
         signal, sizer, options = IN_CASH if number == CASH else study.strategy(number)
         own = study.setup(options) if options else setup  # its tape has the segment's schedule
@@ -83,10 +83,12 @@ def stitch(study: Study, setup: Setup, windows: list[Fold], ranking: Ranking) ->
         switch = account.stop
         clock.run(switch, stop)
         views.append(scaler.scaled(recording.views, len(tape.symbols), switch, stop))
+        forecasts += clock.sizer.forecasts
         last_legs, notes = clock.last_legs, notes | clock.sizer.notes
         if remarks := recording.signal.remarks(Bars(own.tape, stop)):
             notes["signal"] = " ".join(remarks)
         if account.ruined:
             break
     clock.views, clock.first_view, clock.sizer.notes = views, opens, notes
+    clock.sizer.forecasts = forecasts
     return clock
