@@ -39,7 +39,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_reference_has_every_public_name_and_command():
-    modules = ["", ".data", ".signals", ".sizers", ".rules", ".testing"]
+    modules = ["", ".data", ".signals", ".sizers", ".rules", ".schedules", ".testing"]
     names = [name for module in modules for name in import_module(f"backtester{module}").__all__]
     names += [command.name for command in app.registered_commands]
     reference = (ROOT / "docs/reference.md").read_text("utf-8")

@@ -2,8 +2,9 @@
 
 from backtester.arrays import DAY, Record, Records
 from backtester.compiled import step
+from backtester.engine.delistings import update_listings
 from backtester.engine.hooks import on_accrual, on_corporate_action, with_extras
-from backtester.engine.ledger import DUST, credit, exchange, log_line
+from backtester.engine.ledger import DUST, credit, log_line
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.state import NO_PRICE, WHOLE_ACCOUNT, Extras, MarketData
 
@@ -40,7 +41,8 @@ def borrow_fee(extras: Extras, account: Record, asset: int) -> float:
 def apply_corporate_actions(
     extras: Extras | None, account: Record, book: Records, market: MarketData, ledger: Records
 ) -> None:
-    """Splits, then dividends, then delistings. Targets are weights, so a split leaves them be."""
+    """Listings, then splits, then dividends. Targets are weights, so a split leaves them be."""
+    update_listings(account, book, market, ledger)
     bar = account.bar
     for asset in range(len(book) if len(market.splits) else 0):
         position, ratio = book[asset], market.splits[bar, asset]
@@ -56,8 +58,3 @@ def apply_corporate_actions(
             position.price -= dividend  # or it would count twice until the next price
             credit(account, ledger, LedgerEvent.DIVIDEND, asset, position.shares * dividend)
             on_corporate_action(extras, account, book, ledger, asset, 1.0, dividend)
-    for asset in range(len(book) if len(market.listed) else 0):
-        position = book[asset]
-        if position.shares and not market.listed[bar, asset]:
-            exchange(account, position, ledger, LedgerEvent.DELISTING, asset, -position.shares)
-            position.target, position.waiting = 0.0, False

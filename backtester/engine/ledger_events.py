@@ -54,6 +54,7 @@ class LedgerEvent(IntEnum):
     RESTING = 24, Category.NOTICE
     EXPIRED = 25, Category.NOTICE
     CANCELLED = 26, Category.NOTICE
+    RELISTING = 27, Category.FORCED_TRADE
 
 
 def names_in(*categories: Category) -> tuple[str, ...]:

@@ -47,7 +47,10 @@ POSITION = np.dtype(
         ("target", "f8"),  # a weight
         ("order", "f8"),  # during a fill: the shares to trade now
         ("purchase", "f8"),  # during a fill, on a group's first position: what the group buys, net
+        ("settled_shares", "f8"),  # at a delisting, which is reversed if it trades again
+        ("settled_bar", "i8"),
         ("group", "i4"),  # the first of the assets that must fill together with this one
+        ("sells_on_return", "?"),  # a sale was waiting when it was settled
         ("waiting", "?"),  # the target is not yet filled
         ("announced", "?"),  # the ledger has said that it waits
         ("ready", "?"),  # during a fill: it trades now

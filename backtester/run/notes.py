@@ -1,15 +1,42 @@
-"""What a run did as it was told, and its user is unlikely to have meant."""
+"""Notes on what a run did that its user is unlikely to expect."""
 
 import numpy as np
 
 from backtester.contracts import Bars
 from backtester.data.prices import some
 from backtester.engine.clock import Clock
+from backtester.market.tape import Tape
+from backtester.schedules import CalendarSchedule
 
 
 def cautions(clock: Clock) -> list[str]:
     remarks = clock.signal.remarks(Bars(clock.tape, clock.bar))
-    return [*remarks, *views_lost_in_gaps(clock)]
+    return [*remarks, *views_lost_in_gaps(clock), *reversed_settlements(clock)]
+
+
+def reversed_settlements(clock: Clock) -> list[str]:
+    if clock.account is None or not clock.tape.has_gaps:
+        return []
+    book = clock.account.book
+    restored = np.flatnonzero((book["settled_bar"] > 0) & (book["settled_shares"] == 0))
+    if not len(restored):
+        return []
+    return [
+        f"{some([clock.tape.symbols[asset] for asset in restored])} traded again after being "
+        "settled as delisted. The holding was restored, and bears the move across the gap. The "
+        "ledger has the dates."
+    ]
+
+
+def off_schedule(tape: Tape, bar: int) -> list[str]:
+    """A note for orders that are asked for between two rebalance days."""
+    schedule = tape.config.rebalance
+    if not isinstance(schedule, CalendarSchedule) or len(schedule.bars(tape, bar, bar, bar + 1)):
+        return []
+    return [
+        f"{tape.bar_name(bar)} is not a rebalance day ({schedule.label}), so a backtest would not "
+        "trade now. These are the orders for starting today."
+    ]
 
 
 def views_lost_in_gaps(clock: Clock) -> list[str]:

@@ -22,6 +22,7 @@ from backtester.market.columns import Column
 from backtester.market.tape import Tape
 from backtester.options import RunOptions
 from backtester.run.holdings import read_holdings
+from backtester.run.notes import off_schedule
 from backtester.run.options import Options
 from backtester.run.setup import Setup
 
@@ -79,6 +80,7 @@ def next_orders(
     notes = read_notes + setup.data_notes + setup.notes + clock.notes()
     notes += clock.signal.remarks(Bars(setup.tape, setup.stop))
     notes += old_prices(setup.tape, last, table.index) + held_back(account, ledger, time)
+    notes += off_schedule(setup.tape, last)
     return NextOrders(time, equity, float(account.now["cash"]), table, tuple(notes))
 
 

@@ -16,6 +16,7 @@ from backtester.engine.account import NO_LEDGER, ledger_for_a_bar
 from backtester.engine.extras import need_volume
 from backtester.errors import BacktestError, DataError, ParameterError
 from backtester.events import Event, Targets
+from backtester.market.calendar import is_intraday
 from backtester.options import RunOptions
 from backtester.run.bar_times import bar_times, checked_time, is_settled, next_time
 from backtester.run.bar_validation import (
@@ -74,6 +75,7 @@ class Stream:
         self._ledger = ledger_for_a_bar(len(self.symbols))
         self._last_close = [np.nan] * len(self.symbols)
         self._stated: list[pd.Timestamp] | None = []  # the times, until their kind is settled
+        self._is_intraday = False
         self._pending: Pending | None = None
         self._stopped: str | None = None
 
@@ -202,7 +204,7 @@ class Stream:
             return bar_times([*(self._stated or ()), *stated], self.symbols)
         if self.now is None:
             return stated
-        first = next_time(stated[0], self.now, self._setup.tape.is_intraday)
+        first = next_time(stated[0], self.now, self._is_intraday)
         if isinstance(stated, list):
             return [first]
         return stated.tz_convert(first.tz) if first.tz else stated.tz_localize(None)
@@ -222,6 +224,7 @@ class Stream:
         instants = np.array([times[0].value]) if isinstance(times, list) else nanoseconds(times)
         earlier, zone = instants[: -len(stated)], times[-1].tz
         if self._stated is not None:
+            self._is_intraday = is_intraday(instants, zone)
             self._stated = None if is_settled(instants) else [*self._stated, *stated]
         if not tape.length or (len(earlier) and not tape.has_times(earlier, zone)):
             self._setup = setup.redated(earlier, zone)
