@@ -69,6 +69,7 @@ class SizingFacts(NamedTuple):
     total: Estimate
     shape: Estimate
     shape_from: Literal["leverage", "weights", "side"]
+    takes_more_risk: bool  # than the signal's own book
     bet_size: float
     overbetting: float
     kelly_multiple: float
@@ -79,6 +80,7 @@ class FrictionFacts(NamedTuple):
     costs: float
     financing: float
     cash: float
+    higher_order: float
     execution: Estimate
     rules: Estimate | None  # net of the costs that they caused or saved
     saved_from_ruin: bool
@@ -153,18 +155,26 @@ def sizing_facts(growth: Decomposition) -> SizingFacts:
     source: Literal["leverage", "weights", "side"] = "leverage"
     if growth.value("allocation") * shape.value > shape.value**2 / 2:
         source = "weights" if len(growth.history.symbols) > 1 else "side"
-    size, excess = growth.value("bet_size"), growth.value("overbetting")
     return SizingFacts(
-        growth.estimate("sizing"), shape, source, size, excess, growth.kelly_multiple
+        total=growth.estimate("sizing"),
+        shape=shape,
+        shape_from=source,
+        takes_more_risk=growth.bets.equal_risk < 1,
+        bet_size=growth.value("bet_size"),
+        overbetting=growth.value("overbetting"),
+        kelly_multiple=growth.kelly_multiple,
     )
 
 
 def friction_facts(growth: Decomposition) -> FrictionFacts:
     unruled = growth.history.without_rules
-    drag, costs, financing, cash = map(growth.value, ("drag", "costs", "financing", "cash"))
+    drag, costs, financing, cash, rest = map(
+        growth.value, ("drag", "costs", "financing", "cash", "higher_order")
+    )
     rules = None if unruled is None else growth.rules_net
     saved = unruled is not None and unruled.ruined and not growth.ruined
-    return FrictionFacts(drag, costs, financing, cash, growth.estimate("execution"), rules, saved)
+    execution = growth.estimate("execution")
+    return FrictionFacts(drag, costs, financing, cash, rest, execution, rules, saved)
 
 
 def ruin_facts(growth: Decomposition) -> Ruin:

@@ -10,9 +10,9 @@ from backtester.analysis.comparison import SideBySide
 from backtester.analysis.metrics import years_of
 from backtester.analysis.run import Analysis
 from backtester.report import blocks, charts, formats
-from backtester.report.formats import fixed, plain, signed_percent, words
+from backtester.report.formats import plain, signed_percent, words
 from backtester.report.game_section import density
-from backtester.report.growth_section import main_parts
+from backtester.report.growth_section import FRICTION, main_parts
 from backtester.report.page import Page, Section, Table
 from backtester.report.summary import facts, log_growth, span, table_of_metrics, term_name
 from backtester.report.tear_sheet import value_chart
@@ -27,7 +27,6 @@ FINDINGS = {
     "undecided": "undecided",
     "none": "could be luck",
 }
-BRIEF = ["cagr", "volatility", "sharpe", "max_drawdown", "leverage"]
 
 
 def short_comparison(runs: SideBySide) -> Page:
@@ -61,17 +60,43 @@ def short_comparison(runs: SideBySide) -> Page:
     )
 
 
-def brief_comparison(runs: SideBySide, title: str) -> Page:
-    """The main metrics and the groups of terms, for runs on the same dates."""
-    time = runs.runs[runs.baseline].history.time
-    parts = main_parts(runs.terms.T)
-    total = runs.terms.sum()
-    parts = parts.assign(Other=total - parts.sum(axis=1), Total=total).T / years_of(time)
-    tables = [
-        table_of_metrics(runs.metrics.loc[BRIEF], runs.runs.values()),
-        Table("Where the log growth came from, a year", parts, fixed("+,.2%")),
-    ]
-    return Page(title, span(time), sentences(runs)[-1:], sections=[Section("", tables)])
+def sizers_page(runs: SideBySide, title: str, subtitle: str) -> Page:
+    """One signal under several sizers on the same dates, in one screen."""
+    first = runs.runs[runs.baseline]
+    columns = {name: sizer_column(run) for name, run in runs.runs.items()}
+    caption = (
+        "The Signal row is the same in every column, since no sizer enters into it. The first six "
+        "rows are log growth a year, and add up. ± is a 95% interval."
+    )
+    return Page(
+        title,
+        f"{subtitle}; {span(first.history.time)}",
+        first.verdict.sentences[:1],
+        sections=[Section("", [Table("", pd.DataFrame(columns), caption=caption)])],
+    )
+
+
+def sizer_column(run: Analysis) -> dict[str, str]:
+    growth, years = run.decompose(), years_of(run.history.time)
+
+    def rate(*names: str) -> str:
+        return signed_percent(sum(map(growth.value, names)) / years)
+
+    def with_margin(name: str) -> str:
+        return f"{rate(name)} ±{formats.percent(growth.estimate(name).margin / years)}"
+
+    return {
+        "Signal": with_margin("signal"),
+        "Volatility drag": rate("drag"),
+        "Sizing": with_margin("sizing"),
+        "Friction": rate(*FRICTION, "higher_order"),
+        "Cash": rate("cash"),
+        "Total": rate("total"),
+        "Sharpe ratio": formats.decimal(run.metrics["sharpe"]),
+        "Worst drawdown": formats.percent(run.metrics["max_drawdown"]),
+        "Multiple of Kelly": formats.decimal(growth.kelly_multiple),
+        "Work on": run.diagnosis.cause.focus,
+    }
 
 
 def sentences(runs: SideBySide) -> list[str]:

@@ -15,6 +15,7 @@ from backtester.analysis.diagnosis import (
 from backtester.analysis.intervals import Estimate
 from backtester.report.formats import fixed, percent, plain
 
+NOTABLE = 0.005  # of log growth a year, for what the second order leaves out
 BIASES = {"long": "its long bias", "short": "its short bias", "mixed": "its average holdings"}
 SHAPES = {
     "leverage": "varying the leverage",
@@ -170,19 +171,22 @@ def on_sizing(sizing: SizingFacts | None, rates: RateFormat) -> str:
     size = f"The bet was {multiple} times the hindsight Kelly bet."
     if np.isnan(sizing.kelly_multiple):
         size = "In hindsight no bet on this book would have paid."
-    clauses = []
+    parts = {}
     if not rates.is_nil(sizing.shape.value):
         luck = "more than luck would explain" if sizing.shape.side else "which could be luck"
-        change = rates.added(sizing.shape)
-        how = f"departing from the signal, mostly by {SHAPES[sizing.shape_from]},"
-        clauses.append(f"{how} {change} at equal risk, {luck}")
+        how = f"departing from the signal (mostly by {SHAPES[sizing.shape_from]})"
+        parts[how] = f"{rates.added(sizing.shape)} at equal risk, {luck}"
     if not rates.is_nil(sizing.bet_size):
-        clauses.append(f"the choice of how much risk to take {rates.added(sizing.bet_size)}")
+        how = f"taking {'more' if sizing.takes_more_risk else 'less'} risk than the signal"
+        parts[how] = rates.added(sizing.bet_size)
     if not rates.is_nil(sizing.overbetting):
-        clauses.append(f"overbetting {rates.added(sizing.overbetting)}")
-    if not clauses:
+        parts["overbetting"] = rates.added(sizing.overbetting)
+    if not parts:
         return f"The sizing neither added nor cost anything. {size}"
-    return f"The sizing {rates.added(sizing.total)}: {'; '.join(clauses)}. {size}"
+    whole = f"The sizing {rates.added(sizing.total)}"
+    if len(parts) == 1 and rates.is_nil(sizing.shape.value):
+        return f"{whole}, by {next(iter(parts))}. {size}"
+    return f"{whole}: {'; '.join(f'{how} {change}' for how, change in parts.items())}. {size}"
 
 
 def on_friction(friction: FrictionFacts, rates: RateFormat) -> str:
@@ -196,6 +200,8 @@ def on_friction(friction: FrictionFacts, rates: RateFormat) -> str:
         clauses.append(f"drifting from the targets {rates.added(friction.execution)}")
     if not rates.is_nil(friction.cash):
         clauses.append(f"the cash rate {rates.added(friction.cash)}")
+    if abs(friction.higher_order) > NOTABLE * rates.years:
+        clauses.append(f"the largest moves {rates.added(friction.higher_order)} more")
     if friction.saved_from_ruin:
         clauses.append("without its rules the account would have been ruined")
     elif friction.rules is not None:

@@ -17,7 +17,19 @@ from backtester.run import saving
 
 
 class Result(Analysis):
-    """A finished run. Each table is built when it is first read."""
+    """A finished run, as `backtest` returns it. Each table is built when it is first read.
+
+    Print it for the verdict, the metrics and the growth terms. Its main tables are `equity`,
+    `weights`, `ledger` and `metrics`; `decompose()` splits its growth between signal and sizing.
+
+    Example:
+        >>> from backtester import backtest
+        >>> from backtester.data import sample
+        >>> from backtester.signals import RSI
+        >>> result = backtest(sample()["KO"], RSI(20))
+        >>> result.verdict.signal, result.verdict.focus
+        ('none', 'signal')
+    """
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -25,7 +37,20 @@ class Result(Analysis):
         return verdict(self.diagnosis)
 
     def report(self, path: Place = "report.html", title: str | None = None) -> Path:
-        """Write one HTML page that opens offline."""
+        """Write one HTML page that opens offline, and return its path.
+
+        Args:
+            path: The file, "report.html" by default. It may replace only an earlier page.
+            title: The heading. The default names the signal and the sizer.
+
+        Example:
+            >>> from backtester import backtest
+            >>> from backtester.data import sample
+            >>> from backtester.signals import RSI
+            >>> result = backtest(sample()["KO"], RSI(20))
+            >>> result.report("ko.html", title="RSI on KO").name
+            'ko.html'
+        """
         page = run_page(self)
         if title is not None:
             page = replace(page, title=title, subtitle=f"{page.title}. {page.subtitle}")
@@ -37,15 +62,46 @@ class Result(Analysis):
         return run_page(self).figures()
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """Every table, by the name that `export` gives its file."""
+        """Every table, by the name that `export` gives its file.
+
+        Example:
+            >>> from backtester import backtest
+            >>> from backtester.data import sample
+            >>> from backtester.signals import RSI
+            >>> result = backtest(sample()["KO"], RSI(20))
+            >>> list(result.tables()["weights"])
+            ['KO']
+        """
         return export.tables(self)
 
     def export(self, folder: Place, format: str = "csv") -> Path:
-        """Write every table to a folder, as "csv" or "parquet", with `to_dict()` as JSON."""
+        """Write every table to a folder, with `to_dict()` as summary.json, and return its path.
+
+        Args:
+            folder: Where to write. It may replace only an earlier export.
+            format: "csv", the default, or "parquet".
+
+        Example:
+            >>> from backtester import backtest
+            >>> from backtester.data import sample
+            >>> from backtester.signals import RSI
+            >>> result = backtest(sample()["KO"], RSI(20))
+            >>> (result.export("tables") / "ledger.csv").exists()
+            True
+        """
         return export.write_folder(self, self.to_dict(), folder, format)
 
     def to_dict(self) -> dict[str, Any]:
-        """The verdict and the main figures as plain values, ready for JSON."""
+        """The verdict and the main figures as plain values, ready for JSON.
+
+        Example:
+            >>> from backtester import backtest
+            >>> from backtester.data import sample
+            >>> from backtester.signals import RSI
+            >>> result = backtest(sample()["KO"], RSI(20))
+            >>> result.to_dict()["ruined"]
+            False
+        """
         growth, time = self.decompose(), self.history.time
         summary = {
             "start": time[0],
@@ -66,11 +122,36 @@ class Result(Analysis):
         return dict(as_json(summary))
 
     def save(self, path: Place) -> Path:
-        """Keep the run in one file, which `Result.load` opens without the prices or the code."""
+        """Keep the run in one file, which `Result.load` opens without the prices or the code.
+
+        Args:
+            path: The file, of any name. It may replace only an earlier saved run.
+
+        Example:
+            >>> from backtester import backtest
+            >>> from backtester.data import sample
+            >>> from backtester.signals import RSI
+            >>> result = backtest(sample()["KO"], RSI(20))
+            >>> result.save("ko.run").name
+            'ko.run'
+        """
         return saving.save(self, path)
 
     @staticmethod
     def load(path: Place) -> "Result":
+        """Open a run that this release or an earlier one saved.
+
+        Args:
+            path: The file that `save` wrote. A damaged one raises `DataError`.
+
+        Example:
+            >>> from backtester import Result, backtest
+            >>> from backtester.data import sample
+            >>> from backtester.signals import RSI
+            >>> result = backtest(sample()["KO"], RSI(20))
+            >>> Result.load(result.save("ko.run")).equity.equals(result.equity)
+            True
+        """
         return Result(*saving.load(path))
 
     def __repr__(self) -> str:

@@ -1,41 +1,29 @@
-"""`backtester demo`: the three jobs, on the bundled prices."""
+"""`backtester demo`: one signal under three sizers, on the bundled prices."""
 
 from pathlib import Path
 
 import typer
 
-from backtester.cli.game_options import say
 from backtester.cli.strategy_options import AsJson, ReportPath, print_json
 
 ETFS = ["MTUM", "QUAL", "SIZE", "USMV", "VLUE"]
 
 
 def command(report: ReportPath = Path("demo.html"), as_json: AsJson = False) -> None:
-    """Backtest five real ETFs under three sizers, judge a pair, and write a report."""
-    from backtester import compare, evaluate_pair
+    """Backtest one signal on five real ETFs under three sizers, and write a report."""
+    from backtester import compare
     from backtester.data import sample
-    from backtester.report.comparison import brief_comparison
-    from backtester.signals import RSI, Hold
-    from backtester.sizers import Kelly, MinVariance, Proportional
+    from backtester.report.comparison import sizers_page
+    from backtester.signals import Momentum
+    from backtester.sizers import EqualWeight, Kelly, Proportional
 
-    prices = sample()
-    sizers = {"Proportional": Proportional(), "Kelly": Kelly(), "MinVariance": MinVariance()}
-    timing = compare(prices[ETFS], RSI(20), sizers)
-    portfolio = compare(prices[ETFS], Hold(), sizers, rebalance="monthly")
-    pair = evaluate_pair(prices, "KO", "PEP")
+    sizers = {"Proportional": Proportional(), "EqualWeight": EqualWeight(), "Kelly": Kelly()}
+    runs = compare(sample()[ETFS], Momentum(252), sizers, rebalance="monthly")
     if as_json:
-        print_json(
-            {"rsi": timing.to_dict(), "portfolio": portfolio.to_dict(), "pair": pair.to_dict()}
-        )
+        print_json(runs.to_dict())
     else:
-        etfs = ", ".join(ETFS)
-        print(brief_comparison(timing, f"1. RSI(20) on {etfs}, traded daily").text(), end="\n\n")
-        print("The verdict on Proportional:")
-        for sentence in timing["Proportional"].verdict.sentences:
-            say(f"- {sentence}")
-        print()
-        print(brief_comparison(portfolio, f"2. Holding {etfs}, rebalanced monthly").text())
-        print(f"\n3. Is KO against PEP worth trading?\n{pair.summary()}\n")
+        strategy = f"Momentum(252) on {', '.join(ETFS)}, rebalanced monthly"
+        print(sizers_page(runs, "Was it the signal, or the sizing?", strategy).text())
     if report:
-        written = timing["Proportional"].report(report)
-        typer.echo(f"Wrote {written}, the first run's report.", err=True)
+        written = runs["Kelly"].report(report)
+        typer.echo(f"Wrote {written}, the report of the Kelly run.", err=True)
