@@ -17,6 +17,7 @@ from backtester.analysis.weights import gross_of
 
 GAINFUL = ("edge", "tilt", "undecided")
 NEGLIGIBLE = 5e-5  # of log growth a year: it rounds to 0.00%
+NOTABLE = 0.005  # of log growth a year
 
 Changes = Literal["never", "with listings", "slowly", "freely"]
 Missed = tuple[Literal["fill", "schedule"], Estimate]  # what hid a paper edge, and that edge
@@ -101,6 +102,7 @@ class Diagnosis(NamedTuple):
     sizing: SizingFacts | None  # None if no bet ran for a whole bar
     friction: FrictionFacts | None  # None if the account never traded
     ruin: Ruin | None
+    may_overbet: bool  # whether overbetting cost much, though luck could explain it
 
 
 def diagnose(alone: SignalAlone, growth: Decomposition) -> Diagnosis:
@@ -119,7 +121,10 @@ def diagnose(alone: SignalAlone, growth: Decomposition) -> Diagnosis:
     else:
         losses = dict(faults(alone, growth, sizing, friction)) if sizing and friction else {}
         cause = max(losses, key=losses.__getitem__) if losses else faultless_cause(alone, growth)
-    return Diagnosis(cause, years_of(growth.time), signal, sizing, friction, ruin)
+    years = years_of(growth.time)
+    overbet = growth.kelly_multiple > 1 and -growth.value("overbetting") > NOTABLE * max(years, 1)
+    may_overbet = bool(overbet) and cause.focus not in ("sizing", "data") and not ruin
+    return Diagnosis(cause, years, signal, sizing, friction, ruin, may_overbet)
 
 
 def signal_facts(alone: SignalAlone) -> SignalFacts:
@@ -185,8 +190,8 @@ def ruin_facts(growth: Decomposition) -> Ruin:
 
 
 def charges_ruined(growth: Decomposition) -> bool:
-    """Whether charges took most of the account: on its last bar, or over the bars before."""
-    history, charges = growth.history, -growth.value("costs") - growth.value("financing")
+    """Whether charges took most of the account on its last bar, or trading over the bars before."""
+    history, charges = growth.history, -growth.value("costs")
     at_the_end = history.costs[-1] + history.financing[-1] > history.opening[-1] / 2
     return bool(at_the_end or charges > max(-growth.value("total") / 2, math.log(2)))
 
@@ -208,7 +213,7 @@ def faults(
         yield Cause.STALE, (alone.on_every_bar.total - alone.book.total) * gearing
     if alone.finding in GAINFUL:
         gain = max(bets.growth, bets.total / 2, bets.signal.total * gearing / 2)
-        yield from leaks(friction, gain)
+        yield from leaks(friction, gain, sizing.kelly_multiple)
 
 
 def oversized(growth: Decomposition) -> Cause | None:
@@ -216,21 +221,21 @@ def oversized(growth: Decomposition) -> Cause | None:
     bets = growth.bets
     if bets.squares <= growth.net_return:
         return None
-    earned = bets.targets_earned()
-    net = earned - growth.earnings.financing[1:]
-    if total_of(earned**2 - net).side <= 0:
+    edge = total_of(bets.targets_earned() - growth.earnings.financing[1:])
+    if not bets.squares > edge.value + edge.margin:  # it is Kelly for an edge that the data allow
         return None
-    edge = total_of(net)
     if edge.side > 0:
         return Cause.PAST_KELLY
     is_reckless = growth.value("overbetting") < 0 and bets.squares / 2 > edge.margin
     return Cause.RECKLESS if is_reckless else None
 
 
-def leaks(friction: FrictionFacts, gain: float) -> Iterator[tuple[Cause, float]]:
+def leaks(friction: FrictionFacts, gain: float, multiple: float) -> Iterator[tuple[Cause, float]]:
     """Those that took half of the gain, or a quarter of it by more than luck."""
     charges = Estimate(friction.costs + friction.financing, 0.0)
-    found = {Cause.DRIFT: friction.execution, Cause.RULES: friction.rules, Cause.COSTS: charges}
+    # Interest on a bet past Kelly is mended by betting less, not by a cheaper broker.
+    payer = Cause.PAST_KELLY if multiple > 1 and friction.financing < friction.costs else Cause.COSTS
+    found = {Cause.DRIFT: friction.execution, Cause.RULES: friction.rules, payer: charges}
     for cause, leak in found.items():
         if leak is not None and -leak.value > gain / (4 if leak.side else 2):
             yield cause, -leak.value

@@ -6,6 +6,7 @@ import numpy as np
 
 from backtester.analysis.diagnosis import (
     NEGLIGIBLE,
+    NOTABLE,
     Cause,
     Diagnosis,
     FrictionFacts,
@@ -15,7 +16,6 @@ from backtester.analysis.diagnosis import (
 from backtester.analysis.intervals import Estimate
 from backtester.report.formats import fixed, percent, plain
 
-NOTABLE = 0.005  # of log growth a year, for what the second order leaves out
 BIASES = {"long": "its long bias", "short": "its short bias", "mixed": "its average holdings"}
 SHAPES = {
     "leverage": "varying the leverage",
@@ -213,4 +213,5 @@ def advice(found: Diagnosis) -> str:
     details = {"bias": BIASES[found.signal.bias]}
     if found.ruin:
         details |= {"date": plain(found.ruin.time), "exposure": percent(found.ruin.exposure)}
-    return ADVICE[found.cause].format_map(details)
+    caution = " Consider a smaller bet too: it was past Kelly, though luck could explain that."
+    return ADVICE[found.cause].format_map(details) + caution * found.may_overbet
