@@ -12,7 +12,7 @@ from backtester.analysis.bets import SMALLEST_BET
 from backtester.analysis.decomposition import Decomposition
 from backtester.analysis.intervals import Estimate, total_of
 from backtester.analysis.metrics import years_of
-from backtester.analysis.signal_alone import Finding, SignalAlone
+from backtester.analysis.signal_alone import SignalAlone, SignalFinding
 from backtester.analysis.weights import gross_of
 
 GAINFUL = ("edge", "tilt", "undecided")
@@ -54,7 +54,7 @@ class Cause(Enum):
 
 
 class SignalFacts(NamedTuple):
-    finding: Finding
+    finding: SignalFinding
     changes: Changes
     bias: Literal["long", "short", "mixed"]
     bars: int
@@ -234,7 +234,9 @@ def leaks(friction: FrictionFacts, gain: float, multiple: float) -> Iterator[tup
     """Those that took half of the gain, or a quarter of it by more than luck."""
     charges = Estimate(friction.costs + friction.financing, 0.0)
     # Interest on a bet past Kelly is mended by betting less, not by a cheaper broker.
-    payer = Cause.PAST_KELLY if multiple > 1 and friction.financing < friction.costs else Cause.COSTS
+    payer = (
+        Cause.PAST_KELLY if multiple > 1 and friction.financing < friction.costs else Cause.COSTS
+    )
     found = {Cause.DRIFT: friction.execution, Cause.RULES: friction.rules, payer: charges}
     for cause, leak in found.items():
         if leak is not None and -leak.value > gain / (4 if leak.side else 2):

@@ -15,7 +15,7 @@ from backtester.engine.history import History
 NO_ROWS, NOT_BY_BAR = np.empty((0, 0)), np.empty(0)
 
 
-class Moments(NamedTuple):
+class BookMoments(NamedTuple):
     """Of a book's excess returns."""
 
     total: float
@@ -51,8 +51,8 @@ class FillReturns(NamedTuple):
         )
         return held
 
-    def moments(self, weights: Floats) -> Moments:
-        return Moments(*earn(weights, self.excess, self.before_fill, NOT_BY_BAR))
+    def moments(self, weights: Floats) -> BookMoments:
+        return BookMoments(*earn(weights, self.excess, self.before_fill, NOT_BY_BAR))
 
     def by_bar(self, weights: Floats) -> Floats:
         """The first bar earns nothing."""
@@ -110,7 +110,7 @@ def keep_while_waiting(weights: Floats, waits: Flags) -> None:
 def earn(
     weights: Floats, excess: Floats, before_fill: Floats, by_bar: Floats
 ) -> tuple[float, float, float]:
-    """Return the `Moments`. Fill `by_bar`, if it has room."""
+    """Return the `BookMoments`. Fill `by_bar`, if it has room."""
     total = squares = largest = 0.0
     for bar in range(1, len(weights)):
         earned = gross = 0.0

@@ -17,7 +17,9 @@ from backtester.engine.history import History
 HORIZONS = (1, 2, 3, 5, 10, 20, 60)
 DICKEY_FULLER = 2.23 / 1.96  # how much longer the tail is for a signal made of price levels
 
-Finding = Literal["edge", "paper", "tilt", "undecided", "none", "harmful", "too_short", "silent"]
+SignalFinding = Literal[
+    "edge", "paper", "tilt", "undecided", "none", "harmful", "too_short", "silent"
+]
 
 
 class SignalAlone:
@@ -63,7 +65,7 @@ class SignalAlone:
         return self.turns >= FEWEST_TURNS
 
     @cached_property
-    def finding(self) -> Finding:
+    def finding(self) -> SignalFinding:
         """What its record shows. docs/report.md says what each word means."""
         if self.bars and not self.book.scale:
             return "silent"

@@ -60,20 +60,9 @@ def short_comparison(runs: SideBySide) -> Page:
     )
 
 
-def sizers_page(runs: SideBySide, title: str, subtitle: str) -> Page:
-    """One signal under several sizers on the same dates, in one screen."""
-    first = runs.runs[runs.baseline]
-    columns = {name: sizer_column(run) for name, run in runs.runs.items()}
-    caption = (
-        "The Signal row is the same in every column, since no sizer enters into it. The first six "
-        "rows are log growth a year, and add up. ± is a 95% interval."
-    )
-    return Page(
-        title,
-        f"{subtitle}; {span(first.history.time)}",
-        first.verdict.sentences[:1],
-        sections=[Section("", [Table("", pd.DataFrame(columns), caption=caption)])],
-    )
+def sizers_table(runs: SideBySide) -> pd.DataFrame:
+    """One signal under several sizers on the same dates, in a few rows of text."""
+    return pd.DataFrame({name: sizer_column(run) for name, run in runs.runs.items()})
 
 
 def sizer_column(run: Analysis) -> dict[str, str]:
@@ -82,17 +71,14 @@ def sizer_column(run: Analysis) -> dict[str, str]:
     def rate(*names: str) -> str:
         return signed_percent(sum(map(growth.value, names)) / years)
 
-    def with_margin(name: str) -> str:
-        return f"{rate(name)} ±{formats.percent(growth.estimate(name).margin / years)}"
-
     return {
-        "Signal": with_margin("signal"),
+        "Signal": rate("signal"),
         "Volatility drag": rate("drag"),
-        "Sizing": with_margin("sizing"),
-        "Friction": rate(*FRICTION, "higher_order"),
-        "Cash": rate("cash"),
-        "Total": rate("total"),
-        "Sharpe ratio": formats.decimal(run.metrics["sharpe"]),
+        "Sizing": rate("sizing"),
+        "Costs and financing": rate(*FRICTION),
+        "The largest moves": rate("higher_order"),
+        "Cash rate": rate("cash"),
+        "Log growth a year": rate("total"),
         "Worst drawdown": formats.percent(run.metrics["max_drawdown"]),
         "Multiple of Kelly": formats.decimal(growth.kelly_multiple),
         "Work on": run.diagnosis.cause.focus,

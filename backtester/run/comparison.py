@@ -18,7 +18,19 @@ USAGE = 'Write compare({"name": result, ...}), or compare(prices, signal, [sizer
 
 
 class Comparison(SideBySide):
-    """`comparison["name"]` is that run's `Result`."""
+    """Runs side by side, as `compare` returns them. `comparison["name"]` is that run's `Result`.
+
+    `metrics` and `terms` have a column for each run, and `differences` sets each against the first.
+
+    Example:
+        >>> from backtester import compare
+        >>> from backtester.data import sample
+        >>> from backtester.signals import Hold
+        >>> from backtester.sizers import Kelly, Proportional
+        >>> runs = compare(sample()["KO"], Hold(), {"plain": Proportional(), "kelly": Kelly()})
+        >>> list(runs.metrics), runs["kelly"].ruined
+        (['plain', 'kelly'], False)
+    """
 
     def __init__(self, results: Mapping[str, Result]) -> None:
         super().__init__(results)
@@ -28,7 +40,12 @@ class Comparison(SideBySide):
         return self.results[name]
 
     def report(self, path: Place = "comparison.html", title: str | None = None) -> Path:
-        """Write one HTML page that opens offline."""
+        """Write one HTML page that opens offline, and return its path.
+
+        Args:
+            path: The file, "comparison.html" by default. It may replace only an earlier page.
+            title: The heading. The default counts the runs.
+        """
         page = comparison_page(self)
         return replace(page, title=page.title if title is None else title).write(path)
 
@@ -59,9 +76,18 @@ def compare(runs: Any, signal: Any = None, sizers: Any = None, **options: Any) -
 
     Args:
         runs: Results, by name or in a list. With `signal`, the prices instead.
-        signal: The signal for every run.
-        sizers: Sizers, by name or in a list. The first is the baseline.
-        options: Those of `backtest`.
+        signal: The signal for every run. The default, None, compares results.
+        sizers: With `signal`: two or more sizers, by name or in a list. The first is the baseline.
+        options: With `signal`: those of `backtest`.
+
+    Example:
+        >>> from backtester import compare
+        >>> from backtester.data import sample
+        >>> from backtester.signals import Hold
+        >>> from backtester.sizers import Kelly, Proportional
+        >>> runs = compare(sample()["KO"], Hold(), {"plain": Proportional(), "kelly": Kelly()})
+        >>> runs.terms.loc["tilt"].nunique()
+        1
     """
     if signal is None:
         if sizers is not None or options:

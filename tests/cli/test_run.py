@@ -141,15 +141,16 @@ def test_orders(cli):
     )
 
 
-def test_the_demo_shows_both_strategies_under_three_sizers_and_a_pair(cli):
+def test_the_demo_shows_one_signal_under_three_sizers_in_one_screen(cli):
     status, out, _ = cli("demo")
+    rows = {line[:19].strip(): line[19:].split() for line in out.splitlines()}
     assert status == 0
-    assert out.count("\nSizing ") == out.count("Worst drawdown") == 2
-    assert len(out.splitlines()) < 90
-    assert "Proportional Kelly MinVariance" in " ".join(out.split())
-    assert "KO:PEP is not tradable" in out
+    assert len(out.splitlines()) <= 27
+    assert rows["Signal"] == rows["Signal"][:1] * 3
+    assert len(set(rows["Sizing"])) == 3
+    assert rows["Work on"] == ["signal", "signal", "sizing"]
     assert Path("demo.html").stat().st_size > 10**6
-    assert json.loads(cli("demo", "--json")[1]).keys() == {"rsi", "portfolio", "pair"}
+    assert len(json.loads(cli("demo", "--json")[1])["runs"]) == 3
 
 
 def test_version(cli):

@@ -4,26 +4,40 @@ from pathlib import Path
 
 import typer
 
+from backtester.cli.game_options import say
 from backtester.cli.strategy_options import AsJson, ReportPath, print_json
 
 ETFS = ["MTUM", "QUAL", "SIZE", "USMV", "VLUE"]
+LEVERAGE = 8
 
 
 def command(report: ReportPath = Path("demo.html"), as_json: AsJson = False) -> None:
     """Backtest one signal on five real ETFs under three sizers, and write a report."""
     from backtester import compare
     from backtester.data import sample
-    from backtester.report.comparison import sizers_page
-    from backtester.signals import Momentum
-    from backtester.sizers import EqualWeight, Kelly, Proportional
+    from backtester.report.comparison import sizers_table
+    from backtester.report.summary import span
+    from backtester.report.terminal import table_text
+    from backtester.signals import Hold
+    from backtester.sizers import FixedWeights, Kelly, Proportional
 
-    sizers = {"Proportional": Proportional(), "EqualWeight": EqualWeight(), "Kelly": Kelly()}
-    runs = compare(sample()[ETFS], Momentum(252), sizers, rebalance="monthly")
+    levered = f"{LEVERAGE}x leverage"
+    sizers = {
+        "Equal weights": Proportional(),
+        "Half Kelly": Kelly(0.5),
+        levered: FixedWeights(dict.fromkeys(ETFS, LEVERAGE / len(ETFS))),
+    }
+    runs = compare(sample()[ETFS], Hold(), sizers)
     if as_json:
         print_json(runs.to_dict())
     else:
-        strategy = f"Momentum(252) on {', '.join(ETFS)}, rebalanced monthly"
-        print(sizers_page(runs, "Was it the signal, or the sizing?", strategy).text())
+        print("Was it the signal, or the sizing?\n")
+        dates = span(runs[levered].history.time)
+        say(f"One signal, Hold(), owns {', '.join(ETFS)} ({dates}). Three sizers say how much:")
+        print(f"\n{table_text(sizers_table(runs))}\n")
+        say("The signal's row is the same in every column. The rest is the sizer's doing.")
+        for name, result in runs.results.items():
+            say(f"- {name}: {result.verdict.sentences[-1]}")
     if report:
-        written = runs["Kelly"].report(report)
-        typer.echo(f"Wrote {written}, the report of the Kelly run.", err=True)
+        written = runs["Half Kelly"].report(report)
+        typer.echo(f"\nWrote {written}, the full report of the Half Kelly run.", err=True)
