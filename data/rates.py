@@ -174,8 +174,9 @@ def _refuse_percentages(table: Table, bars: AssetBars, name: str) -> None:
     years = max((bars.instants[-1] - bars.instants[0]) / (365 * DAY), 0.25)
     swings = np.count_nonzero(moves[1:] * moves[:-1] < 0) >= 3 and abs(moves).sum() > 0.05 * years
     in_hundredths = bool(name) and len(moves) > 0 and np.allclose(rates, rates.round(2), atol=1e-9)
-    highest = 0.1 if is_round and not table.in_memory else HIGHEST_US_RATE
-    if rates.max() > highest or (is_round and swings) or in_hundredths:
+    too_high = rates.max() > (0.1 if is_round else HIGHEST_US_RATE)
+    # A Series is more likely than a file to mean a high rate, so it must swing too.
+    if (too_high and (swings or not table.in_memory)) or (is_round and swings) or in_hundredths:
         bar = int(rates.argmax())
         raise bars.error(
             bar,

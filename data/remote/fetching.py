@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from backtester.data.remote.cache import Download, cache_file, read_cached, write_cached
-from backtester.data.remote.download import INTRADAY, Client, SymbolError, download, now
+from backtester.data.remote.download import DAY, INTRADAY, Client, SymbolError, download, now
 from backtester.data.remote.intraday import download_intraday
 from backtester.data.remote.periods import PERIODS, dated_at_their_ends
 from backtester.errors import DataError
@@ -77,8 +77,12 @@ def _download(
 
 
 def _period_bars(path: Path, interval: str) -> Download | None:
+    """Format 1 cached Yahoo's own weekly, monthly and quarterly bars, and only finished ones."""
     found = read_cached(path)
-    return found and found._replace(bars=dated_at_their_ends(found.bars, interval))
+    if found is None or found.bars.empty:
+        return None
+    bars = dated_at_their_ends(found.bars, interval)
+    return found._replace(bars=bars, complete=(bars.index[-1] + DAY).timestamp())
 
 
 def _zone(found: Download) -> object:

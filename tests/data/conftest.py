@@ -1,6 +1,7 @@
 import pytest
 
 from backtester.data import load
+from tests.data.fake_yahoo import server  # noqa: F401
 
 
 @pytest.fixture

@@ -1,13 +1,19 @@
 """Yahoo as a transport for requests, so that the real yfinance runs without a socket."""
 
 import json
+from types import SimpleNamespace
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import numpy as np
 import pandas as pd
+import pytest
 import requests
+import yfinance
+
+from backtester.data.remote import download
 
 NEW_YORK = "America/New_York"
+CLOSES = [100.0, 101.0, 99.0, 102.0]  # Tuesday 2024-01-02 to Friday
 UNKNOWN = "No data found, symbol may be delisted"
 
 
@@ -80,8 +86,41 @@ class FakeYahoo(requests.adapters.BaseAdapter):
             error = {"code": "Not Found", "description": UNKNOWN}
             return 404, json.dumps({"chart": {"result": None, "error": error}})
         span = float(query.get("period1", "-inf")), float(query.get("period2", "inf"))
-        result = between(self.charts[symbol], *span)
+        interval, found = query["interval"], self.charts[symbol]
+        if "period1" in query and (refusal := self.outside_window(interval, *span)):
+            error = {"code": "Unprocessable Entity", "description": refusal}
+            return 422, json.dumps({"chart": {"result": None, "error": error}})
+        result = between(found(interval) if callable(found) else found, *span)
         return 200, json.dumps({"chart": {"result": [result], "error": None}})
+
+    def time(self):
+        return pd.Timestamp(self.now, tz=NEW_YORK).timestamp()
+
+    def outside_window(self, interval, first, stop):
+        days = {"1m": 30, "60m": 730, "1h": 730, "1d": np.inf}.get(interval, 60)
+        too_long = interval == "1m" and stop - first > 8 * 86_400
+        return (
+            too_long or first < self.time() - days * 86_400
+        ) and f"{interval} data not available"
 
     def close(self):
         pass
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """Also stops the clock, on the Saturday after `CLOSES`, and records waits."""
+    fake = FakeYahoo(SPY=chart(CLOSES), TLT=chart([90.0, 91.0, 92.0, 93.0]))
+    fake.now, fake.waits, fake.folder = "2024-01-06 12:00", [], tmp_path / "cache"
+    clock = SimpleNamespace(time=fake.time, sleep=fake.waits.append)
+    monkeypatch.setattr(download, "time", clock)
+    monkeypatch.setenv("BACKTESTER_CACHE", str(fake.folder))
+    monkeypatch.setattr("curl_cffi.requests.Session.request", lambda *_, **__: pytest.fail("curl"))
+    monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("socket"))
+    yfinance.set_tz_cache_location(str(tmp_path / "yfinance"))
+    yfinance.data.YfData(session=fake.session)  # it is process-wide
+    return fake
+
+
+def unplugged(symbol):
+    raise requests.ConnectionError

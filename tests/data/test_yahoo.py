@@ -3,12 +3,10 @@ import os
 import signal
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
-import requests
 import yfinance
 from pyarrow import parquet
 from typer.testing import CliRunner
@@ -17,30 +15,11 @@ from backtester import DataError, LookAheadError, backtest
 from backtester.cli import app
 from backtester.cli.price_options import read_prices
 from backtester.data import load_rate, yahoo
-from backtester.data.remote import cache, download
+from backtester.data.remote import cache
 from backtester.errors import ParameterError
 from backtester.signals import Hold
-from tests.data.fake_yahoo import NEW_YORK, FakeYahoo, chart
+from tests.data.fake_yahoo import CLOSES, NEW_YORK, chart, unplugged
 from tests.data.holding import closes, dates, held_growth
-
-CLOSES = [100.0, 101.0, 99.0, 102.0]  # Tuesday 2024-01-02 to Friday
-
-
-@pytest.fixture
-def server(tmp_path, monkeypatch):
-    """Also stops the clock, on the Saturday after `CLOSES`, and records waits."""
-    fake = FakeYahoo(SPY=chart(CLOSES), TLT=chart([90.0, 91.0, 92.0, 93.0]))
-    fake.now, fake.waits, fake.folder = "2024-01-06 12:00", [], tmp_path / "cache"
-    clock = SimpleNamespace(
-        time=lambda: pd.Timestamp(fake.now, tz=NEW_YORK).timestamp(), sleep=fake.waits.append
-    )
-    monkeypatch.setattr(download, "time", clock)
-    monkeypatch.setenv("BACKTESTER_CACHE", str(fake.folder))
-    monkeypatch.setattr("curl_cffi.requests.Session.request", lambda *_, **__: pytest.fail("curl"))
-    monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("socket"))
-    yfinance.set_tz_cache_location(str(tmp_path / "yfinance"))
-    yfinance.data.YfData(session=fake.session)  # it is process-wide
-    return fake
 
 
 def stored(server):
@@ -115,8 +94,8 @@ def test_a_last_close_that_comes_late_is_not_missed_for_good(server, early):
     ("interval", "freq", "start", "now"),
     [
         ("1h", "h", "2024-01-05 09:30", "2024-01-05 13:00"),
-        ("1wk", "W-MON", "2024-01-01", "2024-01-24 18:00"),
-        ("1mo", "MS", "2024-01-01", "2024-04-15 18:00"),
+        ("1wk", "W-FRI", "2024-01-05 09:30", "2024-01-26 12:00"),
+        ("1mo", "BME", "2024-01-31 09:30", "2024-04-30 12:00"),
     ],
 )
 def test_the_unfinished_bar_of_any_length_is_dropped(server, interval, freq, start, now):
@@ -138,10 +117,6 @@ def test_a_rate_limit_is_retried_with_back_off(server):
     server.fault = lambda symbol: len(server.waits) < 2 and (429, "Too Many Requests")
     assert closes(yahoo("SPY")) == CLOSES
     assert server.waits == [2, 4]
-
-
-def unplugged(symbol):
-    raise requests.ConnectionError
 
 
 @pytest.mark.parametrize("known", ["SPY", "TLT"])  # yfinance looks a new symbol's zone up first
@@ -323,3 +298,86 @@ def test_yahoos_own_responses(server, real_prices):
             close[:] = result["indicators"]["adjclose"][0]["adjclose"]
         wanted = close.add(pd.Series(paid, dtype=float), fill_value=0) / close.shift()
         np.testing.assert_allclose(held_growth(prices), wanted[1:], rtol=1e-10, err_msg=path.name)
+
+
+@pytest.mark.parametrize(("interval", "rule"), [("1wk", "W"), ("1mo", "ME"), ("3mo", "QE")])
+def test_longer_bars_are_built_from_days(server, interval, rule):
+    close = 50 * np.exp(np.random.default_rng(0).normal(0, 0.01, 260).cumsum())
+    paid = {30: 0.25, 102: 0.5}
+    server.charts["OLD"] = chart(
+        close.tolist(), "2023-01-02 09:30", dividends=paid, splits={103: 2}
+    )
+    server.charts["NEW"] = chart(close[3:].tolist(), "2023-01-05 09:30")
+    days = pd.DataFrame({"close": close, "paid": 0.0}, pd.bdate_range("2023-01-02", periods=260))
+    days.iloc[list(paid), 1] = list(paid.values())
+    days["day"], days["shares"] = days.index, np.where(np.arange(260) < 103, 2, 1)
+    last, prices = days.resample(rule).last(), yahoo("OLD,NEW", interval=interval)
+    assert prices.time.tolist() == last["day"].tolist()
+    np.testing.assert_allclose(prices.close["NEW"], last["close"])
+    for found, adjusted in (
+        (prices.close, last["close"]),
+        (prices.open, days["close"].resample(rule).first()),
+        (prices.high, days["close"].resample(rule).max()),
+        (prices.dividends, days["paid"].resample(rule).sum()),
+    ):
+        np.testing.assert_allclose(found["OLD"], adjusted * last["shares"])
+    assert prices.splits["OLD"].prod() == 2
+
+
+@pytest.mark.parametrize(
+    ("end", "last"),
+    [("2023-09-15", "2023-08-31"), ("2023-09-29", "2023-09-29"), (2023, "2023-12-29")],
+)
+def test_a_month_that_is_not_over_by_the_end_is_left_out(server, end, last):
+    server.charts["SPY"] = chart([9.0] * 264, "2023-01-02 09:30")
+    assert dates(yahoo("SPY", end=end, interval="1mo"))[-1] == last
+
+
+def test_a_funds_evening_close_is_fetched_that_evening(server):
+    late = chart(CLOSES, instrumentType="MUTUALFUND")
+    server.charts["F"], server.now = chart(CLOSES[:3]) | {"meta": late["meta"]}, "2024-01-05 16:30"
+    assert closes(yahoo("F")) == CLOSES[:3]
+    server.charts["F"], server.now = late, "2024-01-05 22:00"
+    assert closes(yahoo("F")) == CLOSES
+
+
+def test_an_index_closes_with_its_citys_shares(server):
+    for symbol in ("^FCHI", "MC.PA"):
+        server.charts[symbol] = chart(CLOSES, zone="Europe/Paris", currency="EUR")
+    assert set(yahoo("^FCHI,MC.PA").exchanges.values()) == {"Europe"}
+
+
+def test_a_bad_session_is_not_called_an_outage(server):
+    with pytest.raises(ParameterError, match="session must be"):
+        yahoo("SPY", session="x")
+    assert closes(yahoo("SPY")) == CLOSES
+
+
+@pytest.fixture
+def bad_at_both_ends(server):
+    """Bars from 2023-07-03 to 2024-01-05, with a negative close on the 11th and on the last."""
+    close = (100 + np.arange(135) + np.arange(135) % 3).astype(float)
+    close[[10, -1]] = -5
+    server.charts["SPY"] = chart(close.tolist(), "2023-07-03 09:30")
+    return ["--yahoo", "SPY", "--no-repair", "--start", "2023-10-02", "--end", "2023"]
+
+
+def test_the_bars_before_start_warm_up_as_far_back_as_they_are_sound(bad_at_both_ends):
+    prices = yahoo("SPY", "2023-10-02", "2023", warm_up=True, repair=False)
+    assert dates(prices)[0] == "2023-07-18"
+    assert "before 2023-07-18 hold an error" in prices.notes[0]
+    printed = CliRunner().invoke(app, ["run", *bad_at_both_ends, "--signal", "RSI(20)"]).stdout
+    assert "2023-10-02 to 2023-12-29" in printed
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["check"],
+        ["orders", "--cash", "1000"],
+        ["compare", "--signal", "Hold", "--signal", "RSI(5)"],
+    ],
+)
+def test_start_and_end_reach_yahoo(bad_at_both_ends, command):
+    assert CliRunner().invoke(app, [*command, *bad_at_both_ends]).exit_code == 0
+    assert CliRunner().invoke(app, [*command, *bad_at_both_ends[:3]]).exit_code != 0
