@@ -1,8 +1,10 @@
 """The errors that users meet. Each message names the cause, the place and the mend."""
 
 import math
+import re
 import traceback
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from numbers import Integral, Real
 from pathlib import Path
 
@@ -34,6 +36,23 @@ def blame(error: Exception, file: Path) -> str:
         f"\n  {f.filename}, line {f.lineno}: {f.line}" for f in frames if Path(f.filename) == file
     ]
     return f"raised {type(error).__name__}: {error}{''.join(lines[-1:])}"
+
+
+@contextmanager
+def options_go_to(call: str, *, flags: bool = True) -> Iterator[None]:
+    """For a file that is read without options: say where one that a refusal names is given.
+
+    `flags` is whether the command line's own flags reach the file.
+    """
+    flag = r" \(--[^()]*\)"
+    try:
+        yield
+    except DataError as error:
+        if not re.search(flag, str(error)):
+            raise
+        message = str(error) if flags else re.sub(flag, "", str(error))
+        place = "In Python, give" if flags else "Give"
+        raise DataError(f"{message} {place} it as in {call}.") from None
 
 
 def unknown_symbol(symbol: object, symbols: Sequence[str], named_in: str = "") -> DataError:

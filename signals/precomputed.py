@@ -9,7 +9,7 @@ import pandas as pd
 from backtester.arrays import DAY, Floats
 from backtester.contracts import Bars, Views
 from backtester.data import read_dated
-from backtester.errors import DataError, ParameterError
+from backtester.errors import DataError, ParameterError, options_go_to
 from backtester.market.calendar import bar_name
 from backtester.market.dated import DatedRows
 from backtester.signals.checks.audit import AuditedSignal
@@ -47,7 +47,8 @@ class Precomputed(AuditedSignal):
         **reading: Any,
     ) -> None:
         if isinstance(table, str | PathLike):
-            table = read_dated(table, **reading)
+            with options_go_to("Precomputed(path, option=...)", flags=False):
+                table = read_dated(table, **reading)
         elif reading:
             raise ParameterError(f"Precomputed takes no {min(reading)}= with a table in memory.")
         if not isinstance(table, pd.DataFrame | pd.Series):

@@ -2,11 +2,15 @@
 
 import inspect
 from collections.abc import Callable, Collection
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from backtester.cli.price_options import load_arguments
 from backtester.cli.specs import build
+from backtester.cli.strategy_options import price_options
+from backtester.errors import DataError
 from backtester.options import OPTIONS, describe
 
 
@@ -42,6 +46,8 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "WHEN": read_schedule,
 }
 TYPES: dict[str, Any] = {"": bool, "AMOUNT": float, "COUNT": float, "RULE": list[str]}
+READING = ["columns", "adjusted", "returns", "dayfirst", "decimal", "accept_jumps", "timezone"]
+READING += ["sheet", "encoding"]
 
 
 def flag(name: str) -> inspect.Parameter:
@@ -63,11 +69,29 @@ def flag(name: str) -> inspect.Parameter:
 
 def parse(**flags: Any) -> dict[str, Any]:
     """The keyword arguments of `backtest`, for the flags that were given."""
-    return {
+    reading = {name: flags.pop(name, None) for name in READING}
+    options = {
         name: PARSERS.get(OPTIONS[name].metavar, lambda same: same)(value)
         for name, value in flags.items()
         if value is not None
     }
+    reading["accept_jumps"] = reading["accept_jumps"] or None
+    stated = load_arguments(reading)
+    return read_if_refused(options, stated) if stated else options
+
+
+def read_if_refused(options: dict[str, Any], reading: dict[str, Any]) -> dict[str, Any]:
+    """The options for reading prices also reach a file of rates or a benchmark that needs them."""
+    from backtester.data import load, load_rate
+
+    readers: dict[str, Callable[..., Any]] = {"cash_rate": load_rate, "benchmark": load}
+    for name, read in readers.items():
+        if isinstance(path := options.get(name), str) and Path(path).is_file():
+            try:
+                read(path)
+            except DataError:
+                options[name] = read(path, **reading)
+    return options
 
 
 def run_options(*only: str, without: Collection[str] = ()) -> Callable[..., dict[str, Any]]:
@@ -77,5 +101,7 @@ def run_options(*only: str, without: Collection[str] = ()) -> Callable[..., dict
         return parse(**flags)
 
     flags = [flag(name) for name in only or OPTIONS if name not in without]
+    shared = inspect.signature(price_options).parameters
+    flags += [shared[name].replace(kind=inspect.Parameter.KEYWORD_ONLY) for name in READING]
     vars(group).update(__signature__=inspect.Signature(flags))
     return group

@@ -10,7 +10,7 @@ import pandas as pd
 from backtester.arrays import DAY, Floats, Ints
 from backtester.data import load
 from backtester.data.readers.dates import nanoseconds
-from backtester.errors import DataError
+from backtester.errors import DataError, options_go_to
 from backtester.market.calendar import usual_gap
 from backtester.market.listings import SILENT_DAYS
 from backtester.market.tape import Tape
@@ -46,7 +46,8 @@ def benchmark_marks(benchmark: Any, tape: Tape, bars: slice, needed: slice = sli
 
 def benchmark_tape(benchmark: Any, tape: Tape) -> Tape:
     try:
-        prices = load(benchmark)
+        with options_go_to("benchmark=load(path, option=...)"):
+            prices = load(benchmark)
     except DataError as error:
         raise DataError(f"The benchmark is not a symbol of the run, and: {error}") from None
     own = Tape(prices.symbols, prices.time.tz, tape.config)

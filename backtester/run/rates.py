@@ -13,7 +13,7 @@ from backtester.data.cleaning.history import Origin
 from backtester.data.cleaning.markets import foreign_currency
 from backtester.data.rates import as_yields, load_rate
 from backtester.data.treasury_bills import CURRENT_FOR, YahooOrigin, Yields, bundled_yields
-from backtester.errors import DataError, number
+from backtester.errors import DataError, number, options_go_to
 from backtester.market.calendar import bar_name
 from backtester.market.dated import DatedRows
 
@@ -52,7 +52,8 @@ class RateSeries(CashRate):
     depends_on_bar_length = True
 
     def __init__(self, source: Any) -> None:
-        rates = load_rate(source)
+        with options_go_to("cash_rate=load_rate(path, option=...)"):
+            rates = load_rate(source)
         self.series = DatedRows(as_yields(rates), "cash_rate")
         is_discount = rates.attrs["discount_days"]
         self.stated, self.note = (

@@ -182,6 +182,10 @@ def _days(names: Cells, dayfirst: bool | None, table: Table, column: int, cells:
     spellings = [*DATES, *DAY_FIRST * (dayfirst is not False), *MONTH_FIRST * (not dayfirst)]
     spellings += [YEAR_FIRST] * (dayfirst is None)
     readings = _best_readings(tidy, list(_best_readings(tidy[:: len(tidy) // 40 + 1], spellings)))
+    if dayfirst is not None:  # one option serves all of a command's files; only some may need it
+        stated = max((int((days != NO_TIME).sum()) for days in readings.values()), default=0)
+        if 3 * stated < 2 * (tidy != "").sum():
+            readings = _best_readings(tidy, [*readings, *(MONTH_FIRST if dayfirst else DAY_FIRST)])
     if YEAR_FIRST in readings:  # 24-01-05, 24-01-08 are days apart read one way, years the other
         spans = {key: np.ptp(days[days != NO_TIME] // DAY) for key, days in readings.items()}
         if min(spans, key=spans.__getitem__) == YEAR_FIRST:

@@ -57,11 +57,11 @@ def read_delimited(content: memoryview, name: str, symbol: str, options: LoadOpt
 def split_rows(content: memoryview, name: str) -> Iterator[RawRows]:
     """The rows of UTF-8 text by each separator that it holds, the commonest first."""
     text = str(content, "utf-8")
-    if "\0" in text:
+    if "\0" in text[:4]:
         raise UnicodeError
     for separator in sorted(SEPARATORS, key=lambda mark: (mark == " ", -text.count(mark))):
         if separator == "," or separator in text:
-            lines = io.StringIO(text.replace("\r\r\n", "\n"), newline=None)
+            lines = io.StringIO(text.replace("\r\r\n", "\n").replace("\0", ""), newline=None)
             rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
             yield RawRows(name, list(rows), separator)
 

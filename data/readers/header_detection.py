@@ -65,7 +65,8 @@ def is_footer(row: Row, date_column: int | None) -> bool:
     """Whether a row at the end is prose or a total. A damaged bar is neither."""
     if date_column is None:
         first, *rest = [cell.strip() for cell in row if cell.strip()] or ["total"]
-        return plain(first) in ("total", "totals", "sum") or (not rest and first.count(" ") > 1)
+        is_text = not rest and (first.count(" ") > 1 or not plain(first))
+        return is_text or plain(first) in ("total", "totals", "sum")
     date = _cell(row, date_column).strip()
     if any(AMOUNT.fullmatch(cell.strip()) for cell in row):
         return bool(re.match(r"\D+$|[^\W\d]{4}", date)) and not DATE.fullmatch(date)

@@ -22,6 +22,8 @@ SAMPLE = 2000  # cells of a column that may settle the decimal mark before all a
 class Amounts:
     """Reads the `wanted` columns of a table. One decimal mark holds for all of them."""
 
+    mend = "Correct it, or empty the cell if the value is missing."
+
     def __init__(self, table: Table, wanted: Iterable[int], decimal: str | None) -> None:
         self.table = table
         self.texts = {
@@ -69,7 +71,7 @@ class Amounts:
     @cached_property
     def decimal(self) -> str:
         if self.stated_decimal:
-            return self.stated_decimal
+            return self._stated_unless_ruled_out(self.stated_decimal)
         for size in (SAMPLE, None):
             cells = {
                 i: pc.utf8_rtrim(_digits(text[:size]), "%KMBTkmbt")
@@ -94,6 +96,14 @@ class Amounts:
                 )
         return "."
 
+    def _stated_unless_ruled_out(self, stated: str) -> str:
+        """One option serves all of a command's files, and only some may need it."""
+        cells = [pc.utf8_rtrim(_digits(text[:SAMPLE]), "%KMBTkmbt") for text in self.texts.values()]
+        marked = [text.filter(pc.match_substring_regex(text, "[.,]")) for text in cells]
+        fits = {mark: sum(_count(text, SPELLINGS[mark]) for text in marked) for mark in ".,"}
+        other = "," if stated == "." else "."
+        return other if fits[other] > 2 * fits[stated] else stated
+
     def _parse(self, text: Cells, column: int) -> Floats:
         digits = _without_blanks(_digits(text))
         row = pc.index(pc.match_substring_regex(digits, SPELLINGS[self.decimal]), False).as_py()
@@ -104,10 +114,9 @@ class Amounts:
 
     def _not_a_number(self, row: int, column: int) -> DataError:
         cell = self.texts[column][row].as_py()
-        mend = "Correct it, or empty the cell if the value is missing."
         mark = " with a decimal " + ("point" if self.decimal == "." else "comma")
-        problem = f"{cell[:40]!r} is not a number{mark * (',' in cell or '.' in cell)}. {mend}"
-        return self.table.error(row, column, problem)
+        problem = f"{cell[:40]!r} is not a number{mark * (',' in cell or '.' in cell)}."
+        return self.table.error(row, column, f"{problem} {self.mend}")
 
 
 def holds_amounts(cells: Cells) -> bool:

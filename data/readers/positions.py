@@ -343,6 +343,7 @@ class StatementReader:
         cells = [pa.array([cell]), pa.array(self.other_numbers[:200], pa.string())]
         table = Table(self.grid.name, headers, cells, "", number, False, self.grid.separator)
         amounts = Amounts(table, (0, 1), self.decimal)
+        amounts.mend = "Correct it."
         value = float(amounts.read(0, "quantity")[0])
         if not math.isfinite(value):
             raise table.error(0, 0, f"{cell!r} is not a finite number. Correct it.")

@@ -14,6 +14,8 @@ from backtester.data.readers.table import as_text
 from backtester.data.readers.vocabulary import FIELDS, plain
 from backtester.errors import DataError
 
+COMMENTS = ("comment", "comments", "note", "notes", "remark", "remarks")  # headers
+
 
 def read_table(
     path: str | os.PathLike[str],
@@ -70,7 +72,8 @@ def read_dated(
     """A file's numbers as date × column, with NaN for an empty cell and 0.25 for "25%".
 
     Args:
-        path: A CSV, Excel or Parquet file with a column of dates, which may be zipped.
+        path: A CSV, Excel or Parquet file with a column of dates, which may be zipped. A column
+            headed notes, comments or remarks is left out.
         dayfirst: Whether 01/02/2024 is in February. By default the dates settle it.
         decimal: The decimal mark, "." or ",". By default the numbers settle it.
         sheet: The name of a workbook's sheet. By default, the first with dates.
@@ -92,7 +95,7 @@ def read_dated(
     headers = [table.header(i) for i in range(len(table.columns))]
     dates = [i for i, header in enumerate(headers) if options.field(header) == "date"]
     date = min(dates, key=lambda i: FIELDS[plain(headers[i])][1], default=0)
-    wanted = [i for i, header in enumerate(headers) if header and i != date]
+    wanted = [i for i, h in enumerate(headers) if h and i != date and plain(h) not in COMMENTS]
     if not wanted:
         raise DataError(f"{table.name} needs a header, as in date,SPY,TLT.")
     stamps, amounts = read_stamps(table, date, None, dayfirst), Amounts(table, wanted, decimal)

@@ -123,6 +123,12 @@ def test_a_mark_that_could_be_either_needs_the_option(read):
     assert closes(read(text, decimal=".")) == [1.2, 1.21, 1.19]
 
 
+def test_a_stated_mark_yields_to_a_file_that_rules_it_out_but_not_to_a_typo(read):
+    assert closes(read(CLEAN, decimal=",")) == CLOSES
+    with pytest.raises(DataError, match=r"row 4, column 'Close': '1\.19'"):
+        read(spelled(["1.200", "1.210", "1.19"]), decimal=",")
+
+
 BAD = {
     "conflict": (CLEAN + "2024-01-15,1211,2000000\n", r"row 5 .*'Close'.*1211 here.* row 3"),
     "zero": (CLEAN.replace("1190", "0"), r"row 4 \(2024-01-16\), column 'Close'.*above zero"),
@@ -163,3 +169,11 @@ def test_an_error_far_into_a_large_file_has_its_row(read):
     rows[190_000] = rows[190_000].replace("100.125", "oops")
     with pytest.raises(DataError, match="row 190002, column 'Close'"):
         read(HEADER + "".join(rows) + "A footer\n")
+
+
+def test_a_stated_order_yields_to_a_file_that_rules_it_out_but_not_to_a_typo(read):
+    january = "Date,Close\n" + "".join(f"01/{day:02}/2024,1\n" for day in range(1, 32))
+    assert dates(read(january, dayfirst=True))[1] == "2024-01-02"
+    typo = "Date,Close\n01/02/2024,1\n01/03/2024,1\n01/04/2024,1\n01/17/2024,1\n"
+    with pytest.raises(DataError, match="row 5, column 'Date': '01/17/2024'"):
+        read(typo, dayfirst=True)

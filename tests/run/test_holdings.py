@@ -162,7 +162,7 @@ def test_every_export_is_the_same_account(read, text):
 
 @pytest.mark.parametrize("text", [SCHWAB, FIDELITY, VANGUARD, ACTIVITY])
 def test_an_export_saved_again_by_a_spreadsheet(read, text):
-    frame = pd.DataFrame(csv.reader(io.StringIO(text)))
+    frame = pd.DataFrame([dict(enumerate(row)) for row in csv.reader(io.StringIO(text))])
     assert read(frame.to_csv(sep=";", header=False, index=False))[:2] == ([10, 1200], 500)
     frame.to_excel(book := io.BytesIO(), header=False, index=False)
     assert read(book.getvalue(), name="held.xlsx")[:2] == ([10, 1200], 500)
