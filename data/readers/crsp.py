@@ -101,7 +101,8 @@ def _one_row_a_bar(bars: AssetBars) -> AssetBars:
             fields[name] = np.where(values > 0, values, np.nan)
         else:  # -66 to -99 are codes
             fields[name] = np.where(values < (0 if name == "volume" else -1), np.nan, values)
-    _, first, bar = np.unique(bars.instants, return_index=True, return_inverse=True)
+    starts = np.diff(bars.instants, prepend=bars.instants[:1] - 1) != 0
+    first, bar = np.flatnonzero(starts), starts.cumsum() - 1
     extra = np.nan_to_num(fields.get("extra_shares", np.zeros(len(bar))))
     if "cash" in fields and len(bar):  # a spin-off states its worth twice, as cash and as a factor
         cash = np.where(extra == 0, np.nan_to_num(fields["cash"]), 0.0)
@@ -140,12 +141,15 @@ def _as_traded(rows: AssetBars) -> AssetBars:
     fields = {"close": close[priced]} | {name: bars.fields[name] for name in kept}
     if len(priced) > 1:
         fields["splits"], fields["dividends"] = _distributions(rows, close, priced)
-        monthly = np.median(np.diff(rows.instants)) > 25 * DAY
-        if monthly and plain(origin.headers.get("volume", "")) == "vol":
+        if _is_monthly(rows) and plain(origin.headers.get("volume", "")) == "vol":
             fields["volume"] = 100 * fields["volume"]  # the legacy monthly file counts hundreds
         _apply_delisting_return(fields, stated.get("delisting_return"), priced[-1])
     bars.fields = fields
     return bars
+
+
+def _is_monthly(rows: AssetBars) -> bool:
+    return bool(np.diff(rows.instants[:20]).min() > 25 * DAY)
 
 
 def _with_delisting(rows: AssetBars) -> Floats:
@@ -171,7 +175,7 @@ def _apply_delisting_return(fields: dict[str, Floats], returns: Floats | None, r
 def _distributions(rows: AssetBars, close: Floats, priced: Ints) -> tuple[Floats, Floats]:
     """Each priced bar's split and dividend. Where they miss CRSP's return, the return decides."""
     stated, now, before = rows.fields, close[priced[1:]], close[priced[:-1]]
-    steady = np.diff(rows.instants) <= max(14 * DAY, 1.5 * np.median(np.diff(rows.instants)))
+    steady = np.diff(rows.instants) <= (45 if _is_monthly(rows) else 14) * DAY  # no row is missing
 
     def since_last_price(values: Floats, combine: np.ufunc) -> Floats:
         filled = np.where(np.isnan(values), combine.identity, values)

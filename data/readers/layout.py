@@ -83,7 +83,11 @@ def _one_set_of_fields(
     unknown = [i for i, field in fields.items() if not field and table.header(i)]
     settled = is_named(table, close, options) or "symbol" in labels
     others = [] if settled else [i for i in unknown if may_be_asset(table, i, options)]
-    if others and len(amounts) == 1 and _is_one_of_several(table, close, others):
+    if (
+        others
+        and (len(amounts) == 1 or options.returns)
+        and _is_one_of_several(table, close, others)
+    ):
         return None
     if "high" in amounts:  # beside whole bars, a column without a ticker is an indicator
         others = [i for i in others if table.header(i).isupper()]
@@ -136,7 +140,19 @@ def _fields(table: Table, options: LoadOptions) -> list[str | None]:
             values = first_values(table.columns[i])  # Total Return may be the level of an index
             if is_smooth(values) and values.min() > 2 and not is_named(table, i, options):
                 fields[i] = None
-    return fields
+    return _among_returns(headers, fields, options) if options.returns else fields
+
+
+def _among_returns(
+    headers: list[str], fields: list[str | None], options: LoadOptions
+) -> list[str | None]:
+    """A wide table of returns has no bars, so Value, High and Dividend are assets' names in it."""
+    amounts = [i for i, field in enumerate(fields) if field not in (*LABELS, "ignore")]
+    closes = [plain(headers[i]) for i in amounts if fields[i] == "close"]
+    is_named = any(word in options.renamed or field_of(word) == "return" for word in closes)
+    if is_named or "symbol" in fields or sum(bool(headers[i]) for i in amounts) < 2:
+        return fields
+    return ["asset" if field and i in amounts else field for i, field in enumerate(fields)]
 
 
 def _best_columns(table: Table, fields: list[str | None], options: LoadOptions) -> Columns:

@@ -100,3 +100,12 @@ def test_gross_returns_and_volumes_are_told_from_prices():
                 load(pd.DataFrame({"A": 50.0, "B": values}, time))
         rebased, pegged = np.exp(moves.cumsum()), 1 + moves / 50
         assert len(load(pd.DataFrame({"A": rebased, "B": pegged}, time)).symbols) == 2
+
+
+def test_among_returns_the_words_for_fields_name_assets():
+    frame = pd.DataFrame(dict.fromkeys(["Low", "High", "Value", "Dividend", "Size"], 0.01), MONTHS)
+    assert load(frame, returns=True).symbols == tuple(frame)
+    frame["Total Return"] = 0.02
+    with pytest.raises(DataError, match="Total Return=asset"):
+        load(frame, returns=True)
+    assert load(frame, returns=True, columns={"Total Return": "asset"}).symbols == tuple(frame)
