@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from backtester.data.cleaning.adjustments import total_return
 from backtester.data.cleaning.alignment import check_bar_lengths
-from backtester.data.cleaning.history import AssetBars, checked
+from backtester.data.cleaning.history import PriceHistory, checked
 from backtester.data.cleaning.jumps import check_jumps
 from backtester.data.cleaning.non_prices import refuse_non_prices
 from backtester.data.cleaning.splits import state_splits
@@ -115,8 +115,8 @@ def load(
     return prices
 
 
-def combine(histories: Sequence[AssetBars]) -> Prices:
-    distinct: dict[str, AssetBars] = {}
+def combine(histories: Sequence[PriceHistory]) -> Prices:
+    distinct: dict[str, PriceHistory] = {}
     for history in histories:
         first = distinct.setdefault(history.symbol, history)
         if first is not history and not _same_bars(first, history):
@@ -131,7 +131,9 @@ def combine(histories: Sequence[AssetBars]) -> Prices:
     return Prices.from_histories(list(distinct.values()))
 
 
-def read_source(source: object, options: LoadOptions, symbol: str | None = None) -> list[AssetBars]:
+def read_source(
+    source: object, options: LoadOptions, symbol: str | None = None
+) -> list[PriceHistory]:
     """Each asset's checked bars. `symbol` names the source, which must then hold one asset."""
     if isinstance(source, str | os.PathLike):
         histories = _read_files(find_files(source), options, symbol)
@@ -162,7 +164,7 @@ def read_source(source: object, options: LoadOptions, symbol: str | None = None)
     return [replace(histories[0], symbol=symbol)]
 
 
-def finish(history: AssetBars, options: LoadOptions) -> AssetBars:
+def finish(history: PriceHistory, options: LoadOptions) -> PriceHistory:
     """From bars as their source states them to bars that can be traded on."""
     history = checked(history)
     if not history.origin.from_returns:
@@ -171,7 +173,7 @@ def finish(history: AssetBars, options: LoadOptions) -> AssetBars:
     return history
 
 
-def _check_moves(history: AssetBars, options: LoadOptions) -> None:
+def _check_moves(history: PriceHistory, options: LoadOptions) -> None:
     stated = state_splits(history, options.stated_splits.get(history.symbol, {}))
     if len(stated) or not (history.origin.from_returns and history.origin.split_adjusted):
         check_jumps(history, stated, options.accepts_jumps(history.symbol))
@@ -187,7 +189,7 @@ def _in_memory(source: Any, symbol: str | None) -> Table:
     return from_arrow(pa.table(source), name, in_memory=True)
 
 
-def _read_files(files: list[File], options: LoadOptions, symbol: str | None) -> list[AssetBars]:
+def _read_files(files: list[File], options: LoadOptions, symbol: str | None) -> list[PriceHistory]:
     if len(files) == 1:
         return _read_file(files[0], options, symbol)
     pool = ThreadPoolExecutor(min(pa.cpu_count(), 8))  # Arrow parses without the GIL
@@ -198,7 +200,7 @@ def _read_files(files: list[File], options: LoadOptions, symbol: str | None) -> 
         pool.shutdown(cancel_futures=True)
 
 
-def _read_file(path: File, options: LoadOptions, symbol: str | None) -> list[AssetBars]:
+def _read_file(path: File, options: LoadOptions, symbol: str | None) -> list[PriceHistory]:
     tables = read_tables(path, options)
     if len(tables) > 1:
         named = [s for t in tables for s in find_layout(t, options).assets if s]
@@ -215,7 +217,7 @@ def _read_file(path: File, options: LoadOptions, symbol: str | None) -> list[Ass
     return histories
 
 
-def _read_table(table: Table, options: LoadOptions, symbol: str | None) -> list[AssetBars]:
+def _read_table(table: Table, options: LoadOptions, symbol: str | None) -> list[PriceHistory]:
     if not table.columns or not len(table.columns[0]):
         raise DataError(f"{table.name} is empty.")
     if crsp := crsp_columns(table, options):
@@ -231,7 +233,7 @@ def _read_table(table: Table, options: LoadOptions, symbol: str | None) -> list[
     return [finish(history, options) for history in histories]
 
 
-def _read_prices(table: Table, options: LoadOptions, symbol: str | None) -> list[AssetBars]:
+def _read_prices(table: Table, options: LoadOptions, symbol: str | None) -> list[PriceHistory]:
     layout = find_layout(table, options)
     _refuse_rates(table, [symbol or name or table.symbol for name in layout.assets])
     histories = read_histories(table, layout, options)
@@ -250,7 +252,7 @@ def _refuse_rates(table: Table, symbols: list[str]) -> None:
             )
 
 
-def _same_bars(a: AssetBars, b: AssetBars) -> bool:
+def _same_bars(a: PriceHistory, b: PriceHistory) -> bool:
     return (
         np.array_equal(a.instants, b.instants)
         and a.fields.keys() == b.fields.keys()

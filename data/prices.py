@@ -10,7 +10,7 @@ import pandas as pd
 
 from backtester.arrays import DAY, Floats, Ints, read_only
 from backtester.data.cleaning.alignment import align
-from backtester.data.cleaning.history import NO_EVENT, AssetBars, Origin
+from backtester.data.cleaning.history import NO_EVENT, Origin, PriceHistory
 from backtester.data.cleaning.markets import check_currencies, currency_notes, markets_of
 from backtester.data.cleaning.periods import on_period_ends
 from backtester.data.cleaning.reinvestment import shares_held
@@ -125,7 +125,7 @@ class Prices:
         return prices
 
     @classmethod
-    def from_histories(cls, histories: Sequence[AssetBars]) -> Self:
+    def from_histories(cls, histories: Sequence[PriceHistory]) -> Self:
         """Put the checked bars of each asset in `histories` on one clock."""
         histories = on_period_ends(histories)
         origins = {history.symbol: history.origin for history in histories}
@@ -146,7 +146,7 @@ class Prices:
         prices.exchanges = exchanges if daily else {}
         return prices
 
-    def histories(self, symbols: Iterable[str] | None = None) -> list[AssetBars]:
+    def histories(self, symbols: Iterable[str] | None = None) -> list[PriceHistory]:
         """The bars of each of `symbols`, or of every asset, as `from_histories` takes them."""
         columns = {symbol: column for column, symbol in enumerate(self.symbols)}
         fields = {name: v for name, v in self.quotes._asdict().items() if v is not None}
@@ -161,7 +161,7 @@ class Prices:
             unread = Origin("Prices", includes_dividends=self.includes_dividends)
             origin = replace(self.origins.get(symbol, unread), exchange=self.exchanges.get(symbol))
             histories.append(
-                AssetBars(symbol, self.instants[bars], own, bars + 1, origin, daily, zone)
+                PriceHistory(symbol, self.instants[bars], own, bars + 1, origin, daily, zone)
             )
         return histories
 

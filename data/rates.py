@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import DAY, Floats
-from backtester.data.cleaning.history import AssetBars, in_order
+from backtester.data.cleaning.history import PriceHistory, in_order
 from backtester.data.cleaning.periods import MONTH, WEEK, period_of
 from backtester.data.options import LoadOptions
 from backtester.data.readers.asset_bars import read_histories
 from backtester.data.readers.files import find_file, read_tables
-from backtester.data.readers.layout import Layout, find_layout
+from backtester.data.readers.layout import TableLayout, find_layout
 from backtester.data.readers.table import Table, as_text, from_frame
 from backtester.data.readers.vocabulary import FACTOR_RETURNS, RATES, field_of, plain
 from backtester.data.remote.cache import default_folder
@@ -66,7 +66,7 @@ def load_rate(
     layout = find_layout(table, reading)
     column = _rate_column(table, layout)
     header = table.header(column)
-    found = read_histories(table, Layout(layout.labels, {header: {"rate": column}}), reading)
+    found = read_histories(table, TableLayout(layout.labels, {header: {"rate": column}}), reading)
     bars = in_order(found[0])
     if not len(bars.rows):
         raise DataError(f"{table.name} holds no rates.")
@@ -107,7 +107,7 @@ def _table(source: object, options: LoadOptions) -> Table:
     return read_tables(find_file(Path(source)), options)[0]
 
 
-def _rate_column(table: Table, layout: Layout) -> int:
+def _rate_column(table: Table, layout: TableLayout) -> int:
     if FACTOR_RETURNS in map(plain, layout.assets):
         raise DataError(
             f"{table.name} holds returns a period, not annual rates. "
@@ -163,7 +163,7 @@ def _are_fractions(table: Table, header: str, rates: Floats, attrs: dict[Any, An
     return "fraction" in header.lower() or bool(rates.max() <= attrs.get("checked_up_to", -1))
 
 
-def _refuse_percentages(table: Table, bars: AssetBars, name: str) -> None:
+def _refuse_percentages(table: Table, bars: PriceHistory, name: str) -> None:
     """Near zero a percentage passes for a fraction: 0.32% would be paid as 32%.
 
     Read as a fraction, it is too high, or swings by whole points as no interest rate does.
@@ -186,7 +186,7 @@ def _refuse_percentages(table: Table, bars: AssetBars, name: str) -> None:
         )
 
 
-def _check_size(bars: AssetBars, rates: Floats, percent: bool, highest: float) -> None:
+def _check_size(bars: PriceHistory, rates: Floats, percent: bool, highest: float) -> None:
     for bar in np.flatnonzero((rates > highest) | (rates < -0.1))[:1]:
         mend = "Is this a file of prices?"
         if not percent:
@@ -194,7 +194,7 @@ def _check_size(bars: AssetBars, rates: Floats, percent: bool, highest: float) -
         raise bars.error(bar, "rate", f"that is a rate of {rates[bar]:.0%} a year. {mend}")
 
 
-def _known_from(bars: AssetBars, name: str, is_vendors: bool) -> pd.DatetimeIndex:
+def _known_from(bars: PriceHistory, name: str, is_vendors: bool) -> pd.DatetimeIndex:
     """FRED dates a period's mean by its first day, and Yahoo its last close. Both come after it."""
     instants = bars.instants
     period = MONTH if name in MONTHLY_MEANS and len(instants) < 3 else period_of(instants)

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import Flags, Floats
-from backtester.data.cleaning.history import LEVELS, AssetBars, on_priced_bars
+from backtester.data.cleaning.history import LEVELS, PriceHistory, on_priced_bars
 from backtester.errors import DataError
 
 CLEAR_SPLIT = np.log(1.24)  # a smaller one is lost among a day's moves
 
 
-def total_return(history: AssetBars, adjusted: bool | None) -> AssetBars:
+def total_return(history: PriceHistory, adjusted: bool | None) -> PriceHistory:
     """Leave only the fields of `Quotes`. `adjusted` says whether the close includes dividends."""
     history.origin.split_adjusted |= history.origin.includes_dividends is not None  # by its vendor
     if adjusted is not None:
@@ -54,7 +54,7 @@ def growth(fields: dict[str, Floats]) -> Floats:
     return worth[1:] / close[:-1]
 
 
-def _use_adjusted_columns(history: AssetBars) -> bool:
+def _use_adjusted_columns(history: PriceHistory) -> bool:
     """Fill holes between the close and the adjusted close. True if there is only the latter."""
     fields = history.fields
     adjusted = {name: fields.pop(f"adj_{name}") for name in LEVELS if f"adj_{name}" in fields}
@@ -83,7 +83,7 @@ def _use_adjusted_columns(history: AssetBars) -> bool:
     return True
 
 
-def _splits_show(history: AssetBars, adjusted: bool | None) -> bool:
+def _splits_show(history: PriceHistory, adjusted: bool | None) -> bool:
     """Whether the close jumps at the splits, as it does where prices are as traded."""
     fields = history.fields
     bars = np.flatnonzero(fields.get("splits", np.ones(1))[1:] != 1) + 1
@@ -108,7 +108,7 @@ def _later_splits(splits: Floats) -> Floats:
     return np.append(np.cumprod(splits[:0:-1])[::-1], 1.0)
 
 
-def _restore_splits(history: AssetBars, jumps: bool) -> None:
+def _restore_splits(history: PriceHistory, jumps: bool) -> None:
     """Undo a vendor's split adjustment, so that whole shares and fees a share are the real ones."""
     fields = history.fields
     if "splits" not in fields or (fields["splits"][1:] == 1).all():
@@ -122,7 +122,7 @@ def _restore_splits(history: AssetBars, jumps: bool) -> None:
         restate(history, _later_splits(fields["splits"]))
 
 
-def restate(history: AssetBars, shares: Floats | float) -> None:
+def restate(history: PriceHistory, shares: Floats | float) -> None:
     """Quote the bars for a share that is worth `shares` of the present ones."""
     for name in history.fields.keys() & {*LEVELS, "dividends"}:
         history.fields[name] = history.fields[name] * shares
@@ -130,7 +130,7 @@ def restate(history: AssetBars, shares: Floats | float) -> None:
         history.fields["volume"] = history.fields["volume"] / shares
 
 
-def _follow(history: AssetBars, vendor: Floats) -> None:
+def _follow(history: PriceHistory, vendor: Floats) -> None:
     """Without dividends to pay, the adjusted close is the price, and the rest is scaled to it."""
     fields = history.fields
     close = vendor * _later_splits(fields["splits"]) if "splits" in fields else vendor
@@ -142,7 +142,7 @@ def _follow(history: AssetBars, vendor: Floats) -> None:
     fields.pop("dividends", None)
 
 
-def _implied_yield(history: AssetBars, vendor: Floats) -> Floats:
+def _implied_yield(history: PriceHistory, vendor: Floats) -> Floats:
     """The log of what each bar pays beyond its price, according to the adjusted close."""
     price_only = {name: v for name, v in history.fields.items() if name != "dividends"}
     implied = np.log(vendor[1:] / vendor[:-1] / growth(price_only))
@@ -156,14 +156,14 @@ def _implied_yield(history: AssetBars, vendor: Floats) -> Floats:
     return implied
 
 
-def _adjusts_for_dividends(history: AssetBars, vendor: Floats) -> bool:
+def _adjusts_for_dividends(history: PriceHistory, vendor: Floats) -> bool:
     """An adjusted close that moves with the close on every ex-date tells nothing about them."""
     paid = history.fields["dividends"][1:] / history.fields["close"][1:]
     implied = _implied_yield(history, vendor)
     return bool((np.abs(implied) > np.minimum(0.1 * paid, 1e-4))[paid > 0].any())
 
 
-def _reconcile(history: AssetBars, vendor: Floats) -> None:
+def _reconcile(history: PriceHistory, vendor: Floats) -> None:
     """Pay the stated dividends, except where the adjusted close shows that they are not all."""
     fields = history.fields
     close, dividends = fields["close"], fields["dividends"].copy()
@@ -192,7 +192,7 @@ def _reconcile(history: AssetBars, vendor: Floats) -> None:
             )
 
 
-def _pays_cash(history: AssetBars, stated: Floats, adjusted: bool | None, jumps: bool) -> bool:
+def _pays_cash(history: PriceHistory, stated: Floats, adjusted: bool | None, jumps: bool) -> bool:
     """Whether dividends are still to be paid, where no adjusted close says.
 
     Adjusting leaves fractions of a cent before an ex-date, unless it is rounded again.

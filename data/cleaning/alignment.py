@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import DAY, Floats, Ints, read_only
-from backtester.data.cleaning.history import NO_EVENT, AssetBars, distinct
+from backtester.data.cleaning.history import NO_EVENT, PriceHistory, distinct
 from backtester.data.cleaning.periods import period_of
 from backtester.data.options import check_cells
 from backtester.errors import DataError
@@ -15,7 +15,7 @@ from backtester.errors import DataError
 LONGER_BARS = {"quarterly": 80 * DAY, "monthly": 25 * DAY, "weekly": 5 * DAY}
 
 
-def align(histories: Sequence[AssetBars]) -> tuple[pd.DatetimeIndex, dict[str, Floats]]:
+def align(histories: Sequence[PriceHistory]) -> tuple[pd.DatetimeIndex, dict[str, Floats]]:
     priced = [history for history in histories if len(history.rows)]
     if not priced:
         raise DataError(f"{histories[0].origin.source} holds no prices.")
@@ -59,7 +59,7 @@ def bar_length(instants: Ints, daily: bool) -> str | None:
     return f"{short / 1e9 / units[unit]:g}-{unit}"
 
 
-def check_bar_lengths(histories: Sequence[AssetBars]) -> None:
+def check_bar_lengths(histories: Sequence[PriceHistory]) -> None:
     priced = [history for history in histories if len(history.rows)]
     if len(priced) < 2:
         return
@@ -78,7 +78,7 @@ def check_bar_lengths(histories: Sequence[AssetBars]) -> None:
         )
 
 
-def _common_zone(histories: Sequence[AssetBars]) -> str | None:
+def _common_zone(histories: Sequence[PriceHistory]) -> str | None:
     whose = {history.zone: history.symbol for history in histories}
     if len(whose) == 1:
         return histories[0].zone
@@ -97,7 +97,7 @@ def _union(clocks: list[Ints]) -> Ints:
 
 
 def _stack(
-    histories: Sequence[AssetBars], bars: list[Ints | slice], name: str, size: int
+    histories: Sequence[PriceHistory], bars: list[Ints | slice], name: str, size: int
 ) -> Floats:
     own = [history.fields.get(name, ()) for history in histories]
     if len(own) == 1 and len(own[0]) == size:

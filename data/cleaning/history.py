@@ -1,4 +1,4 @@
-"""`AssetBars`: one asset's bars, on their way from a table to `Prices`."""
+"""`PriceHistory`: one asset's bars, on their way from a table to `Prices`."""
 
 from dataclasses import dataclass, field, replace
 
@@ -32,7 +32,7 @@ class Origin:
 
 
 @dataclass
-class AssetBars:
+class PriceHistory:
     symbol: str
     instants: Ints  # dates for daily bars; UTC where there is a zone; else the wall's time
     fields: dict[str, Floats]
@@ -42,7 +42,7 @@ class AssetBars:
     zone: str | None = None
     clock: Ints | None = None  # times to keep, even where no asset has a price
 
-    def take(self, bars: Ints) -> "AssetBars":
+    def take(self, bars: Ints) -> "PriceHistory":
         fields = {name: values[bars] for name, values in self.fields.items()}
         return replace(self, instants=self.instants[bars], fields=fields, rows=self.rows[bars])
 
@@ -112,7 +112,7 @@ def intraday_instants(stamps: Stamps, timezone: str | None, name: str) -> Ints:
     return instants
 
 
-def checked(history: AssetBars) -> AssetBars:
+def checked(history: PriceHistory) -> PriceHistory:
     """Bars in rising order, each once, with values that can be true."""
     if "volume" in history.fields and (coded := history.fields["volume"] < 0).any():
         history.fields["volume"] = np.where(coded, np.nan, history.fields["volume"])
@@ -122,7 +122,7 @@ def checked(history: AssetBars) -> AssetBars:
     return in_order(history)
 
 
-def in_order(history: AssetBars) -> AssetBars:
+def in_order(history: PriceHistory) -> PriceHistory:
     if (history.instants[1:] > history.instants[:-1]).all():
         return history
     history = history.take(np.argsort(history.instants, kind="stable"))
@@ -143,7 +143,7 @@ def in_order(history: AssetBars) -> AssetBars:
     return history.take(np.delete(np.arange(len(history.rows)), repeats))
 
 
-def on_priced_bars(history: AssetBars, *, rebase: bool = True) -> AssetBars:
+def on_priced_bars(history: PriceHistory, *, rebase: bool = True) -> PriceHistory:
     """Drop the bars without a close. Their dividends and splits move to the next bar with one.
 
     `rebase` restates a dividend per share after the splits that it moves past.
@@ -167,7 +167,7 @@ def on_priced_bars(history: AssetBars, *, rebase: bool = True) -> AssetBars:
     return kept
 
 
-def _check_range(history: AssetBars, name: str, values: Floats) -> None:
+def _check_range(history: PriceHistory, name: str, values: Floats) -> None:
     is_price = name.removeprefix("adj_") in LEVELS
     least = np.fmin.reduce(values, initial=np.inf)
     if (least > 0 if is_price else least >= 0) and np.fmax.reduce(values, initial=0) < np.inf:

@@ -4,7 +4,7 @@ import numpy as np
 
 from backtester.arrays import DAY, Floats, Ints
 from backtester.data.cleaning.adjustments import growth
-from backtester.data.cleaning.history import LEVELS, AssetBars
+from backtester.data.cleaning.history import LEVELS, PriceHistory
 from backtester.data.cleaning.splits import LONG_GAP, SMALLEST_MOVE, check_splits
 from backtester.data.options import naming
 
@@ -14,7 +14,7 @@ HIGHEST_ACCRUAL = 0.25  # a year
 ACCEPT = "If it is real, pass accept_jumps=True (--accept-jumps)."
 
 
-def check_jumps(history: AssetBars, stated: Ints, accepted: bool) -> None:
+def check_jumps(history: PriceHistory, stated: Ints, accepted: bool) -> None:
     """Refuse a change of unit, or a misplaced or unlisted split. If it is `accepted`, note it.
 
     `stated` are the bars whose split, or lack of one, the user has given.
@@ -51,7 +51,7 @@ def check_jumps(history: AssetBars, stated: Ints, accepted: bool) -> None:
 Finding = tuple[int, str, str, str]  # bar, field, problem, mend
 
 
-def _unit_flip(history: AssetBars, moves: Floats, wild: Ints) -> Finding | None:
+def _unit_flip(history: PriceHistory, moves: Floats, wild: Ints) -> Finding | None:
     close = history.fields["close"]
     for bar in wild:
         if not 1 / UNIT_FLIP <= moves[bar - 1] <= UNIT_FLIP:
@@ -65,7 +65,7 @@ def _unit_flip(history: AssetBars, moves: Floats, wild: Ints) -> Finding | None:
     return None
 
 
-def _lost_decimal_marks(history: AssetBars, moves: Floats, wild: Ints) -> Finding | None:
+def _lost_decimal_marks(history: PriceHistory, moves: Floats, wild: Ints) -> Finding | None:
     """A spreadsheet that takes the point for a thousands mark makes 4998 and 501 of 49.98, 50.1."""
     if len(wild) < 5:
         return None
@@ -81,7 +81,7 @@ def _lost_decimal_marks(history: AssetBars, moves: Floats, wild: Ints) -> Findin
     return bar, "close", problem, "Fetch it again, and do not save it from a spreadsheet."
 
 
-def _stray_field(history: AssetBars) -> Finding | None:
+def _stray_field(history: PriceHistory) -> Finding | None:
     """An open, high, low or dividend in another unit than its close."""
     fields, close = history.fields, history.fields["close"]
     ratio = np.empty(len(close))
@@ -101,7 +101,7 @@ def _stray_field(history: AssetBars) -> Finding | None:
     return None
 
 
-def _repeated_dividend(history: AssetBars) -> Finding | None:
+def _repeated_dividend(history: PriceHistory) -> Finding | None:
     """A dividend repeated on each bar, at a yield too high for a fund's daily accrual."""
     paid, close = history.fields.get("dividends"), history.fields["close"]
     if paid is None or np.count_nonzero(paid) < max(len(paid) / 2, 5):
@@ -120,7 +120,7 @@ def _repeated_dividend(history: AssetBars) -> Finding | None:
     return bar, "dividends", problem, mend
 
 
-def _misplaced_split(history: AssetBars, stated: Ints) -> Finding | None:
+def _misplaced_split(history: PriceHistory, stated: Ints) -> Finding | None:
     """A total return of the split's own size, near it: it is on the wrong day, or counted twice."""
     splits = history.fields.get("splits")
     if splits is None or (splits == 1).all():

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from backtester.arrays import Flags, Floats
-from backtester.data.cleaning.history import AssetBars
+from backtester.data.cleaning.history import PriceHistory
 from backtester.data.options import naming
 from backtester.data.readers.vocabulary import RETURN_WORDS
 
@@ -17,7 +17,7 @@ AS_RETURNS = (
 )
 
 
-def refuse_non_prices(bars: AssetBars) -> None:
+def refuse_non_prices(bars: PriceHistory) -> None:
     """Refuse a lone column whose values are not those of a price."""
     if bars.fields.keys() != {"close"} or not len(bars.rows):
         return

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import DAY, Floats, Ints
-from backtester.data.cleaning.history import NO_EVENT, AssetBars, distinct
+from backtester.data.cleaning.history import NO_EVENT, PriceHistory, distinct
 from backtester.data.cleaning.markets import CRYPTO, market_of
 from backtester.errors import DataError
 
@@ -101,7 +101,7 @@ def needs_redating(dates: Ints) -> bool:
     )
 
 
-def on_period_ends(assets: Sequence[AssetBars]) -> Sequence[AssetBars]:
+def on_period_ends(assets: Sequence[PriceHistory]) -> Sequence[PriceHistory]:
     """Give assets with bars of a week or more one bar a period, all under the same date."""
     if not (priced := [bars for bars in assets if len(bars.rows)]):
         return assets
@@ -127,7 +127,7 @@ def on_period_ends(assets: Sequence[AssetBars]) -> Sequence[AssetBars]:
     return [replace(dated.get(b.symbol, b), clock=None) for b in assets] if moved else assets
 
 
-def at_own_ends(bars: AssetBars, period: Period, others: Sequence[AssetBars]) -> AssetBars:
+def at_own_ends(bars: PriceHistory, period: Period, others: Sequence[PriceHistory]) -> PriceHistory:
     dates = bars.instants
     if period is WEEK and on_sundays(dates) and REDATED not in bars.origin.remarks:
         opens_week = sundays_open_weeks(bars, others)
@@ -155,7 +155,7 @@ def on_sundays(dates: Ints) -> bool:
     return bool(((dates // DAY + THURSDAY) % 7 == 6).mean() > 0.5)
 
 
-def sundays_open_weeks(bars: AssetBars, others: Sequence[AssetBars]) -> bool:
+def sundays_open_weeks(bars: PriceHistory, others: Sequence[PriceHistory]) -> bool:
     """Sunday ends the week at Stooq and in pandas, and opens it at Investing.com and MetaTrader.
 
     Those two are known by their headers. Otherwise, returns that plainly follow another asset's
@@ -174,7 +174,7 @@ def sundays_open_weeks(bars: AssetBars, others: Sequence[AssetBars]) -> bool:
     return False
 
 
-def weekly_returns(bars: AssetBars) -> pd.Series:
+def weekly_returns(bars: PriceHistory) -> pd.Series:
     return (
         pd.Series(bars.fields["close"], WEEK.number(bars.instants))
         .groupby(level=0)
@@ -183,7 +183,7 @@ def weekly_returns(bars: AssetBars) -> pd.Series:
     )
 
 
-def refuse_overlap(assets: Iterable[AssetBars], period: Period) -> None:
+def refuse_overlap(assets: Iterable[PriceHistory], period: Period) -> None:
     """Quarters or years that end in different months are different periods."""
     phases = {
         int(np.median(MONTH.number(bars.instants[:-1]) % period.months)): bars

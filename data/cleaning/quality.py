@@ -6,18 +6,18 @@ import numpy as np
 
 from backtester.arrays import DAY, Flags
 from backtester.data.cleaning.adjustments import growth
-from backtester.data.cleaning.history import AssetBars
+from backtester.data.cleaning.history import PriceHistory
 from backtester.data.cleaning.splits import USUAL_SPLITS
 
 LARGE_MOVE = 0.25
 STALE_BARS = 10
 
 
-def doubts(history: AssetBars) -> list[str]:
+def doubts(history: PriceHistory) -> list[str]:
     return list(_doubts(history)) if len(history.rows) > 1 else []
 
 
-def _doubts(history: AssetBars) -> Iterator[str]:
+def _doubts(history: PriceHistory) -> Iterator[str]:
     fields, close = history.fields, history.fields["close"]
     moves = np.append(1.0, growth(fields))
     gaps = np.diff(history.instants, prepend=history.instants[0])

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import DAY, Floats, Ints
-from backtester.data.cleaning.history import AssetBars, distinct, in_order
+from backtester.data.cleaning.history import PriceHistory, distinct, in_order
 from backtester.data.cleaning.non_prices import AS_RETURNS
 
 FIRST_PRICE = 100.0
@@ -15,8 +15,8 @@ MISSING_PERCENT = (-99.99, -999.0)  # Kenneth French's codes
 
 
 def compound(
-    assets: list[AssetBars], unit: str, accepted: Callable[[str], bool]
-) -> list[AssetBars]:
+    assets: list[PriceHistory], unit: str, accepted: Callable[[str], bool]
+) -> list[PriceHistory]:
     """Turn the field "return" of one table's assets into closes.
 
     Each starts at 100 on the bar before its first return, so that this return is earned too.
@@ -39,12 +39,12 @@ def compound(
     return assets
 
 
-def _has_holes(bars: AssetBars, clock: Ints) -> bool:
+def _has_holes(bars: PriceHistory, clock: Ints) -> bool:
     first, last = np.searchsorted(clock, bars.instants[[0, -1]])
     return bool(last - first >= len(bars.rows))
 
 
-def _gross(bars: AssetBars, unit: str, accepted: bool) -> Floats:
+def _gross(bars: PriceHistory, unit: str, accepted: bool) -> Floats:
     values = bars.fields["return"]
     if unit == "percent":
         values = np.where(np.isin(values, MISSING_PERCENT), np.nan, values / 100)
@@ -64,7 +64,7 @@ def _gross(bars: AssetBars, unit: str, accepted: bool) -> Floats:
     return gross
 
 
-def _index(bars: AssetBars, gross: Floats, clock: Ints) -> AssetBars:
+def _index(bars: PriceHistory, gross: Floats, clock: Ints) -> PriceHistory:
     known = np.flatnonzero(~np.isnan(gross))
     bars, origin = bars.take(known), bars.origin
     bars.fields = {"close": FIRST_PRICE * np.maximum(gross[known], TOTAL_LOSS).cumprod()}

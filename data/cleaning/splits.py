@@ -8,7 +8,7 @@ import pandas as pd
 
 from backtester.arrays import DAY, Floats, Ints
 from backtester.data.cleaning.adjustments import growth, whole_cents
-from backtester.data.cleaning.history import AssetBars
+from backtester.data.cleaning.history import PriceHistory
 from backtester.data.cleaning.periods import period_of
 
 USUAL_SPLITS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 35, 40, 50, 60])
@@ -73,7 +73,7 @@ def _traded_as_news(fields: dict[str, Floats], bar: int, ratio: float, daily: bo
     return bool(fields["volume"][bar] > NEWS_VOLUME * max(ratio, 1) * usual > 0)
 
 
-def check_splits(bars: AssetBars, stated: Ints, accepted: bool) -> None:
+def check_splits(bars: PriceHistory, stated: Ints, accepted: bool) -> None:
     """Refuse a move that looks like a split, but for those on the `stated` bars.
 
     It is only noted after a halt, and where there are too few prices to judge by.
@@ -93,7 +93,7 @@ def check_splits(bars: AssetBars, stated: Ints, accepted: bool) -> None:
         )
 
 
-def _describe(bars: AssetBars, suspect: SuspectedSplit) -> str:
+def _describe(bars: PriceHistory, suspect: SuspectedSplit) -> str:
     before, after = bars.fields["close"][suspect.bar - 1 : suspect.bar + 1]
     ratio = _ratio_text(suspect.ratio).replace(":", "-for-")
     return (
@@ -106,7 +106,7 @@ def _ratio_text(ratio: float) -> str:
     return "3:2" if ratio == 1.5 else f"{ratio:g}:1" if ratio > 1 else f"1:{1 / ratio:g}"
 
 
-def _refusal(bars: AssetBars, suspects: list[SuspectedSplit]) -> str:
+def _refusal(bars: PriceHistory, suspects: list[SuspectedSplit]) -> str:
     ratios = {bars.when(suspect.bar)[:10]: _ratio_text(suspect.ratio) for suspect in suspects}
     flag = ",".join(f"{bars.symbol}@{date}={ratio}" for date, ratio in ratios.items())
     more = f", and has {len(suspects) - 1} more like it" * (len(suspects) > 1)
@@ -118,7 +118,7 @@ def _refusal(bars: AssetBars, suspects: list[SuspectedSplit]) -> str:
     )
 
 
-def state_splits(bars: AssetBars, ratios: Mapping[pd.Timestamp, float]) -> Ints:
+def state_splits(bars: PriceHistory, ratios: Mapping[pd.Timestamp, float]) -> Ints:
     """Enter the user's splits, by ex-date, and return their bars. Dates out of range are unused."""
     if not ratios or len(bars.rows) < 2:
         return np.empty(0, np.int64)

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from backtester.arrays import DAY, Flags, Floats, Ints
 from backtester.data.cleaning.history import (
     NO_EVENT,
-    AssetBars,
     Origin,
+    PriceHistory,
     distinct,
     exchange_dates,
     intraday_instants,
@@ -24,7 +24,7 @@ from backtester.data.cleaning.markets import check_currencies, exchange_of, zone
 from backtester.data.options import LoadOptions
 from backtester.data.readers.columns import Columns
 from backtester.data.readers.dates import HOUR, NO_TIME, Stamps, read_stamps
-from backtester.data.readers.layout import Layout
+from backtester.data.readers.layout import TableLayout
 from backtester.data.readers.numbers import Amounts
 from backtester.data.readers.table import Cells, Table, as_text
 from backtester.data.readers.vocabulary import CURRENCY, PRICE_ONLY_CLOSES, plain
@@ -44,8 +44,8 @@ class AssetCells(NamedTuple):
 
 
 def read_histories(
-    table: Table, layout: Layout, options: LoadOptions, *, daily: bool | None = None
-) -> list[AssetBars]:
+    table: Table, layout: TableLayout, options: LoadOptions, *, daily: bool | None = None
+) -> list[PriceHistory]:
     """`daily` is for a source that states the length of its bars."""
     if not len(table.columns[0]):
         raise DataError(f"{table.name} has no rows.")
@@ -82,7 +82,9 @@ def _holds_snapshots(table: Table, date: int) -> bool:
     return plain(table.header(date)).startswith("snap") or headers >= SNAPSHOT_HEADERS
 
 
-def _parts(table: Table, layout: Layout, amounts: Amounts, stamps: Stamps) -> Iterator[AssetCells]:
+def _parts(
+    table: Table, layout: TableLayout, amounts: Amounts, stamps: Stamps
+) -> Iterator[AssetCells]:
     for name, columns in layout.assets.items():
         fields = {field: amounts.read(column, field) for field, column in columns.items()}
         used = _normalise_events(fields)
@@ -138,7 +140,7 @@ def _instants(stamps: Stamps, symbol: str, daily: bool, table: Table, options: L
     return intraday_instants(stamps, options.timezone, table.name)
 
 
-def _history(table: Table, part: AssetCells, daily: bool, options: LoadOptions) -> AssetBars:
+def _history(table: Table, part: AssetCells, daily: bool, options: LoadOptions) -> PriceHistory:
     headers = {field: table.header(column) for field, column in part.columns.items()}
     origin = Origin(table.name, headers, list(table.remarks), list(table.notes))
     if plain(headers.get("close", "")) in PRICE_ONLY_CLOSES:
@@ -146,7 +148,7 @@ def _history(table: Table, part: AssetCells, daily: bool, options: LoadOptions) 
     elif set(table.levels) == {"Price", "Ticker"}:
         origin.includes_dividends = True  # yfinance adjusts, or else adds an adjusted close
     instants = _instants(part.stamps, part.symbol, daily, table, options)
-    history = AssetBars(
+    history = PriceHistory(
         part.symbol, instants, part.fields, part.rows + table.first_row, origin, daily
     )
     if daily:

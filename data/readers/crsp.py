@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from backtester.arrays import DAY, Floats, Ints
-from backtester.data.cleaning.history import AssetBars, in_order
+from backtester.data.cleaning.history import PriceHistory, in_order
 from backtester.data.cleaning.returns import TOTAL_LOSS, compound
 from backtester.data.options import LoadOptions
 from backtester.data.readers.asset_bars import read_histories
 from backtester.data.readers.columns import Columns
-from backtester.data.readers.layout import Layout
+from backtester.data.readers.layout import TableLayout
 from backtester.data.readers.table import Cells, Table, as_text, is_number
 from backtester.data.readers.vocabulary import plain
 
@@ -61,7 +61,7 @@ def crsp_columns(table: Table, options: LoadOptions) -> Columns | None:
     return found if is_crsp_returns and not options.returns else None
 
 
-def read_crsp(table: Table, found: Columns, options: LoadOptions) -> list[AssetBars]:
+def read_crsp(table: Table, found: Columns, options: LoadOptions) -> list[PriceHistory]:
     """One asset a PERMNO, in prices as traded, whose total return is CRSP's own."""
     amounts = {f: i for f, i in found.items() if f not in ("date", "permno", "ticker")}
     labels = {"date": found["date"]}
@@ -69,7 +69,9 @@ def read_crsp(table: Table, found: Columns, options: LoadOptions) -> list[AssetB
         labels["symbol"] = key
     cells = [_without_codes(c) if i in amounts.values() else c for i, c in enumerate(table.columns)]
     table.remarks.append("CRSP's layout")
-    assets = read_histories(replace(table, columns=cells), Layout(labels, {"": amounts}), options)
+    assets = read_histories(
+        replace(table, columns=cells), TableLayout(labels, {"": amounts}), options
+    )
     assets = [_one_row_a_bar(bars) for bars in assets]
     if "permno" in found and "ticker" in found:
         _name_by_ticker(assets, as_text(table.columns[found["ticker"]]), table.first_row)
@@ -90,7 +92,7 @@ def _without_codes(cells: Cells) -> Cells:
     return pc.replace_substring_regex(as_text(cells), r"^\.?[A-Z]$", "")
 
 
-def _one_row_a_bar(bars: AssetBars) -> AssetBars:
+def _one_row_a_bar(bars: PriceHistory) -> PriceHistory:
     """A bar has a row for each of its distributions. Missing values become NaN."""
     bars = bars.take(np.argsort(bars.instants, kind="stable"))
     fields = bars.fields
@@ -115,7 +117,7 @@ def _one_row_a_bar(bars: AssetBars) -> AssetBars:
     return in_order(bars)
 
 
-def _name_by_ticker(assets: list[AssetBars], tickers: Cells, first_row: int) -> None:
+def _name_by_ticker(assets: list[PriceHistory], tickers: Cells, first_row: int) -> None:
     """Tickers change and are reused, so each PERMNO takes its last, and its number if shared."""
     stated = np.asarray(pc.not_equal(tickers, ""))
     rows = [bars.rows - first_row for bars in assets]
@@ -128,7 +130,7 @@ def _name_by_ticker(assets: list[AssetBars], tickers: Cells, first_row: int) -> 
             bars.symbol = name if counts[name] == 1 else f"{name}-{bars.symbol}"
 
 
-def _as_traded(rows: AssetBars) -> AssetBars:
+def _as_traded(rows: PriceHistory) -> PriceHistory:
     origin, stated = rows.origin, rows.fields
     origin.headers = {"close" if f == "price" else f: h for f, h in origin.headers.items()}
     origin.includes_dividends = bool(stated.keys() & {"return", "cash"})
@@ -148,11 +150,11 @@ def _as_traded(rows: AssetBars) -> AssetBars:
     return bars
 
 
-def _is_monthly(rows: AssetBars) -> bool:
+def _is_monthly(rows: PriceHistory) -> bool:
     return bool(np.diff(rows.instants[:20]).min() > 25 * DAY)
 
 
-def _with_delisting(rows: AssetBars) -> Floats:
+def _with_delisting(rows: PriceHistory) -> Floats:
     """The closes, continued over the rows after the last trade by the returns stated there."""
     close = rows.fields["price"].copy()
     none = np.full(len(close), np.nan)
@@ -172,7 +174,7 @@ def _apply_delisting_return(fields: dict[str, Floats], returns: Floats | None, r
                 fields[name][-1] = widen(fields[name][-1], fields["close"][-1])
 
 
-def _distributions(rows: AssetBars, close: Floats, priced: Ints) -> tuple[Floats, Floats]:
+def _distributions(rows: PriceHistory, close: Floats, priced: Ints) -> tuple[Floats, Floats]:
     """Each priced bar's split and dividend. Where they miss CRSP's return, the return decides."""
     stated, now, before = rows.fields, close[priced[1:]], close[priced[:-1]]
     steady = np.diff(rows.instants) <= (45 if _is_monthly(rows) else 14) * DAY  # no row is missing
@@ -210,7 +212,7 @@ def _matching(stated: Floats, implied: Floats, tolerance: Floats) -> Floats:
     return np.where(np.abs(implied - stated) > tolerance, implied, stated)
 
 
-def _refuse_other_returns(rows: AssetBars, short: Ints, bars: int) -> None:
+def _refuse_other_returns(rows: PriceHistory, short: Ints, bars: int) -> None:
     """Daily returns on rows picked once a month fall short of the prices half of the time."""
     if len(short) > max(3, bars / 5):
         headers = [h for name, h in rows.origin.headers.items() if name.endswith("return")]

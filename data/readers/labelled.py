@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import Ints
-from backtester.data.cleaning.history import NO_EVENT, AssetBars, checked, on_priced_bars
+from backtester.data.cleaning.history import NO_EVENT, PriceHistory, checked, on_priced_bars
 from backtester.data.options import LoadOptions
 from backtester.data.readers.asset_bars import read_histories
-from backtester.data.readers.layout import Layout
+from backtester.data.readers.layout import TableLayout
 from backtester.data.readers.table import from_frame
 from backtester.errors import DataError
 
 
-def match_frames(frames: Mapping[str, object]) -> list[AssetBars]:
+def match_frames(frames: Mapping[str, object]) -> list[PriceHistory]:
     """The first frame holds the closes. The others may lack rows and columns, but add no asset."""
     tables = {name: _read(frame, name) for name, frame in frames.items()}
     closes = tables.pop("close")
@@ -28,7 +28,7 @@ def match_frames(frames: Mapping[str, object]) -> list[AssetBars]:
     ]
 
 
-def _read(frame: object, name: str) -> dict[str, AssetBars]:
+def _read(frame: object, name: str) -> dict[str, PriceHistory]:
     if isinstance(frame, pd.Series):
         frame = frame.to_frame("asset" if frame.name is None else frame.name)
     if not isinstance(frame, pd.DataFrame) or not len(frame.columns):
@@ -41,11 +41,11 @@ def _read(frame: object, name: str) -> dict[str, AssetBars]:
     assets = {table.header(i): {name: i} for i in range(1, len(table.columns))}
     if len(assets) < len(frame.columns):
         raise DataError(f"{name} has two columns of one name. Give each asset its own.")
-    histories = read_histories(table, Layout({"date": 0}, assets), LoadOptions())
+    histories = read_histories(table, TableLayout({"date": 0}, assets), LoadOptions())
     return {history.symbol: checked(history) for history in histories}
 
 
-def _join(close: AssetBars, others: Mapping[str, AssetBars]) -> AssetBars:
+def _join(close: PriceHistory, others: Mapping[str, PriceHistory]) -> PriceHistory:
     instants: Ints = close.instants
     for name, other in others.items():
         if len(other.rows) and (other.zone is None) != (close.zone is None):

@@ -43,12 +43,12 @@ Fields = dict[int, str | None]  # column: field
 NEARLY_A_NUMBER = r"^\PL*(\pL{1,3}\PL*)?\d\PL*(\pL{1,3}\PL*)?$"  # perhaps with a currency
 
 
-class Layout(NamedTuple):
+class TableLayout(NamedTuple):
     labels: Columns  # date, time, symbol, currency
     assets: dict[str, Columns]  # under "" where the headers name no symbol
 
 
-def find_layout(table: Table, options: LoadOptions) -> Layout:
+def find_layout(table: Table, options: LoadOptions) -> TableLayout:
     fields = _fields(table, options)
     found = _best_columns(table, fields, options)
     date = _date_column(table, found)
@@ -75,7 +75,7 @@ def find_layout(table: Table, options: LoadOptions) -> Layout:
 
 def _one_set_of_fields(
     table: Table, fields: Fields, labels: Columns, amounts: Columns, options: LoadOptions
-) -> Layout | None:
+) -> TableLayout | None:
     """The layout of one asset's bars or of a long table, if the headers name a close."""
     if not has_close(amounts):
         return None
@@ -99,21 +99,23 @@ def _one_set_of_fields(
         table.remarks.append(f"left out {listed(table, spare)}")
     leave_out(table, unknown, others, "adj_close" in amounts)
     named = {table.header(i): {"close": i} for i, field in fields.items() if field == "asset"}
-    return Layout(labels, {"": amounts} | named)
+    return TableLayout(labels, {"": amounts} | named)
 
 
-def _several_assets(table: Table, fields: Fields, labels: Columns, options: LoadOptions) -> Layout:
+def _several_assets(
+    table: Table, fields: Fields, labels: Columns, options: LoadOptions
+) -> TableLayout:
     # In a wide table TIME and stock may be assets.
     labels = {f: i for f, i in labels.items() if f == "date" or not _holds_prices(table, i)}
     rest = [i for i in fields if i not in labels.values() and _may_hold_amounts(table, i)]
     if not table.in_memory and all(table.header(i) == str(i + 1) for i in rest) and rest:
-        return Layout(labels, {"": headerless_fields(table, labels, rest, options)})
+        return TableLayout(labels, {"": headerless_fields(table, labels, rest, options)})
     rest = [i for i in rest if not _repeats_dates(table, i, labels["date"])]
     if any(len(table.headers[i]) == 2 for i in rest):
         assets = two_level_assets(table, rest, options)
     else:
         assets = joined_assets(table, rest, options)
-    return Layout(labels, assets or _wide(table, rest, fields, "symbol" in labels))
+    return TableLayout(labels, assets or _wide(table, rest, fields, "symbol" in labels))
 
 
 def _is_one_of_several(table: Table, close: int, others: list[int]) -> bool:

@@ -1,16 +1,16 @@
 """A table that the user says holds returns."""
 
-from backtester.data.cleaning.history import AssetBars
+from backtester.data.cleaning.history import PriceHistory
 from backtester.data.cleaning.returns import compound
 from backtester.data.options import LoadOptions
 from backtester.data.readers.asset_bars import read_histories
 from backtester.data.readers.columns import close_of
-from backtester.data.readers.layout import Layout
+from backtester.data.readers.layout import TableLayout
 from backtester.data.readers.table import Table
 from backtester.data.readers.vocabulary import FACTOR_RETURNS, plain
 
 
-def read_returns(table: Table, layout: Layout, options: LoadOptions) -> list[AssetBars]:
+def read_returns(table: Table, layout: TableLayout, options: LoadOptions) -> list[PriceHistory]:
     """Each asset's returns, compounded. They stand in the columns that `layout` calls closes."""
     columns = {s: close_of(own) for s, own in layout.assets.items()}
     unit = options.returns if isinstance(options.returns, str) else "fraction"
@@ -22,7 +22,7 @@ def read_returns(table: Table, layout: Layout, options: LoadOptions) -> list[Ass
             "of a funded holding."
         )
     cells = "rate" if unit == "percent" else "fraction"  # what a percent sign in a cell means
-    wanted = Layout(layout.labels, {symbol: {cells: i} for symbol, i in columns.items()})
+    wanted = TableLayout(layout.labels, {symbol: {cells: i} for symbol, i in columns.items()})
     assets = read_histories(table, wanted, options)
     for bars in assets:
         bars.fields = {"return": bars.fields[cells]}

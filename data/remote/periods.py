@@ -9,14 +9,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from backtester.data.cleaning.history import LEVELS, AssetBars
+from backtester.data.cleaning.history import LEVELS, PriceHistory
 from backtester.data.cleaning.periods import MONTH, QUARTER, WEEK
 
 PERIODS = {"1wk": WEEK, "1mo": MONTH, "3mo": QUARTER}
 AGGREGATES = {"open": "first", "high": "max", "low": "min", "close": "last", "splits": "prod"}
 
 
-def resampled(daily: AssetBars, interval: str, next_day: pd.Timestamp) -> AssetBars:
+def resampled(daily: PriceHistory, interval: str, next_day: pd.Timestamp) -> PriceHistory:
     """One bar a period, dated by its last day. `next_day` is the first trading day left out."""
     periods = PERIODS[interval].number(np.append(daily.instants, next_day.value))
     daily = daily.take(np.flatnonzero(periods < periods[-1]))

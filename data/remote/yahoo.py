@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 
 from backtester.data.cleaning.adjustments import restate
-from backtester.data.cleaning.history import AssetBars
+from backtester.data.cleaning.history import PriceHistory
 from backtester.data.cleaning.markets import BY_ZONE, CRYPTO, market_of
 from backtester.data.loading import finish
 from backtester.data.options import LoadOptions
@@ -149,7 +149,7 @@ def _asset(
     dates: DateRange,
     interval: str,
     options: LoadOptions,
-) -> AssetBars:
+) -> PriceHistory:
     """The checked bars of one download that lie in `dates`."""
     time, intraday = pd.DatetimeIndex(found.bars.index), interval in INTRADAY
     start, end = dates.local(time.tz)
@@ -173,7 +173,7 @@ def _asset(
 
 def _read(
     symbol: str, every: pd.DataFrame, stop: int, intraday: bool, options: LoadOptions, first: int
-) -> AssetBars:
+) -> PriceHistory:
     """The bars from `first` to before `stop`, as they traded."""
     bars = every.iloc[first:stop]
     notes = repair_notes(symbol, bars)
@@ -196,7 +196,7 @@ def _read(
     return asset
 
 
-def _with_warm_up(read: Callable[[int], AssetBars], first: int) -> AssetBars:
+def _with_warm_up(read: Callable[[int], PriceHistory], first: int) -> PriceHistory:
     """The bars from `first` on, and as many earlier ones as pass the checks."""
 
     def passes(bar: int) -> bool:
@@ -217,7 +217,9 @@ def _with_warm_up(read: Callable[[int], AssetBars], first: int) -> AssetBars:
     return asset
 
 
-def _in_periods(daily: AssetBars, found: Download, dates: DateRange, interval: str) -> AssetBars:
+def _in_periods(
+    daily: PriceHistory, found: Download, dates: DateRange, interval: str
+) -> PriceHistory:
     """A period that is not over by the range's end, or by the download's, is left out."""
     time = pd.DatetimeIndex(found.bars.index)
     known = pd.Timestamp(min(found.complete, dates.unix(time.tz)[1]), unit="s", tz=time.tz)
@@ -228,7 +230,7 @@ def _in_periods(daily: AssetBars, found: Download, dates: DateRange, interval: s
     return asset
 
 
-def _describe(history: AssetBars, found: Download, zone: str) -> None:
+def _describe(history: PriceHistory, found: Download, zone: str) -> None:
     origin, market = history.origin, market_of(history.symbol) or BY_ZONE.get(zone)
     origin.currency = found.currency or None
     origin.exchange = CRYPTO.close if zone == "UTC" else market.close if market else zone

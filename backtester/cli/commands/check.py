@@ -14,7 +14,7 @@ from backtester.errors import DataError, refuse_unknown
 
 if TYPE_CHECKING:
     from backtester.data import Prices
-    from backtester.data.cleaning.history import AssetBars
+    from backtester.data.cleaning.history import PriceHistory
 
 YAHOO_OPTIONS = ("interval", "start", "end", "repair", "refresh")
 DIVIDENDS = {True: "included", False: "left out", None: "not stated (--adjusted or --unadjusted)"}
@@ -77,7 +77,7 @@ def _describe_rate(path: str, options: dict[str, Any]) -> None:
     _say(f"  range      {rate.min():.2%} to {rate.max():.2%} a year; for --cash-rate\n")
 
 
-def _describe(history: "AssetBars") -> None:
+def _describe(history: "PriceHistory") -> None:
     from backtester.data.cleaning.quality import doubts
 
     _say(f"{history.symbol}  ({history.origin.source})", bold=True)
@@ -88,7 +88,7 @@ def _describe(history: "AssetBars") -> None:
     _say("")
 
 
-def _facts(history: "AssetBars") -> Iterator[tuple[str, str]]:
+def _facts(history: "PriceHistory") -> Iterator[tuple[str, str]]:
     from backtester.data.cleaning.adjustments import growth
     from backtester.data.cleaning.alignment import bar_length
 
