@@ -46,7 +46,7 @@ class RunOptions(TypedDict, total=False):
             "bar",
             "WHEN",
             '"bar", "weekly", "monthly", "quarterly", "yearly", "once", a count of bars, a list of '
-            "dates, or a schedule such as Monthly(day=5).",
+            "dates, or a schedule such as Monthly(day=5). A period is decided at its last close.",
         ),
     ]
     costs: Annotated[

@@ -1,4 +1,4 @@
-"""How many bars make a year, and how a bar is named."""
+"""How long bars are, how many make a year, and how one is named."""
 
 from datetime import tzinfo
 
@@ -7,12 +7,12 @@ import pandas as pd
 
 from backtester.arrays import DAY, Ints
 
-FIRST_BARS = 20  # decisions infer the bars per year from this many, so never from later ones
+FIRST_BARS = 20  # decisions infer the bars per year from this many first bars
 TRADING_DAYS = 252
 SIX_DAY_YEAR = 313
 LONG_BAR = 5 * DAY  # a week, less a holiday or two
 YEAR = 365.25 * DAY
-SESSION = 6.5 * DAY / 24  # assumed until a night has been seen
+SESSION = 6.5 * DAY / 24  # a trading day's length, assumed until the bars span two days
 
 
 def bars_per_year(local: Ints) -> float:

@@ -38,7 +38,7 @@ def track_listings(instants: Ints, close: Floats, listings: Records, listed: Fla
 
 @kernel
 def carry(close: Floats, listed: Flags, last: Floats) -> None:
-    """Fill `last` with each listed asset's latest close. Its first row comes as the one before."""
+    """Fill `last` with each listed asset's latest close. On entry, row 0 has the previous bar's."""
     for bar in range(len(close)):
         for asset in range(close.shape[1]):
             price, before = close[bar, asset], last[max(bar - 1, 0), asset]

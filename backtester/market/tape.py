@@ -38,7 +38,7 @@ class Tape:
         self.all_priced = False
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the weak references, which cannot be pickled, or the second names of columns."""
+        """Leave out weak references, which cannot be pickled, and attributes that alias columns."""
         return {k: v for k, v in vars(self).items() if k != "outside" and k not in self.columns}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -79,7 +79,7 @@ class Tape:
         return np.full((bars, len(self.symbols)), ABSENT.get(name, np.nan))
 
     def quoted_or_empty(self, name: str) -> Floats:
-        """A field of `Quotes` as the data gave it. A kernel takes no rows to mean none."""
+        """A field of `Quotes` as the data gave it. It has no rows if the data lacks it."""
         return self.given[name].rows if name in self.given else NOT_QUOTED
 
     @property
@@ -158,7 +158,7 @@ class Tape:
         return shares_held(self.quoted_close[first:], dividends, splits, before)
 
     def total_return(self, name: str, first: int, scale: np.ufunc = np.multiply) -> Floats:
-        """Prices anchored at the first bar: an ex-date is no fall, and never rewrites the past."""
+        """Prices adjusted forward from the first bar, so an ex-date changes no earlier value."""
         if name not in self.given:
             return self.blank(name, self.length - first)
         rows = self.given[name].rows[first:]
@@ -184,7 +184,7 @@ class Tape:
 
     @derived
     def volume(self, first: int) -> Floats:
-        """In the shares that `close` prices: a split is no surge, and their product is money."""
+        """Adjusted inversely to `close`, so that their product is the value traded."""
         return self.total_return("volume", first, np.divide)
 
     @derived

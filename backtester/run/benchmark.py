@@ -11,7 +11,7 @@ from backtester.arrays import DAY, Floats, Ints
 from backtester.data import load
 from backtester.data.readers.dates import nanoseconds
 from backtester.errors import DataError, options_go_to
-from backtester.market.calendar import usual_gap
+from backtester.market.calendar import LONG_BAR, usual_gap
 from backtester.market.listings import SILENT_DAYS
 from backtester.market.tape import Tape
 
@@ -90,7 +90,9 @@ def refuse_short(times: Ints, tape: Tape, rows: range, grace: int) -> None:
     if not len(times) or times[0] > run[0] + grace + LONG_WEEKEND * (grace >= DAY):
         unpriced = 0
     else:
-        unpriced = int(run.searchsorted(times[-1] + grace + SILENT_DAYS * DAY, side="right"))
+        silent = run.searchsorted(times[-1] + grace + SILENT_DAYS * DAY, side="right")
+        ends_within = usual_gap(tape.local) >= LONG_BAR and times[-1] > tape.local[rows[-1] - 1]
+        unpriced = len(run) if ends_within else int(silent)  # the last bar may be unfinished
     if unpriced < len(run):
         raise DataError(
             f"The benchmark has no price on {tape.bar_name(rows[unpriced])}. "

@@ -68,6 +68,12 @@ def test_alpha_against_a_monthly_benchmark_is_annual():
     assert result.metrics["alpha"] == approx(np.log(1.05), rel=0.05)
 
 
+def test_a_daily_benchmark_may_end_inside_an_unfinished_month():
+    prices = fund(DAYS)[:"2018-12-05"]
+    result = backtest({"F": sampled(prices, "MS")}, Hold(), benchmark={"S": prices}, **FREE)
+    assert result.benchmark.iloc[-1] == approx(result.equity.iloc[-1])
+
+
 @pytest.mark.parametrize("part", [slice("2016", None), slice(None, "2017")])
 def test_a_benchmark_that_does_not_span_the_run_is_refused(part):
     with pytest.raises(DataError, match="benchmark has no price on"):
