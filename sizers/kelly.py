@@ -82,14 +82,11 @@ class Kelly(OptimisingSizer):
         risk = moments.covariance / self.fraction
         return Objective(moments.known, risk, moments.excess, legs, moments.required_side)
 
-    def record(self, batch: Decisions, moments: Moments, first: int, weights: Floats) -> None:
-        if not first and batch.views.mean is None:
-            self.forecasts.append((batch.due, batch.views._replace(mean=moments.before_costs)))
-        self.idle.record(batch, moments, first, weights)
-        if first + len(weights) == len(batch.due):
-            self.notes.pop("idle", None)
-            if note := self.idle.note(type(self).__name__, batch):
-                self.notes["idle"] = note
+    def review(self, batch: Decisions, moments: Moments, weights: Floats) -> None:
+        self.idle.record(batch, moments, weights)
+        self.notes.pop("idle", None)
+        if note := self.idle.note(type(self).__name__, batch):
+            self.notes["idle"] = note
 
     def charges(self, decisions: Decisions, moments: Moments) -> Charges:
         borrow_fee, margin_spread = self.cost_model.financing(decisions)

@@ -5,10 +5,13 @@ from functools import cached_property
 import numpy as np
 
 from backtester.arrays import Flags, Floats, Ints
+from backtester.compiled import kernel
+from backtester.models.linalg import dot
 from backtester.sizers.estimation.standardise import Weighting
 
 SINGULAR = 1e-8  # the share of a view's variance that the others leave unexplained
 LEAST_SHRINKAGE = 1e-7
+FEW_VIEWS = 16  # up to this many, a kernel multiplies faster than BLAS
 
 
 class RiskEstimate:
@@ -24,7 +27,12 @@ class RiskEstimate:
     @cached_property
     def sample_correlation(self) -> Floats:
         """A missing return adds nothing to any product, so this is never indefinite."""
-        correlation: Floats = self.deviations @ self.deviations.mT
+        decisions, views, _ = self.deviations.shape
+        correlation = np.empty((decisions, views, views))
+        if views > FEW_VIEWS:
+            np.matmul(self.deviations, self.deviations.mT, out=correlation)
+        else:
+            multiply_rows(self.deviations, correlation)
         diagonal(correlation)[:] = 1.0
         return correlation
 
@@ -45,7 +53,10 @@ class RiskEstimate:
         off_diagonal = np.vecdot(cells, cells) - self.known.shape[1]
         squares = np.einsum("dvt,dvt->dt", self.deviations, self.deviations)
         noise = np.vecdot(squares, squares)
-        noise -= (off_diagonal + views) * np.vecdot(self.probabilities, self.probabilities)
+        newest_first = self.weighting.weights[::-1]
+        oldest = np.minimum(np.maximum(self.due, 1), len(newest_first)) - 1
+        effective_bars = newest_first.cumsum()[oldest] ** 2 / (newest_first**2).cumsum()[oldest]
+        noise -= (off_diagonal + views) / effective_bars
         share = np.maximum(noise, 0) / np.maximum(np.maximum(off_diagonal, noise), 1e-300)
         return share * (views > 1)  # type: ignore[no-any-return]
 
@@ -71,8 +82,20 @@ class RiskEstimate:
         return correlation, singular or bool(perfect > self.known.size)
 
 
+@kernel
+def multiply_rows(rows: Floats, products: Floats) -> None:
+    """Fill in the lower and upper triangles of each matrix times its transpose."""
+    for matrix in range(len(rows)):
+        for first in range(rows.shape[1]):
+            for second in range(first):
+                product = dot(rows[matrix, first], rows[matrix, second])
+                products[matrix, first, second] = products[matrix, second, first] = product
+
+
 def covariance_of(volatility: Floats, correlation: Floats) -> Floats:
-    return correlation * volatility[:, :, None] * volatility[:, None, :]
+    covariance = correlation * volatility[:, :, None]
+    covariance *= volatility[:, None, :]
+    return covariance
 
 
 def diagonal(matrices: Floats) -> Floats:

@@ -67,20 +67,26 @@ def add_legs(returns: Floats, legs: Legs, decision: int, view: int, series: Floa
         for bar in range(len(series)):
             series[bar] = returns[bar, view]
         return
-    begins = 0
-    for bar in range(len(series)):
-        series[bar] = np.nan
-    for leg in range(legs.asset.shape[2]):
-        asset, weight = legs.asset[decision, view, leg], legs.weight[decision, view, leg]
-        first = 0
+    assets, weights, begins = legs.asset[decision, view], legs.weight[decision, view], 0
+    for leg in range(len(assets)):
+        asset, weight, first = assets[leg], weights[leg], 0
         while weight and first < len(series) and np.isnan(returns[first, asset]):
             first += 1
         begins = max(begins, first)
         for bar in range(len(series) if weight else 0):
-            total, part = series[bar], weight * returns[bar, asset]
-            series[bar] = part if total != total else total + (part if part == part else 0.0)
-    for bar in range(begins):
-        series[bar] = np.nan
+            series[bar] += weight * returns[bar, asset]
+    for bar in range(begins, len(series)):
+        if np.isnan(series[bar]):
+            series[bar] = sum_of_priced(returns[bar], assets, weights)
+
+
+@step
+def sum_of_priced(returns: Floats, assets: Ints, weights: Floats) -> float:
+    total, priced = 0.0, False
+    for leg in range(len(assets)):
+        if weights[leg] and not np.isnan(returns[assets[leg]]):
+            total, priced = total + weights[leg] * returns[assets[leg]], True
+    return total if priced else np.nan
 
 
 @summing_kernel

@@ -111,19 +111,27 @@ class OptimisingSizer(EstimatingSizer):
 
     def steps(self, decisions: Decisions) -> Iterator[Callable[[Floats], Floats]]:
         for batch, risk in self.measure(decisions):
-            moments = self.moments(batch, risk)
+            moments = self.moments_to_bet_on(batch, risk)
             program = self.program(batch, moments)
+            decided = np.empty((len(batch.due), len(batch.bars.symbols)))
             for decision in range(len(batch.due)):
-                yield partial(self.rebalance, program, batch, moments, decision)
+                yield partial(self.rebalance, program, batch, moments, decided, decision)
 
     def rebalance(
-        self, program: QuadraticProgram, batch: Decisions, moments: Moments, row: int, held: Floats
+        self,
+        program: QuadraticProgram,
+        batch: Decisions,
+        moments: Moments,
+        decided: Floats,
+        row: int,
+        held: Floats,
     ) -> Floats:
         if self.hard_limits.max_turnover is None:
-            weights = program.rebalance(row, held)
+            weights = decided[row] = program.rebalance(row, held)
         else:
-            weights = self.rebalance_within_cap(program, batch, row, held)
-        self.record(batch, moments, row, weights[None])
+            weights = decided[row] = self.rebalance_within_cap(program, batch, row, held)
+        if row == len(decided) - 1:
+            self.review(batch, moments, decided)
         return weights
 
     def rebalance_within_cap(
@@ -145,9 +153,9 @@ class OptimisingSizer(EstimatingSizer):
         return weights
 
     def targets(self, decisions: Decisions, risk: RiskEstimate) -> Floats:
-        moments = self.moments(decisions, risk)
+        moments = self.moments_to_bet_on(decisions, risk)
         weights = self.optimise(decisions, risk, moments)
-        self.record(decisions, moments, 0, weights)
+        self.review(decisions, moments, weights)
         return weights
 
     def optimise(self, decisions: Decisions, risk: RiskEstimate, moments: Moments) -> Floats:
@@ -155,8 +163,15 @@ class OptimisingSizer(EstimatingSizer):
         program = self.program(decisions, moments)
         return zero_small(program.weights(program.solve_all()))
 
-    def record(self, batch: Decisions, moments: Moments, first: int, weights: Floats) -> None:
-        """Called with the weights of the batch's decisions from `first` on."""
+    def review(self, batch: Decisions, moments: Moments, weights: Floats) -> None:
+        """Called with each batch's weights, once they are all decided."""
+
+    def moments_to_bet_on(self, batch: Decisions, risk: RiskEstimate) -> Moments:
+        """`moments`, with any means that were learned kept for the result."""
+        moments = self.moments(batch, risk)
+        if self.needs_means and batch.views.mean is None:
+            self.forecasts.append((batch.due, batch.views._replace(mean=moments.before_costs)))
+        return moments
 
     def moments(self, decisions: Decisions, risk: RiskEstimate) -> Moments:
         correlation = self.correlation(risk)

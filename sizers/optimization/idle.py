@@ -1,10 +1,10 @@
 """Telling when Kelly stopped betting on a signal that still had views, and why."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from backtester.arrays import Floats
+from backtester.arrays import Floats, Ints
 from backtester.contracts import Decisions
 from backtester.market.calendar import YEAR, bar_name
 from backtester.sizers.estimation.forecaster import Moments
@@ -19,14 +19,13 @@ REASONS = (
 )
 
 
-@dataclass
-class Spell:
+class Spell(NamedTuple):
     """Decisions in a row without a bet. It is dated by those on which the signal had a view."""
 
-    first: int
-    last: int = 0
-    length: int = 0  # nanoseconds
-    reason: int = 0  # at the last of them
+    first: int  # bars
+    last: int
+    length: int  # nanoseconds
+    reason: int  # at the last
 
 
 class IdleSpells:
@@ -35,28 +34,31 @@ class IdleSpells:
     def __init__(self, smallest: float) -> None:
         self.smallest, self.has_bet = smallest, False
         self.current: Spell | None = None
-        self.longest = Spell(0)
-        self.reasons: tuple[Moments, list[int]] | None = None  # of the latest batch
+        self.longest = Spell(0, 0, 0, 0)
 
-    def record(self, batch: Decisions, moments: Moments, first: int, weights: Floats) -> None:
-        """Take in the weights of the batch's decisions from `first` on."""
-        for row, gross in enumerate(np.abs(weights).sum(axis=1).tolist(), first):
-            if gross < self.smallest:
-                self.extend(batch, moments, row)
-            else:
-                self.current, self.has_bet = None, True
-
-    def extend(self, batch: Decisions, moments: Moments, row: int) -> None:
-        if self.reasons is None or self.reasons[0] is not moments:
-            self.reasons = moments, reasons_of(batch, moments)
-        if (reason := self.reasons[1][row]) < 0:
+    def record(self, batch: Decisions, moments: Moments, weights: Floats) -> None:
+        is_idle = np.abs(weights).sum(axis=1) < self.smallest
+        bets_so_far, earlier = np.cumsum(~is_idle), self.current
+        if bets_so_far[-1]:
+            self.current, self.has_bet = None, True
+        if not is_idle.any():
             return
-        bar, instants = int(batch.due[row]), batch.bars.instants
-        spell = self.current = self.current or Spell(bar)
-        spell.last, spell.reason = bar, reason
-        spell.length = int(instants[bar]) - int(instants[spell.first])
-        if spell.length > self.longest.length:
-            self.longest = spell
+        reasons = reasons_of(batch, moments)
+        rows = np.flatnonzero(is_idle & (reasons >= 0))
+        if not len(rows):
+            return
+        breaks = bets_so_far[rows[1:]] != bets_so_far[rows[:-1]]
+        firsts, ends = batch.due[rows[np.append(True, breaks)]], rows[np.append(breaks, True)]
+        if earlier and not bets_so_far[rows[0]]:
+            firsts[0] = earlier.first
+        lasts, instants = batch.due[ends], batch.bars.instants
+        spells = np.stack(
+            [firsts, lasts, instants[lasts] - instants[firsts], reasons[ends]], axis=1
+        )
+        longest = Spell(*spells[spells[:, 2].argmax()].tolist())
+        self.longest = max(self.longest, longest, key=lambda spell: spell.length)
+        if bets_so_far[rows[-1]] == bets_so_far[-1]:
+            self.current = Spell(*spells[-1].tolist())
 
     def note(self, name: str, batch: Decisions) -> str | None:
         """On the spell that lasts to the end, or else on the longest, if it is long enough."""
@@ -74,7 +76,7 @@ class IdleSpells:
         return None
 
 
-def reasons_of(batch: Decisions, moments: Moments) -> list[int]:
+def reasons_of(batch: Decisions, moments: Moments) -> Ints:
     """For each decision, the place in REASONS of why it would not bet, or −1 if it has no view."""
     is_forecast = batch.views.mean is not None
     has_view = (moments.side != 0) | (moments.known & is_forecast)
@@ -85,4 +87,4 @@ def reasons_of(batch: Decisions, moments: Moments) -> list[int]:
         (side * moments.before_costs <= 1e-12).all(axis=1),
         (side * moments.excess <= 0).all(axis=1),
     ]
-    return np.select(conditions, [-1, 0, 1 if is_forecast else 2, 3], 4).tolist()  # type: ignore[no-any-return]
+    return np.select(conditions, [-1, 0, 1 if is_forecast else 2, 3], 4)

@@ -137,8 +137,9 @@ def bounds_on_bets(
     """The user's own bounds take priority over the sides: a `min_weight` asks for a position."""
     least, most = limits
     if side is not None:
-        least = np.where(side < 0, least, np.clip(0.0, *limits))
-        most = np.where(side > 0, most, np.clip(0.0, *limits))
+        nearest_zero = np.minimum(np.maximum(least, 0.0), most)
+        least = np.where(side < 0, least, nearest_zero)
+        most = np.where(side > 0, most, nearest_zero)
     return for_kernel(np.where(known, least, 0.0)), for_kernel(np.where(known, most, 0.0))
 
 
@@ -147,9 +148,11 @@ def waive_unreachable(rows: Floats, sums: Records, may_buy: Flags, may_short: Fl
     lower, upper = sums["lower"], sums["upper"]
     if lower.max() <= 0 <= upper.min():
         return False
-    adds, subtracts, long, short = rows > 0, rows < 0, may_buy[:, None], may_short[:, None]
-    too_high = (lower > 0) & ~(adds & long | subtracts & short).any(axis=2)
-    too_low = (upper < 0) & ~(adds & short | subtracts & long).any(axis=2)
+    # Only the sums that zero does not meet, each turned so that it must be positive.
+    toward = rows * ((lower > 0) * 1.0 - (upper < 0))[..., None]
+    helps = (toward > 0) & may_buy[:, None] | (toward < 0) & may_short[:, None]
+    stuck = ~helps.any(axis=2)
+    too_high, too_low = stuck & (lower > 0), stuck & (upper < 0)
     lower[too_high] = upper[too_low] = 0.0
     return bool(too_high.any() or too_low.any())
 

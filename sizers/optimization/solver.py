@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from backtester.arrays import Floats
+from backtester.compiled import kernel
 from backtester.errors import ParameterError
 from backtester.sizers.optimization.active_set import INFEASIBLE, solve_batch
 from backtester.sizers.optimization.limits import Limit
@@ -57,14 +58,13 @@ class QuadraticProgram:
     def rebalance(self, decision: int, held: Floats) -> Floats:
         """One decision's weights, exactly equal to those held where no trade is meant."""
         if self.baskets is not None:
-            weights = zero_small(self.baskets[decision] @ self.solve_with_daqp(decision, held))
+            weights = self.baskets[decision] @ self.solve_with_daqp(decision, held)
         else:
             bets = np.array(held, ndmin=2)
             solve_batch(self.problem, decision, held, bets, PENALTY, self.work)
-            weights = zero_small(
-                bets[0] if bets[0, 0] == bets[0, 0] else self.fallback(decision, held)
-            )
-        return np.where((np.abs(weights - held) < RESOLUTION) & (weights != 0), held, weights)
+            weights = bets[0] if bets[0, 0] == bets[0, 0] else self.fallback(decision, held)
+        snap(weights, held)
+        return weights  # type: ignore[no-any-return]
 
     def solve_with_daqp(self, decision: int, held: Floats | None) -> Floats:
         known = self.problem.known[decision]
@@ -99,6 +99,16 @@ class QuadraticProgram:
         program.problem = problem
         program.baskets = None if self.baskets is None else self.baskets[[decision]]
         return program
+
+
+@kernel
+def snap(weights: Floats, held: Floats) -> None:
+    """Round to zero, or else to the weight held, what is within the solver's resolution of it."""
+    for asset in range(len(weights)):
+        if abs(weights[asset]) < RESOLUTION:
+            weights[asset] = 0.0
+        elif abs(weights[asset] - held[asset]) < RESOLUTION:
+            weights[asset] = held[asset]
 
 
 def zero_small(weights: Floats) -> Floats:
