@@ -49,7 +49,13 @@ def benchmark_tape(benchmark: Any, tape: Tape) -> Tape:
         with options_go_to("benchmark=load(path, option=...)"):
             prices = load(benchmark)
     except DataError as error:
-        raise DataError(f"The benchmark is not a symbol of the run, and: {error}") from None
+        problem = f"The benchmark is not a symbol of the run, and: {error}"
+        if "(--" in problem and "no such file" not in problem:  # it offers an option of `load`
+            problem += (
+                " The prices' options do not reach the benchmark: pass benchmark=load(...) with "
+                "its own, or add its file to the prices and name its symbol."
+            )
+        raise DataError(problem) from None
     own = Tape(prices.symbols, prices.time.tz, tape.config)
     own.append(prices.instants, prices.quotes, np.zeros(len(prices)))
     return own

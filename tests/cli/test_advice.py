@@ -179,3 +179,10 @@ def test_splits_reach_a_run_and_each_file_of_a_folder(cli):
     for flag, words in ((f"{split},Z@2024-01-16=2", "no prices for 'Z'"), ("X=4", "AAPL@")):
         status, _, err = cli("check", ".", "--splits", flag)
         assert (status, words in err) == (1, True)
+
+
+def test_a_benchmark_that_needs_an_option_joins_the_prices(cli):
+    files, run = {"X.csv": SPLIT, "Y.csv": csv({"Close": PRICE})}, ["run", "--signal", "Hold()"]
+    status, _, err = cli(*run, "Y.csv", "--benchmark", "X.csv", files=files)
+    assert (status, "add its file to the prices" in err) == (1, True)
+    assert cli(*run, "Y.csv", "X.csv", "--benchmark", "X", *advice(err, "--splits")[1])[0] == 0
