@@ -54,7 +54,9 @@ Timezone = Annotated[
     str | None, _option("--timezone", "The zone of intraday times that state none.", "ZONE")
 ]
 Sheet = Annotated[str | None, _option("--sheet", "The sheet of a workbook to read.", "NAME")]
-Encoding = Annotated[str | None, _option("--encoding", "Of text that is not UTF-8.", "NAME")]
+Encoding = Annotated[
+    str | None, _option("--encoding", "Of text that is not UTF-8, UTF-16 or Windows-1252.", "NAME")
+]
 
 
 def read_prices(

@@ -19,7 +19,7 @@ HEADERS = {
     "value": "marketvalue mktval currentvalue endingvalue totalvalue positionvalue value waarde "
     "wert valeur montant valor valore wartosc varde værdi verdi arvo hodnota",
     "amount": "amount suma",  # shares beside a price and a value, as at DEGIRO; else money
-    "side": "side longshort buysell action transactiontype direction",
+    "side": "side longshort ls buysell bs action transactiontype direction",
     "kind": "type positiontype securitytype assettype assetclass assetcategory putcall",
     "account": "accountnumber account accountname accountnamenumber clientaccountid accountid",
     "currency": "currency currencyprimary ccy",
@@ -39,12 +39,14 @@ FIELDS = {
     for field, words in HEADERS.items()
     for rank, word in enumerate(words.split())
 }
-ACTIVITY_SIDES = ("buysell", "action", "transactiontype")
+ACTIVITY_SIDES = ("buysell", "bs", "action", "transactiontype")
 
 SIDES = dict.fromkeys(["long", "l", "buy", "b", "bought", "bot", "kauf", "koop", "achat"], 1)
 SIDES |= dict.fromkeys(["short", "s", "sell", "sold", "sld", "verkauf", "verkoop", "vente"], -1)
 SIDES |= {"buytoopen": 1, "buytoclose": 1, "buytocover": 1, "cover": 1}
 SIDES |= {"selltoopen": -1, "selltoclose": -1, "sellshort": -1, "shortsell": -1}
+SHORT_HEADING = re.compile(r"(?i)shorts?(?: (?:positions?|stocks?|equities|holdings|sales))?:?")
+SHORT_HEADER = re.compile(r"(?i)\bshort\b(?!\W*(?:term|name|interest|ratio|desc))")
 OPTIONS = ("call", "put", "option", "options", "opt")
 
 # The labels of rows.
@@ -62,7 +64,7 @@ CASH_BALANCES = ("endingcash", "cashbalance", "cash")  # in other tables; earlie
 BASE_CURRENCY = ("basecurrencysummary", "basesummary", "basecurrency")
 
 # Interactive Brokers tags each row with its section, and may frame the sections with records.
-POSITION_SECTIONS = re.compile(r"(?i)^(?:(?:long |short )?open positions|post)$")
+POSITION_SECTIONS = re.compile(r"(?i)^(?:(?:long |short )?open ?positions?|post)$")
 FRAMING = ("BOF", "BOA", "BOS", "EOS", "EOA", "EOF")
 
 IN_CURRENCY = re.compile(r"(?:\s+(?:in|en|em|w|i|v))?\s+\(?([A-Z]{3})\)?$")  # Value in EUR

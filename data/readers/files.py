@@ -147,6 +147,10 @@ def read_grids(file: File) -> Iterator[RawRows]:
             from backtester.data.readers.workbook import read_sheets
 
             yield from read_sheets(file.read(MAX_GRID_BYTES), file.path)
+        elif file.suffix == ".xml":
+            from backtester.data.readers.xml_rows import read_xml
+
+            yield read_xml(file.read(MAX_GRID_BYTES), str(file))
         elif file.suffix in PARQUET:
             check_bytes(str(file), file.size, MAX_GRID_BYTES)
             yield to_grid(_read_parquet(file))

@@ -7,7 +7,7 @@ is refused, so that no position is dropped.
 import math
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -16,9 +16,15 @@ import pyarrow as pa
 from backtester.data.readers import broker_vocabulary as words
 from backtester.data.readers.files import find_file, read_grids
 from backtester.data.readers.numbers import Amounts
+from backtester.data.readers.section_checks import (
+    check_columns,
+    check_length,
+    check_quotes,
+    first_few,
+)
 from backtester.data.readers.sections import Row, Subtable, cell_at, find_sections, is_amount
 from backtester.data.readers.table import Numeral, RawRows, Table
-from backtester.data.readers.vocabulary import CURRENCY_CODES, plain
+from backtester.data.readers.vocabulary import CURRENCY, CURRENCY_CODES, plain
 from backtester.errors import DataError
 
 TICKER = re.compile(r"[A-Z]{1,5}([-./][A-Z]{1,3})?")
@@ -84,6 +90,8 @@ def _holding_sections(sections: list[Subtable]) -> list[Subtable]:
 
 
 class StatementReader:
+    """Sorts the rows of the tables of positions, and reads their numbers."""
+
     def __init__(
         self,
         grid: RawRows,
@@ -109,9 +117,10 @@ class StatementReader:
     def read(self) -> tuple[list[Position], list[Balance]]:
         positions, balances = [], []
         for section in self.held:
-            self._check_columns(section)
-            heading = ""
+            check_columns(self.grid, section)
+            heading = section.heading
             for number, row in self._rows(section):
+                check_quotes(self.grid, number, row)
                 if self._is_total(section, row):
                     heading = ""
                 elif self._is_text(section, number, row):
@@ -119,7 +128,7 @@ class StatementReader:
                 elif balance := self._balance(section, number, row, heading):
                     balances.append(balance)
                 else:
-                    positions.append(self._position(section, number, row))
+                    positions.append(self._position(section, number, row, heading))
         if not balances or self.held[0].title:  # else another table would only repeat them
             balances += self._other_balances()
         return positions, balances
@@ -132,7 +141,7 @@ class StatementReader:
         tables = [section for section in self.held if section.rows and not section.title]
         if len(accounts) > 1 or len(tables) > 1:
             kind = f"{len(tables)} tables of positions"
-            kind = f"the accounts {_some(accounts)}" if len(accounts) > 1 else kind
+            kind = f"the accounts {first_few(accounts)}" if len(accounts) > 1 else kind
             yield f"{name} holds {kind}, which are added up. To trade one, delete the others' rows."
         dated = [s.cell(row, "symbol") for s, row in filled if s.is_activity or "date" in s.fields]
         if len(set(dated)) < len(dated):
@@ -141,13 +150,13 @@ class StatementReader:
                 "is missing and no split has followed."
             )
         if others := [str(s.number) for s in self.others if s.rows and not s.title]:
-            yield f"No positions were taken from the table at row {_some(others)} of {name}."
+            yield f"No positions were taken from the table at row {first_few(others)} of {name}."
         if self.skipped:
-            yield f"Row {_some(list(map(str, self.skipped)))} of {name} is text, and was skipped."
+            yield f"Row {first_few(list(map(str, self.skipped)))} of {name} is text, and was skipped."
         currencies = sorted({self._own_currency(section, row) for section, row in filled} - {""})
         if len({*currencies, *map(_header_currency, self.held)} - {""}) > 1:
             yield (
-                f"{name} has positions in {_some(currencies)}. Their prices must be loaded in "
+                f"{name} has positions in {first_few(currencies)}. Their prices must be loaded in "
                 "the currency of the cash."
             )
 
@@ -204,7 +213,7 @@ class StatementReader:
         )
         if not (named or fund) or (self._has_prices(section, row) and (has_shares or not fund)):
             return None
-        self._check_length(section, number, row)
+        check_length(self.grid, section, number, number == self.last_row)
         shares, price, value = (
             self._field(section, number, name) for name in ("quantity", "price", "value")
         )
@@ -237,8 +246,8 @@ class StatementReader:
             return 0.0
         raise self._empty(section, number)
 
-    def _position(self, section: Subtable, number: int, row: Row) -> Position:
-        self._check_length(section, number, row)
+    def _position(self, section: Subtable, number: int, row: Row, heading: str) -> Position:
+        check_length(self.grid, section, number, number == self.last_row)
         where, names = f"{self.grid.name}, row {number}", self._names(section, row)
         shares = self._field(section, number, "quantity")
         if math.isnan(shares):
@@ -251,7 +260,22 @@ class StatementReader:
                 f"{where} is an option on {names[0]}, not its shares. Give it the symbol of its "
                 "own prices, or delete the row."
             )
-        return Position(where, names, shares and self._side(section, number, row, shares))
+        if re.search(CURRENCY, cell := section.cell(row, "quantity")):
+            raise DataError(f"{where}: {cell!r} is money. Give the number of shares.")
+        shares = shares and self._side(section, number, row, shares)
+        if words.SHORT_HEADING.fullmatch(heading):
+            shares = -abs(shares)
+        is_trade = section.is_activity or "date" in section.fields  # a purchase is negative
+        if (
+            shares > 0
+            and not is_trade
+            and re.match(r"\D*[-−(]\D*0*[1-9]", section.cell(row, "value"))
+        ):
+            raise DataError(
+                f"{where} has positive shares of negative value. Make the shares negative if it "
+                "is a short, or else empty the value."
+            )
+        return Position(where, names, shares)
 
     def _side(self, section: Subtable, number: int, row: Row, shares: float) -> float:
         """The shares with their sign. A short may be marked by its side, its sign or both."""
@@ -268,41 +292,6 @@ class StatementReader:
                     "Short, Buy or Sell; or delete the column, and make shorts negative."
                 )
         return shares
-
-    def _check_columns(self, section: Subtable) -> None:
-        name, rows = self.grid.name, section.rows.values()
-        for columns in (section.fields.get("symbol", []), section.fields["quantity"]):
-            if len(columns) > 1 and len({plain(section.header[i]) for i in columns[:2]}) == 1:
-                header = section.header[columns[0]]
-                raise DataError(f"{name} has two columns headed {header!r}. Keep one.")
-        if len(days := sorted({section.cell(row, "as_of") for row in rows} - {""})) > 1:
-            raise DataError(f"{name} has positions of {_some(days)}. Keep the rows of one day.")
-        known = {column for columns in section.fields.values() for column in columns}
-        for column in sorted(set(range(len(section.header))) - known):
-            unsigned = [r for r in rows if section.cell(r, "quantity")[:1].isdigit()]
-            cells = {plain(cell_at(row, column)) for row in unsigned} - {""}
-            if cells <= words.SIDES.keys() and cells & {"short", "sell", "sold"}:
-                raise DataError(
-                    f"{name}: the column {section.header[column] or column + 1!r} may give each "
-                    "position's side. Head it side if it does, or else delete it."
-                )
-
-    def _check_length(self, section: Subtable, number: int, row: Row) -> None:
-        where, width = f"{self.grid.name}, row {number}", len(section.header)
-        if any(row[width:]):
-            raise DataError(
-                f"{where} has {len(row)} cells, and the header has {width}. Put quotes around any "
-                f"value that holds {self.grid.separator!r}, or give every column a header."
-            )
-        if number < self.last_row or not self.grid.separator:
-            return
-        others = [len(other) for other in section.rows.values() if other is not row]
-        cut = len(row) < min(others, default=width) and any(section.header[len(row) :])
-        if cut and not words.CASH.fullmatch(self._label(section, row)):
-            raise DataError(
-                f"{where} ends early. If the file is cut short, fetch it again; otherwise "
-                "complete the row."
-            )
 
     def _other_balances(self) -> list[Balance]:
         """The cash that another table states: in the base currency if it can, else by currency."""
@@ -339,7 +328,7 @@ class StatementReader:
         cell = section.rows[number][column]
         if isinstance(cell, Numeral) or PLAIN_NUMBER.fullmatch(cell):
             return float(cell)
-        headers = [(cell_at(section.header, column),), ("",)]
+        headers: list[tuple[str, ...]] = [(cell_at(section.header, column),), ("",)]
         cells = [pa.array([cell]), pa.array(self.other_numbers[:200], pa.string())]
         table = Table(self.grid.name, headers, cells, "", number, False, self.grid.separator)
         amounts = Amounts(table, (0, 1), self.decimal)
@@ -364,7 +353,3 @@ def _header_currency(section: Subtable) -> str:
     header = section.cell(section.header, "value")
     found = words.IN_CURRENCY.search(header)
     return found[1] if found else ""
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:6]) + ", ..." * (len(names) > 6)

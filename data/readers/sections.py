@@ -17,6 +17,7 @@ class Subtable:
 
     number: int  # of the header's row, from 1
     header: Row
+    heading: str  # the row above the header, if it is one cell
     rows: dict[int, Row] = field(default_factory=dict)  # by their numbers
 
     @cached_property
@@ -58,13 +59,15 @@ class Subtable:
 def find_sections(grid: RawRows) -> list[Subtable]:
     """A table runs from its header to the next. Rows above the first header are titles."""
     sections: list[Subtable] = []
+    above: Row = []
     for number, row in _content(grid):
         column = sections[-1].tag_column if sections else None
         tag = "" if column is None else cell_at(row, column).lower()
         if tag != "data" and _is_header(row):
-            sections.append(Subtable(number, row))
+            sections.append(Subtable(number, row, above[0] if len(above) == 1 else ""))
         elif sections and tag not in ("total", "subtotal", "notes"):
             sections[-1].rows[number] = row
+        above = list(filter(None, row))
     return sections
 
 

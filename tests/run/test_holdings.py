@@ -202,6 +202,51 @@ def test_the_notes_reach_the_orders(tmp_path):
     assert any("ZZVXX 300.00" in note for note in orders.notes)
 
 
+def test_a_flex_query_in_xml(read):
+    xml = """<FlexQueryResponse queryName="Daily"><FlexStatement accountId="U0000001">
+    <CashReportCurrency currency="BASE_SUMMARY" startingCash="900" endingCash="500"/>
+    <CashReportCurrency currency="USD" startingCash="900" endingCash="500"/>
+    <OpenPositions>
+    <OpenPosition symbol="AAA" position="10" side="Long" levelOfDetail="SUMMARY"/>
+    <OpenPosition symbol="AAA" position="10" side="Long" levelOfDetail="LOT"/>
+    <OpenPosition symbol="BBB" position="-1.234" side="Short" levelOfDetail="SUMMARY"/>
+    </OpenPositions><Trade symbol="AAA" quantity="4" buySell="BUY"/>
+    </FlexStatement></FlexQueryResponse>"""
+    assert read(xml, name="held.xml")[:2] == ([10, -1.234], 500)
+    with pytest.raises(DataError, match="cut short"):
+        read(xml[:-40], name="held.xml")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Symbol,Quantity,L/S\nAAA,100,L\nBBB,50,S\n",
+        "Symbol,Quantity\nLong positions\nAAA,100\nShort positions\nBBB,50\n",
+        "Shorts\nSymbol,Quantity\nBBB,50\n\nLongs\nSymbol,Quantity\nAAA,100\n",
+        "Symbol,Quantity,Value\nShort-term bonds\nAAA,100,1\nBBB,-50,-1\n",
+    ],
+)
+def test_other_ways_to_mark_a_short(read, text):
+    assert read(text, 0)[0] == [100, -50]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Symbol,Quantity,Short?\nAAA,10,No\nBBB,5,Yes\n", "may mark shorts"),
+        ("Symbol,Quantity,Short Quantity\nAAA,10,0\nBBB,0,5\n", "may mark shorts"),
+        ("Symbol,Quantity,Side\nAAA,-10,Long\n", "contradicts"),
+        ("Symbol,Quantity,Value\nBBB,5,($50.00)\n", "negative value"),
+        ("Symbol,Position\nAAA,$1000\n", "is money"),
+        ("Symbol,Amount\nAAA,1000\n", "one headed shares"),
+        ('Symbol,Shares,Note\nAAA,10,"mine\nBBB,5,x\n', "row 2 opens a quote"),
+    ],
+)
+def test_shares_that_are_in_doubt_are_refused(read, text, message):
+    with pytest.raises(DataError, match=message):
+        read(text, 0)
+
+
 @pytest.mark.parametrize("header", ["Side", "Long/Short", "Buy/Sell", "Type", "Position"])
 @pytest.mark.parametrize("short", ["Short,50", "SHORT,-50", "Sell,50"])
 def test_a_side_gives_the_sign(read, header, short):
