@@ -1,14 +1,16 @@
 """The interest on cash, as it was known at each close."""
 
+from bisect import bisect_right
 from collections.abc import Mapping
 from datetime import tzinfo
+from functools import cache
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from backtester.arrays import DAY, Floats, Ints
+from backtester.arrays import DAY, Floats, Ints, read_only
 from backtester.data.cleaning.history import Origin
 from backtester.data.cleaning.markets import foreign_currency
 from backtester.data.rates import as_yields, load_rate
@@ -88,6 +90,8 @@ class TreasuryBillRate(CashRate):
         if recent is not None:
             self.known_from = np.append(self.known_from, recent.known_from)
             self.values = np.append(self.values, recent.values)
+        self.values = read_only(np.append(0.0, self.values))  # after 0, 1, 2... of those times
+        self.times: list[int] = self.known_from.tolist()  # searched faster for a stream's one bar
 
     def for_assets(self, symbols: tuple[str, ...], origins: Mapping[str, Origin]) -> CashRate:
         stated = [origin.currency for origin in origins.values() if origin.currency]
@@ -104,18 +108,16 @@ class TreasuryBillRate(CashRate):
 
     def known(self, instants: Ints, zone: tzinfo | None, intraday: bool) -> Floats:
         """Zero before the history begins, and its last value after it ends."""
-        first = int(self.known_from.searchsorted(instants[0], "right"))
+        first = bisect_right(self.times, instants.item(0))
         if len(instants) == 1:
-            return self.values[first - 1 : first] if first else np.zeros(1)
-        stop = self.known_from.searchsorted(instants[-1], "right")
-        changes = instants.searchsorted(self.known_from[first:stop])
-        bars_each = np.append(changes, len(instants))
-        bars_each[1:] -= changes
-        values = self.values[first - 1 : stop] if first else np.append(0.0, self.values[:stop])
-        return values.repeat(bars_each)
+            return self.values[first : first + 1].copy()
+        last = bisect_right(self.times, instants.item(-1))
+        edges = np.zeros(last - first + 2, np.int64)
+        edges[1:-1], edges[-1] = instants.searchsorted(self.known_from[first:last]), len(instants)
+        return self.values[first : last + 1].repeat(edges[1:] - edges[:-1])
 
     def notes(self, instants: Ints) -> list[str]:
-        notes, begins, ends = [], self.known_from[0], self.known_from[-1]
+        notes, begins, ends = [], self.times[0], self.times[-1]
         if instants[0] < begins:
             notes.append(
                 f"Cash earns nothing before {pd.Timestamp(begins):%Y-%m-%d}, where the T-bill "
@@ -129,10 +131,15 @@ class TreasuryBillRate(CashRate):
         return notes
 
 
+@cache
+def bundled_rate() -> TreasuryBillRate:
+    return TreasuryBillRate()
+
+
 def cash_rate_of(source: Any) -> CashRate:
     """The rate that the option `cash_rate` asks for."""
     if source is None:
-        return TreasuryBillRate()
+        return bundled_rate()
     if isinstance(source, pd.Series | str | PathLike):
         return RateSeries(source)
     hint = "It is an annual fraction: 0.02 is 2%."

@@ -7,7 +7,15 @@ from typing import NamedTuple
 import pandas as pd
 
 from backtester.data.remote.cache import Download, cache_file, read_cached, write_cached
-from backtester.data.remote.download import DAY, INTRADAY, Client, SymbolError, download, now
+from backtester.data.remote.download import (
+    DAY,
+    INTRADAY,
+    Client,
+    SymbolError,
+    download,
+    no_bars,
+    now,
+)
 from backtester.data.remote.intraday import download_intraday
 from backtester.data.remote.periods import PERIODS, dated_at_their_ends
 from backtester.errors import DataError
@@ -53,6 +61,8 @@ def fetch(
     client.tell(f"Fetching {symbol} from Yahoo")
     try:
         found = _download(symbol, dates, interval, client, cached)
+        if cached and not refresh and _loses_history(found, cached, dates):
+            raise no_bars(symbol)
     except DataError as error:
         if interval in PERIODS and not (cached and _reaches_start(cached, dates)):
             cached = _period_bars(cache_file(folder, symbol, interval), interval)
@@ -102,6 +112,13 @@ def _is_current(found: Download, dates: DateRange, client: Client) -> bool:
     return begins and _reaches_stop(found, dates) and found.repair == client.repair
 
 
+def _loses_history(found: Download, cached: Download, dates: DateRange) -> bool:
+    """Whether Yahoo has dropped the early bars of a cached range, as when a symbol is reused."""
+    if not (_reaches_start(cached, dates) and _reaches_stop(cached, dates)):
+        return False
+    return bool(found.bars.empty or found.bars.index[0] > cached.bars.index[0] + 7 * DAY)
+
+
 def _cache_notes(
     symbol: str, cached: Download, dates: DateRange, client: Client, error: DataError
 ) -> list[str]:
@@ -113,7 +130,7 @@ def _cache_notes(
         lacks.append("have not been through yfinance's repair")
     if dates.warm_up and cached.start > -math.inf:
         lacks.append(f"warm a strategy up from {cached.bars.index[0]:%Y-%m-%d} only")
-    cause = "has no bars of it now" if isinstance(error, SymbolError) else "could not be reached"
+    cause = "has dropped them" if isinstance(error, SymbolError) else "could not be reached"
     client.tell(f"{symbol} is read from the cache, since Yahoo {cause}")
     if not lacks:
         return []

@@ -83,7 +83,10 @@ def yahoo(
     folder = default_folder() if cache is None else Path(cache).expanduser()
     downloads, failures = {}, []
     for count, symbol in enumerate(listed, 1):
-        client = Client(session, bool(repair), partial(_tell, f"[{count}/{len(listed)}]"))
+        is_rate = plain(symbol) in RATES  # the repair is for prices
+        client = Client(
+            session, bool(repair) and not is_rate, partial(_tell, f"[{count}/{len(listed)}]")
+        )
         try:
             downloads[symbol] = fetch(symbol, dates, interval, folder, client, refresh)
         except SymbolError as error:

@@ -90,6 +90,7 @@ def test_a_late_listing_a_gap_and_a_delisting():
     gone = pd.DataFrame({"A": [20, 25.0, *[np.nan] * 28]}, time)
     for frame, wanted in ((late, [1]), (gap, [1, 1, 0.9]), (gone, [1, *[1.25] * 29])):
         options = {"fill": "close", "costs": Costs.none(), "capital": 1, "end": frame.index[-1]}
+        options["cash_rate"] = 0
         equity = backtest(frame, Hold(), **options).equity.tolist()
         assert equity[-len(wanted) :] == pytest.approx(wanted)
         assert np.isfinite(equity).all()

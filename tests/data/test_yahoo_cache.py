@@ -123,6 +123,12 @@ def test_format_1_is_fetched_again_once_yahoo_answers(first_release):
     assert (yahoo("SPY", end="2024-01-05").notes, first_release.requests) == ((), [])
 
 
+def test_format_1_is_not_replaced_by_the_next_owner_of_its_symbol(first_release):
+    first_release.now, first_release.charts["SPY"] = "2024-06-01", chart([7.0], "2024-05-31 09:30")
+    for _ in range(2):
+        assert closes(yahoo("SPY", end="2024-01-05")) == [100, 99, 49.5, 51]
+
+
 def test_format_1_keeps_the_intraday_bars_that_yahoo_has_dropped(first_release):
     first_release.now = "2024-06-01"
     first_release.charts["MINUTES"] = chart([13.0, 14.0], "2024-05-31 09:30", "5min")
