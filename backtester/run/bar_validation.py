@@ -8,8 +8,8 @@ import pandas as pd
 
 from backtester.arrays import Floats
 from backtester.data.cleaning.adjustments import growth
-from backtester.data.cleaning.jumps import LONG_GAP, UNIT_FLIP
-from backtester.data.cleaning.splits import NEIGHBOURS, SMALLEST_MOVE, suspected_splits
+from backtester.data.cleaning.jumps import UNIT_FLIP
+from backtester.data.cleaning.splits import LONG_GAP, NEIGHBOURS, SMALLEST_MOVE, suspected_splits
 from backtester.data.prices import Quotes
 from backtester.errors import DataError, unknown_symbol
 from backtester.market.tape import ABSENT, Tape
