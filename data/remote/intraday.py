@@ -49,9 +49,8 @@ def coverage_notes(
     symbol: str, time: pd.DatetimeIndex, start: pd.Timestamp | None, interval: str
 ) -> list[str]:
     """Say where the bars from `start` on are missing because they were not fetched in time."""
-    missing = [
-        (time[bar], time[bar + 1]) for bar in np.flatnonzero(np.diff(time) > LONGEST_HOLIDAY)
-    ]
+    holes = np.flatnonzero(time[1:] - time[:-1] > LONGEST_HOLIDAY).tolist()
+    missing = [(time[bar], time[bar + 1]) for bar in holes]
     if start is not None and np.busday_count(start.date(), time[0].date()) > 1:
         missing.insert(0, (start, time[0]))
     return [

@@ -52,7 +52,7 @@ def repair_notes(symbol: str, bars: pd.DataFrame) -> list[str]:
     """One sentence for each kind of change among these bars."""
     notes = []
     for bit, change in enumerate(CHANGES):
-        times = bars.index[bars[REPAIRS].to_numpy() & (1 << bit) > 0]
+        times = pd.DatetimeIndex(bars.index)[bars[REPAIRS].to_numpy() & (1 << bit) > 0]
         if len(times):
             first, last = times[[0, -1]].strftime("%Y-%m-%d")
             when = f"{len(times):,} bars, from {first} to {last}" if len(times) > 1 else first
@@ -63,7 +63,7 @@ def repair_notes(symbol: str, bars: pd.DataFrame) -> list[str]:
 def with_own_adjusted_close(bars: pd.DataFrame) -> pd.DataFrame:
     """Replace the adjusted close by the one that the closes and the listed dividends give."""
     growth = (1 + bars["Dividends"] / bars["Close"].bfill()).fillna(1.0).cumprod()
-    return bars.assign(**{"Adj Close": bars["Close"] * growth / growth.iloc[-1:].prod()})
+    return bars.assign(**{"Adj Close": bars["Close"] * growth / growth.to_numpy()[-1:].prod()})
 
 
 def has_usable_adjusted_close(bars: pd.DataFrame) -> bool:

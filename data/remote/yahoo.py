@@ -194,7 +194,7 @@ def _read(
     table = from_frame(bars, f"Yahoo's {symbol}", symbol=symbol)
     (asset,) = read_histories(table, find_layout(table, options), options, daily=not intraday)
     asset = finish(asset, options)
-    restate(asset, float(every["Stock Splits"].iloc[stop:].replace(0, 1).prod()))
+    restate(asset, float(every["Stock Splits"].iloc[stop:].replace(0, 1).to_numpy().prod()))
     asset.origin.notes += notes
     return asset
 
