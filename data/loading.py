@@ -24,7 +24,7 @@ from backtester.data.readers.fast_path import clean_closes
 from backtester.data.readers.files import File, find_files, read_tables
 from backtester.data.readers.layout import find_layout
 from backtester.data.readers.returns import read_returns
-from backtester.data.readers.table import Table, from_arrow, from_frame
+from backtester.data.readers.table import RawTable, from_arrow, from_frame
 from backtester.data.readers.vocabulary import RATES, field_of, plain
 from backtester.errors import DataError, refuse_unknown
 
@@ -179,7 +179,7 @@ def _check_moves(history: PriceHistory, options: LoadOptions) -> None:
         check_jumps(history, stated, options.accepts_jumps(history.symbol))
 
 
-def _in_memory(source: Any, symbol: str | None) -> Table:
+def _in_memory(source: Any, symbol: str | None) -> RawTable:
     name = f"The table of {symbol}" if symbol else "The table"
     if isinstance(source, pd.Series):
         unnamed = source.name is None or source.index.nlevels > 1
@@ -217,7 +217,7 @@ def _read_file(path: File, options: LoadOptions, symbol: str | None) -> list[Pri
     return histories
 
 
-def _read_table(table: Table, options: LoadOptions, symbol: str | None) -> list[PriceHistory]:
+def _read_table(table: RawTable, options: LoadOptions, symbol: str | None) -> list[PriceHistory]:
     if not table.columns or not len(table.columns[0]):
         raise DataError(f"{table.name} is empty.")
     if crsp := crsp_columns(table, options):
@@ -233,7 +233,7 @@ def _read_table(table: Table, options: LoadOptions, symbol: str | None) -> list[
     return [finish(history, options) for history in histories]
 
 
-def _read_prices(table: Table, options: LoadOptions, symbol: str | None) -> list[PriceHistory]:
+def _read_prices(table: RawTable, options: LoadOptions, symbol: str | None) -> list[PriceHistory]:
     layout = find_layout(table, options)
     _refuse_rates(table, [symbol or name or table.symbol for name in layout.assets])
     histories = read_histories(table, layout, options)
@@ -243,7 +243,7 @@ def _read_prices(table: Table, options: LoadOptions, symbol: str | None) -> list
     return histories
 
 
-def _refuse_rates(table: Table, symbols: list[str]) -> None:
+def _refuse_rates(table: RawTable, symbols: list[str]) -> None:
     for symbol in symbols:
         if plain(symbol) in RATES:
             raise RateError(

@@ -14,7 +14,7 @@ from backtester.data.options import LoadOptions
 from backtester.data.readers.asset_bars import read_histories
 from backtester.data.readers.files import find_file, read_tables
 from backtester.data.readers.layout import TableLayout, find_layout
-from backtester.data.readers.table import Table, as_text, from_frame
+from backtester.data.readers.table import RawTable, as_text, from_frame
 from backtester.data.readers.vocabulary import FACTOR_RETURNS, RATES, field_of, plain
 from backtester.data.remote.cache import default_folder
 from backtester.data.remote.download import Client
@@ -93,7 +93,7 @@ def as_yields(rates: "pd.Series[float]") -> "pd.Series[float]":
     return rates
 
 
-def _table(source: object, options: LoadOptions) -> Table:
+def _table(source: object, options: LoadOptions) -> RawTable:
     if isinstance(source, pd.Series):
         is_named = plain(str(source.name)) in NAMED_SERIES
         source = source.to_frame(source.name if is_named else "rate")
@@ -107,7 +107,7 @@ def _table(source: object, options: LoadOptions) -> Table:
     return read_tables(find_file(Path(source)), options)[0]
 
 
-def _rate_column(table: Table, layout: TableLayout) -> int:
+def _rate_column(table: RawTable, layout: TableLayout) -> int:
     if FACTOR_RETURNS in map(plain, layout.assets):
         raise DataError(
             f"{table.name} holds returns a period, not annual rates. "
@@ -122,15 +122,15 @@ def _rate_column(table: Table, layout: TableLayout) -> int:
     return columns.get("close", columns.get("adj_close", 0))
 
 
-def _is_fred(table: Table) -> bool:
+def _is_fred(table: RawTable) -> bool:
     return ("observation_date",) in table.headers
 
 
-def _is_quote(table: Table, column: int) -> bool:
+def _is_quote(table: RawTable, column: int) -> bool:
     return any("close" in word.lower() and field_of(word) for word in table.headers[column])
 
 
-def _in_percent(table: Table, column: int, name: str) -> bool:
+def _in_percent(table: RawTable, column: int, name: str) -> bool:
     header = table.header(column)
     if table.in_memory or "fraction" in header.lower():
         return False
@@ -146,7 +146,7 @@ def _in_percent(table: Table, column: int, name: str) -> bool:
     )
 
 
-def _say_the_unit(table: Table) -> str:
+def _say_the_unit(table: RawTable) -> str:
     if table.in_memory:
         return (
             "Rates are fractions, 0.02 for 2%: divide by 100, or say which they are with "
@@ -158,12 +158,12 @@ def _say_the_unit(table: Table) -> str:
     )
 
 
-def _are_fractions(table: Table, header: str, rates: Floats, attrs: dict[Any, Any]) -> bool:
+def _are_fractions(table: RawTable, header: str, rates: Floats, attrs: dict[Any, Any]) -> bool:
     """Whether the header says so, or `load_rate` has returned them and they have not grown."""
     return "fraction" in header.lower() or bool(rates.max() <= attrs.get("checked_up_to", -1))
 
 
-def _refuse_percentages(table: Table, bars: PriceHistory, name: str) -> None:
+def _refuse_percentages(table: RawTable, bars: PriceHistory, name: str) -> None:
     """Near zero a percentage passes for a fraction: 0.32% would be paid as 32%.
 
     Read as a fraction, it is too high, or swings by whole points as no interest rate does.

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from backtester.arrays import Ints
 from backtester.data import read_table
+from backtester.data.readers.month_names import UNKNOWN, in_english
 from backtester.data.readers.vocabulary import plain
 from backtester.errors import DataError
 from backtester.games import inputs
@@ -202,7 +204,10 @@ def _places(name: str, winners: "pd.Series[str]", horses: list[str]) -> Ints:
 def oldest_first(name: str, table: pd.DataFrame) -> pd.DataFrame:
     """The table in order of time, so that no learner sees a later race first."""
     if date := _column(table, DATE):
-        texts = table[date].map(cell_text)
+        given = table[date].map(cell_text)
+        english = pd.Series(in_english(pa.array(given, pa.string())).to_pylist(), given.index)
+        texts = english.where(english != UNKNOWN, given)
+        texts = texts.str.replace(r"^([A-Za-z]{3})[-\s]+(\d\d)$", r"1 \1 \2", regex=True)  # Jan-14
         clocks = [
             pd.to_datetime(texts, errors="coerce", format=form, dayfirst=day, utc=True).dropna()
             for form, day in (("ISO8601", False), ("mixed", False), ("mixed", True))

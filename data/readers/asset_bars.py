@@ -26,7 +26,7 @@ from backtester.data.readers.columns import Columns
 from backtester.data.readers.dates import HOUR, NO_TIME, Stamps, read_stamps
 from backtester.data.readers.layout import TableLayout
 from backtester.data.readers.numbers import Amounts
-from backtester.data.readers.table import Cells, Table, as_text
+from backtester.data.readers.table import Cells, RawTable, as_text
 from backtester.data.readers.vocabulary import CURRENCY, PRICE_ONLY_CLOSES, plain
 from backtester.errors import DataError
 
@@ -44,7 +44,7 @@ class AssetCells(NamedTuple):
 
 
 def read_histories(
-    table: Table, layout: TableLayout, options: LoadOptions, *, daily: bool | None = None
+    table: RawTable, layout: TableLayout, options: LoadOptions, *, daily: bool | None = None
 ) -> list[PriceHistory]:
     """`daily` is for a source that states the length of its bars."""
     if not len(table.columns[0]):
@@ -76,14 +76,14 @@ def read_histories(
     return histories
 
 
-def _holds_snapshots(table: Table, date: int) -> bool:
+def _holds_snapshots(table: RawTable, date: int) -> bool:
     """Whether each time is the instant of its price, as at CoinGecko, and not its bar's date."""
     headers = {plain(table.header(column)).rstrip("s") for column in range(len(table.columns))}
     return plain(table.header(date)).startswith("snap") or headers >= SNAPSHOT_HEADERS
 
 
 def _parts(
-    table: Table, layout: TableLayout, amounts: Amounts, stamps: Stamps
+    table: RawTable, layout: TableLayout, amounts: Amounts, stamps: Stamps
 ) -> Iterator[AssetCells]:
     for name, columns in layout.assets.items():
         fields = {field: amounts.read(column, field) for field, column in columns.items()}
@@ -117,7 +117,7 @@ def _normalise_events(fields: dict[str, Floats]) -> Flags:
     return eventful
 
 
-def _rows_by_symbol(table: Table, column: int, rows: Ints) -> dict[str, Ints]:
+def _rows_by_symbol(table: RawTable, column: int, rows: Ints) -> dict[str, Ints]:
     """`spy` and `SPY` are one asset, under the commoner spelling."""
     cells = as_text(table.columns[column]).take(rows)
     counts = pc.value_counts(cells)
@@ -134,13 +134,15 @@ def _rows_by_symbol(table: Table, column: int, rows: Ints) -> dict[str, Ints]:
     return {usual[key]: own for key, own in zip(symbols, groups, strict=True)}
 
 
-def _instants(stamps: Stamps, symbol: str, daily: bool, table: Table, options: LoadOptions) -> Ints:
+def _instants(
+    stamps: Stamps, symbol: str, daily: bool, table: RawTable, options: LoadOptions
+) -> Ints:
     if daily:
         return exchange_dates(stamps, symbol)
     return intraday_instants(stamps, options.timezone, table.name)
 
 
-def _history(table: Table, part: AssetCells, daily: bool, options: LoadOptions) -> PriceHistory:
+def _history(table: RawTable, part: AssetCells, daily: bool, options: LoadOptions) -> PriceHistory:
     headers = {field: table.header(column) for field, column in part.columns.items()}
     origin = Origin(table.name, headers, list(table.remarks), list(table.notes))
     if plain(headers.get("close", "")) in PRICE_ONLY_CLOSES:
@@ -160,7 +162,7 @@ def _history(table: Table, part: AssetCells, daily: bool, options: LoadOptions) 
     return history
 
 
-def _currency(table: Table, labels: Columns, amounts: Amounts, part: AssetCells) -> str | None:
+def _currency(table: RawTable, labels: Columns, amounts: Amounts, part: AssetCells) -> str | None:
     """From a column of its own, the signs on the closes, or their header."""
     close = part.columns.get("close", part.columns.get("adj_close", 0))
     cells: Cells | None = amounts.currencies(close)

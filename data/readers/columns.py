@@ -12,7 +12,7 @@ from backtester.data.cleaning.non_prices import is_smooth
 from backtester.data.options import LoadOptions, naming
 from backtester.data.readers.header_detection import DATE
 from backtester.data.readers.numbers import holds_amounts
-from backtester.data.readers.table import Cells, Table, as_text, is_number
+from backtester.data.readers.table import Cells, RawTable, as_text, is_number
 from backtester.data.readers.vocabulary import (
     ADJUSTMENTS,
     field_of,
@@ -31,17 +31,17 @@ def close_of(columns: Columns) -> int:
     return columns.get("close", columns.get("adj_close", 0))
 
 
-def listed(table: Table, columns: Sequence[int], most: int = 8) -> str:
+def listed(table: RawTable, columns: Sequence[int], most: int = 8) -> str:
     rest = f" and {len(columns) - most:,} more" * (len(columns) > most)
     return ", ".join(repr(table.header(i)) for i in columns[:most]) + rest
 
 
-def is_named(table: Table, column: int, options: LoadOptions) -> bool:
+def is_named(table: RawTable, column: int, options: LoadOptions) -> bool:
     words = (table.header(column), *table.headers[column])
     return any(plain(word) in options.renamed for word in words)
 
 
-def may_be_asset(table: Table, column: int, options: LoadOptions) -> bool:
+def may_be_asset(table: RawTable, column: int, options: LoadOptions) -> bool:
     values = first_values(table.columns[column])
     if options.returns:
         return len(values) > 0
@@ -70,7 +70,7 @@ def holds_dates(cells: Cells) -> bool:
     return any(DATE.fullmatch(cell) and not cell.replace(".", "", 1).isdigit() for cell in first)
 
 
-def high_and_low(table: Table, four: list[int]) -> tuple[int, int] | None:
+def high_and_low(table: RawTable, four: list[int]) -> tuple[int, int] | None:
     """The columns that closely bracket the other two on every early row, if there are such."""
     values = np.array([rough_numbers(table.columns[i][:50]) for i in four])
     values = values[:, ~np.isnan(values).any(axis=0)]
@@ -85,7 +85,7 @@ def high_and_low(table: Table, four: list[int]) -> tuple[int, int] | None:
     return (four[high], four[low]) if high != low else None
 
 
-def leave_out(table: Table, columns: list[int], like_assets: list[int], adjusted: bool) -> None:
+def leave_out(table: RawTable, columns: list[int], like_assets: list[int], adjusted: bool) -> None:
     """Skip unknown columns, unless returns may depend on them. Note those `like_assets`."""
     headers = [table.header(i) for i in columns]
     if headers:
@@ -109,7 +109,7 @@ def leave_out(table: Table, columns: list[int], like_assets: list[int], adjusted
             )
 
 
-def note_possible_assets(table: Table, columns: list[int]) -> None:
+def note_possible_assets(table: RawTable, columns: list[int]) -> None:
     if columns:
         table.notes.append(
             f"{table.name}: {listed(table, columns)} may hold other assets, but only the known "

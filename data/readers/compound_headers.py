@@ -16,7 +16,7 @@ from backtester.data.readers.columns import (
     may_be_asset,
     note_possible_assets,
 )
-from backtester.data.readers.table import Table
+from backtester.data.readers.table import RawTable
 from backtester.data.readers.vocabulary import (
     BREAK,
     CURRENCY_CODES,
@@ -27,7 +27,9 @@ from backtester.data.readers.vocabulary import (
 from backtester.errors import DataError
 
 
-def two_level_assets(table: Table, columns: list[int], options: LoadOptions) -> dict[str, Columns]:
+def two_level_assets(
+    table: RawTable, columns: list[int], options: LoadOptions
+) -> dict[str, Columns]:
     """Headers such as ("Close", "SPY"). The level is chosen as a whole, since LOW is a ticker."""
     pairs = {i: table.headers[i] for i in columns if len(table.headers[i]) == 2}
     level = max((0, 1), key=lambda k: _names_fields([p[k] for p in pairs.values()], options))
@@ -52,7 +54,7 @@ def two_level_assets(table: Table, columns: list[int], options: LoadOptions) -> 
     return assets | {table.header(i): {"close": i} for i in own}
 
 
-def joined_assets(table: Table, columns: list[int], options: LoadOptions) -> dict[str, Columns]:
+def joined_assets(table: RawTable, columns: list[int], options: LoadOptions) -> dict[str, Columns]:
     """Headers that join a symbol and a field: Close_SPY, SPY.Close, or SPY Volume beside SPY.
 
     A field counts only if its symbol has a close. Otherwise it is part of a name, as in High Yield.
@@ -91,17 +93,17 @@ def joined_assets(table: Table, columns: list[int], options: LoadOptions) -> dic
     return dict(sorted(assets.items(), key=lambda asset: min(asset[1].values())))
 
 
-def _is_asset(table: Table, column: int, options: LoadOptions) -> bool:
+def _is_asset(table: RawTable, column: int, options: LoadOptions) -> bool:
     return options.field(table.header(column)) == "asset"
 
 
-def _is_part(table: Table, column: int, field: str) -> bool:
+def _is_part(table: RawTable, column: int, field: str) -> bool:
     """Beside US, a column headed US Dividend or US Vol that moves like a price is another fund."""
     values = first_values(table.columns[column])
     return field in ("open", "high", "low") or not (is_smooth(values) and (values % 1).any())
 
 
-def _by_symbol(table: Table, named: Mapping[int, tuple[str, str | None]]) -> dict[str, Columns]:
+def _by_symbol(table: RawTable, named: Mapping[int, tuple[str, str | None]]) -> dict[str, Columns]:
     assets: dict[str, Columns] = {}
     for column, (symbol, field) in named.items():
         if field in assets.setdefault(symbol, {}):

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from backtester.arrays import DAY, Ints
 from backtester.data.readers.month_names import in_english
-from backtester.data.readers.table import Cells, Table, as_text, is_number
+from backtester.data.readers.table import Cells, RawTable, as_text, is_number
 from backtester.data.readers.vocabulary import MISSING, ZONES
 
 NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -54,7 +54,7 @@ class Stamps(NamedTuple):
         return Stamps(self.wall[rows], offsets, self.zone)
 
 
-def read_stamps(table: Table, date: int, time: int | None, dayfirst: bool | None) -> Stamps:
+def read_stamps(table: RawTable, date: int, time: int | None, dayfirst: bool | None) -> Stamps:
     """Read column `date`, with the time of day from column `time` if there is one."""
     try:
         stamps = _read_column(table, date, dayfirst)
@@ -83,7 +83,7 @@ def ticks_of(index: pd.DatetimeIndex) -> tuple[Ints, int]:
     return index.asi8, NANOSECONDS[index.unit]
 
 
-def _read_column(table: Table, column: int, dayfirst: bool | None) -> Stamps:
+def _read_column(table: RawTable, column: int, dayfirst: bool | None) -> Stamps:
     cells = table.columns[column]
     if getattr(cells.type, "tz", None):
         index = pd.DatetimeIndex(cells.to_pandas())
@@ -107,7 +107,7 @@ def _iso(cells: Cells) -> Ints:
     return np.asarray(cells.cast(pa.timestamp("ns")).to_numpy(zero_copy_only=False)).view(np.int64)
 
 
-def _from_numbers(table: Table, column: int, text: Cells) -> Stamps:
+def _from_numbers(table: RawTable, column: int, text: Cells) -> Stamps:
     """2024, 20240105, 20240105093000, a spreadsheet's day number, or Unix time in any unit."""
     values = np.asarray(pc.if_else(pc.equal(text, ""), None, text).cast(pa.float64()))
     if np.isnan(values).all():
@@ -135,7 +135,7 @@ def _from_numbers(table: Table, column: int, text: Cells) -> Stamps:
     return Stamps(wall, np.zeros_like(wall))
 
 
-def _from_text(table: Table, column: int, text: Cells, dayfirst: bool | None) -> Stamps:
+def _from_text(table: RawTable, column: int, text: Cells, dayfirst: bool | None) -> Stamps:
     date, clock, zone = _parts(text)
     days = _each_distinct(date, lambda names: _days(names, dayfirst, table, column, date))
     _refuse_unread(table, column, text, days, "a date of 1678 to 2261, spelled like the others")
@@ -165,7 +165,7 @@ def _each_distinct(text: Cells, parse: Callable[[Cells], Ints]) -> Ints:
     return parse(distinct)[places]
 
 
-def _refuse_unread(table: Table, column: int, text: Cells, read: Ints, wanted: str) -> None:
+def _refuse_unread(table: RawTable, column: int, text: Cells, read: Ints, wanted: str) -> None:
     unread = (read == NO_TIME) & np.asarray(pc.not_equal(text, ""))
     if unread.any():
         row = int(unread.argmax())
@@ -173,7 +173,7 @@ def _refuse_unread(table: Table, column: int, text: Cells, read: Ints, wanted: s
         raise table.error(row, column, problem)
 
 
-def _days(names: Cells, dayfirst: bool | None, table: Table, column: int, cells: Cells) -> Ints:
+def _days(names: Cells, dayfirst: bool | None, table: RawTable, column: int, cells: Cells) -> Ints:
     """Read dates by the spelling that fits most of them."""
     tidy = in_english(names)
     for pattern, replacement in TIDYING:

@@ -1,4 +1,4 @@
-"""A `Table` from CSV or other delimited text."""
+"""A `RawTable` from CSV or other delimited text."""
 
 import csv
 import io
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from backtester.data.options import LoadOptions
 from backtester.data.readers.header_detection import AMOUNT, Top, find_top, is_footer
-from backtester.data.readers.table import Cells, RawRows, Table, is_text
+from backtester.data.readers.table import Cells, RawRows, RawTable, is_text
 from backtester.data.readers.vocabulary import CURRENCY, EVENT, LABELS, MISSING
 from backtester.errors import DataError
 
@@ -29,14 +29,14 @@ CUT_SHORT = (
 )
 
 
-def read_delimited(content: memoryview, name: str, symbol: str, options: LoadOptions) -> Table:
+def read_delimited(content: memoryview, name: str, symbol: str, options: LoadOptions) -> RawTable:
     """`content` is UTF-8. Python looks at its two ends, and Arrow parses the bars between them."""
     head = bytes(content[: 4 * BLOCK])
     if b"\r" in head and b"\n" not in head:
         content = memoryview(bytes(content).replace(b"\r", b"\n"))
         return read_delimited(content, name, symbol, options)
     separator, top = _find_top(head, name, options)
-    table = Table(name, top.headers, [], symbol, top.row + 1, False, separator, top.levels)
+    table = RawTable(name, top.headers, [], symbol, top.row + 1, False, separator, top.levels)
     above = io.BytesIO(head)
     list(islice(_rows(above, separator), top.row))
     body = content[above.tell() :]
@@ -94,7 +94,7 @@ def _find_top(content: bytes, name: str, options: LoadOptions) -> tuple[str, Top
     )
 
 
-def _end_of_bars(content: bytes, table: Table, top: Top) -> int:
+def _end_of_bars(content: bytes, table: RawTable, top: Top) -> int:
     end = len(content)
     while (cut := content.rfind(b"\n", 0, end - 1) + 1) > 0:
         line = content[cut:end]
@@ -109,7 +109,7 @@ def _end_of_bars(content: bytes, table: Table, top: Top) -> int:
     return end
 
 
-def _parse(body: memoryview, table: Table, top: Top, options: LoadOptions) -> list[Cells]:
+def _parse(body: memoryview, table: RawTable, top: Top, options: LoadOptions) -> list[Cells]:
     """Arrow reads plain numbers and times. Anything else stays text, to be looked at closely."""
     _fit_headers(table, top, options)
     text = [pa.string()] * len(table.headers)
@@ -128,7 +128,7 @@ def _parse(body: memoryview, table: Table, top: Top, options: LoadOptions) -> li
     return _read_ragged(bytes(body), table)
 
 
-def _fit_headers(table: Table, top: Top, options: LoadOptions) -> None:
+def _fit_headers(table: RawTable, top: Top, options: LoadOptions) -> None:
     """Give each cell of the first bar one header."""
     row, headers = top.first_bar, table.headers
     if any(map(table.header, range(len(row), len(headers)))):
@@ -141,7 +141,7 @@ def _fit_headers(table: Table, top: Top, options: LoadOptions) -> None:
     headers[:] = (headers + [("",)] * len(row))[: len(row)]
 
 
-def _too_long(table: Table, number: int, row: Sequence[str]) -> DataError:
+def _too_long(table: RawTable, number: int, row: Sequence[str]) -> DataError:
     return table.error(
         number,
         len(table.headers) - 1,
@@ -166,7 +166,7 @@ def _read(body: memoryview, separator: str, types: list[Any]) -> list[Cells]:
     return list(cells.columns)
 
 
-def _read_ragged(body: bytes, table: Table) -> list[Cells]:
+def _read_ragged(body: bytes, table: RawTable) -> list[Cells]:
     """Rows of unequal length are fine where only empty cells make the difference."""
     width = len(table.headers)
     rows = []
@@ -181,7 +181,7 @@ def _read_ragged(body: bytes, table: Table) -> list[Cells]:
     return [pa.array(column, pa.string()) for column in zip(*rows, strict=True)]
 
 
-def _blank_repeated_headers(table: Table, date: int) -> None:
+def _blank_repeated_headers(table: RawTable, date: int) -> None:
     """Downloads that were appended to one file each bring the header again."""
     if not table.header(date) or not all(map(is_text, table.columns)):
         return
@@ -192,7 +192,7 @@ def _blank_repeated_headers(table: Table, date: int) -> None:
         table.columns = [pc.if_else(again, "", cells) for cells in table.columns]
 
 
-def _refuse_cut_cell(lines: list[bytes], table: Table, options: LoadOptions) -> None:
+def _refuse_cut_cell(lines: list[bytes], table: RawTable, options: LoadOptions) -> None:
     """A file cut inside its last cell still has every column, so compare that cell with others."""
     column = len(table.headers) - 1
     *others, last = [_split(line, table.separator)[-1].strip() for line in lines]

@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from backtester.data.options import MAX_BYTES, LoadOptions, check_bytes, check_cells
 from backtester.data.readers.delimited import read_delimited, split_rows
-from backtester.data.readers.table import RawRows, Table, from_arrow, to_grid
+from backtester.data.readers.table import RawRows, RawTable, from_arrow, to_grid
 from backtester.errors import DataError
 
 COMPRESSED: dict[str, Callable[[IO[bytes]], Any]] = {
@@ -123,7 +123,7 @@ def find_file(source: str | os.PathLike[str]) -> File:
     return first
 
 
-def read_tables(file: File, options: LoadOptions) -> list[Table]:
+def read_tables(file: File, options: LoadOptions) -> list[RawTable]:
     """One table, or one for each sheet of a workbook."""
     with _reading(file.path):
         if file.suffix in EXCEL:
@@ -172,7 +172,7 @@ def _as_utf8(content: bytes, encoding: str | None) -> memoryview:
     return memoryview(content if text.encoding == "utf_8" and not text.bom else str(text).encode())
 
 
-def _read_parquet(file: File) -> Table:
+def _read_parquet(file: File) -> RawTable:
     from pyarrow import parquet
 
     source = io.BytesIO(file.read(MAX_BYTES)) if file.member else file.path

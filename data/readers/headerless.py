@@ -8,12 +8,12 @@ from backtester.data.cleaning.non_prices import is_smooth
 from backtester.data.options import LoadOptions
 from backtester.data.readers.columns import Columns, high_and_low, holds_dates, rough_numbers
 from backtester.data.readers.dates import read_stamps
-from backtester.data.readers.table import Table, as_text
+from backtester.data.readers.table import RawTable, as_text
 from backtester.errors import DataError
 
 
 def headerless_fields(
-    table: Table, labels: Columns, columns: list[int], options: LoadOptions
+    table: RawTable, labels: Columns, columns: list[int], options: LoadOptions
 ) -> Columns:
     """Without a header, only a lone close or the usual order of a bar is safe to assume.
 
@@ -38,7 +38,7 @@ def headerless_fields(
 
 
 def _in_usual_order(
-    table: Table, labels: Columns, columns: list[int], options: LoadOptions
+    table: RawTable, labels: Columns, columns: list[int], options: LoadOptions
 ) -> bool:
     """An open lies near the previous close, which tells the two apart. A volume is no price."""
     if high_and_low(table, columns[:4]) != (columns[1], columns[2]):

@@ -25,7 +25,7 @@ from backtester.data.readers.columns import (
 from backtester.data.readers.compound_headers import joined_assets, two_level_assets
 from backtester.data.readers.header_detection import DATE
 from backtester.data.readers.headerless import headerless_fields
-from backtester.data.readers.table import Table, as_text, is_number
+from backtester.data.readers.table import RawTable, as_text, is_number
 from backtester.data.readers.vocabulary import (
     AMBIGUOUS_CLOSES,
     ASSET_NAMES,
@@ -48,7 +48,7 @@ class TableLayout(NamedTuple):
     assets: dict[str, Columns]  # under "" where the headers name no symbol
 
 
-def find_layout(table: Table, options: LoadOptions) -> TableLayout:
+def find_layout(table: RawTable, options: LoadOptions) -> TableLayout:
     fields = _fields(table, options)
     found = _best_columns(table, fields, options)
     date = _date_column(table, found)
@@ -74,7 +74,7 @@ def find_layout(table: Table, options: LoadOptions) -> TableLayout:
 
 
 def _one_set_of_fields(
-    table: Table, fields: Fields, labels: Columns, amounts: Columns, options: LoadOptions
+    table: RawTable, fields: Fields, labels: Columns, amounts: Columns, options: LoadOptions
 ) -> TableLayout | None:
     """The layout of one asset's bars or of a long table, if the headers name a close."""
     if not has_close(amounts):
@@ -103,7 +103,7 @@ def _one_set_of_fields(
 
 
 def _several_assets(
-    table: Table, fields: Fields, labels: Columns, options: LoadOptions
+    table: RawTable, fields: Fields, labels: Columns, options: LoadOptions
 ) -> TableLayout:
     # In a wide table TIME and stock may be assets.
     labels = {f: i for f, i in labels.items() if f == "date" or not _holds_prices(table, i)}
@@ -118,7 +118,7 @@ def _several_assets(
     return TableLayout(labels, assets or _wide(table, rest, fields, "symbol" in labels))
 
 
-def _is_one_of_several(table: Table, close: int, others: list[int]) -> bool:
+def _is_one_of_several(table: RawTable, close: int, others: list[int]) -> bool:
     """Whether the only known header names an asset like the others: Value beside Growth."""
     header = table.header(close)
     if plain(header) in AMBIGUOUS_CLOSES and header not in ASSET_NAMES:
@@ -130,7 +130,7 @@ def _is_one_of_several(table: Table, close: int, others: list[int]) -> bool:
     return header in ASSET_NAMES
 
 
-def _fields(table: Table, options: LoadOptions) -> list[str | None]:
+def _fields(table: RawTable, options: LoadOptions) -> list[str | None]:
     headers = [table.header(i) for i in range(len(table.headers))]
     initials = INITIALS if set("ohlc") <= set(map(str.lower, headers)) and len(headers) < 12 else {}
     fields = [
@@ -157,7 +157,7 @@ def _among_returns(
     return ["asset" if field and i in amounts else field for i, field in enumerate(fields)]
 
 
-def _best_columns(table: Table, fields: list[str | None], options: LoadOptions) -> Columns:
+def _best_columns(table: RawTable, fields: list[str | None], options: LoadOptions) -> Columns:
     def rank(column: int) -> tuple[int, int]:
         word = plain(table.header(column))
         field, place = FIELDS.get(word, ("", 0))
@@ -168,7 +168,7 @@ def _best_columns(table: Table, fields: list[str | None], options: LoadOptions) 
     return dict(sorted(best.items(), key=lambda pair: pair[1]))
 
 
-def _repeats_dates(table: Table, column: int, date: int) -> bool:
+def _repeats_dates(table: RawTable, column: int, date: int) -> bool:
     """Series pasted side by side bring their own dates, which must agree row by row."""
     if not holds_dates(table.columns[column]):
         return False
@@ -185,7 +185,7 @@ def _repeats_dates(table: Table, column: int, date: int) -> bool:
     return True
 
 
-def _date_column(table: Table, found: Columns) -> int:
+def _date_column(table: RawTable, found: Columns) -> int:
     named = found.pop("date", None)
     for column, cells in enumerate(table.columns):
         is_stamp = pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
@@ -206,14 +206,14 @@ def _date_column(table: Table, found: Columns) -> int:
     )
 
 
-def _holds_prices(table: Table, column: int) -> bool:
+def _holds_prices(table: RawTable, column: int) -> bool:
     cells = table.columns[column]
     if table.in_memory and pa.types.is_floating(cells.type):
         return True
     return any(re.fullmatch(r"\d+[.,]\d+", cell) for cell in as_text(cells[-20:]).to_pylist())
 
 
-def _may_hold_amounts(table: Table, column: int) -> bool:
+def _may_hold_amounts(table: RawTable, column: int) -> bool:
     cells = table.columns[column]
     if plain(table.header(column)) in ("", "index"):  # row numbers, or after a last separator
         first = as_text(cells[:3]).to_pylist()
@@ -234,7 +234,7 @@ def _may_hold_amounts(table: Table, column: int) -> bool:
     return True
 
 
-def _refuse_twins(table: Table, columns: list[int]) -> None:
+def _refuse_twins(table: RawTable, columns: list[int]) -> None:
     counts = Counter(plain(table.header(i)) if field_of(table.header(i)) else i for i in columns)
     for word, count in counts.items():
         twins = [table.columns[i] for i in columns if count > 1 and plain(table.header(i)) == word]
@@ -242,7 +242,7 @@ def _refuse_twins(table: Table, columns: list[int]) -> None:
             raise DataError(f"{table.name} has {count} different columns named {word!r}. Keep one.")
 
 
-def _wide(table: Table, columns: list[int], fields: Fields, long: bool) -> dict[str, Columns]:
+def _wide(table: RawTable, columns: list[int], fields: Fields, long: bool) -> dict[str, Columns]:
     """One column of closes an asset, unless the columns look like the parts of one bar."""
     headers = [table.header(i) for i in columns]
     parts = [table.header(i) for i in columns if fields[i] in PARTS_OF_A_BAR]

@@ -18,6 +18,7 @@ ENGLISH |= {"st", "nd", "rd", "th", "m", "年", "月", "日"}
 LANGUAGES = "de de_AT fr es it pt nl pl sv da nb fi cs sk hu ro el tr ru uk ca"
 FILLERS = ("de", "del", "d", "er", "r", "г", "р")  # 3 de marzo, 1er mars, 2014 r.
 WORD = re.compile(r"[^\W\d_]+")
+UNKNOWN = "?"  # stands for a date with a word of no language
 
 
 def in_english(dates: Cells) -> Cells:
@@ -37,7 +38,7 @@ def _translated(date: str, known: dict[str, str]) -> str:
     """Only the last name is the month, since "mar." is also Tuesday. An unknown word spoils it."""
     words = WORD.findall(date)
     if not all(word in known for word in words):
-        return "?"
+        return UNKNOWN
     last = max((found.start() for found in WORD.finditer(date) if known[found[0]]), default=-1)
     return WORD.sub(lambda found: known[found[0]] if found.start() == last else " ", date)
 

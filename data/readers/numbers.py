@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from backtester.arrays import Floats
-from backtester.data.readers.table import Cells, Table, as_text, is_number
+from backtester.data.readers.table import Cells, RawTable, as_text, is_number
 from backtester.data.readers.vocabulary import CURRENCY, EVENT, MISSING, MULTIPLES
 from backtester.errors import DataError
 
@@ -24,7 +24,7 @@ class Amounts:
 
     mend = "Correct it, or empty the cell if the value is missing."
 
-    def __init__(self, table: Table, wanted: Iterable[int], decimal: str | None) -> None:
+    def __init__(self, table: RawTable, wanted: Iterable[int], decimal: str | None) -> None:
         self.table = table
         self.texts = {
             i: as_text(table.columns[i]) for i in wanted if not is_number(table.columns[i])

@@ -23,7 +23,7 @@ from backtester.data.readers.section_checks import (
     first_few,
 )
 from backtester.data.readers.sections import Row, Subtable, cell_at, find_sections, is_amount
-from backtester.data.readers.table import Numeral, RawRows, Table
+from backtester.data.readers.table import Numeral, RawRows, RawTable
 from backtester.data.readers.vocabulary import CURRENCY, CURRENCY_CODES, plain
 from backtester.errors import DataError
 
@@ -102,7 +102,7 @@ class StatementReader:
         self.grid, self.is_priced, self.decimal = grid, is_priced, decimal
         self.held = _holding_sections(sections)
         self.others = [section for section in sections if section not in self.held]
-        self.skipped: list[int] = []  # rows with words where the shares should be
+        self.skipped: list[str] = []  # rows with words where the shares should be
         self.last_row = max((max(s.rows, default=0) for s in sections), default=0)
         # Prices and values settle whether 1.200 shares are more than a thousand.
         self.other_numbers = [
@@ -152,7 +152,7 @@ class StatementReader:
         if others := [str(s.number) for s in self.others if s.rows and not s.title]:
             yield f"No positions were taken from the table at row {first_few(others)} of {name}."
         if self.skipped:
-            yield f"Row {first_few(list(map(str, self.skipped)))} of {name} is text, and was skipped."
+            yield f"Row {first_few(self.skipped)} of {name} is text, and was skipped."
         currencies = sorted({self._own_currency(section, row) for section, row in filled} - {""})
         if len({*currencies, *map(_header_currency, self.held)} - {""}) > 1:
             yield (
@@ -200,7 +200,7 @@ class StatementReader:
         if section.cell(row, "quantity"):
             if not rest:
                 return False
-            self.skipped.append(number)
+            self.skipped.append(str(number))
         return True
 
     def _balance(self, section: Subtable, number: int, row: Row, heading: str) -> Balance | None:
@@ -330,7 +330,7 @@ class StatementReader:
             return float(cell)
         headers: list[tuple[str, ...]] = [(cell_at(section.header, column),), ("",)]
         cells = [pa.array([cell]), pa.array(self.other_numbers[:200], pa.string())]
-        table = Table(self.grid.name, headers, cells, "", number, False, self.grid.separator)
+        table = RawTable(self.grid.name, headers, cells, "", number, False, self.grid.separator)
         amounts = Amounts(table, (0, 1), self.decimal)
         amounts.mend = "Correct it."
         value = float(amounts.read(0, "quantity")[0])

@@ -6,11 +6,11 @@ from backtester.data.options import LoadOptions
 from backtester.data.readers.asset_bars import read_histories
 from backtester.data.readers.columns import close_of
 from backtester.data.readers.layout import TableLayout
-from backtester.data.readers.table import Table
+from backtester.data.readers.table import RawTable
 from backtester.data.readers.vocabulary import FACTOR_RETURNS, plain
 
 
-def read_returns(table: Table, layout: TableLayout, options: LoadOptions) -> list[PriceHistory]:
+def read_returns(table: RawTable, layout: TableLayout, options: LoadOptions) -> list[PriceHistory]:
     """Each asset's returns, compounded. They stand in the columns that `layout` calls closes."""
     columns = {s: close_of(own) for s, own in layout.assets.items()}
     unit = options.returns if isinstance(options.returns, str) else "fraction"

@@ -1,4 +1,4 @@
-"""`Table`: the cells of a file, a sheet or a DataFrame, before they are given a meaning."""
+"""`RawTable`: the cells of a file, a sheet or a DataFrame, before they are given a meaning."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ Cells = Any  # an Arrow array; pyarrow has no types
 
 
 @dataclass
-class Table:
+class RawTable:
     name: str  # what messages call it
     headers: list[tuple[str, ...]]  # one word a level
     columns: list[Cells]
@@ -50,7 +50,7 @@ class RawRows(NamedTuple):
     separator: str = ""  # "" for a sheet
 
 
-def to_grid(table: Table) -> RawRows:
+def to_grid(table: RawTable) -> RawRows:
     columns = [
         map(Numeral if is_number(cells) else str, as_text(cells).to_pylist())
         for cells in table.columns
@@ -59,7 +59,7 @@ def to_grid(table: Table) -> RawRows:
     return RawRows(table.name, [header, *map(list, zip(*columns, strict=True))])
 
 
-def from_frame(frame: pd.DataFrame, name: str, **known: Any) -> Table:
+def from_frame(frame: pd.DataFrame, name: str, **known: Any) -> RawTable:
     check_cells(name, *frame.shape)
     headers = [_words(label) for label in frame.columns]
     columns = [_cells(column) for _, column in frame.items()]
@@ -70,14 +70,14 @@ def from_frame(frame: pd.DataFrame, name: str, **known: Any) -> Table:
             headers.insert(0, _words(labels.name or unnamed))
             columns.insert(0, _cells(labels))
     levels = tuple(str(level or "") for level in frame.columns.names)
-    return Table(name, headers, columns, levels=levels, **known)
+    return RawTable(name, headers, columns, levels=levels, **known)
 
 
-def from_arrow(cells: Any, name: str, **known: Any) -> Table:
+def from_arrow(cells: Any, name: str, **known: Any) -> RawTable:
     if cells.schema.pandas_metadata:  # it knows the index and the header's levels
         return from_frame(cells.to_pandas(), name, **known)
     check_cells(name, *cells.shape)
-    return Table(name, [(header,) for header in cells.column_names], cells.columns, **known)
+    return RawTable(name, [(header,) for header in cells.column_names], cells.columns, **known)
 
 
 def is_text(cells: Cells) -> bool:

@@ -1,4 +1,4 @@
-"""A `Table` from each sheet of a workbook."""
+"""A `RawTable` from each sheet of a workbook."""
 
 import io
 from pathlib import Path
@@ -9,13 +9,13 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Cell
 
 from backtester.data.options import LoadOptions, check_cells
 from backtester.data.readers.header_detection import find_top, is_footer
-from backtester.data.readers.table import Cells, Numeral, RawRows, Table
+from backtester.data.readers.table import Cells, Numeral, RawRows, RawTable
 from backtester.errors import DataError
 
 Rows = list[list[Any]]
 
 
-def read_workbook(content: bytes, path: Path, options: LoadOptions) -> list[Table]:
+def read_workbook(content: bytes, path: Path, options: LoadOptions) -> list[RawTable]:
     names, sheets = _sheets(content, path, options.sheet)
     tables = [t for name, rows in sheets.items() if (t := _table(rows, path, name, options))]
     if not tables:
@@ -79,7 +79,7 @@ def _rectangle(rows: Rows) -> Rows:
     return [[row[i] if i < len(row) else "" for i in kept] if row else blank for row in rows]
 
 
-def _table(rows: Rows, path: Path, sheet: str, options: LoadOptions) -> Table | None:
+def _table(rows: Rows, path: Path, sheet: str, options: LoadOptions) -> RawTable | None:
     rows = _rectangle(rows)
     top = find_top((list(map(_text, row)) for row in rows), options)
     if top is None:
@@ -91,7 +91,7 @@ def _table(rows: Rows, path: Path, sheet: str, options: LoadOptions) -> Table | 
         rows.pop()
     columns = list(map(_column, zip(*rows[top.row :], strict=True)))
     name = f"{path}, sheet {sheet!r}"
-    return Table(name, top.headers, columns, sheet, top.row + 1, levels=top.levels)
+    return RawTable(name, top.headers, columns, sheet, top.row + 1, levels=top.levels)
 
 
 def _column(cells: tuple[Any, ...]) -> Cells:

@@ -141,3 +141,12 @@ def test_the_next_race_needs_its_odds(saved):
         run.next_stakes()
     with pytest.raises(ParameterError, match="odds for each of"):
         run.next_stakes([2, 3, 4])
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [["Feb-15", "Jan-15", "Dec-14"], ["3 Okt 2014", "3 Mai 2014", "3 Mär 2014"]],
+)
+def test_the_newest_race_may_be_first_however_it_is_dated(dates):
+    record = pd.DataFrame({"date": dates, "winner": ["A", "A", "B"], "A": 2.0, "B": 2.0})
+    assert read_races(record).winners.tolist() == [1, 0, 0]
