@@ -21,6 +21,14 @@ class Bars:
     """Read-only arrays, time × asset, that end at this bar.
 
     Prices are total-return prices, anchored at the first bar. A missing one is NaN.
+
+    Example:
+        >>> from backtester import backtest
+        >>> from backtester.data import sample
+        >>> def above_average(bars):
+        ...     return bars.close[-1] > bars.close[-20:].mean(axis=0)
+        >>> backtest(sample(), above_average, end=sample().time[99]).equity.size
+        100
     """
 
     __slots__ = ("_stop", "_tape")

@@ -37,8 +37,17 @@ class Legs(NamedTuple):
 class Views(NamedTuple):
     """A signal's output over several bars, time × view. A NaN score is no view.
 
-    `mean` and `variance` are of the next bar's return, where the signal forecasts it. Without
-    `legs`, each view is one asset.
+    Args:
+        score: How strongly each view is held, and on which side.
+        mean: Each view's expected return over the next bar, as a fraction. The default is none.
+        variance: Of that return. It comes with `mean`.
+        legs: The assets that each view trades. By default each view is one asset.
+
+    Example:
+        >>> import numpy as np
+        >>> from backtester import Views
+        >>> Views(np.array([[0.5, -2.0, np.nan]])).side.tolist()
+        [[1.0, -1.0, 0.0]]
     """
 
     score: Floats
@@ -47,6 +56,7 @@ class Views(NamedTuple):
     legs: Legs | None = None
 
     def take(self, rows: Any) -> "Views":
+        """The views on these `rows`: an index, a slice or an array of indices."""
         return Views(
             self.score[rows],
             None if self.mean is None else self.mean[rows],
@@ -80,7 +90,7 @@ class Views(NamedTuple):
         return self.to_assets(score, assets)
 
     def to_assets(self, bets: Floats, assets: int) -> Floats:
-        """The asset weights, time × asset, that bets on these views add up to. NaN is no bet.
+        """The weights, time × `assets`, that `bets` on these views add up to. NaN is no bet.
 
         It may be `bets` itself, so do not write to it.
         """
@@ -97,8 +107,20 @@ class Views(NamedTuple):
 class Forecast:
     """The mean and variance of each view's return over the next bar.
 
-    A view is one asset, unless `legs` gives each view's basket, as in `[{"KO": 0.5, "PEP": -0.5}]`.
-    `score` is `mean / variance` unless it is given. A sizer receives all three as arrays.
+    A sizer receives `mean`, `variance` and `score` as arrays.
+
+    Args:
+        mean: By view, the expected simple return over one bar, as a fraction. The default is none,
+            for a forecast that is only a `score`.
+        variance: By view, the variance of that return. It comes with `mean`.
+        score: By view, its strength and side. The default is `mean / variance`.
+        legs: Each view's basket, as in `[{"KO": 0.5, "PEP": -0.5}]`. By default each view is one
+            asset.
+
+    Example:
+        >>> from backtester import Forecast
+        >>> Forecast([0.0004], [0.0001], legs=[{"KO": 0.5, "PEP": -0.5}])
+        Forecast(mean=[0.0004], variance=[0.0001], legs=[{'KO': 0.5, 'PEP': -0.5}])
     """
 
     __slots__ = ("legs", "mean", "score", "variance")

@@ -10,10 +10,23 @@ from backtester.contracts.forecast import Forecast, Views
 
 
 class Signal(Component):
-    """Subclass this and write `on_bar`. A run works on a copy, so it may keep state on `self`."""
+    """Subclass this and write `on_bar`. A run works on a copy, so it may keep state on `self`.
+
+    Set `warmup` to the bars needed before the first call. The default is 1.
+
+    Example:
+        >>> from backtester import Signal, backtest
+        >>> from backtester.data import sample
+        >>> class Trend(Signal):
+        ...     warmup = 61
+        ...     def on_bar(self, bars):
+        ...         return bars.close[-1] > bars.close[-61]
+        >>> backtest(sample(), Trend(), end=sample().time[99]).equity.size
+        40
+    """
 
     def on_bar(self, bars: Bars) -> Any:
-        """Return a score per asset, or a `Forecast`. NaN is no view."""
+        """From the `bars` so far, a score per asset, or a `Forecast`. NaN is no view."""
         raise NotImplementedError("a signal must define on_bar(self, bars)")
 
 
@@ -24,6 +37,16 @@ class BlockSignal(Signal):
     """A signal that takes many bars at a time, as the engine hands them out.
 
     A run works on a shallow copy, so `start` must make all state anew.
+
+    Example:
+        >>> import numpy as np
+        >>> from backtester import BlockSignal, Views, backtest
+        >>> from backtester.data import sample
+        >>> class Rose(BlockSignal):
+        ...     def on_block(self, bars, first):
+        ...         return Views(np.sign(bars.returns[first:]))
+        >>> backtest(sample(), Rose(), end=sample().time[99]).equity.size
+        99
     """
 
     config: RunConfig | None = None
@@ -32,10 +55,10 @@ class BlockSignal(Signal):
         """Get ready for a run on `bars.symbols`. No bar has happened yet."""
 
     def preview(self, bars: Bars | None) -> None:
-        """Check against all of a backtest's bars, before the clock starts. A stream gives None."""
+        """Check against all of a backtest's `bars`, before it starts. A stream gives None."""
 
     def on_block(self, bars: Bars, first: int) -> Views:
-        """The views at each bar from `first` on, each from that bar and earlier ones alone."""
+        """The views at each of `bars` from number `first` on, each from that bar and earlier ones alone."""
         raise NotImplementedError("a block signal must define on_block(self, bars, first)")
 
     def remarks(self, bars: Bars) -> list[str]:
@@ -43,7 +66,7 @@ class BlockSignal(Signal):
         return []
 
     def on_bar(self, bars: Bars) -> Any:
-        """The latest view, so that a plain signal can build on this one."""
+        """The view at the last of `bars`, so that a plain signal can build on this one."""
         if self.config is not bars.config:  # another run
             self.config, self.seen = bars.config, 0
             self.start(bars.until(0))

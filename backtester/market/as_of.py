@@ -20,6 +20,21 @@ class AsOf:
     """A Series, or a table with a column per symbol, whose rows became known after a `lag`.
 
     `bars.as_of(data)` gives the latest known value at each bar. Dates come out as days since 1970.
+
+    Args:
+        data: The values, indexed by the date or time that they describe.
+        lag: How long after that each became known: such as "1D", a `timedelta`, a `DateOffset`,
+            or 0. It has no default.
+
+    Example:
+        >>> import pandas as pd
+        >>> from backtester import AsOf, backtest
+        >>> from backtester.data import sample
+        >>> prices = sample()
+        >>> outlook = AsOf(pd.Series([1.0], prices.time[:1]), lag="30D")
+        >>> signal = lambda bars: [bars.as_of(outlook)[-1]] * len(bars.symbols)
+        >>> (backtest(prices, signal, rebalance=250).equity.index[0] - prices.time[0]).days >= 30
+        True
     """
 
     def __init__(
@@ -45,6 +60,7 @@ class AsOf:
         return self  # it never changes
 
     def rows_from(self, tape: Tape, first: int) -> Floats:
+        """What was known at each bar of the `tape` from number `first` on."""
         rows = self.rows.known(tape.instants[first:], tape.zone, tape.is_intraday)
         if self.symbols is None:
             return rows[:, 0]
