@@ -1,5 +1,6 @@
 """How Python becomes machine code: `kernel` for what Python calls, `step` for what kernels call."""
 
+import gc
 import hashlib
 import pickle
 import re
@@ -132,8 +133,7 @@ class CompileNotice(event.Listener):  # type: ignore[misc]
     given = False
 
     def on_start(self, compilation: Any) -> None:
-        module = compilation.data["dispatcher"].py_func.__module__ or ""
-        if module.startswith("backtester.") and not self.given:
+        if is_ours(compilation) and not self.given:
             self.given = True
             print("Compiling the engine; later runs reuse it.", file=sys.stderr, flush=True)
 
@@ -141,4 +141,25 @@ class CompileNotice(event.Listener):  # type: ignore[misc]
         pass
 
 
+class CollectorPause(event.Listener):  # type: ignore[misc]
+    """Compiling makes many objects that stay in use, and searching them for garbage is slow."""
+
+    depth = 0
+
+    def on_start(self, compilation: Any) -> None:
+        if self.depth or (is_ours(compilation) and gc.isenabled()):
+            self.depth += 1
+            gc.disable()
+
+    def on_end(self, compilation: Any) -> None:
+        if self.depth == 1:
+            gc.enable()
+        self.depth = max(self.depth - 1, 0)
+
+
+def is_ours(compilation: Any) -> bool:
+    return str(compilation.data["dispatcher"].py_func.__module__).startswith("backtester.")
+
+
 event.register("numba:compile", CompileNotice())
+event.register("numba:compile", CollectorPause())

@@ -67,7 +67,7 @@ class Views(NamedTuple):
     @property
     def side(self) -> Floats:
         """Long (1), short (−1) or neither."""
-        return np.nan_to_num(np.sign(self.score))
+        return np.subtract(self.score > 0, self.score < 0, dtype=float)
 
     @property
     def net(self) -> Floats | float:

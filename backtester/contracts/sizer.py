@@ -16,7 +16,22 @@ from backtester.contracts.validation import BadAnswer, read_forecast, stack_fore
 
 
 class Portfolio(NamedTuple):
-    """The account at the close of a rebalance bar, before the decision."""
+    """The account at the close of a rebalance bar, before the decision.
+
+    Args:
+        weights: By asset, the value held as a fraction of equity.
+        equity: The account's value, in money.
+        bars: The prices up to that close.
+
+    Example:
+        >>> from backtester import backtest
+        >>> from backtester.data import sample
+        >>> from backtester.signals import Hold
+        >>> def halfway(forecast, portfolio):
+        ...     return (portfolio.weights + 0.1 * forecast.score) / 2
+        >>> backtest(sample(), Hold(), halfway, rebalance=250).targets.iloc[0].unique().tolist()
+        [0.05]
+    """
 
     weights: Floats
     equity: float
@@ -38,10 +53,21 @@ class Decisions(NamedTuple):
 
 
 class Sizer(Component):
-    """Subclass this and write `size`. A run works on a copy, so it may keep state on `self`."""
+    """Subclass this and write `size`. A run works on a copy, so it may keep state on `self`.
+
+    Example:
+        >>> from backtester import Sizer, backtest
+        >>> from backtester.data import sample
+        >>> from backtester.signals import Hold
+        >>> class Twentieth(Sizer):
+        ...     def size(self, forecast, portfolio):
+        ...         return forecast.score / 20
+        >>> backtest(sample(), Hold(), Twentieth(), rebalance=250).targets.iloc[0].unique().tolist()
+        [0.05]
+    """
 
     def size(self, forecast: Forecast, portfolio: Portfolio) -> Any:
-        """Return a target weight per view. NaN is zero."""
+        """A target weight per view of the `forecast`, given the `portfolio`. NaN is zero."""
         raise NotImplementedError("a sizer must define size(self, forecast, portfolio)")
 
 
@@ -52,6 +78,16 @@ class BlockSizer(Sizer):
     """A sizer that takes many decisions at a time.
 
     A run works on a shallow copy, so `start` must make all state anew.
+
+    Example:
+        >>> from backtester import BlockSizer, backtest
+        >>> from backtester.data import sample
+        >>> from backtester.signals import Hold
+        >>> class Twentieth(BlockSizer):
+        ...     def plan(self, decisions):
+        ...         return decisions.to_assets(decisions.views.side / 20)
+        >>> backtest(sample(), Hold(), Twentieth()).targets.iloc[0].unique().tolist()
+        [0.05]
     """
 
     config: RunConfig | None = None
@@ -59,21 +95,24 @@ class BlockSizer(Sizer):
     # For the result: bars decided, and their views with the excess return that the sizer expected
     # of a mere score as their mean.
     forecasts: list[tuple[Ints, Views]]
-    leaves_alone = False  # whether a target equal to the weight held means "do not trade this"
 
     def start(self, bars: Bars) -> None:
         """Get ready for a run on `bars.symbols`. No bar has happened yet."""
         self.config, self.notes, self.forecasts = bars.config, {}, []
 
     def warm_up(self, decisions: Decisions) -> None:
-        """Learn from rebalance bars that come before the account opens."""
+        """Learn from `decisions` that come before the account opens."""
 
     def plan(self, decisions: Decisions) -> Plan:
-        """Decide each bar from that bar and earlier ones alone."""
+        """Decide each of `decisions` from its own bar and earlier ones alone.
+
+        Return target weights, decision × asset, or `Orders`. A sizer that must see the account
+        returns a function of (decision, weights held, equity) that gives one decision's.
+        """
         raise NotImplementedError("a block sizer must define plan(self, decisions)")
 
     def size(self, forecast: Forecast, portfolio: Portfolio) -> Any:
-        """One decision, so that a plain sizer can build on this one."""
+        """The weights for one `forecast` and `portfolio`, so that a plain sizer can use this."""
         bars = portfolio.bars
         if self.config is not bars.config:
             self.start(bars.until(0))
@@ -87,5 +126,4 @@ class BlockSizer(Sizer):
         for unchanged in (orders.status, orders.keep, orders.cancel):
             if unchanged is not None:
                 weights = np.where(np.ravel(unchanged), portfolio.weights, weights)
-        weights = np.where(np.isnan(weights), portfolio.weights, weights)
         return weights if forecast.legs is None else pd.Series(weights, bars.symbols)

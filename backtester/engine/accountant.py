@@ -1,5 +1,6 @@
 """The accountant: one compiled loop, for every kind of run."""
 
+import numba
 import numpy as np
 
 from backtester.arrays import Floats, Record, Records
@@ -14,7 +15,7 @@ from backtester.engine.state import WHOLE_ACCOUNT, Extras, Journal, OrderBlock, 
 from backtester.registers import put_back, take_out
 
 
-@step
+@numba.njit(inline="always")  # type: ignore[untyped-decorator]  # as a step, it is optimised twice
 def run_bars(extras: Extras | None, account: Record, book: Records, run: Run) -> bool:
     """Advance to `stop` or to ruin. Return True if it paused for the sizer instead."""
     market, orders, journal, stop = run

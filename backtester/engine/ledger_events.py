@@ -55,6 +55,7 @@ class LedgerEvent(IntEnum):
     EXPIRED = 25, Category.NOTICE
     CANCELLED = 26, Category.NOTICE
     RELISTING = 27, Category.FORCED_TRADE
+    SOLD_TO_PAY = 28, Category.FORCED_TRADE
 
 
 def names_in(*categories: Category) -> tuple[str, ...]:

@@ -51,8 +51,23 @@ def next_orders(
 ) -> NextOrders:
     """The trades to place after the last bar, for an account with these shares and this cash.
 
-    `holdings` is shares by symbol, or a file of them. Its "cash" row stands in for `cash`, and
-    `decimal` is its decimal mark, where its numbers leave that in doubt.
+    Args:
+        prices: `Prices`, or anything that `load` takes, up to the latest close.
+        signal: As in `backtest`.
+        sizer: As in `backtest`. The default is `Proportional()`.
+        holdings: Shares by symbol, or a file of them.
+        cash: Money. The default is the "cash" row of `holdings`.
+        decimal: The file's decimal mark, where its numbers leave that in doubt. By default it is
+            inferred.
+        options: Those of `backtest`, but `start`, `capital` and `benchmark`.
+
+    Example:
+        >>> from backtester import Costs, next_orders
+        >>> from backtester.data import sample
+        >>> from backtester.signals import Hold
+        >>> orders = next_orders(sample(), Hold(), holdings={}, cash=9000, costs=Costs.none())
+        >>> round(orders.table["value"].sum())
+        9000
     """
     if idle := {"start", "capital", "benchmark"} & options.keys():
         raise ParameterError(f"{min(idle)} has no bearing on the next orders. Leave it out.")

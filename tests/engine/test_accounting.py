@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from backtester import Costs, DataError, Forecast, LookAheadError, backtest
-from backtester.contracts import BlockSizer
+from backtester.contracts import BlockSizer, Orders
 from backtester.data import Prices
 from backtester.engine import clock
 from backtester.errors import BacktestWarning, ParameterError
@@ -103,10 +103,8 @@ class TestFills:
 
     def test_a_sizer_that_keeps_a_weight_does_not_trade_on_the_move_overnight(self):
         class Content(BlockSizer):
-            leaves_alone = True
-
             def plan(self, decisions):
-                return lambda decision, held, equity: held if decision else np.array([0.5])
+                return lambda decision, held, equity: Orders([0.5], cancel=decision > 0)
 
         result = backtest(one_asset([100, 100, 150], open=[100, 100, 150]), Hold(), Content())
         assert [line[0] for line in lines(result, "trade")] == [1]
@@ -114,7 +112,7 @@ class TestFills:
     def test_a_solver_s_failure_leaves_the_last_target_waiting(self):
         class Failing(BlockSizer):
             def plan(self, decisions):
-                return np.array([[1, 0], [NAN, NAN], [NAN, NAN]])
+                return Orders.from_solver(np.array([[1, 0], [NAN, NAN], [NAN, NAN]]))
 
         close = table(A=[100, NAN, 125], B=[1] * 3)
         with pytest.warns(BacktestWarning, match="on 2 bar"):

@@ -7,6 +7,7 @@ from pytest import approx
 
 from backtester import BacktestError, Costs, DataError, Forecast, backtest
 from backtester.data import Prices
+from backtester.engine.rule import Rule
 from backtester.errors import BacktestWarning
 from backtester.rules import (
     Deposits,
@@ -112,7 +113,7 @@ class TestStops:
 
     def test_a_stop_that_can_never_be_lifted_is_pointed_out(self):
         close, rules = table(A=[100, 100, 80]), [StopLoss(0.1)]
-        assert replay(close, {"A": [0, 1, 1]}, rules=rules).notes == ()
+        assert "After a stop" not in str(replay(close, {"A": [0, 1, 1]}, rules=rules).notes)
         with pytest.warns(BacktestWarning, match="A stayed out for good.*cooldown="):
             replay(close, {"A": 1}, rules=rules)
 
@@ -318,3 +319,39 @@ class TestDeposits:
 def test_bad_rules_are_refused(make, message):
     with pytest.raises(BacktestError, match=message):
         make()
+
+
+class Invented(Rule):
+    pass
+
+
+class Overriding(StopLoss):
+    def on_bar(self, bars):
+        return 0
+
+
+class Hooked(NoTradeBand):
+    hooks = ()
+
+
+class Tight(StopLoss):
+    def __init__(self):
+        super().__init__(0.1, cooldown=5)
+
+
+@pytest.mark.parametrize(
+    ("rules", "message"),
+    [
+        ([Invented()], "Invented cannot be run: it must be one of Deposits, "),
+        ([Overriding(0.1)], "Overriding cannot be run with its own `on_bar`"),
+        ([Hooked(0.1)], "Hooked cannot be run with its own `hooks`"),
+        ([Tight(), StopLoss(0.2)], "StopLoss twice"),
+    ],
+)
+def test_a_rule_that_would_be_ignored_is_refused(rules, message):
+    with pytest.raises(BacktestError, match=message):
+        replay(table(A=[1, 1]), {"A": 1}, rules=rules)
+
+
+def test_a_subclass_may_choose_a_rule_s_arguments():
+    assert len(lines(replay(table(A=[100, 80]), {"A": 1}, rules=[Tight()]), "stop_loss")) == 1

@@ -70,7 +70,7 @@ class Reruns(BlockSizer):
             if not plan.are_bare:
                 return None
             plan = plan.weights
-        if (value := self.rerun(plan)) is None or np.isnan(plan[:, 0]).any():
+        if (value := self.rerun(plan)) is None:
             return None
         targets = plan if len(plan) == len(value) else plan[history.last_decision]
         ready = max(self.idle.ready, sizer.warmup - 1)
