@@ -51,7 +51,7 @@ class Block(NamedTuple):
         if orders.is_priced:
             if not len(block.prices):
                 block = block._replace(prices=np.full(shape, AT_MARKET))
-            prices, scale = block.prices[rows], tape.holding[self.decision_bars[rows]]
+            prices, scale = block.prices[rows], tape.shares[self.decision_bars[rows]]
             prices["expires"] = orders.expires
             for name, price in (("limit", orders.limit), ("stop", orders.stop)):
                 if price is not None:

@@ -84,7 +84,7 @@ class TestFills:
             return Forecast(score=[1.0], legs=[{"A": 0.5, "B": -0.5}])
 
         close = table(A=[100, 100, 100], B=[50, NAN, 50], C=[1, 1, 1])
-        result = backtest(close, pair, AsWeights(), costs=Costs.none(), capital=1000)
+        result = backtest(close, pair, AsWeights(), costs=Costs.none(), capital=1000, cash_rate=0)
         assert lines(result, "trade") == [(2, "A", 5, 100, -500), (2, "B", -10, 50, 500)]
 
     @pytest.mark.parametrize("block_cells", [3, 300])
@@ -116,7 +116,9 @@ class TestFills:
 
         close = table(A=[100, NAN, 125], B=[1] * 3)
         with pytest.warns(BacktestWarning, match="on 2 bar"):
-            result = backtest(close, Hold(), Failing(), costs=Costs.none(), capital=1000)
+            result = backtest(
+                close, Hold(), Failing(), costs=Costs.none(), capital=1000, cash_rate=0
+            )
         assert lines(result, "trade") == [(2, "A", 8, 125, -1000)]
 
     def test_closes_at_different_times_cannot_be_traded_at_the_close(self):

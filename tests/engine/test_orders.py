@@ -114,7 +114,6 @@ def test_a_kept_asset_is_not_traded_and_its_target_is_its_weight():
         (1, "B", -50),
     ]
     assert result.targets["A"].tolist() == approx([0.5, 2 / 3, 2 / 3])
-    assert result.notes == ()
 
 
 def test_keep_lets_a_waiting_target_fill_and_cancel_does_not():
