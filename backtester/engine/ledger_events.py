@@ -56,6 +56,7 @@ class LedgerEvent(IntEnum):
     CANCELLED = 26, Category.NOTICE
     RELISTING = 27, Category.FORCED_TRADE
     SOLD_TO_PAY = 28, Category.FORCED_TRADE
+    MANAGEMENT_FEE = 29, Category.FEE
 
 
 def names_in(*categories: Category) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ from backtester.compiled import fingerprint
 from backtester.engine.extras import LAYOUT
 from backtester.rules.deposits import Deposits
 from backtester.rules.maintenance_margin import MaintenanceMargin
+from backtester.rules.management_fee import ManagementFee
 from backtester.rules.multipliers import Multipliers
 from backtester.rules.no_trade_band import NoTradeBand
 from backtester.rules.stops import StopLoss, TakeProfit, TrailingStop
@@ -16,6 +17,7 @@ __all__ = [  # noqa: RUF022
     "TrailingStop",
     "TakeProfit",
     "Deposits",
+    "ManagementFee",
     "MaintenanceMargin",
     "NoTradeBand",
     "VolumeCap",
