@@ -59,7 +59,9 @@ class Edge:
         earned, bars, variance, premium = self.paper.follow(decisions, weights, *expected)
 
         prior_bars = decisions.bars.bars_per_year[decisions.due] / PRIOR_SHARPE**2
-        per_unit = bars / (bars + prior_bars) / np.where(bars > 0, variance, 1.0)
+        # The prior counts as bars of the usual variance. That of one unmuted view is the least,
+        # or a record of muted views alone would give a huge slope for the others.
+        per_unit = 1 / (variance + prior_bars * np.maximum(variance / np.maximum(bars, 1), 1))
         net = np.maximum(earned - premium - paid, 0) * per_unit
         gross = np.where(net > 0, net + paid * per_unit, 0.0)
         return gross[:, None] * z_scores, net[:, None] * z_scores

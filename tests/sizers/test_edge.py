@@ -63,7 +63,7 @@ def test_the_mean_is_the_equilibrium_plus_a_regression_on_the_scores_news(rate, 
     news = (score - score.expanding().mean())[1:]
     z = (news / np.sqrt((news**2).expanding().mean())).clip(-4, 4)
     x, residual = z[:-1], (y - sharpe[:-1])[1:]
-    slope = x @ residual / (x @ x + (x**2).mean() * 252 / 0.5**2)
+    slope = x @ residual / (x @ x + max((x**2).mean(), 1) * 252 / 0.5**2)
     expected = (sharpe[-1] + slope * z.iloc[-1]) / volatility.iloc[-1]
     assert slope > 0.05
     assert result.targets.iloc[-1, 0] == pytest.approx(expected)
@@ -145,6 +145,19 @@ def test_the_yield_of_a_cash_like_asset_does_not_pass_for_an_edge_in_the_others(
     sizer = Kelly(max_leverage=None, market_sharpe=0)
     result = run(closes, Precomputed(score), sizer, **FRICTIONLESS)
     assert result.targets[["0", "1"]].abs().mean().max() < 0.5
+
+
+def test_news_in_a_cash_like_asset_alone_teaches_nothing_about_the_others():
+    returns = random_returns(600, 2).assign(bills=np.random.default_rng(1).normal(1e-4, 1e-4, 600))
+
+    def signal(bars):
+        return [1 + (len(bars) > 600), 1, 1 + (len(bars) > 100)]
+
+    changing, constant = (
+        run(closes_of(returns), s, Kelly(0.5, None), **FRICTIONLESS).targets.A0.iloc[-1]
+        for s in (signal, Hold())
+    )
+    assert changing == pytest.approx(constant, rel=0.01)
 
 
 def test_assets_that_move_as_one_count_once():
