@@ -141,10 +141,19 @@ def test_the_later_score_is_what_the_engine_earns_on_the_same_weights():
     spread = y - np.polyval(np.polyfit(x[:700], y[:700], 1), x)
     held = (-spread / spread[:700].std(ddof=0) / 2).clip(-1, 1)[700:] / (1 + row.beta)
     weights = pd.DataFrame({row.y: held, row.x: -row.beta * held})
-    result = backtest(prices[700:], Precomputed(weights), AsWeights(), costs=costs)
+    result = backtest(prices[700:], Precomputed(weights), AsWeights(), costs=costs, cash_rate=0)
     years = (prices.index[-1] - prices.index[700]).days / 365.25
-    assert row.later_return == pytest.approx(result.returns.sum() / years, rel=2e-3)
+    assert row.later_return == pytest.approx(result.returns.sum() / years, rel=1e-9)
     assert row.later_sharpe == pytest.approx(result.metrics.sharpe, rel=5e-3)
+
+
+def test_the_best_pairs_and_every_discovery_are_traded():
+    prices = universe(1, 8, 3, 1500)
+    every, few = (screen_pairs(prices, traded=count) for count in (None, 1))
+    assert every.later_return.notna().all()
+    assert few.later_return.dropna().equals(every.later_return[every.q_value <= 0.05])
+    assert few.later_return.count() > 1
+    assert screen_pairs(prices, traded=20).later_return.count() == 20
 
 
 def test_a_split_is_not_a_move():

@@ -1,6 +1,5 @@
 """`evaluate_pair`: is this pair worth trading?"""
 
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -20,6 +19,7 @@ from backtester.report.page import Page
 from backtester.research.pairs import text, verdict
 from backtester.research.pairs.evidence import PairEvidence
 from backtester.research.pairs.fit import NoSpreadError
+from backtester.research.pairs.later_trading import costs_of
 from backtester.research.pairs.page import page_of
 from backtester.run import backtest
 from backtester.run.options import DEFAULT_COSTS, Options, When, checked_costs
@@ -69,8 +69,8 @@ def evaluate_pair(
     if not (isinstance(y, str) and isinstance(x, str)):
         raise ParameterError('Name two symbols, as in evaluate_pair(prices, "KO", "PEP").')
     signal, prices = PairsSpread(y, x, half_life), load(prices)
-    checked_costs(costs).by_asset("borrow_fee", prices.symbols)  # refuses unknown symbols
-    costs = replace(costs, per_asset={s: own for s, own in costs.per_asset.items() if s in (y, x)})
+    (costs := checked_costs(costs)).resolve(prices.symbols)  # refuses unknown symbols
+    costs = costs_of(costs, (y, x))
     prices = prices[y, x]
     logs = shared_logs(prices, start, end)
     account: Any = {"costs": costs, "cash_rate": cash_rate, "capital": capital, "start": start}

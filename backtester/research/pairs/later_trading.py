@@ -1,77 +1,101 @@
-"""A quick score for every pair of a screen: what its frozen spread earned afterwards."""
+"""What a screened pair's frozen spread earned afterwards, as the accountant books it."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from backtester.arrays import Floats, Record, Records
-from backtester.compiled import kernel, step
-from backtester.contracts import Costs
-from backtester.contracts.costs import BASIS_POINT
+from backtester.arrays import Floats, Ints, Record
+from backtester.compiled import kernel
+from backtester.contracts import Costs, RunConfig
+from backtester.data.prices import Quotes
+from backtester.engine.account import Account
+from backtester.engine.blocks import NO_GROUPS
 from backtester.errors import ParameterError
+from backtester.market.calendar import YEAR
+from backtester.market.tape import Tape
 from backtester.models.engle_granger import MIN_BARS
 from backtester.models.pair_theory import basket
 
 FULL_BET = 2.0  # the z-score at which the whole account is in the basket
 
 
-def costs_by_asset(costs: Costs, symbols: Sequence[str]) -> Floats:
-    """Asset × (the share of a trade's value that it costs, the borrow fee)."""
-    for name in ("commission_per_share", "min_commission", "impact_bps"):
-        if costs.by_asset(name, symbols).any():
-            raise ParameterError(
-                f"A screen has no account, so it cannot charge {name}. Put it in slippage_bps, "
-                "or use evaluate_pair on the pairs that you choose."
-            )
-    trading = costs.by_asset("commission_bps", symbols) + costs.by_asset("slippage_bps", symbols)
-    return np.column_stack([trading * BASIS_POINT, costs.by_asset("borrow_fee", symbols)])
+def refuse_costs_by_size(costs: Costs, symbols: Sequence[str]) -> None:
+    table = costs.resolve(symbols)
+    by_size = {
+        "commission_per_share": table.per_contract,
+        "min_commission": table.minimum,
+        "impact_bps": table.impact,
+    }
+    for name in (name for name, charges in by_size.items() if charges.any()):
+        raise ParameterError(
+            f"A screen has no capital, so it cannot charge {name}. Put it in slippage_bps, "
+            "or use evaluate_pair on the pairs that you choose."
+        )
 
 
-def trade_later(close: Floats, logs: Floats, years: Floats, fits: Records, costs: Floats) -> Floats:
-    """Pair × (yearly return, Sharpe ratio) of leaning against the z-score, a close late.
+def costs_of(costs: Costs, symbols: Sequence[str]) -> Costs:
+    """Without the other assets' own costs."""
+    own = {symbol: costs.per_asset[symbol] for symbol in symbols if symbol in costs.per_asset}
+    return costs if len(own) == len(costs.per_asset) else replace(costs, per_asset=own)
 
-    The prices are asset × time, and `years` is each bar's time.
-    """
-    scores = np.full((len(fits), 2), np.nan)
-    trade_pairs(close, logs, years, fits, costs, scores)
-    return scores
+
+class LaterBars(NamedTuple):
+    """The bars after the formation period. Total-return prices are asset × time."""
+
+    symbols: list[str]
+    instants: Ints
+    close: Floats
+    logs: Floats
+    config: RunConfig
+
+    def score(self, fit: Record) -> tuple[float, float]:
+        """The annual return and Sharpe ratio of leaning against the z-score, a close late."""
+        size = len(self.instants)
+        times, (close, targets) = np.empty(size, np.int64), np.empty((2, size, 2))
+        bars = lay_out(self.instants, self.close, self.logs, fit, times, close, targets)
+        if bars <= MIN_BARS:
+            return math.nan, math.nan
+        symbols = self.symbols[fit["y"]], self.symbols[fit["x"]]
+        config = self.config._replace(costs=costs_of(self.config.costs, symbols))
+        tape = Tape(symbols, None, config)
+        tape.append(times[:bars], Quotes(close[:bars]), np.zeros(bars))
+        account = Account(tape, config, 0, 1.0)
+        account.advance(bars, np.arange(bars), targets[:bars], NO_GROUPS)
+        return annual_figures(account.equity(), float(times[bars - 1] - times[0]) / YEAR)
 
 
 @kernel
-def trade_pairs(
-    close: Floats, logs: Floats, years: Floats, fits: Records, costs: Floats, scores: Floats
-) -> None:
-    for pair, fit in enumerate(fits):
-        if np.isfinite(fit.statistic):
-            bars, total, squares, span = trade(close, logs, years, fit, costs)
-            if bars >= MIN_BARS:
-                scores[pair, 0] = total / span
-                scores[pair, 1] = total / np.sqrt((squares - total**2 / bars) * span)
+def lay_out(
+    instants: Ints,
+    prices: Floats,
+    logs: Floats,
+    fit: Record,
+    times: Ints,
+    close: Floats,
+    targets: Floats,
+) -> int:
+    """Write the time, closes and target weights of each bar that both legs have, and count them."""
+    (on_y, on_x), y, x, bars = basket(fit.beta), fit.y, fit.x, 0
+    lean = -1 / (FULL_BET * fit.deviation)
+    for bar in range(len(instants)):
+        spread = logs[y, bar] - fit.alpha - fit.beta * logs[x, bar]
+        if not np.isnan(spread):
+            bet = min(max(lean * spread, -1.0), 1.0)
+            times[bars] = instants[bar]
+            close[bars, 0], close[bars, 1] = prices[y, bar], prices[x, bar]
+            targets[bars, 0], targets[bars, 1] = bet * on_y, bet * on_x
+            bars += 1
+    return bars
 
 
-@step
-def trade(
-    close: Floats, logs: Floats, years: Floats, fit: Record, costs: Floats
-) -> tuple[int, float, float, float]:
-    """The count, sum and sum of squares of the returns, and the years that they span."""
-    on_y, on_x = basket(fit.beta)
-    (trading_y, fee_y), (trading_x, fee_x) = costs[fit.y], costs[fit.x]
-    y, x, log_y, log_x = close[fit.y], close[fit.x], logs[fit.y], logs[fit.x]
-    alpha, beta, lean = fit.alpha, fit.beta, -1 / (FULL_BET * fit.deviation)
-    bars, last = 0, -1
-    ordered = held_y = held_x = total = squares = span = 0.0
-    for bar in range(len(years)):
-        spread = log_y[bar] - alpha - beta * log_x[bar]
-        if np.isnan(spread):
-            continue
-        if last >= 0:
-            elapsed = years[bar] - years[last]
-            now_y, now_x = held_y * y[bar] / y[last], held_x * x[bar] / x[last]
-            earned = now_y - held_y + now_x - held_x
-            earned += elapsed * (fee_y * min(held_y, 0.0) + fee_x * min(held_x, 0.0))
-            held_y, held_x = ordered * on_y, ordered * on_x
-            earned -= trading_y * abs(held_y - now_y) + trading_x * abs(held_x - now_x)
-            bars, span = bars + 1, span + elapsed
-            total, squares = total + earned, squares + earned * earned
-        ordered, last = min(max(lean * spread, -1.0), 1.0), bar
-    return bars, total, squares, span
+@kernel
+def annual_figures(equity: Floats, years: float) -> tuple[float, float]:
+    """The mean return a year, and the Sharpe ratio."""
+    total = squares = 0.0
+    for bar in range(1, len(equity)):
+        earned = equity[bar] / equity[bar - 1] - 1
+        total, squares = total + earned, squares + earned * earned
+    return total / years, total / np.sqrt((squares - total**2 / (len(equity) - 1)) * years)

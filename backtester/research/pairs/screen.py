@@ -12,12 +12,12 @@ import pandas as pd
 from backtester.arrays import Flags, Floats, Ints, Records, for_kernel
 from backtester.contracts import Costs
 from backtester.data import load
-from backtester.errors import DataError, ParameterError, number
-from backtester.market.calendar import YEAR, bar_name
+from backtester.errors import DataError, ParameterError, number, whole
+from backtester.market.calendar import bar_name
 from backtester.models import screening
 from backtester.models.engle_granger import MIN_BARS
 from backtester.models.ou import half_life_of
-from backtester.research.pairs.later_trading import costs_by_asset, trade_later
+from backtester.research.pairs.later_trading import LaterBars, refuse_costs_by_size
 from backtester.research.parallel import run_tasks
 from backtester.run.options import DEFAULT_COSTS, Options, When, instant_of
 from backtester.run.setup import Setup
@@ -32,10 +32,7 @@ class ScreenInputs(NamedTuple):
     formation_logs: Floats
     reverts_alone: Flags
     later_logs: Floats
-    later_close: Floats
-    later_years: Floats
     lags: int | None
-    costs: Floats
 
 
 def screen_pairs(
@@ -43,6 +40,7 @@ def screen_pairs(
     formation: float | When = 0.7,
     *,
     lags: int | None = None,
+    traded: int | None = 300,
     costs: Costs = DEFAULT_COSTS,
     start: When = None,
     end: When = None,
@@ -56,6 +54,8 @@ def screen_pairs(
         formation: The share of the bars that pairs are chosen on, or the last date of them. Only
             the `later_` columns see the rest; 1 leaves none. The default is 0.7.
         lags: Of the Dickey–Fuller regression. The default chooses them by AIC, as `coint` does.
+        traded: How many of the best pairs are traded on the later bars, besides any other
+            discovery. The default is 300, and None is all.
         costs: What the later trading pays. The default is `Costs()`.
         start: The first date. The default is the first bar.
         end: The last date. The default is where most assets' data ends.
@@ -71,7 +71,10 @@ def screen_pairs(
     """
     prices = load(prices)
     screening.check_universe(prices.symbols)
-    setup = Setup.of(prices, Options(costs=costs, start=start, end=end))
+    traded = None if traded is None else whole("traded", traded, at_least=0)
+    setup = Setup.of(prices, Options(costs=costs, cash_rate=0, start=start, end=end))
+    config = setup.options.config._replace(fill="next")
+    refuse_costs_by_size(config.costs, prices.symbols)
     bars = slice(setup.first, setup.stop)
     time = prices.time[bars]
     split = formation_bars(prices.instants[bars], time.tz, formation)
@@ -79,20 +82,15 @@ def screen_pairs(
     close = setup.tape.close[bars][:, order]
     logs, lags = screening.log_prices(close[:split]), screening.checked_lags(lags, split)
     symbols, alone = pd.Index(prices.symbols)[order], screening.reverts_alone(logs, lags)
-    universe = ScreenInputs(
-        logs,
-        alone,
-        screening.log_prices(close[split:]),
-        for_kernel(close[split:].T),
-        (prices.instants[bars][split:] - prices.instants[0]) / YEAR,
-        lags,
-        costs_by_asset(costs, prices.symbols)[order],
-    )
+    later_logs = screening.log_prices(close[split:])
+    inputs = ScreenInputs(logs, alone, later_logs, lags)
+    later_close, instants = for_kernel(close[split:].T), prices.instants[bars][split:]
+    later = LaterBars(symbols.tolist(), instants, later_close, later_logs, config)
     pairs = screening.every_pair(len(order))
     tasks = np.array_split(pairs, min(math.ceil(len(pairs) / PAIRS_A_TASK), MAX_TASKS))
     label = f"Testing {len(pairs):,} pairs" if progress else None
-    fits, later = zip(*run_tasks(screen_chunk, universe, tasks, executor, label), strict=True)
-    table = ranked(np.concatenate(fits), np.concatenate(later), symbols)
+    fits, retests = zip(*run_tasks(screen_chunk, inputs, tasks, executor, label), strict=True)
+    table = ranked(np.concatenate(fits), np.concatenate(retests), later, traded)
     periods = {"formation": time[:split], "later": time[split:]}
     table.attrs = {k: [bar_name(t[0]), bar_name(t[-1])] for k, t in periods.items() if len(t)}
     table.attrs["reverts_alone"] = symbols[alone].tolist()
@@ -119,32 +117,37 @@ def formation_bars(instants: Ints, zone: tzinfo | None, formation: Any) -> int:
     return bars
 
 
-def screen_chunk(universe: ScreenInputs, pairs: Ints) -> tuple[Records, Floats]:
-    """The formation's fits, and pair × (statistic, return, Sharpe ratio) on the later bars."""
-    formation_logs, alone, logs, close, years, lags, costs = universe
+def screen_chunk(inputs: ScreenInputs, pairs: Ints) -> tuple[Records, Floats]:
+    """The formation's fits, and the statistic of each pair's test on the later bars."""
+    formation_logs, alone, later_logs, lags = inputs
     fits = screening.engle_granger(formation_logs, pairs, lags, alone)
     chosen = np.column_stack([fits["y"], fits["x"]])
-    again = screening.engle_granger(logs, chosen, lags)
-    return fits, np.column_stack([again["statistic"], trade_later(close, logs, years, fits, costs)])
+    return fits, screening.engle_granger(later_logs, chosen, lags)["statistic"].copy()
 
 
-def ranked(fits: Records, later: Floats, symbols: pd.Index) -> pd.DataFrame:
+def ranked(fits: Records, retests: Floats, later: LaterBars, traded: int | None) -> pd.DataFrame:
     order = np.argsort(fits["statistic"], kind="stable")
-    fits, later = fits[order], later[order]
-    p = screening.p_values(fits["statistic"])
+    fits, symbols = fits[order], pd.Index(later.symbols)
+    p, q = screening.p_values(fits["statistic"]), screening.q_values(fits)
+    wanted, scores = q <= screening.DISCOVERY, np.full((len(fits), 2), np.nan)
+    wanted[:traded] = True
+    for row in (
+        np.flatnonzero(wanted & np.isfinite(fits["statistic"])) if len(later.instants) else ()
+    ):
+        scores[row] = later.score(fits[row])
     return pd.DataFrame(
         {
             "y": symbols.take(fits["y"]),
             "x": symbols.take(fits["x"]),
             "p_value": p,
-            "q_value": screening.q_values(fits),
+            "q_value": q,
             "half_life": np.where(
                 np.isfinite(fits["statistic"]), half_life_of(fits["phi"]), np.nan
             ),
             **{name: fits[name] for name in ("beta", "statistic", "lags", "bars")},
             "reverse_p_value": screening.p_values(fits["reverse_statistic"]),
-            "later_p_value": screening.p_values(later[:, 0]),
-            "later_return": later[:, 1],
-            "later_sharpe": later[:, 2],
+            "later_p_value": screening.p_values(retests[order]),
+            "later_return": scores[:, 0],
+            "later_sharpe": scores[:, 1],
         }
     )
