@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+from loky import get_reusable_executor
 from timing import (
     best_time,
     in_peers,
@@ -71,6 +72,17 @@ def scaling(work, build, grid):
     print_ratio(f"{work}, {os.cpu_count()} cores", ours, "one core", alone, 1.7)
 
 
+def against_loky():
+    """Our dispatcher, and loky's own executor with its workers already started."""
+    loky = get_reusable_executor()
+    (ours, answer), (theirs, expected) = in_turns(
+        lambda: best_time(sharpes(weights), WARM_UP),
+        lambda: best_time(sharpes(weights, GRID, loky), WARM_UP),
+    )
+    assert answer.equals(expected)
+    print_ratio("1,000 settings, our dispatcher", ours, "loky's executor", theirs, 1.1)
+
+
 def large_sweep():
     began = time.perf_counter()
     grid = {"period": range(5, 505), "level": np.arange(200) / 400}
@@ -84,6 +96,7 @@ def main():
     for peer, threads in ("vectorbt", 1), ("vectorbt, split among threads", os.cpu_count()):
         against("weights every bar", weights, peer, "peers.sweeps:weights_every_bar", 10, threads)
     against("entries and exits", entries, "raptorbt", "peers.sweeps:entries_and_exits", 2)
+    against_loky()
     scaling("1,000 settings", weights, GRID)
     scaling("10,000 settings", weights, GRID | {"period": np.arange(5, 505)})
     scaling("100 settings of a Python signal", Trend, {"lookback": range(5, 105)})

@@ -16,12 +16,15 @@ COLLINEAR = 100 * math.sqrt(np.finfo(float).eps)  # of y's variance left over, a
 COUNTS = ("y", "x", "bars", "lags")
 STATISTICS = ("statistic", "reverse_statistic", "robust_statistic")
 ESTIMATES = (*STATISTICS, "alpha", "beta", "deviation", "phi")
-ROBUST_BELOW = -3.0  # a p-value of 0.11; a weaker pair is no discovery with any standard error
 FIT = np.dtype([(name, "i8") for name in COUNTS] + [(name, "f8") for name in ESTIMATES])
+
+ROBUST_BELOW = -3.55  # a p-value of 0.028; a weaker pair is no discovery, however it is tested
+VARIANCE_DECAY = 0.94  # a bar, as in RiskMetrics
+VARIANCE_FLOOR = 0.01  # of the mean, so that a spell of stale prices does not take all the weight
 
 
 class RegressionBuffers(NamedTuple):
-    series: Floats  # the two log prices, centred, the spread, its changes, and two spare rows
+    series: Floats  # the two log prices, centred, the spread, its changes, and three spare rows
     products: Floats
 
 
@@ -72,10 +75,13 @@ def fit_pairs(
                 fit.alpha = mean_b - beta * mean_a if way else mean_a - beta * mean_b
                 fit.statistic, fit.lags, fit.beta = statistic, used, beta
                 fit_autoregression(spread, fit)
-                fit.robust_statistic = statistic
-                if len(alone) and -np.inf < statistic < ROBUST_BELOW:
-                    robust = white_statistic(spread, changes, used, work)
-                    fit.robust_statistic = max(statistic, robust)
+        fit.robust_statistic = fit.statistic
+        if len(alone) and -np.inf < fit.statistic < ROBUST_BELOW:
+            if fit.y == first:  # the buffers hold the other direction
+                fill_spread(a, b, fit.beta, spread, changes)
+            fit.robust_statistic = max(
+                fit.statistic, weighted_statistic(spread, changes, fit.lags, lags == BY_AIC, work)
+            )
 
 
 @step
@@ -135,29 +141,56 @@ def dickey_fuller(spread: Floats, changes: Floats, lags: int, table: Floats) -> 
 
 
 @summing_kernel
-def white_statistic(spread: Floats, changes: Floats, lags: int, work: RegressionBuffers) -> float:
-    """The t-statistic that `dickey_fuller` has just given, with White's standard error.
+def weighted_statistic(
+    spread: Floats, changes: Floats, lags: int, by_aic: bool, work: RegressionBuffers
+) -> float:
+    """The Dickey–Fuller t-statistic by weighted least squares, with White's standard error.
 
-    The usual error assumes one variance throughout. In a crash a few large bars decide the
-    regression, and unrelated prices then pass the test far more often than its p-value says.
+    The plain test assumes one variance throughout. In a crash a few large bars decide it, and
+    unrelated prices then pass far more often than its p-value says. Those bars also mislead the
+    AIC, so `by_aic` chooses again, among up to `lags`.
     """
-    table, stop = work.products, len(spread) - 1
-    slopes, loadings = table[lags + 1], table[lags + 2]
-    back_substitute(table, slopes, lags + 1)
-    back_substitute(table, loadings, lags + 1)  # the first row of the inverse of XᵀX
-    change, errors, influence = changes[lags:stop], work.series[4], work.series[5]
+    table, stop, size = work.products, len(spread) - 1, lags + 1
+    inverse_variances(changes[:stop], work.series[4])
+    level, change, weights = spread[lags:stop], changes[lags:stop], work.series[4, lags:stop]
+    scaled, errors = work.series[5, lags:stop], work.series[6, lags:stop]
+    for row in range(size):
+        values = changes[lags - row : stop - row] if row else level
+        for bar in range(len(values)):
+            scaled[bar] = weights[bar] * values[bar]
+        table[row, 0] = dot(scaled, level)
+        for lag in range(1, row + 1):
+            table[row, lag] = dot(scaled, changes[lags - lag :])
+        table[size, row], table[size + 1, row] = dot(scaled, change), row == 0
+    factorise(table, size)
+    slopes, loadings = table[size], table[size + 1]
+    if by_aic:
+        for bar in range(len(change)):
+            scaled[bar] = weights[bar] * change[bar]
+        size = lowest_aic(dot(scaled, change), slopes[:size], len(change)) + 1
+    back_substitute(table, slopes, size)
+    back_substitute(table, loadings, size)  # the first row of the inverse of XᵀWX
     for bar in range(len(change)):
-        errors[bar], influence[bar] = change[bar], 0.0
-    for lag in range(lags + 1):
-        regressor = changes[lags - lag : stop - lag] if lag else spread[lags:stop]
-        slope, loading = slopes[lag], loadings[lag]
-        for bar in range(len(regressor)):
-            errors[bar] -= slope * regressor[bar]
-            influence[bar] += loading * regressor[bar]
+        errors[bar], scaled[bar] = change[bar], 0.0
+    for row in range(size):
+        values = changes[lags - row : stop - row] if row else level
+        slope, loading = slopes[row], loadings[row]
+        for bar in range(len(values)):
+            errors[bar] -= slope * values[bar]
+            scaled[bar] += loading * values[bar]
     variance = 0.0
     for bar in range(len(change)):
-        variance += (errors[bar] * influence[bar]) ** 2
-    return float(slopes[0] / np.sqrt(variance * len(change) / (len(change) - lags - 1)))
+        variance += (weights[bar] * scaled[bar] * errors[bar]) ** 2
+    return float(slopes[0] / np.sqrt(variance * len(change) / (len(change) - size)))
+
+
+@step
+def inverse_variances(changes: Floats, weights: Floats) -> None:
+    """One over an exponential average of the squared changes, which starts at their mean."""
+    variance = usual = dot(changes, changes) / len(changes)
+    for bar in range(len(changes)):
+        variance = VARIANCE_DECAY * variance + (1 - VARIANCE_DECAY) * changes[bar] ** 2
+        weights[bar] = 1 / (variance + VARIANCE_FLOOR * usual)
 
 
 @step
@@ -175,10 +208,17 @@ def best_lags(spread: Floats, changes: Floats, table: Floats) -> int:
     """The factor of the longest regression holds every shorter one, on the same bars."""
     most = most_lags(len(spread))
     regress(spread, changes, most, table)
-    residual, best, lowest = table[most + 1, most + 1], 0, np.inf
-    for lags in range(most + 1):
-        residual -= table[most + 1, lags] ** 2
-        aic = (len(spread) - 1 - most) * np.log(residual) + 2 * lags
+    squares, explained = table[most + 1, most + 1], table[most + 1, : most + 1]
+    return lowest_aic(squares, explained, len(spread) - 1 - most)
+
+
+@step
+def lowest_aic(squares: float, explained: Floats, bars: int) -> int:
+    """The best count of lags, where each in turn takes its `explained`² from the `squares`."""
+    best, lowest = 0, np.inf
+    for lags in range(len(explained)):
+        squares -= explained[lags] ** 2
+        aic = bars * np.log(squares) + 2 * lags
         if aic < lowest:
             best, lowest = lags, aic
     return best

@@ -64,7 +64,7 @@ def engle_granger(logs: Floats, pairs: Ints, lags: int | None, alone: Flags = AS
 
 def buffers_for(logs: Floats, lags: int | None) -> tuple[int, RegressionBuffers]:
     size = (most_lags(logs.shape[1]) if lags is None else lags) + 3
-    workspace = RegressionBuffers(np.empty((6, logs.shape[1])), np.empty((size, size)))
+    workspace = RegressionBuffers(np.empty((7, logs.shape[1])), np.empty((size, size)))
     return BY_AIC if lags is None else lags, workspace
 
 

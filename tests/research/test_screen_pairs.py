@@ -6,7 +6,8 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from statsmodels.api import OLS, add_constant
+from scipy.signal import lfilter
+from statsmodels.api import OLS, WLS, add_constant
 from statsmodels.stats.multitest import multipletests
 from statsmodels.tsa.adfvalues import mackinnonp
 from statsmodels.tsa.stattools import adfuller, coint
@@ -51,19 +52,27 @@ def test_p_values_are_mackinnons_over_the_whole_range():
     )
 
 
-def white_statistic(y, x, lags):
+def weighted_statistic(y, x, lags, by_aic):
     spread = OLS(y, add_constant(x)).fit().resid
     changes = lagmat(np.diff(spread), lags, "both", "in")
     regressors = np.column_stack([spread[lags:-1], changes[:, 1:]])
-    return OLS(changes[:, 0], regressors).fit(cov_type="HC1").tvalues[0]
+    squares = pd.Series(np.diff(spread) ** 2)
+    local = pd.Series([squares.mean(), *squares]).ewm(alpha=0.06, adjust=False).mean()
+    weights = 1 / (local[1 + lags :].to_numpy() + squares.mean() / 100)
+    sizes = range(1, lags + 2) if by_aic else [lags + 1]
+    fits = [WLS(changes[:, 0], regressors[:, :size], weights).fit(cov_type="HC1") for size in sizes]
+    return min(fits, key=lambda fit: fit.aic).tvalues[0]
 
 
 @pytest.mark.parametrize("lags", [None, 0, 3])
 def test_q_values_allow_for_every_pair_both_directions_and_changing_volatility(lags):
     prices = universe(0, 10, 3, 800)
     table, logs = screen_pairs(prices, 1, lags=lags), np.log(prices)
-    robust = [white_statistic(*logs[[r.y, r.x]].values.T, r.lags) for r in table.itertuples()]
-    weaker = np.where(table.statistic < -3, np.maximum(table.statistic, robust), table.statistic)
+    robust = [
+        weighted_statistic(*logs[[r.y, r.x]].values.T, r.lags, lags is None)
+        for r in table.itertuples()
+    ]
+    weaker = np.where(table.statistic < -3.55, np.maximum(table.statistic, robust), table.statistic)
     assert (weaker > table.statistic).any()
     expected = multipletests(np.minimum(2 * p_values(weaker), 1), method="fdr_bh")[1]
     assert table.q_value.values == pytest.approx(expected)
@@ -77,6 +86,15 @@ def test_a_crash_makes_no_discoveries_among_unrelated_prices():
     tables = [screen_pairs(np.exp(each.cumsum()), 1) for each in flipped]
     assert sum(2 * len(table) * table.p_value[0] <= 0.05 for table in tables) > 12
     assert sum((table.q_value <= 0.05).any() for table in tables) <= 3
+
+
+def test_a_pair_whose_spread_has_a_crash_in_it_is_still_found():
+    close = sample().close["2016":]
+    shocks = np.log(close["XOM"]).diff().fillna(0).to_numpy() / 4
+    close = close.assign(TWIN=close["KO"] * np.exp(lfilter([1], [1, -0.9], shocks)))
+    best = screen_pairs(close, 1).iloc[0]
+    assert {best.y, best.x} == {"KO", "TWIN"}
+    assert best.q_value < 0.01
 
 
 def test_a_hundred_walks_typically_give_no_discovery():
@@ -148,7 +166,7 @@ def test_the_later_score_is_what_the_engine_earns_on_the_same_weights():
 
 
 def test_the_best_pairs_and_every_discovery_are_traded():
-    prices = universe(1, 8, 3, 1500)
+    prices = universe(1, 8, 3)
     every, few = (screen_pairs(prices, traded=count) for count in (None, 1))
     assert every.later_return.notna().all()
     assert few.later_return.dropna().equals(every.later_return[every.q_value <= 0.05])

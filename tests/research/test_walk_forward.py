@@ -162,7 +162,7 @@ def test_a_setting_that_looks_ahead_is_never_chosen():
 
 
 def test_the_account_holds_cash_until_a_setting_is_ready():
-    result = walk_forward(PRICES, Momentum, {"lookback": [120]}, 50, 50)
+    result = walk_forward(PRICES, Momentum, {"lookback": [120]}, 50, 50, cash_rate=0)
     assert result.choices["lookback"].isna().tolist() == [True, True, False, False, False]
     assert (result.equity[: PRICES.index[149]] == 100_000).all()
     assert "in 2 window(s), and the account held cash" in " ".join(repr(result).split())

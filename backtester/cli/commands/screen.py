@@ -29,6 +29,9 @@ def command(
     lags: Annotated[
         int | None, typer.Option(metavar="COUNT", help="Of the test. The default is by AIC.")
     ] = None,
+    traded: Annotated[
+        int, typer.Option(min=0, metavar="COUNT", help="The best pairs to trade on the later bars.")
+    ] = 300,
     top: Annotated[
         int | None, typer.Option(min=1, metavar="COUNT", help="Print 20 rows, or all in JSON.")
     ] = None,
@@ -44,7 +47,7 @@ def command(
     typer.echo(f"Testing {math.comb(len(prices.symbols), 2):,} pair(s)...", err=True)
     with sweep_options.cluster_at(scheduler) as executor:
         table = screen_pairs(
-            prices, share_or_date(formation), lags=lags, executor=executor, **account
+            prices, share_or_date(formation), lags=lags, traded=traded, executor=executor, **account
         )
     if as_json:
         strategy_options.print_json({**table.attrs, "pairs": table.iloc[:top].to_dict("records")})

@@ -2,9 +2,12 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from backtester.analysis.metrics import Timeline, performance, timeline_of
 from backtester.arrays import Floats
 from backtester.engine.account import Account
+from backtester.engine.blocks import NO_GROUPS
 from backtester.engine.history import History
 from backtester.errors import DataError, whole
 from backtester.market import calendar
@@ -21,8 +24,9 @@ class BarRange(NamedTuple):
 
     @classmethod
     def of(cls, tape: Tape, first: int, last: int) -> "BarRange":
-        idle = Account(tape, tape.config, first, 1.0)
-        idle.stop = last + 1
+        # An account that stays in cash has the same timeline as any other on these bars.
+        idle = Account(tape, tape.config._replace(rules=()), first, 1.0)
+        idle.advance(last + 1, np.arange(0), np.empty((0, 0)), NO_GROUPS)
         history = History(idle, [], first)
         stated, times = tape.config.bars_per_year, tape.local[history.bars]
         history.bars_per_year = stated or calendar.bars_per_year(times)
