@@ -41,7 +41,9 @@ def cone(history: History, growth: Decomposition) -> pd.DataFrame:
     interest, charges = np.log1p(cash[bars]), costs[bars] + financing[bars]
     realised = np.cumsum(interest + np.log1p(gross[bars] - charges))
     expected = np.cumsum(interest + mean[bars] - variance[bars] / 2 - charges)
-    reach = path_margin(np.cumsum(variance[bars]))
+    # A forecast of variance lags behind a storm, so earlier bars count for at least their squares.
+    squares = np.cumsum(np.append(0.0, gross[bars] ** 2))[:-1] + variance[bars]
+    reach = path_margin(np.maximum(np.cumsum(variance[bars]), squares))
     outside = np.abs(realised - expected) > reach
     outside[:FEWEST_BETS] = False  # a sum of so few returns is not yet normal
     columns = {"expected": expected, "low": expected - reach, "high": expected + reach}

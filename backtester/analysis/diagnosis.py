@@ -217,17 +217,18 @@ def faults(
 
 
 def oversized(growth: Decomposition) -> Cause | None:
-    """Whether the bet is surely past Kelly, on a book with an edge or by more than any doubt."""
-    bets = growth.bets
+    """Whether the bet is surely past Kelly."""
+    bets, earnings = growth.bets, growth.earnings
     if bets.squares <= growth.net_return:
         return None
-    edge = total_of(bets.targets_earned() - growth.earnings.financing[1:])
-    if not bets.squares > edge.value + edge.margin:  # it is Kelly for an edge that the data allow
-        return None
-    if edge.side > 0:
+    edge = total_of(bets.targets_earned() - earnings.financing[1:])
+    if edge.side > 0 and bets.squares > edge.value + edge.margin:
         return Cause.PAST_KELLY
-    is_reckless = growth.value("overbetting") < 0 and bets.squares / 2 > edge.margin
-    return Cause.RECKLESS if is_reckless else None
+    # A smaller bet ends k times richer than one within Kelly with a chance under 1/k, whatever
+    # the tails: the ratio of their wealths is a supermartingale.
+    earned = earnings.gross - earnings.financing
+    halving = (np.log1p(earned / 2) - np.log1p(earned)).sum()
+    return Cause.RECKLESS if growth.value("overbetting") < 0 and halving > math.log(20) else None
 
 
 def leaks(friction: FrictionFacts, gain: float, multiple: float) -> Iterator[tuple[Cause, float]]:

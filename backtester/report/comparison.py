@@ -79,7 +79,7 @@ def sizer_column(run: Analysis) -> dict[str, str]:
         "The largest moves": rate("higher_order"),
         "Cash rate": rate("cash"),
         "Log growth a year": rate("total"),
-        "Worst drawdown": formats.percent(run.metrics["max_drawdown"]),
+        f"{formats.money(run.capital)} became": formats.money(run.equity.iloc[-1]),
         "Multiple of Kelly": formats.decimal(growth.kelly_multiple),
         "Work on": run.diagnosis.cause.focus,
     }

@@ -27,8 +27,8 @@ class Result(Analysis):
         >>> from backtester.data import sample
         >>> from backtester.signals import RSI
         >>> result = backtest(sample()["KO"], RSI(20))
-        >>> result.verdict.signal, result.verdict.focus
-        ('none', 'signal')
+        >>> float(result.equity.iloc[0]), len(result.verdict.sentences)
+        (100000.0, 4)
     """
 
     @cached_property

@@ -136,7 +136,7 @@ def test_each_term_of_a_real_run_is_as_the_manual_defines_it(direction):
         return 2 * np.sign(forecast.mean) * [1, 0.4] + 0.3
 
     options = {"rebalance": 5, "cash_rate": 0.05, "costs": Costs(3, 5, 0.02, 0.01)}
-    options["bars_per_year"] = 252
+    options |= {"bars_per_year": 252, "allow_lookahead": True}
     result = backtest(prices, forecast, sizer, rules=[NoTradeBand(0.2)], **options)
     free = backtest(prices, forecast, sizer, **options)
     cash = 0.05 * prices.index.to_series().diff().dt.days[1:] / 365

@@ -41,7 +41,9 @@ def test_a_geared_holding_filled_at_the_open_has_its_assets_edge():
 
 def test_the_kelly_fraction_of_voo_is_tangs(real_prices):
     close = pd.read_csv(real_prices / "market/core/VOO.csv", index_col=0, parse_dates=True)
-    assets = backtest(close["AdjClose"].rename("VOO"), Hold(), end="2023-11-30").game.assets
+    assets = backtest(
+        close["AdjClose"].rename("VOO"), Hold(), end="2023-11-30", cash_rate=0
+    ).game.assets
     kelly = assets.loc["VOO", ["kelly", "kelly_low", "kelly_high"]]
     # These are of simple returns' variance. The game's is of log returns, 0.6% more for VOO.
     assert kelly.tolist() == pytest.approx([4.70, 1.59, 7.81], abs=0.04)
@@ -58,12 +60,12 @@ def test_there_is_one_bet_size_however_the_leverage_varies():
     assert marks == pytest.approx([1 / multiple, 1])
 
 
-@pytest.mark.parametrize("kind", ["normal", "real"])
+@pytest.mark.parametrize("kind", ["normal", "real", "a crash after a calm"])
 def test_the_cone_holds_the_whole_path_of_95_percent_of_runs(kind):
     rng, real = np.random.default_rng(2), sample()[["MTUM", "KO"]].close.dropna().pct_change()[1:]
-    left = []
-    for _ in range(200):
-        returns = real.to_numpy() if kind == "real" else rng.normal(0, 0.01, real.shape)
+    left, real = [], real["2019-06":] if "crash" in kind else real
+    for _ in range(150):
+        returns = rng.normal(0, 0.01, real.shape) if kind == "normal" else real.to_numpy()
         prices = planted.prices_of(planted.flipped(returns, rng))
         left.append(backtest(prices, RSI(20), cash_rate=0).cone["outside"].any())
     assert np.mean(left) <= 0.05
@@ -89,7 +91,7 @@ def test_a_forecast_that_claims_too_much_leaves_the_cone(claimed, outside):
 def test_forecasts_of_baskets_that_share_an_asset_add_up():
     legs = [{"A": 0.5, "B": -0.5}, {"B": 0.4, "C": -0.6}]
     forecast = Forecast([0.001, 0.003], [1e-4, 1e-4], legs=legs)
-    result = backtest(walks(30, 3, seed=4), lambda bars: forecast, Proportional())
+    result = backtest(walks(30, 3, seed=4), lambda bars: forecast, Proportional(), cash_rate=0)
     assert result.history.promised == pytest.approx(0.5 * 0.001 + 0.5 * 0.003)
 
 

@@ -78,6 +78,20 @@ def test_a_sure_loss_of_shape_is_the_sizings_fault_though_the_signal_shows_no_ed
     assert "varying the leverage" in verdict.sentences[1]
 
 
+@pytest.mark.filterwarnings("ignore:The account was ruined")
+def test_a_full_kelly_bet_is_seldom_blamed():
+    assert sum(planted.run(*edge(seed), 6).verdict.focus == "sizing" for seed in range(200)) <= 10
+
+
+@pytest.mark.parametrize(("leverage", "focus"), [(1, "signal"), (5, "signal"), (8, "sizing")])
+def test_leverage_that_turns_a_real_gain_into_a_loss_is_not_blamed_on_the_signal(leverage, focus):
+    result = backtest(
+        sample()[["MTUM", "QUAL", "SIZE", "USMV", "VLUE"]], Hold(), planted.Geared(leverage / 5)
+    )
+    assert result.verdict.focus == focus
+    assert ("Consider a smaller bet" in result.verdict.sentences[-1]) == (leverage == 5)
+
+
 def test_every_cause_has_its_advice():
     assert ADVICE.keys() == set(Cause)
 

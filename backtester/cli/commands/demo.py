@@ -35,9 +35,13 @@ def command(report: ReportPath = Path("demo.html"), as_json: AsJson = False) -> 
         dates = span(runs[levered].history.time)
         say(f"One signal, Hold(), owns {', '.join(ETFS)} ({dates}). Three sizers say how much:")
         print(f"\n{table_text(sizers_table(runs))}\n")
-        say("The signal's row is the same in every column. The rest is the sizer's doing.")
-        for name, result in runs.results.items():
-            say(f"- {name}: {result.verdict.sentences[-1]}")
+        signal = runs[levered].signal_alone.table.loc["edge"]
+        say(
+            f"The signal earns {signal['value']:.1%} a year (±{signal['margin']:.1%}) whichever "
+            "sizer runs, so the gaps between the columns are the sizers' doing. The verdicts:"
+        )
+        for name in ("Half Kelly", levered):
+            say(f"- {name}. {runs[name].verdict.sentences[-1]}")
     if report:
         written = runs["Half Kelly"].report(report)
         typer.echo(f"\nWrote {written}, the full report of the Half Kelly run.", err=True)
