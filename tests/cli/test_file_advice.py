@@ -19,6 +19,10 @@ PRICES = "Date,Close\n2024-01-01,10.5\n2024-02-01,11.5\n2024-03-01,12.5\n"
 EITHER_ORDER = "Date,Close\n01/01/2024,10.5\n01/02/2024,11.5\n01/03/2024,12.5\n"
 EITHER_MARK = "Date;Close\n2024-01-01;1.050\n2024-02-01;1.150\n2024-03-01;1.250\n"
 HELD = "Symbol,Shares\nX,8\ncash,900\n"  # worth 1,000
+RACES = "winner,A,B\nA,1.875,2.125\nB,1.875,2.125\nA,1.875,2.125\n"
+RUNNERS = "race,horse,odds,won\n1,A,1.875,1\n1,B,2.125,0\n"
+STRAY = "winner,A,B,Going\nA,1.875,2.125,7\nB,1.875,2.125,7\n"
+BETS = "bankroll,fraction\n1000,0.1\n1100,0.1\n990,0.2\n1200,\n"
 
 
 def zipped(**members):
@@ -106,6 +110,14 @@ EDITS = [
         "Head it side",
         "Symbol,Shares,side\nX,8,Short\ncash,1100,\n",
     ),
+    (races, RACES.replace("winner", "first"), "headed 'winner'", RACES),
+    (races, RACES.replace("B,1.875", "B,"), "needs odds in every race", RACES),
+    (races, "winner,A,B\nA,7/8,2\n", "Write 3 to 1 as 3/1", "winner,A,B\nA,7/8,9/8\n"),
+    (races, STRAY, "as in 'A odds'", STRAY.replace("A,B,", "A odds,B odds,")),
+    (races, RUNNERS.replace("race", "meet"), "headed 'race'", RUNNERS),
+    (races, RUNNERS + "2,A,2,1\n2,B,2,1\n", "Leave dead heats out", RUNNERS),
+    (bankroll, BETS.replace("bankroll", "money"), "headed 'bankroll'", BETS),
+    (bankroll, BETS.replace("fraction", "stake"), "goes under 'fraction'", BETS),
 ]
 # The reader, the file, and the advised option in Python and on the command line.
 OPTIONS = [
@@ -118,6 +130,7 @@ OPTIONS = [
     (cash_rate, EITHER_MARK.replace("Close", "Rate (%)"), {"decimal": "."}, ["--decimal", "."]),
     (benchmark, EITHER_ORDER, {"dayfirst": True}, ["--dayfirst"]),
     (benchmark, EITHER_MARK, {"decimal": "."}, ["--decimal", "."]),
+    (races, STRAY, {"horses": ["A", "B"]}, ["--columns", "A,B"]),
     (races, "winner;A;B\nA;1.875;2.125\n", {"decimal": "."}, ["--decimal", "."]),
     (
         bankroll,
