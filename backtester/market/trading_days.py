@@ -103,20 +103,23 @@ def days_to_come(tape: Tape, until: int, enough: int, calendar: str | None) -> i
     coming = np.arange(today + 1, until + 1)
     if len(coming) > 2 * enough + 21:
         return len(coming) // 2
-    seen = past_days(local)
+    seen = past_days(tape)
     coming = coming[trading_weekdays(seen, tape.symbols)[(coming + THURSDAY) % 7]]
     names = {calendar} if calendar else calendars_of(tape.symbols)
     most_holidays = (1 if names == {NEW_YORK} else 7) + len(coming) // 6
     if not len(coming) or len(coming) - most_holidays > enough or not names:
         return len(coming)
     closed = holidays(frozenset(names))
-    if not calendar and np.isin(seen, closed).any():  # these bars are not that exchange's
+    if not calendar and not closed.isdisjoint(seen.tolist()):  # these bars are not that exchange's
         return len(coming)
-    return int(np.isin(coming, closed, invert=True).sum())
+    return len(set(coming.tolist()) - closed)
 
 
-def past_days(local: Ints) -> Ints:
+def past_days(tape: Tape) -> Ints:
     """The days of the last year that have a bar."""
+    local = tape.local
+    if not tape.is_intraday:
+        return local[local.searchsorted(local[-1] - RECENT) :] // DAY
     days = np.arange((local[-1] - RECENT) // DAY, local[-1] // DAY + 2)
     had: Ints = days[:-1][np.diff(local.searchsorted(days * DAY)) > 0]
     return had
@@ -142,12 +145,12 @@ def calendars_of(symbols: tuple[str, ...]) -> set[str]:
 
 
 @cache
-def holidays(calendars: frozenset[str]) -> Ints:
+def holidays(calendars: frozenset[str]) -> set[int]:
     """The days on which all of these exchanges are closed, other than weekends."""
     from exchange_calendars import get_calendar
 
     each = [set(get_calendar(name, "2021-06-01", "2021-06-30").day.holidays) for name in calendars]
-    return np.array(sorted(set.intersection(*each)), "datetime64[D]").view("int64")
+    return set(np.array(list(set.intersection(*each)), "datetime64[D]").view("int64").tolist())
 
 
 def checked_calendar(name: object) -> None:

@@ -1,5 +1,6 @@
 """Checking a bar that a user pushes, before anything has changed."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -71,11 +72,11 @@ class Pending(NamedTuple):
 
 def on_priced_assets(quotes: Quotes, pending: Pending | None) -> tuple[Quotes, Pending | None]:
     """Blank the fields of an asset without a close. Its dividends and splits wait for the next."""
+    if pending is None and not math.isnan(sum(quotes.close[0].tolist())):
+        return quotes, None
     if pending is None and all(field is None for field in quotes[1:]):
         return quotes, None
     missing = np.isnan(quotes.close)
-    if pending is None and not missing.any():
-        return quotes, None
     splits = np.ones(missing.shape) if quotes.splits is None else quotes.splits
     paid = np.zeros(missing.shape) if quotes.dividends is None else quotes.dividends
     if pending is not None:
