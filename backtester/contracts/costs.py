@@ -140,9 +140,3 @@ class Costs:
         table[:3] *= BASIS_POINT
         multipliers = np.ones(len(symbols)) if multipliers is None else multipliers
         return CostTable._make([*table, multipliers, self.margin_spread])
-
-    def by_asset(self, name: str, symbols: Sequence[str]) -> Floats:
-        """One of the costs, for each of the symbols."""
-        refuse_unknown(self.per_asset, symbols, "per_asset")
-        usual = getattr(self, name)
-        return np.array([self.per_asset.get(s, {}).get(name, usual) for s in symbols], float)

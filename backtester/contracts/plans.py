@@ -12,6 +12,7 @@ from backtester.contracts.validation import BadAnswer, as_floats
 from backtester.market.calendar import bar_name
 
 LONGEST_EXPIRY = 10**9  # bars
+MEND_WEIGHT = "use 0 to hold none, or Orders(weights, keep=...) to leave it alone"
 
 
 def checked_plan(sizer: BlockSizer, decisions: Decisions) -> Plan:
@@ -61,11 +62,8 @@ def checked_orders(answer: Any, decisions: Decisions, shape: tuple[int, ...]) ->
         or not ((expires >= 1) & (expires <= LONGEST_EXPIRY) & (expires % 1 == 0)).all()
     ):
         raise BadAnswer(f"returned a bad expires; give a count of bars, 1 to {LONGEST_EXPIRY:,}")
-    flags = [None if given is None else given == 1 for given in (keep, cancel)]
-    return Orders(weights, status, flags[0], flags[1], limit, stop, expires)
-
-
-MEND_WEIGHT = "use 0 to hold none, or Orders(weights, keep=...) to leave it alone"
+    keeps, cancels = (None if given is None else given == 1 for given in (keep, cancel))
+    return Orders(weights, status, keeps, cancels, limit, stop, expires)
 
 
 def broadcast(name: str, given: Any, shape: tuple[int, ...]) -> Floats:

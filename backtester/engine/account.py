@@ -118,7 +118,9 @@ class Account:
         )
         if self.extras is None and len(block.prices):
             self.extras = ExtraState(self.config, tape.symbols)
-        extras = self.extras and self.extras.for_bars(tape, self.first, block.bars, block.prices)
+        extras = None
+        if self.extras:
+            extras = self.extras.for_bars(tape, self.first, block.bars, block.prices)
         run = Run(market, block.for_kernel(held), journal, block.bars.stop)
         kernel = run_book if len(self.book) > 1 else run_one_asset
         return partial(kernel, self.state, self.book, run, extras)

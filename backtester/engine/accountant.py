@@ -50,7 +50,7 @@ def run_bars(extras: Extras | None, account: Record, book: Records, run: Run) ->
 @kernel
 def run_book(accounts: Records, book: Records, run: Run, extras: Extras | None) -> bool:
     account = take_out(accounts)
-    paused = run_bars(extras, account[0], book, run)
+    paused: bool = run_bars(extras, account[0], book, run)
     put_back(accounts, account)
     return paused
 
@@ -59,7 +59,7 @@ def run_book(accounts: Records, book: Records, run: Run, extras: Extras | None) 
 def run_one_asset(accounts: Records, book: Records, run: Run, extras: Extras | None) -> bool:
     """The same loop. Told that there is one position, the compiler drops the loops over them."""
     account, position = take_out(accounts), take_out(book)
-    paused = run_bars(extras, account[0], position, run)
+    paused: bool = run_bars(extras, account[0], position, run)
     put_back(accounts, account)
     put_back(book, position)
     return paused

@@ -2,6 +2,7 @@
 
 from backtester.compiled import fingerprint
 from backtester.engine.extras import LAYOUT
+from backtester.engine.rule import Rule as Rule
 from backtester.rules.deposits import Deposits
 from backtester.rules.maintenance_margin import MaintenanceMargin
 from backtester.rules.management_fee import ManagementFee

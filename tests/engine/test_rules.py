@@ -7,13 +7,13 @@ from pytest import approx
 
 from backtester import BacktestError, Costs, DataError, Forecast, backtest
 from backtester.data import Prices
-from backtester.engine.rule import Rule
 from backtester.errors import BacktestWarning
 from backtester.rules import (
     Deposits,
     MaintenanceMargin,
     Multipliers,
     NoTradeBand,
+    Rule,
     StopLoss,
     TakeProfit,
     TrailingStop,
