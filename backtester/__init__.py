@@ -33,6 +33,7 @@ __all__ = [
     "Status",
     "Stream",
     "Views",
+    "Weights",
     "backtest",
     "compare",
     "evaluate_pair",
@@ -57,6 +58,7 @@ if TYPE_CHECKING:
         Sizer,
         Status,
         Views,
+        Weights,
     )
     from backtester.research import evaluate_pair, screen_pairs, sweep, timing_luck, walk_forward
     from backtester.run import Comparison, Result, Stream, backtest, compare, next_orders

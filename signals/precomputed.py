@@ -8,6 +8,7 @@ import pandas as pd
 
 from backtester.arrays import DAY, Floats
 from backtester.contracts import Bars, Views
+from backtester.contracts.weights import Weights, unmarked
 from backtester.data import read_dated
 from backtester.errors import DataError, ParameterError, options_go_to
 from backtester.market.calendar import bar_name
@@ -24,7 +25,7 @@ class Precomputed(AuditedSignal):
     with only a date stands from the next day. A symbol without a column has no view.
 
     Args:
-        table: Scores, time × symbol, or a file of them.
+        table: Scores, time × symbol, or a file of them, or `Weights` of either.
         allow_lookahead: Run it even if it predicts the returns too well to have been known. The
             default is False.
         reading: For a file, the options of `read_dated`.
@@ -42,10 +43,11 @@ class Precomputed(AuditedSignal):
 
     def __init__(
         self,
-        table: pd.DataFrame | pd.Series | str | PathLike[str],
+        table: pd.DataFrame | pd.Series | str | PathLike[str] | Weights,
         allow_lookahead: bool = False,
         **reading: Any,
     ) -> None:
+        table, self.are_weights = unmarked(table)
         if isinstance(table, str | PathLike):
             with options_go_to("Precomputed(path, option=...)", flags=False):
                 table = read_dated(table, **reading)
@@ -77,10 +79,10 @@ class Precomputed(AuditedSignal):
     def views(self, bars: Bars, first: int) -> Views:
         rows = self.rows.known(bars.instants[first:], bars.zone, bars.is_intraday)
         if self.in_order:
-            return Views(rows)
+            return Views(rows, are_weights=self.are_weights)
         score: Floats = np.full((len(rows), len(bars.symbols)), np.nan)
         score[:, self.places] = rows
-        return Views(score)
+        return Views(score, are_weights=self.are_weights)
 
     def scores_so_far(self, bars: Bars) -> Floats:
         return self.views(bars, 0).score  # often the table itself, with nothing to copy

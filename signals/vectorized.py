@@ -11,6 +11,7 @@ from backtester.arrays import Flags, Floats, Ints
 from backtester.contracts import Bars, Views
 from backtester.contracts.plugins import failure, name_of
 from backtester.contracts.validation import BadAnswer, differ
+from backtester.contracts.weights import unmarked
 from backtester.errors import BacktestError, LookAheadError, ParameterError, whole
 from backtester.market.calendar import bar_name
 from backtester.signals.adapters.warm_up import WarmUp, infer_lookback
@@ -27,7 +28,7 @@ class Vectorized(AuditedSignal):
     A comparison has no view until it has the bars that it needs.
 
     Args:
-        function: From a DataFrame of closes, time × symbol, to one of scores.
+        function: From a DataFrame of closes, time × symbol, to one of scores or its `Weights`.
         lookback: The bars that the function needs. A stream gives it that many on every bar, and
             so requires this. By default a backtest works it out.
 
@@ -58,6 +59,7 @@ class Vectorized(AuditedSignal):
         self.table: Floats | None = None
         self.warm_up = WarmUp(self.lookback or 1, len(bars.symbols))
         self.notes: list[str] = []
+        self.are_weights = False
 
     def preview(self, bars: Bars | None) -> None:
         super().preview(bars)
@@ -80,7 +82,7 @@ class Vectorized(AuditedSignal):
             score = np.array([self.latest_score(now) for now in bars.each_from(first)])
         bars.blank_unlisted(score)
         self.warm_up.blank(score, bars.listed[first:], first)
-        return Views(score)
+        return Views(score, are_weights=self.are_weights)
 
     def remarks(self, bars: Bars) -> list[str]:
         return super().remarks(bars) + self.notes
@@ -98,7 +100,8 @@ class Vectorized(AuditedSignal):
     def scores(self, bars: Bars, first: int, field: str = "last_close") -> Floats:
         close = bars.frame(field, last=len(bars) - first).copy()  # the function may write to it
         try:
-            return table_like(close.index, bars, self.function(close))
+            answer, self.are_weights = unmarked(self.function(close))
+            return table_like(close.index, bars, answer)
         except Exception as error:
             raise failure(f"the signal {self.name}", bars, error) from error
 

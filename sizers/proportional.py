@@ -7,7 +7,7 @@ class Proportional(BlockSizer):
     """Gives each view an equal share of the capital, times its score.
 
     A forecast's score is a full Kelly bet, which for a quiet asset runs to thousands, so it is
-    clipped to ±1.
+    clipped to ±1. `Weights` are held as they stand.
 
     Example:
         >>> from backtester import backtest
@@ -17,6 +17,8 @@ class Proportional(BlockSizer):
         >>> result.targets.iloc[-1].tolist()
         [0.5, -0.25]
     """
+
+    is_default = False  # whether it stands in for a sizer that was not named
 
     def plan(self, decisions: Decisions) -> Plan:
         return decisions.views.proportional(len(decisions.bars.symbols))

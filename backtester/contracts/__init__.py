@@ -7,6 +7,7 @@ from backtester.contracts.forecast import Forecast, Legs, Views
 from backtester.contracts.orders import Orders, Plan, Status
 from backtester.contracts.signal import BlockSignal, Signal
 from backtester.contracts.sizer import BlockSizer, Decisions, Portfolio, Sizer
+from backtester.contracts.weights import Weights
 from backtester.market.as_of import AsOf
 
 __all__ = [
@@ -26,4 +27,5 @@ __all__ = [
     "Sizer",
     "Status",
     "Views",
+    "Weights",
 ]

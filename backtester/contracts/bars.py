@@ -14,7 +14,7 @@ from backtester.market.as_of import AsOf
 from backtester.market.columns import caught_up
 from backtester.market.tape import Tape
 
-FIELDS = ("close", "open", "high", "low", "volume", "last_close", "returns", "listed")
+FIELDS = ("close", "open", "high", "low", "volume", "last_close", "returns", "listed", "eligible")
 
 
 class Bars:
@@ -150,6 +150,11 @@ class Bars:
     def listed(self) -> Flags:
         """True from an asset's first price until it is given up as delisted."""
         return self._tape.listed[: self._stop]
+
+    @property
+    def eligible(self) -> Flags:
+        """True where an asset may have a view: it is in the universe, and not only watched."""
+        return self._tape.eligible[: self._stop]
 
     @property
     def cash_rate(self) -> Floats:

@@ -1,12 +1,21 @@
 """`RunConfig`: the options of a run that the engine, signals and sizers read."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from backtester.arrays import Flags, Floats
 from backtester.contracts.costs import Costs, CostTable
 from backtester.schedules import Schedule
+
+
+class Membership(Protocol):
+    """Which of a tape's assets may have a view on each bar."""
+
+    def members(self, tape: Any, first: int) -> Flags: ...
+
+    def benchmark_marks(self, tape: Any, bars: slice) -> Floats: ...
 
 
 class RunConfig(NamedTuple):
@@ -16,6 +25,7 @@ class RunConfig(NamedTuple):
     bars_per_year: float | None = None  # None infers it
     rules: tuple[Any, ...] = ()
     allow_lookahead: bool = False
+    universe: Membership | None = None  # None admits every asset
 
     def cost_table(self, symbols: Sequence[str]) -> CostTable:
         """Each asset's costs, with the contract sizes that the rules state."""

@@ -42,6 +42,8 @@ class Views(NamedTuple):
         mean: Each view's expected return over the next bar, as a fraction. The default is none.
         variance: Of that return. It comes with `mean`.
         legs: The assets that each view trades. By default each view is one asset.
+        are_weights: Whether the scores are fractions of equity, as `Weights` marks them. The
+            default is False.
 
     Example:
         >>> import numpy as np
@@ -54,6 +56,7 @@ class Views(NamedTuple):
     mean: Floats | None = None
     variance: Floats | None = None
     legs: Legs | None = None
+    are_weights: bool = False
 
     def take(self, rows: Any) -> "Views":
         """The views on these `rows`: an index, a slice or an array of indices."""
@@ -62,6 +65,7 @@ class Views(NamedTuple):
             None if self.mean is None else self.mean[rows],
             None if self.variance is None else self.variance[rows],
             None if self.legs is None else self.legs.take(rows),
+            self.are_weights,
         )
 
     @property
@@ -78,12 +82,13 @@ class Views(NamedTuple):
         """The weights, time × asset, that give each view an equal share of capital times its score.
 
         A forecast's score is a full Kelly bet, which can run to thousands, so it is held to ±1.
+        Scores that are weights stand as they are.
 
         Args:
             assets: The number of assets in the run.
         """
         score = self.score if self.mean is None else np.clip(self.score, -1, 1)
-        if score.shape[1] > 1:
+        if score.shape[1] > 1 and not self.are_weights:
             missing = np.isnan(score)
             count = score.shape[1] - (missing.sum(axis=1, keepdims=True) if missing.any() else 0)
             score = score / np.maximum(count, 1)

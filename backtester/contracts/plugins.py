@@ -47,7 +47,7 @@ def user_method(plugin: Any, method: str, role: str) -> Callable[..., Any]:
     if not callable(call):
         mend = "The order is backtest(prices, signal, sizer)."
         if isinstance(plugin, pd.DataFrame | pd.Series | Mapping):
-            mend = "A table is the signal Precomputed(table); set weights, the sizer FixedWeights."
+            mend = "A table is the signal Precomputed(table); a dict of weights is a signal too."
         raise ParameterError(
             f"The {role} must be a function, or an object with a method {method}, "
             f"not {name_of(plugin)}. {mend}"

@@ -1,12 +1,15 @@
 """What is expected: the contract of a signal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
+
+import pandas as pd
 
 from backtester.contracts.bars import Bars
 from backtester.contracts.component import Component
 from backtester.contracts.config import RunConfig
 from backtester.contracts.forecast import Forecast, Views
+from backtester.contracts.weights import Weights
 
 
 class Signal(Component):
@@ -26,11 +29,11 @@ class Signal(Component):
     """
 
     def on_bar(self, bars: Bars) -> Any:
-        """From the `bars` so far, a score per asset, or a `Forecast`. NaN is no view."""
+        """From the `bars` so far, a score per asset, `Weights` or a `Forecast`. NaN is no view."""
         raise NotImplementedError("a signal must define on_bar(self, bars)")
 
 
-AnySignal = Signal | Callable[[Bars], Any]
+AnySignal = Signal | Callable[[Bars], Any] | Weights | Mapping[str, float] | pd.Series
 
 
 class BlockSignal(Signal):
@@ -58,7 +61,7 @@ class BlockSignal(Signal):
         """Check against all of a backtest's `bars`, before it starts. A stream gives None."""
 
     def on_block(self, bars: Bars, first: int) -> Views:
-        """The views at each of `bars` from number `first` on, each from that bar and earlier ones alone."""
+        """The views at `bars` from number `first` on, each from that bar and earlier ones alone."""
         raise NotImplementedError("a block signal must define on_block(self, bars, first)")
 
     def remarks(self, bars: Bars) -> list[str]:
@@ -73,7 +76,7 @@ class BlockSignal(Signal):
         if self.seen < len(bars):
             self.latest = self.on_block(bars.until(len(bars)), self.seen).take(-1)
             self.seen = len(bars)
-        score, mean, variance, legs = self.latest
+        score, mean, variance, legs = self.latest[:4]
         if mean is None and legs is None:
-            return score
+            return Weights(score) if self.latest.are_weights else score
         return Forecast(mean, variance, score=score, legs=legs and legs.baskets(bars.symbols))

@@ -9,6 +9,7 @@ import pandas as pd
 from backtester.arrays import Floats
 from backtester.contracts.bars import Bars
 from backtester.contracts.forecast import Forecast, Legs, Views
+from backtester.contracts.weights import unmarked
 
 
 class BadAnswer(Exception):
@@ -31,8 +32,8 @@ def per_asset(answer: Any, bars: Bars) -> Floats:
 def as_floats(answer: Any, shape: tuple[int, ...], wanted: str) -> Floats:
     """A copy, since the user's code may fill the same array again."""
     try:
-        values = np.array(answer, ndmin=1)
-        values = values.astype(float, copy=False) if values.dtype.kind in "biufO" else None
+        given = np.array(answer, ndmin=1)
+        values = given.astype(float, copy=False) if given.dtype.kind in "biufO" else None
     except (TypeError, ValueError):
         values = None
     if answer is None or values is None:
@@ -64,7 +65,8 @@ def read_forecast(forecast: Forecast, bars: Bars) -> Views:
 
 def read_block(answer: Any, bars: int, assets: int) -> Views:
     """A block signal's answer as checked arrays, with NaN in all of them where any has it."""
-    views = answer if isinstance(answer, Views) else Views(answer)
+    answer, are_weights = unmarked(answer)
+    views = answer if isinstance(answer, Views) else Views(answer, are_weights=are_weights)
     shape, legs = (bars, assets), views.legs
     if legs is not None:
         shape = (bars, legs.asset.shape[1])
@@ -80,7 +82,7 @@ def read_block(answer: Any, bars: int, assets: int) -> Views:
 def checked_views(given: Views, read: Callable[[Any], Floats]) -> Views:
     """`read` turns each of the user's tables into a new array of the right shape."""
     if given.mean is None and given.variance is None:
-        return Views(read(given.score), legs=given.legs)
+        return Views(read(given.score), legs=given.legs, are_weights=given.are_weights)
     if given.mean is None or given.variance is None:
         raise BadAnswer("returned half a forecast; give both the mean and the variance")
     mean, variance = read(given.mean), read(given.variance)
@@ -130,6 +132,18 @@ def on_listed(views: Views, bars: Bars) -> Views:
     if views.legs is None:
         bars.blank_unlisted(views.score, views.mean, views.variance)
     return views
+
+
+def on_eligible(views: Views, bars: Bars) -> Views:
+    """Without the views on any asset that is only watched, or outside the universe."""
+    if bars.config.universe is None:
+        return views
+    kept = bars.eligible[len(bars) - len(views.score) :]
+    if views.legs is not None:
+        kept = kept[np.arange(len(kept))[:, None, None], views.legs.asset].all(axis=2)
+    score, mean, variance = (None if x is None else np.where(kept, x, np.nan) for x in views[:3])
+    assert score is not None
+    return views._replace(score=score, mean=mean, variance=variance)
 
 
 def differ(one: Floats, other: Floats) -> Any:

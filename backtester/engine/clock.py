@@ -4,6 +4,7 @@ import numpy as np
 
 from backtester.arrays import Ints, Records
 from backtester.contracts import Bars, BlockSignal, BlockSizer, Decisions, Views
+from backtester.contracts.validation import on_eligible
 from backtester.engine.account import NO_LEDGER, Account
 from backtester.engine.blocks import NO_GROUPS
 from backtester.engine.groups import linked_assets
@@ -44,7 +45,7 @@ class Clock:
             self.tick(Bars(self.tape, self.bar), first, start, ledger)
 
     def tick(self, bars: Bars, first: int, start: int, ledger: Records) -> None:
-        views = self.signal.on_block(bars, first)
+        views = on_eligible(self.signal.on_block(bars, first), bars)
         if self.first_view is None:
             has_view = ~np.isnan(views.score.ravel())
             if not has_view.any():

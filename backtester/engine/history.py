@@ -21,6 +21,7 @@ class History:
     """
 
     events = NAMES
+    sleeves: pd.DataFrame | None = None  # each sleeve's profit by bar, in a run of `Sleeves`
 
     def __init__(
         self,
@@ -281,6 +282,8 @@ class History:
     @cached_property
     def benchmark_marks(self) -> Floats:
         """The total-return prices of its assets on the signal's bars. NaN where unknown."""
+        if self.config.universe is not None:
+            return self.config.universe.benchmark_marks(self.tape, self.signal_bars)
         return self.tape.last_close[self.signal_bars]
 
     @cached_property

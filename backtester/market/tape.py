@@ -148,6 +148,13 @@ class Tape:
         return listed
 
     @derived
+    def eligible(self, first: int) -> Flags:
+        """True where an asset may have a view."""
+        if self.config.universe is None:
+            return np.ones((self.length - first, len(self.symbols)), bool)
+        return self.config.universe.members(self, first)
+
+    @derived
     def shares(self, first: int) -> Floats:
         """What one share at the first bar has become, through splits and reinvested dividends."""
         dividends, splits = (

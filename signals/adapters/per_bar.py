@@ -1,9 +1,12 @@
 """A user's class or function, called on every bar."""
 
+from collections.abc import Mapping
 from copy import copy
+from os import PathLike
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from backtester.arrays import Floats
 from backtester.contracts import Bars, BlockSignal, Forecast, Views
@@ -15,9 +18,12 @@ from backtester.contracts.validation import (
     read_forecast,
     stack_forecasts,
 )
+from backtester.contracts.weights import Weights, fixed_weights
 from backtester.errors import whole
+from backtester.signals.adapters.weights import FixedPortfolio, refuse_percentages
 from backtester.signals.checks.audit import AuditedSignal
 from backtester.signals.checks.causality import UserBlockSignal
+from backtester.signals.precomputed import Precomputed
 
 SCALARS = {float, int, bool, np.float64, np.bool_}
 KINDS = {
@@ -30,10 +36,42 @@ KINDS = {
 
 def as_block_signal(signal: object) -> BlockSignal:
     """A copy of any signal, in the form that the clock calls."""
+    if (weights := fixed_weights(signal)) is not None:
+        return FixedPortfolio(weights)
+    if isinstance(signal, Weights):
+        is_table = isinstance(signal.weights, pd.DataFrame | pd.Series | str | PathLike)
+        return Precomputed(signal) if is_table else WeightsSignal(signal.weights)
     if isinstance(signal, BlockSignal) and type(signal).on_bar is BlockSignal.on_bar:
         is_ours = type(signal).on_block.__module__.startswith("backtester.")
         return copy(signal) if is_ours else UserBlockSignal(signal)
     return PerBarSignal(signal)
+
+
+class WeightsSignal(BlockSignal):
+    """Another signal, with its scores marked as weights."""
+
+    def __init__(self, signal: object) -> None:
+        self.signal = as_block_signal(signal)
+        self.warmup = self.signal.warmup
+
+    def __repr__(self) -> str:
+        return f"Weights({self.signal!r})"
+
+    def start(self, bars: Bars) -> None:
+        self.running = copy(self.signal)
+        self.running.start(bars)
+
+    def preview(self, bars: Bars | None) -> None:
+        self.running.preview(bars)
+
+    def remarks(self, bars: Bars) -> list[str]:
+        return self.running.remarks(bars)
+
+    def on_block(self, bars: Bars, first: int) -> Views:
+        views = self.running.on_block(bars, first)
+        views = views._replace(mean=None, variance=None, are_weights=True)
+        refuse_percentages(views, bars, repr(self))
+        return views
 
 
 class PerBarSignal(AuditedSignal):
@@ -68,7 +106,7 @@ class PerBarSignal(AuditedSignal):
                     score[row] = answer  # the usual case; infinity is looked for once, below
                 elif (views := self.read(answer, now)) is None:
                     pass
-                elif gives_scores := self.kind == "scores":
+                elif (gives_scores := self.kind == "scores") or self.kind == "weights":
                     score[row] = views.score
                 else:
                     forecasts[row] = self.latest = views
@@ -76,14 +114,19 @@ class PerBarSignal(AuditedSignal):
                 self.refuse_infinity(score, bars, first)
                 raise failure(f"the signal {self.name}", now, error) from error
         self.refuse_infinity(score, bars, first)
-        if self.kind in (None, "scores"):
-            return on_listed(Views(score), bars)
+        if self.kind in (None, "scores", "weights"):
+            return on_listed(Views(score, are_weights=self.kind == "weights"), bars)
         return on_listed(stack_forecasts(forecasts, len(score), like=self.latest), bars)
 
     def read(self, answer: Any, bars: Bars) -> Views | None:
         """The views in an answer, if any. They must be of the same kind on every bar."""
         if isinstance(answer, Forecast):
             views = read_forecast(answer, bars)
+        elif isinstance(answer, Weights):
+            weights = per_asset(answer.weights, bars)
+            if isinstance(answer.weights, Mapping | pd.Series) and not len(answer.weights):
+                weights[:] = 0.0  # all in cash, which is a view
+            views = Views(weights, are_weights=True)
         elif isinstance(answer, float) and np.isnan(answer):
             return None
         else:
@@ -91,6 +134,7 @@ class PerBarSignal(AuditedSignal):
         if np.isnan(views.score).all():
             return None
         kind = KINDS[views.mean is not None, views.legs is not None]
+        kind = "weights" if views.are_weights else kind
         self.kind = self.kind or kind
         if kind != self.kind:
             raise BadAnswer(f"returned {kind} after {self.kind}; keep to one, with NaN for no view")

@@ -9,6 +9,7 @@ from backtester.contracts import Bars, BlockSignal, Views
 from backtester.data.prices import Quotes
 from backtester.errors import BacktestError, LookAheadError
 from backtester.market.tape import Tape
+from backtester.signals.adapters.weights import refuse_percentages
 from backtester.signals.checks.lookahead import MIN_ROWS, Foresight, LookAheadTest
 
 MEND = (
@@ -37,6 +38,7 @@ class AuditedSignal(BlockSignal):
 
     def on_block(self, bars: Bars, first: int) -> Views:
         views = self.views(bars, first)
+        refuse_percentages(views, bars, self.name)
         if not self.is_trusted:
             self.blocks.append(by_asset(views, bars))
             if len(bars) >= (self.last_bar or 2 * self.tested):

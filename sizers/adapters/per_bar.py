@@ -79,14 +79,15 @@ class PerBarSizer(BlockSizer):
             try:
                 forecast = self.forecast(decisions, decision)
                 answer = self.call(forecast, Portfolio(weights, equity, bars))
-                return target_weights(answer, decisions, decision)
+                targets = target_weights(answer, decisions, decision)
+                return targets if bars.config.universe is None else targets * bars.eligible[-1]
             except Exception as error:
                 raise failure(f"the sizer {self.name}", bars, error) from error
 
         return decide
 
     def forecast(self, decisions: Decisions, decision: int) -> Forecast:
-        score, mean, variance, legs = decisions.views
+        score, mean, variance, legs = decisions.views[:4]
         baskets = legs and legs.take(decision).baskets(decisions.bars.symbols)
         if mean is None or variance is None:
             return LazyForecast(score[decision].copy(), baskets, self.moments, decision)

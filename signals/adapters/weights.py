@@ -1,0 +1,38 @@
+"""A fixed portfolio as a signal, and the check on any other signal's weights."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from backtester.contracts import Bars, BlockSignal, Views
+from backtester.contracts.weights import FRACTIONS, in_words, too_large
+from backtester.errors import BacktestError, refuse_unknown
+from backtester.market.calendar import bar_name
+
+
+class FixedPortfolio(BlockSignal):
+    def __init__(self, weights: Mapping[str, float]) -> None:
+        self.weights = weights
+
+    def __repr__(self) -> str:
+        return in_words(self.weights)
+
+    def start(self, bars: Bars) -> None:
+        refuse_unknown(self.weights, bars.symbols, "the weights")
+        self.row = np.array([self.weights.get(symbol, np.nan) for symbol in bars.symbols])
+
+    def on_block(self, bars: Bars, first: int) -> Views:
+        score = np.tile(self.row, (len(bars) - first, 1))
+        bars.blank_unlisted(score)
+        return Views(score, are_weights=True)
+
+
+def refuse_percentages(views: Views, bars: Bars, name: str) -> None:
+    """`views` end at the last of `bars`."""
+    if views.are_weights and (large := too_large(views.score)).any():
+        row = int(large.argmax())
+        raise BacktestError(
+            f"On {bar_name(bars.time[len(bars) - len(large) + row])}, {name} gave weights of "
+            f"{np.nansum(np.abs(views.score[row])):g} times equity. {FRACTIONS}. If that leverage "
+            "is meant, give plain scores to the sizer AsWeights()."
+        )
