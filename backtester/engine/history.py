@@ -217,11 +217,16 @@ class History:
 
     @cached_property
     def signal_unpriced(self) -> Flags | None:
-        """Where a listed asset has no price to trade at. None if that never happens."""
+        """Where a listed or halted asset has no price to trade at. None if that never happens.
+
+        A halt is known by its end. That is hindsight, but it only attributes what has happened.
+        """
         if not self.tape.has_gaps:
             return None
         bars, tape = self.signal_bars, self.tape
-        unpriced = np.isnan(tape.quoted_close[bars]) & ~np.isnan(tape.last_close[bars])
+        missing = np.isnan(tape.quoted_close[bars])
+        has_ended = np.logical_and.accumulate(missing[::-1])[::-1] & ~tape.listed[bars]
+        unpriced = missing & ~has_ended & ~np.isnan(tape.filled_close[bars])
         return unpriced if unpriced.any() else None
 
     def since_last_close(self, prices: Floats) -> Floats:

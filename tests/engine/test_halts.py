@@ -32,7 +32,9 @@ def test_half_the_account_reopens_90_percent_lower(bars, fill, rebalance):
     assert result.weights["B"].iloc[50 + bars :].min() > 0.09
     assert result.weights.sum(axis=1).max() < 1 + 1e-9
     assert result.history.asset_returns[50 + bars, 1] == approx(-0.9)
-    assert result.decompose().terms.sum() == approx(np.log(0.55))
+    terms = result.decompose().terms
+    assert terms.sum() == approx(np.log(0.55))
+    assert terms["execution"] == approx(0, abs=0.01)
     assert any("traded again" in note for note in result.notes) == (bars > 10)
 
 
