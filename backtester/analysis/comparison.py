@@ -91,7 +91,7 @@ def growth_returns(run: Analysis) -> BarReturns:
 
 
 def difference(ours: BarReturns, theirs: BarReturns) -> Difference:
-    """On shared dates, luck that both runs met cancels out."""
+    """A paired comparison if the runs share enough dates, and otherwise an independent one."""
     zoned = bool(ours.time.tz and theirs.time.tz)
     clocks = [
         (r.time.tz_convert(None) if zoned else r.time.tz_localize(None)) for r in (ours, theirs)
@@ -107,7 +107,7 @@ def difference(ours: BarReturns, theirs: BarReturns) -> Difference:
 
 
 def annual_parts(returns: BarReturns, rows: Ints) -> Floats | None:
-    """The annual mean, split among the stretches between `rows` with the luck of each."""
+    """One part for each stretch between `rows`. They sum to the annual mean return."""
     earned = returns.earned[rows[0] : rows[-1]] if len(rows) else np.empty(0)
     counted = ~np.isnan(earned)
     if counted.sum() < FEWEST_BETS:
@@ -118,7 +118,7 @@ def annual_parts(returns: BarReturns, rows: Ints) -> Floats | None:
 
 
 def posterior(parts: Floats) -> Mixture:
-    """Of their sum."""
+    """The posterior of the sum of `parts`."""
     if parts.std() < 100 * ROUNDING:
         return Mixture(np.ones(1), np.array([round(parts.sum(), 9)]), np.zeros(1))
     return mean_posterior(parts).times(len(parts))

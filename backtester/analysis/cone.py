@@ -56,7 +56,8 @@ def path_margin(variance: Floats) -> Floats:
     The sum stays within it on every bar at once with a chance of 95%, however long the run.
     """
     prior = TIGHTEST * variance[:FEWEST_BETS].max(initial=0.0)
-    return np.sqrt((variance + prior) * np.log((variance + prior) / (prior * FALSE_ALARMS**2)))
+    total: Floats = variance + prior
+    return np.sqrt(total * np.log(total / (prior * FALSE_ALARMS**2)))  # type: ignore[no-any-return]
 
 
 def forecasts(returns: Floats, per_year: float) -> tuple[Floats, Floats]:

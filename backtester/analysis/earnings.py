@@ -11,7 +11,7 @@ from backtester.engine.ledger_events import COSTS, FINANCING
 
 
 class Earnings(NamedTuple):
-    """By bar, as fractions of the stake grown at the cash rate."""
+    """By bar, as fractions of the opening equity grown at the cash rate."""
 
     gross: Floats  # what the book really earned over cash, before charges
     costs: Floats
@@ -35,7 +35,7 @@ def earnings_of(history: History) -> Earnings:
 def earnings_by_asset(history: History, earnings: Earnings) -> tuple[Floats, Floats, Floats]:
     """Log growth before charges, to second order; costs; and financing.
 
-    What is no one asset's, such as the margin spread, is shared by their mean gross weights.
+    Account-wide charges, such as the margin spread, are shared by mean gross weight.
     """
     gross, costs, financing, cash = earnings
     bars, ledger = len(cash), history.ledger
@@ -50,7 +50,7 @@ def earnings_by_asset(history: History, earnings: Earnings) -> tuple[Floats, Flo
     is_cost, is_financing = (
         np.isin(history.events, names)[ledger["event"]] for names in (COSTS, FINANCING)
     )
-    # A position's worth at a close is that bar's gain and, with interest, the next bar's outlay.
+    # A position's closing value counts for this bar and, with interest, against the next.
     outlay = np.append(((1 + cash) * to_growth)[1:], 0.0)[:bars]
     marked = (history.equity[:bars] * (to_growth - outlay)) @ weights
     held = np.concatenate([np.abs(weights[:, part]).sum(axis=0) for part in column_blocks(weights)])

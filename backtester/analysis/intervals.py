@@ -9,7 +9,7 @@ import numpy as np
 from backtester.arrays import Floats, for_kernel
 from backtester.compiled import kernel
 
-ROUNDING = 1e-12  # a sum this small is arithmetic, not money
+ROUNDING = 1e-12  # a sum this small is rounding error
 
 
 class Estimate(NamedTuple):
@@ -30,7 +30,7 @@ def total_of(series: Floats) -> Estimate:
 
 
 def margin(series: Floats) -> float:
-    """Of the sum: Newey and West's, but never narrower than for independent bars."""
+    """Half the 95% interval of the sum: Newey and West's, or that of independent bars if wider."""
     bars = len(series)
     if bars < 2:
         return math.nan

@@ -14,7 +14,7 @@ from backtester.compiled import kernel, summing_kernel
 from backtester.engine.history import History
 from backtester.market.calendar import YEAR
 
-ROUNDING = 1e-14  # a return this small is arithmetic, not money
+ROUNDING = 1e-14  # a return this small is rounding error
 TAIL = 0.05
 
 
@@ -29,10 +29,10 @@ class Performance(NamedTuple):
 
 
 class Timeline(NamedTuple):
-    """The bars that returns run between. One without any price is missing, not a quiet one."""
+    """The bars between which returns are measured. A bar without any price is skipped."""
 
     rows: Ints | slice
-    cash: Floats  # what it earned up to each, from the one before
+    cash: Floats  # the return on cash from each of those bars to the next
     years: float
     per_year: float
 
@@ -162,7 +162,7 @@ def years_of(time: pd.DatetimeIndex) -> float:
 
 
 def ratio(gain: float, risk: float) -> float:
-    """Zero where there is no gain to speak of, and NaN where there is one but no risk to weigh."""
+    """gain / risk: zero if the gain is zero, and NaN if only the risk is."""
     if abs(gain) < ROUNDING:
         return 0.0
     return float(gain / risk) if risk > ROUNDING else math.nan

@@ -26,7 +26,7 @@ HOLDING = np.dtype(
         ("trip", "i8"),
         ("traded", "i8"),  # the bar of the last trade
         ("ended", "i8"),  # the trip that it closed
-        ("closing", "f8"),  # the share of it that did so, and so of its fees
+        ("closing", "f8"),  # the share of that trade, and of its fees, that closed the trip
     ]
 )
 
@@ -54,7 +54,7 @@ def round_trips(history: History) -> pd.DataFrame:
 
 @kernel
 def match_trades(ledger: Records, book: Records, trips: Records, final_values: Floats) -> int:
-    """Fill `trips` from its second row, and return where they end. The first is for no trip."""
+    """Fill `trips` from its second row, and return where they end. Row 0 takes stray cash."""
     count = 1
     for line in range(len(ledger)):
         entry = ledger[line]

@@ -109,7 +109,7 @@ def metrics_table(run: Analysis) -> Table:
 
 
 def shown_metrics(runs: Iterable[Analysis]) -> list[str]:
-    """A few days' return, stretched to a year, is no figure to show anyone."""
+    """Annualised returns are left out if any run is shorter than a year."""
     short = any(years_of(run.history.time) < 1 for run in runs)
     return [name for name in METRICS if not (short and name in ANNUAL_RETURNS)]
 
