@@ -89,7 +89,7 @@ def load_rate(
 def as_yields(rates: "pd.Series[float]") -> "pd.Series[float]":
     """What cash earns at the rates that `load_rate` returned."""
     if days := rates.attrs["discount_days"]:
-        return pd.Series(bond_equivalent_yield(rates.to_numpy(), days), rates.index)
+        return pd.Series(bond_equivalent_yield(rates.to_numpy(np.float64), days), rates.index)
     return rates
 
 
@@ -132,8 +132,10 @@ def _is_quote(table: RawTable, column: int) -> bool:
 
 def _in_percent(table: RawTable, column: int, name: str) -> bool:
     header = table.header(column)
-    if table.in_memory or "fraction" in header.lower():
+    if "fraction" in header.lower():
         return False
+    if table.in_memory:
+        return "%" in header or "percent" in header.lower()
     marks = header.lower() + "".join(as_text(table.columns[column][:50]).to_pylist())
     if "%" in marks or "percent" in marks or _is_quote(table, column) or _is_fred(table):
         return True

@@ -150,7 +150,7 @@ class TestSignals:
 
     def test_one_that_never_has_a_view_says_so(self):
         with pytest.warns(BacktestWarning, match="never had a view"):
-            assert set(backtest(CLOSE, lambda bars: [np.nan] * 2).equity) == {100_000}
+            assert set(backtest(CLOSE, lambda bars: [np.nan] * 2, cash_rate=0).equity) == {100_000}
 
     def test_too_short_a_history_is_refused(self):
         with pytest.raises(

@@ -143,6 +143,10 @@ def test_nor_are_they_in_a_series(percent):
     assert 365 * cash_returns(rates / 100)[0] == pytest.approx(percent[0] / 100)
 
 
+def test_a_frames_header_can_say_percent():
+    assert load_rate(pd.DataFrame({"Rate (%)": 0.05}, TIME)).iloc[0] == 0.0005
+
+
 def test_a_high_rate_is_paid_when_it_is_said_to_be_meant(save):
     path = save("Date,fraction\n2024-01-01,0.45\n")
     for given in (path, load_rate(path), pd.Series(0.45, TIME)):

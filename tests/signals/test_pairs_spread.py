@@ -135,7 +135,9 @@ def test_another_assets_calendar_and_the_order_of_columns_change_nothing():
     days = pd.date_range(prices.index[0], prices.index[-1])
     coin = pd.Series(100 * np.exp(walk(np.random.default_rng(0), len(days))), days, name="COIN")
     crowded = pd.concat([coin, prices[["X", "Y"]]], axis=1)
-    alone, among = (backtest(p, PairsSpread("Y", "X")).equity for p in (prices, crowded))
+    alone, among = (
+        backtest(p, PairsSpread("Y", "X"), cash_rate=0).equity for p in (prices, crowded)
+    )
     assert among[alone.index].values == pytest.approx(alone.values, rel=1e-6)
 
 
@@ -151,7 +153,7 @@ def test_a_flat_leg_has_no_view_until_it_moves_again():
 def test_nothing_is_traded_without_a_spread(x):
     prices = pair(7, bars=300)
     with pytest.warns(BacktestWarning, match="never had a view"):
-        result = backtest(prices.assign(X=x(prices.Y)), PairsSpread("Y", "X"), Kelly())
+        result = backtest(prices.assign(X=x(prices.Y)), PairsSpread("Y", "X"), Kelly(), cash_rate=0)
     assert (result.equity == 100_000).all()
 
 
