@@ -89,7 +89,7 @@ def load_rate(
 def as_yields(rates: "pd.Series[float]") -> "pd.Series[float]":
     """What cash earns at the rates that `load_rate` returned."""
     if days := rates.attrs["discount_days"]:
-        return pd.Series(bond_equivalent_yield(rates.to_numpy(np.float64), days), rates.index)
+        return pd.Series(bond_equivalent_yield(np.asarray(rates, np.float64), days), rates.index)
     return rates
 
 
