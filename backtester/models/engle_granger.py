@@ -100,13 +100,11 @@ def centre(values: Floats) -> float:
     """Subtract the mean and return it. A constant becomes exactly zero."""
     origin, total = values[0], 0.0
     for bar in range(len(values)):
-        values[bar] -= origin
-    for bar in range(len(values)):
-        total += values[bar]
-    mean = total / len(values)
+        total += values[bar] - origin
+    mean = origin + total / len(values)
     for bar in range(len(values)):
         values[bar] -= mean
-    return float(origin + mean)
+    return float(mean)
 
 
 @step

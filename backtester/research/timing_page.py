@@ -28,7 +28,7 @@ def sentences(run: Result, schedule: Periodic, table: pd.DataFrame) -> list[str]
         return [
             f"The {name} is {percent(returns.max())} on whichever day of the {period} it decides."
         ]
-    own, low, high = returns[schedule.day], int(returns.idxmin()), int(returns.idxmax())
+    own, low, high = returns[schedule.day], *returns.index[[returns.argmin(), returns.argmax()]]
     median = percent(returns.median())
     ruined = f" {table['ruined'].sum()} of the days ended in ruin." * bool(table["ruined"].any())
     return [

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from backtester import Costs, sweep
+from backtester import Costs, sweep, walk_forward
 from backtester.contracts import BlockSizer
 from backtester.data import sample
 from backtester.research.sweeps.deflated_sharpe import deflated_sharpe, expected_best
@@ -149,10 +150,10 @@ def test_a_winner_that_only_rode_the_market_is_told_so():
     assert "The market may be all there is to it" in repr(swept)
 
 
-def rotations(returns):
+def rotations(returns, search=free_sweep):
     close = pd.DataFrame(np.cumprod(1 + returns, 0), pd.bdate_range("2005", periods=len(returns)))
     grid = {"lookback": [5, 21, 63, 126], "top": [1, 2, 3]}
-    return free_sweep(
+    return search(
         close.add_prefix("A"), lambda lookback, top: Rank(Momentum(lookback), top=top), grid
     )
 
@@ -163,5 +164,8 @@ def test_alpha_tells_skill_from_a_rising_market():
     best = pd.DataFrame([rotations((real - real.mean(0)) * flip + 1e-3).best for flip in signs])
     assert (best["deflated_sharpe"] >= 0.95).mean() > 0.4
     assert (best["deflated_alpha"] >= 0.95).mean() <= 0.05
+    walk = partial(walk_forward, executor=ThreadPoolExecutor(1), rebalance="weekly")
+    walks = [rotations((real - real.mean(0)) * flip + 1e-3, walk) for flip in signs[:20]]
+    assert sum(run.metrics["alpha"] > run.metrics["alpha_margin"] for run in walks) <= 1
     drifts = np.repeat(np.random.default_rng(1).normal(1e-3, 3e-3, (10, 5)), 150, axis=0)
     assert rotations(real * signs[0] + drifts).best["deflated_alpha"] > 0.95

@@ -10,6 +10,7 @@ from pytest import approx
 
 from backtester import BacktestError, Costs, DataError, Signal, backtest, rules, sweep
 from backtester.analysis.metrics import Performance
+from backtester.data import load
 from backtester.errors import BacktestWarning, ParameterError
 from backtester.schedules import Monthly
 from backtester.signals import RSI, Hold, Momentum, Vectorized
@@ -21,6 +22,7 @@ from tests.strategies import SIGNALS, SIZERS
 pytestmark = pytest.mark.filterwarnings("ignore::backtester.errors.BacktestWarning")
 
 PRICES = walks(300, 2, 1)
+LATE_RATE = pd.Series([0.02], PRICES.index[[100]])
 RAGGED = market(200, 5, 3, ragged=True, volatility=0.01)
 
 
@@ -190,6 +192,7 @@ def test_the_winner_s_cautions_are_shown():
 def test_a_ruined_setting_is_never_the_best():
     close = pd.DataFrame({"A": 100 * 1.02 ** np.arange(200.0)}, PRICES.index[:200])
     close.iloc[150:] *= 0.7
+    close = load(close, adjusted=True)
 
     def build(weight):
         return Hold(), FixedWeights({"A": weight})
@@ -338,9 +341,10 @@ def test_a_parameter_may_be_named_as_a_metric():
         ({"cost": Costs()}, ParameterError, "no option 'cost'"),
         ({"grid": {"period": [5], "fill": ["close"]}, "fill": "next"}, ParameterError, "twice"),
         ({"grid": {"period": [5], "rebalance": ["montly"]}}, BacktestError, "Every setting failed"),
+        ({"grid": {"period": 5, "cash_rate": [0, LATE_RATE]}}, DataError, "cash_rate begins"),
         ({"executor": 2}, ParameterError, "Executor"),
         ({"benchmark": "SPX"}, DataError, "not a symbol"),
-        ({"cash_rate": pd.Series([0.02], PRICES.index[[100]])}, DataError, "cash_rate begins"),
+        ({"cash_rate": LATE_RATE}, DataError, "cash_rate begins"),
     ],
 )
 def test_bad_arguments_are_named(arguments, error, message):

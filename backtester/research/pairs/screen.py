@@ -66,8 +66,8 @@ def screen_pairs(
         >>> from backtester import screen_pairs
         >>> from backtester.data import sample
         >>> ranking = screen_pairs(sample("KO", "PEP", "XOM"), formation="2018")
-        >>> len(ranking), sorted(ranking.loc[0, ["y", "x"]])
-        (3, ['KO', 'PEP'])
+        >>> len(ranking), bool((ranking["q_value"] <= 0.05).any())
+        (3, False)
     """
     prices = load(prices)
     screening.check_universe(prices.symbols)

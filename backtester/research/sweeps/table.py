@@ -82,8 +82,7 @@ class SweepTable:
         study, span = self._study, self._span
         notes = setup.notes * (span.stop == setup.stop) + study.notes(self._scores.errors)
         if len(self._scored):
-            instants = setup.tape.instants[span]
-            notes += setup.rates.check_cover(self.time, instants, setup.tape.is_intraday)
+            notes += self._rate_notes(setup)
         if self.interrupted:
             notes.append(f"Interrupted: {len(self.table):,} of {len(self.grid):,} rows are kept.")
         if not self._same_dates:
@@ -97,6 +96,16 @@ class SweepTable:
         elif setup.options.start is None and 0 < setup.first == span.start:
             notes.append(f"All rows begin on {bar_name(self.start)}, with half the assets listed.")
         return notes
+
+    def _rate_notes(self, setup: Setup) -> list[str]:
+        """Only the final dates show whether each cash rate covers them."""
+        study, tape, rates = self._study, setup.tape, [setup.rates]
+        if "cash_rate" in study.option_names:
+            axis, values = list(self.grid.values).index("cash_rate"), self.grid.values["cash_rate"]
+            used = np.unique(np.unravel_index(self._scored, self.grid.shape)[axis])
+            rates = [study.setup({"cash_rate": values[place]}).rates for place in used]
+        span = self.time, tape.instants[self._span], tape.is_intraday
+        return list(dict.fromkeys(note for rate in rates for note in rate.check_cover(*span)))
 
     @cached_property
     def _ranked(self) -> pd.Index:
@@ -183,4 +192,4 @@ def have_usual_start(rows: Records) -> Flags:
     """An interrupted sweep may have rows that began on other dates than most did."""
     delays = np.where(rows["start"] > rows["first"], rows["start"], 0)
     usual = np.bincount(delays, minlength=1).argmax()
-    return np.equal(rows["start"], np.maximum(rows["first"], usual))
+    return np.asarray(rows["start"] == np.maximum(rows["first"], usual), bool)
