@@ -81,7 +81,7 @@ def check_splits(bars: PriceHistory, stated: Ints, accepted: bool) -> None:
     if bars.origin.split_adjusted:
         return
     found = [s for s in suspected_splits(bars.fields, bars.instants) if s.bar not in stated]
-    doubtful = [s for s in found if not s.after_halt and s.neighbours >= 2]
+    doubtful = [s for s in found if not s.after_halt and s.neighbours >= (2 if s.flat else 3)]
     if bars.origin.in_memory:  # a program's short or flat table is a scenario
         doubtful = [s for s in doubtful if s.neighbours >= 10 and not s.flat]
     if doubtful and not accepted:
