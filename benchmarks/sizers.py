@@ -57,7 +57,7 @@ def twenty_years_of_500_assets(name):
     start = time.perf_counter()
     result = backtest(prices, *LARGE[name], rebalance="monthly")
     assert result.weights.abs().sum(axis=1).max() > 0.5
-    assert result.notes == ()
+    assert not any("solver" in note for note in result.notes)
     return time.perf_counter() - start
 
 

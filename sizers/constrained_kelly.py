@@ -73,7 +73,7 @@ class ConstrainedKelly(Kelly):
             shrinkage=shrinkage,
         )
         self.horizon = None if horizon is None else number("horizon", horizon, at_least=1)
-        self.set_limits(limits, turnover_penalty, max_leverage=max_leverage)
+        self._set_limits(limits, turnover_penalty, max_leverage=max_leverage)
 
     def start(self, bars: Bars) -> None:
         super().start(bars)
@@ -81,11 +81,11 @@ class ConstrainedKelly(Kelly):
         self.last_sharpe = np.zeros((1, len(bars.symbols)))
         self.squares = np.zeros((1, 2))  # of the forecasts, and of their changes
 
-    def charges(self, decisions: Decisions, moments: Moments) -> Charges:
-        trading = self.cost_model.trading(decisions) / self.horizons(decisions, moments)[:, None]
-        return super().charges(decisions, moments)._replace(trading=trading)
+    def _charges(self, decisions: Decisions, moments: Moments) -> Charges:
+        trading = self.cost_model.trading(decisions) / self._horizons(decisions, moments)[:, None]
+        return super()._charges(decisions, moments)._replace(trading=trading)
 
-    def horizons(self, decisions: Decisions, moments: Moments) -> Floats:
+    def _horizons(self, decisions: Decisions, moments: Moments) -> Floats:
         """The bars over which each decision's trades must pay for themselves.
 
         A forecast that decays by φ a decision pays 1/(1 − φ) times over.

@@ -77,9 +77,9 @@ class EmpiricalKelly(Kelly):
             self.aversion = math.log(chance) / math.log1p(-fall)
         if limits.get("max_turnover") is not None:
             raise ParameterError("EmpiricalKelly does not limit turnover; ConstrainedKelly does.")
-        self.set_limits(limits, max_leverage=max_leverage)
+        self._set_limits(limits, max_leverage=max_leverage)
 
-    def optimise(self, decisions: Decisions, risk: RiskEstimate, moments: Moments) -> Floats:
+    def _optimise(self, decisions: Decisions, risk: RiskEstimate, moments: Moments) -> Floats:
         probabilities = risk.probabilities
         shocks = (
             risk.deviations / np.sqrt(np.where(probabilities > 0, probabilities, np.inf))[:, None]
@@ -96,7 +96,7 @@ class EmpiricalKelly(Kelly):
         scenarios = Scenarios(
             excess / (1 + moments.rate)[:, None, None], probabilities, moments.known, added_variance
         )
-        charges = self.charges(decisions, moments)
+        charges = self._charges(decisions, moments)
         program = ScenarioProgram(
             scenarios,
             decisions.views.legs,
@@ -149,8 +149,8 @@ class EmpiricalKelly(Kelly):
         excess = (outcomes.T[None] - rate) / (1 + rate)
         known = np.ones(excess.shape[:2], bool)
         scenarios = Scenarios(excess, probabilities[None], known, np.zeros(known.shape))
-        constraints = self.constrain(symbols_of(labels, known.size))
+        constraints = self._constrain(symbols_of(labels, known.size))
         program = ScenarioProgram(
             scenarios, None, constraints, Charges.none(known.size), self.fraction
         )
-        return self.labelled(program.best_weights(self.aversion)[0], labels)
+        return self._labelled(program.best_weights(self.aversion)[0], labels)

@@ -36,6 +36,7 @@ class Kelly(OptimisingSizer):
             `window`, each variance is half the window's and half that of the last month or so.
         shrinkage: The share, from 0 to 1, by which correlations are pulled towards zero. The
             default, None, is Ledoit and Wolf's estimate.
+        **limits: None is taken: `ConstrainedKelly` has them.
 
     Example:
         >>> from backtester import backtest
@@ -72,7 +73,7 @@ class Kelly(OptimisingSizer):
         self.fraction = number("fraction", fraction, above=0, at_most=10, hint="Half Kelly is 0.5.")
         self.max_leverage, self.long_only = max_leverage, long_only
         self.market_sharpe = checked_market_sharpe(market_sharpe)
-        self.set_limits({}, max_leverage=max_leverage, long_only=long_only)
+        self._set_limits({}, max_leverage=max_leverage, long_only=long_only)
 
     def start(self, bars: Bars) -> None:
         super().start(bars)
@@ -82,12 +83,12 @@ class Kelly(OptimisingSizer):
         risk = moments.covariance / self.fraction
         return Objective(moments.known, risk, moments.excess, legs, moments.required_side)
 
-    def review(self, batch: Decisions, moments: Moments, weights: Floats) -> None:
+    def _review(self, batch: Decisions, moments: Moments, weights: Floats) -> None:
         self.idle.record(batch, moments, weights)
         self.notes.pop("idle", None)
         if note := self.idle.note(type(self).__name__, batch):
             self.notes["idle"] = note
 
-    def charges(self, decisions: Decisions, moments: Moments) -> Charges:
+    def _charges(self, decisions: Decisions, moments: Moments) -> Charges:
         borrow_fee, margin_spread = self.cost_model.financing(decisions)
         return Charges(borrow_fee, margin_spread, np.zeros(borrow_fee.shape))

@@ -82,7 +82,7 @@ class MinVariance(OptimisingSizer):
         self.max_leverage, self.market_sharpe = max_leverage, checked_market_sharpe(market_sharpe)
         cap = AUTO_LEVERAGE if self.needs_means else None
         cap = cap if max_leverage == "auto" else max_leverage
-        self.set_limits(limits, turnover_penalty, net_exposure=1.0, max_leverage=cap)
+        self._set_limits(limits, turnover_penalty, net_exposure=1.0, max_leverage=cap)
 
     def start(self, bars: Bars) -> None:
         # Hedges on an estimated covariance can run to several times the capital.
@@ -105,11 +105,11 @@ class MinVariance(OptimisingSizer):
         target = self.target_return / per_year
         if self.target_strength == 1:
             return plain._replace(target=(mean, target))
-        pull = self.target_penalty(plain, mean, budget * known)[:, None] * mean
+        pull = self._target_penalty(plain, mean, budget * known)[:, None] * mean
         risk = covariance + pull[:, :, None] * mean[:, None, :]
         return plain._replace(risk=risk, reward=pull * target[:, None])
 
-    def target_penalty(self, plain: Objective, mean: Floats, budget: Floats) -> Floats:
+    def _target_penalty(self, plain: Objective, mean: Floats, budget: Floats) -> Floats:
         """The weight κ on the squared miss that closes `target_strength` of the gap."""
         both = plain.known[:, :, None] & plain.known[:, None, :]
         covariance = np.where(both, plain.risk, np.eye(both.shape[1]))

@@ -29,12 +29,12 @@ class RiskParity(InverseVolatility):
         (True, 1.0)
     """
 
-    def shares_of_risk(self, side: Floats, risk: RiskEstimate) -> Floats:
+    def _shares_of_risk(self, side: Floats, risk: RiskEstimate) -> Floats:
         """Minimise ½yᵀRy − Σln y, where each yᵢ(Ry)ᵢ is one (Spinu, 2013).
 
         Newton's steps are damped by their largest relative change, so every share stays positive.
         """
-        correlation = self.correlation(risk) * side[:, :, None] * side[:, None, :]
+        correlation = self._correlation(risk) * side[:, :, None] * side[:, None, :]
         diagonal(correlation)[:] = 1.0
         shares = 1 / np.sqrt(np.maximum(correlation.sum(axis=2), 1))
         moving = np.arange(len(shares))

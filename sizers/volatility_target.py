@@ -66,18 +66,18 @@ class VolatilityTarget(BlockSizer):
     def plan(self, decisions: Decisions) -> Plan:
         plan = self.inner.plan(decisions)
         if not callable(plan):
-            return self.scaled(Orders.of(plan), decisions)
+            return self._scaled(Orders.of(plan), decisions)
 
         def decide(decision: int, held: Floats, equity: float) -> Orders:
             held = held / (self.applied or 1)
             orders = Orders.of(plan(decision, held, equity))
             if orders.cancel is not None:  # a position that it would leave alone is still rescaled
                 orders = orders._replace(cancel=orders.cancel & (orders.weights != held))
-            return self.scaled(orders, decisions.take(slice(decision, decision + 1)))
+            return self._scaled(orders, decisions.take(slice(decision, decision + 1)))
 
         return decide
 
-    def scaled(self, orders: Orders, decisions: Decisions) -> Orders:
+    def _scaled(self, orders: Orders, decisions: Decisions) -> Orders:
         books = np.atleast_2d(orders.weights)
         is_whole = np.ones(len(books), bool)  # whether the weights are those of the whole book
         if orders.status is not None:
@@ -85,13 +85,13 @@ class VolatilityTarget(BlockSizer):
         for unordered in (orders.keep, orders.cancel):
             if unordered is not None:
                 is_whole &= ~np.broadcast_to(unordered, books.shape).any(axis=1)
-        scales = self.scales(books * is_whole[:, None], decisions)
+        scales = self._scales(books * is_whole[:, None], decisions)
         gross = np.maximum(np.abs(books).sum(axis=1), 1e-300)
         scales = np.minimum(scales, (self.max_leverage or np.inf) / gross)
         self.applied = scales[-1] if is_whole[-1] else self.applied
         return orders._replace(weights=(books * scales[:, None]).reshape(orders.weights.shape))
 
-    def scales(self, books: Floats, decisions: Decisions) -> Floats:
+    def _scales(self, books: Floats, decisions: Decisions) -> Floats:
         # Each book is measured as one view, with a leg in every asset.
         assets = np.broadcast_to(np.arange(books.shape[1]), books.shape)
         legs = Legs(assets[:, None], books[:, None])

@@ -37,6 +37,18 @@ def least_variance(close, window, every):
     return best_time(backtest, budget=5, clock=time.process_time)
 
 
+def shrunk_means(returns):
+    """`Drift`'s means, in pandas."""
+    market, prior_bars = returns.mean(axis=1), returns.shape[1] * 252 / 0.5**2
+    volatility = np.sqrt((market**2).ewm(halflife=63).mean())
+    earned = (market / volatility.shift()).iloc[21:].reindex(market.index)
+    weight = 252 / 0.15**2
+    sharpe = (0.4 / 252**0.5 * weight + earned.cumsum()) / (weight + earned.notna().cumsum())
+    covariance = returns.mul(market, axis=0).ewm(halflife=63).mean()
+    equilibrium = covariance.mul(sharpe / volatility, axis=0)
+    return (returns.cumsum() + prior_bars * equilibrium) / (returns.notna().cumsum() + prior_bars)
+
+
 def penalised_kelly(close, window, penalty):
     """cvxportfolio's one-period policy, given `Drift`'s forecasts and the window's correlations."""
     import cvxportfolio as cvx
@@ -48,7 +60,7 @@ def penalised_kelly(close, window, penalty):
 
     days = pd.date_range("1990-01-01", periods=len(close), freq="B")
     returns = pd.DataFrame(close, days).rename(columns=str).pct_change()
-    mean = returns.cumsum() / (returns.notna().cumsum() + 252 / 0.5**2)
+    mean = shrunk_means(returns)
     volatility = np.sqrt((returns**2).ewm(halflife=63).mean()).to_numpy()
     scales = volatility[:, :, None] * volatility[:, None, :]
     cov = returns.rolling(window).corr() * scales.reshape(-1, close.shape[1])

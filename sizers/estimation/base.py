@@ -43,16 +43,16 @@ class EstimatingSizer(BlockSizer):
         self.warmup = self.estimator.warmup
 
     def plan(self, decisions: Decisions) -> Plan:
-        return np.concatenate([self.targets(*measured) for measured in self.measure(decisions)])
+        return np.concatenate([self._targets(*measured) for measured in self._measure(decisions)])
 
-    def targets(self, decisions: Decisions, risk: RiskEstimate) -> Floats:
+    def _targets(self, decisions: Decisions, risk: RiskEstimate) -> Floats:
         raise NotImplementedError
 
-    def measure(self, decisions: Decisions) -> Iterator[tuple[Decisions, RiskEstimate]]:
+    def _measure(self, decisions: Decisions) -> Iterator[tuple[Decisions, RiskEstimate]]:
         for batch in self.estimator.batches(decisions):
             yield batch, self.estimator.measure(batch, every_asset=self.needs_means)
 
-    def correlation(self, risk: RiskEstimate) -> Floats:
+    def _correlation(self, risk: RiskEstimate) -> Floats:
         correlation, singular = risk.solvable_correlation(self.shrinkage)
         if singular:
             self.notes["singular"] = DUPLICATES

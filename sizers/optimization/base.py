@@ -40,12 +40,12 @@ CLOSED = (
 
 
 class OptimisingSizer(EstimatingSizer):
-    """A subclass says what to optimise, in `objective`, and what it pays, in `charges`."""
+    """A subclass says what to optimise, in `objective`, and what it pays, in `_charges`."""
 
     needs_means = True
     market_sharpe = MARKET_SHARPE
 
-    def set_limits(self, limits: Any, turnover_penalty: float = 0.0, **defaults: Any) -> None:
+    def _set_limits(self, limits: Any, turnover_penalty: float = 0.0, **defaults: Any) -> None:
         known = [field.name for field in fields(Limits)]
         if unknown := limits.keys() - known:
             raise ParameterError(
@@ -64,40 +64,49 @@ class OptimisingSizer(EstimatingSizer):
         return self.hard_limits.long_only is not None and not self.hard_limits.long_only
 
     def objective(self, moments: Moments, legs: Legs | None, per_year: Floats) -> Objective:
+        """The quadratic to minimise at each of a batch of decisions. A subclass writes it.
+
+        Args:
+            moments: The views' expected returns and risk over one bar.
+            legs: The views' baskets, or None if each view is one asset.
+            per_year: The bars in a year, by decision.
+        """
         raise NotImplementedError
 
-    def charges(self, decisions: Decisions, moments: Moments) -> Charges:
+    def _charges(self, decisions: Decisions, moments: Moments) -> Charges:
         """Those of the run's costs that the objective counts."""
         return Charges.none(len(decisions.bars.symbols), len(decisions.due))
 
-    def constrain(self, symbols: Sequence[str]) -> Constraints:
+    def _constrain(self, symbols: Sequence[str]) -> Constraints:
         limits, assets = [*self.hard_limits.on_positions(symbols)], len(symbols)
         check_feasible(limits, assets, f" with {assets} asset(s)")
         return Constraints.of([*limits, *self.hard_limits.on_trades(assets)], assets)
 
     def start(self, bars: Bars) -> None:
         super().start(bars)
-        self.cost_model, self.constraints = CostModel(bars), self.constrain(bars.symbols)
+        self.cost_model, self.constraints = CostModel(bars), self._constrain(bars.symbols)
         self.forecaster = Forecaster(len(bars.symbols), self.market_sharpe, self.hedges)
         self.needs_holdings = bool(self.turnover_penalty or self.hard_limits.max_turnover)
 
     def warm_up(self, decisions: Decisions) -> None:
-        for batch, risk in self.measure(decisions) if self.needs_means else ():
-            self.charges(batch, self.moments(batch, risk))
+        for batch, risk in self._measure(decisions) if self.needs_means else ():
+            self._charges(batch, self._moments(batch, risk))
 
     def plan(self, decisions: Decisions) -> Plan:
         if self.needs_holdings:
-            steps = self.steps(decisions)
-            return lambda row, held, equity: self.orders(decisions, row, next(steps)(held), held)
-        weights = np.concatenate([self.targets(*measured) for measured in self.measure(decisions)])
+            steps = self._steps(decisions)
+            return lambda row, held, equity: self._orders(decisions, row, next(steps)(held), held)
+        weights = np.concatenate(
+            [self._targets(*measured) for measured in self._measure(decisions)]
+        )
         failed = np.isnan(weights[:, 0])
         if not failed.any():
             return weights
         return lambda row, held, equity: (
-            self.orders(decisions, row, weights[row], held) if failed[row] else weights[row]
+            self._orders(decisions, row, weights[row], held) if failed[row] else weights[row]
         )
 
-    def orders(self, decisions: Decisions, row: int, weights: Floats, held: Floats) -> Orders:
+    def _orders(self, decisions: Decisions, row: int, weights: Floats, held: Floats) -> Orders:
         """Without a solution the book is held, but for positions that the scores rule out."""
         if np.isnan(weights[0]) and decisions.views.mean is None and not self.hedges:
             one = decisions.take(slice(row, row + 1))
@@ -109,15 +118,15 @@ class OptimisingSizer(EstimatingSizer):
                 weights, self.notes["closed"] = np.where(ruled_out, 0.0, held), CLOSED
         return Orders.from_solver(weights, held)
 
-    def steps(self, decisions: Decisions) -> Iterator[Callable[[Floats], Floats]]:
-        for batch, risk in self.measure(decisions):
-            moments = self.moments_to_bet_on(batch, risk)
-            program = self.program(batch, moments)
+    def _steps(self, decisions: Decisions) -> Iterator[Callable[[Floats], Floats]]:
+        for batch, risk in self._measure(decisions):
+            moments = self._moments_to_bet_on(batch, risk)
+            program = self._program(batch, moments)
             decided = np.empty((len(batch.due), len(batch.bars.symbols)))
             for decision in range(len(batch.due)):
-                yield partial(self.rebalance, program, batch, moments, decided, decision)
+                yield partial(self._rebalance, program, batch, moments, decided, decision)
 
-    def rebalance(
+    def _rebalance(
         self,
         program: QuadraticProgram,
         batch: Decisions,
@@ -129,12 +138,12 @@ class OptimisingSizer(EstimatingSizer):
         if self.hard_limits.max_turnover is None:
             weights = decided[row] = program.rebalance(row, held)
         else:
-            weights = decided[row] = self.rebalance_within_cap(program, batch, row, held)
+            weights = decided[row] = self._rebalance_within_cap(program, batch, row, held)
         if row == len(decided) - 1:
-            self.review(batch, moments, decided)
+            self._review(batch, moments, decided)
         return weights
 
-    def rebalance_within_cap(
+    def _rebalance_within_cap(
         self, program: QuadraticProgram, batch: Decisions, decision: int, held: Floats
     ) -> Floats:
         """Limits on positions take priority over the turnover cap, so a breach cannot persist."""
@@ -152,38 +161,38 @@ class OptimisingSizer(EstimatingSizer):
             )
         return weights
 
-    def targets(self, decisions: Decisions, risk: RiskEstimate) -> Floats:
-        moments = self.moments_to_bet_on(decisions, risk)
-        weights = self.optimise(decisions, risk, moments)
-        self.review(decisions, moments, weights)
+    def _targets(self, decisions: Decisions, risk: RiskEstimate) -> Floats:
+        moments = self._moments_to_bet_on(decisions, risk)
+        weights = self._optimise(decisions, risk, moments)
+        self._review(decisions, moments, weights)
         return weights
 
-    def optimise(self, decisions: Decisions, risk: RiskEstimate, moments: Moments) -> Floats:
+    def _optimise(self, decisions: Decisions, risk: RiskEstimate, moments: Moments) -> Floats:
         """The weights of a batch of decisions that do not depend on the book held."""
-        program = self.program(decisions, moments)
+        program = self._program(decisions, moments)
         return zero_small(program.weights(program.solve_all()))
 
-    def review(self, batch: Decisions, moments: Moments, weights: Floats) -> None:
+    def _review(self, batch: Decisions, moments: Moments, weights: Floats) -> None:
         """Called with each batch's weights, once they are all decided."""
 
-    def moments_to_bet_on(self, batch: Decisions, risk: RiskEstimate) -> Moments:
-        """`moments`, with any means that were learned kept for the result."""
-        moments = self.moments(batch, risk)
+    def _moments_to_bet_on(self, batch: Decisions, risk: RiskEstimate) -> Moments:
+        """The moments, with any means that were learned kept for the result."""
+        moments = self._moments(batch, risk)
         if self.needs_means and batch.views.mean is None:
             self.forecasts.append((batch.due, batch.views._replace(mean=moments.before_costs)))
         return moments
 
-    def moments(self, decisions: Decisions, risk: RiskEstimate) -> Moments:
-        correlation = self.correlation(risk)
+    def _moments(self, decisions: Decisions, risk: RiskEstimate) -> Moments:
+        correlation = self._correlation(risk)
         if not self.needs_means:
             return self.forecaster.risk_only(decisions, risk, correlation)
         trading = self.cost_model.trading(decisions)
         return self.forecaster.moments(decisions, risk, correlation, trading)
 
-    def program(self, decisions: Decisions, moments: Moments) -> QuadraticProgram:
+    def _program(self, decisions: Decisions, moments: Moments) -> QuadraticProgram:
         per_year = decisions.bars.bars_per_year[decisions.due]
         objective = self.objective(moments, decisions.views.legs, per_year)
-        charges = self.charges(decisions, moments)
+        charges = self._charges(decisions, moments)
         program = QuadraticProgram(objective, self.constraints, charges, self.turnover_penalty)
         if program.waives_a_limit:
             self.notes["waived"] = WAIVED
@@ -217,7 +226,7 @@ class OptimisingSizer(EstimatingSizer):
         if singular:
             warnings.warn(DUPLICATES, BacktestWarning, stacklevel=2)
         objective = self.objective(moments, None, np.ones(1))
-        constraints = self.constrain(symbols_of(labels, len(held)))
+        constraints = self._constrain(symbols_of(labels, len(held)))
         program = QuadraticProgram(
             objective, constraints, Charges.none(len(held)), self.turnover_penalty
         )
@@ -225,9 +234,9 @@ class OptimisingSizer(EstimatingSizer):
         if np.isnan(weights[0]) and self.hard_limits.max_turnover and not held.any():
             # A book that must be invested has to open, whatever the turnover.
             weights = program.with_least_turnover(0).rebalance(0, held)
-        return self.labelled(weights, labels)
+        return self._labelled(weights, labels)
 
-    def labelled(self, weights: Floats, labels: pd.Index | None) -> Any:
+    def _labelled(self, weights: Floats, labels: pd.Index | None) -> Any:
         if np.isnan(weights).any():
             raise BacktestError(f"No weights meet the limits and target of {self!r}. Loosen one.")
         return weights if labels is None else pd.Series(weights, labels)
