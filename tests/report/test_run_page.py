@@ -52,7 +52,7 @@ def test_the_page_draws_every_chart_and_opens_with_the_verdict(tmp_path):
     seen = check_page(result.report(tmp_path / "run.html"))
     assert seen.charts == len(result.figures) == 17
     assert all(sentence in seen.text[:1500] for sentence in result.verdict.sentences)
-    for fact in ("next price", "2 bp slippage", "0.00% a year", "Included"):
+    for fact in ("next price", "2 bp slippage", "T-bill rate", "Included"):
         assert fact in seen.text[:2000]
 
 
