@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from backtester.arrays import Floats, Record, Records
+from backtester.arrays import Flags, Floats, Record, Records
 from backtester.compiled import kernel, step
 from backtester.contracts import Bars, BlockSignal, Views
 from backtester.errors import number
@@ -69,7 +69,7 @@ class Drift(BlockSignal):
         per_year, cash = bars.bars_per_year[first:], bars.rate_per_bar[first:]
         growth, settings = bars.growth(first), (float(self.prior_sharpe), self.market_sharpe)
         mean, variance = np.empty(growth.shape), np.empty(growth.shape)
-        market = (growth, bars.last_close[first:], cash, per_year)
+        market = (growth, bars.last_close[first:], bars.eligible[first:], cash, per_year)
         state = (self.assets, self.market)
         forecast(market, *settings, float(self.half_life or 0), state, (mean, variance))
         return Views(mean / variance, mean + cash[:, None], variance)
@@ -77,7 +77,7 @@ class Drift(BlockSignal):
 
 @kernel
 def forecast(
-    data: tuple[Floats, Floats, Floats, Floats],
+    data: tuple[Floats, Floats, Flags, Floats, Floats],
     prior_sharpe: float,
     market_sharpe: float,
     half_life: float,
@@ -85,19 +85,21 @@ def forecast(
     moments: tuple[Floats, Floats],
 ) -> None:
     """Fill in the excess means and the variances. A `half_life` of zero is the default."""
-    (growth, last_close, cash, per_year), (assets, markets), (mean, variance) = data, state, moments
+    growth, last_close, eligible, cash, per_year = data
+    (assets, markets), (mean, variance) = state, moments
     market, year, decay = markets[0], 0.0, 0.0
     for bar in range(len(growth)):
         if per_year[bar] != year:
             year = per_year[bar]
             default = min(max(HALF_LIFE * year, SHORTEST_HALF_LIFE), LONGEST_HALF_LIFE)
             decay = 0.5 ** (1 / (half_life or default))
-        listed, market_excess = equal_weights(growth[bar], last_close[bar], assets, cash[bar])
+        listed, market_return = equal_weights(growth[bar], last_close[bar], eligible[bar], assets)
+        market_excess = market_return - cash[bar] if listed else 0.0
         if listed:
             update_market(market, market_excess, decay)
         sharpe = posterior_sharpe(market_sharpe, market.earned, market.bars, year)
         premium = sharpe * np.sqrt(market.squares / market.weight)
-        prior_bars = listed * year / prior_sharpe**2
+        prior_bars = max(listed, 1) * year / prior_sharpe**2
         needed = min(max(round(year), MIN_MONTHLY_RETURNS), MIN_RETURNS)
         for place in range(len(assets)):
             asset = assets[place]
@@ -112,16 +114,18 @@ def forecast(
 
 @step
 def equal_weights(
-    growth: Floats, last_close: Floats, assets: Records, cash: float
+    growth: Floats, last_close: Floats, eligible: Flags, assets: Records
 ) -> tuple[int, float]:
-    """The number of listed assets with a return so far, and their mean excess return."""
+    """The number of eligible, listed assets with a return so far, and their mean return."""
     listed, total = 0, 0.0
     for place in range(len(assets)):
+        if not eligible[place]:
+            continue
         if not np.isnan(growth[place]):
             listed, total = listed + 1, total + growth[place] - 1
         elif assets[place].returns and not np.isnan(last_close[place]):
             listed += 1
-    return listed, total / listed - cash if listed else 0.0
+    return listed, total / max(listed, 1)
 
 
 @step

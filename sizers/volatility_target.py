@@ -103,4 +103,4 @@ class VolatilityTarget(BlockSizer):
         latest = np.maximum.accumulate(np.arange(1, len(books) + 1) * ~np.isnan(wanted))
         scales = np.append(self.scale, wanted)[latest]
         self.scale = scales[-1]
-        return scales  # type: ignore[no-any-return]
+        return scales

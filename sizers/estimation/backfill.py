@@ -35,5 +35,6 @@ def ridge(regressors: Floats, target: Floats) -> Floats:
     penalty = max(np.sum(regressors**2) / bars, 1e-300)
     if count <= bars:
         gram = regressors @ regressors.T + penalty * np.eye(count)
-        return np.linalg.solve(gram, regressors @ target)
-    return regressors @ np.linalg.solve(regressors.T @ regressors + penalty * np.eye(bars), target)
+        return np.asarray(np.linalg.solve(gram, regressors @ target), float)
+    gram = regressors.T @ regressors + penalty * np.eye(bars)  # the dual form is the smaller
+    return np.asarray(regressors @ np.linalg.solve(gram, target), float)

@@ -50,11 +50,12 @@ def market_from_returns(decisions: Decisions, risk: RiskEstimate) -> tuple[Float
     """The same for any views, from the market's own past returns."""
     bars, due = decisions.bars, decisions.due
     rows = slice(max(due[0] - len(risk.weighting.weights), 0), due[-1] + 1)
-    returns, listed = bars.returns[rows], bars.listed[rows]
+    listed = bars.listed[rows] & bars.eligible[rows]
+    returns = np.where(listed, bars.returns[rows], np.nan)
     series = np.nansum(returns, axis=1) / np.maximum(listed.sum(axis=1), 1)
     series[np.isnan(returns).all(axis=1)] = np.nan
     wanted = np.ones((len(due), 1), bool)
     market = estimate_risk(read_only(series[:, None]), due - rows.start, wanted, risk.weighting)
-    members = bars.listed[due] * market.known
+    members = listed[due - rows.start] * market.known
     weights = members / np.maximum(members.sum(axis=1, keepdims=True), 1) / market.volatility
     return weights, (risk.deviations @ market.deviations.mT)[..., 0]

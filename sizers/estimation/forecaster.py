@@ -105,7 +105,7 @@ class ExitRate:
         )
         totals = totals.cumsum(axis=0)[1:]
         self.last_side, self.last_bar, self.totals = sides[-1], decisions.due[-1], totals[-1:]
-        return totals[:, :1] / np.maximum(totals[:, 1:], 1)
+        return totals[:, :1] / np.maximum(totals[:, 1:], 1)  # type: ignore[no-any-return]
 
 
 def cost_by_view(decisions: Decisions, trading: Floats) -> Floats:

@@ -61,12 +61,12 @@ class RiskEstimator:
     def measure(self, batch: Decisions, every_asset: bool = False) -> RiskEstimate:
         """The risk of each view, as its legs stand at each decision.
 
-        With `every_asset`, scores on single assets are joined by the listed assets that have none.
+        With `every_asset`, scores on single assets are joined by the rest of the market's assets.
         """
         bars, due, views = batch.bars, batch.due, batch.views
         wanted = ~np.isnan(views.score)
         if every_asset and views.legs is None and views.mean is None:
-            wanted |= bars.listed[due]
+            wanted |= bars.listed[due] & bars.eligible[due]
         weighting = self.weighting(bars.bars_per_year[due[0]])
         return estimate_risk(bars.returns, due, wanted, weighting, views.legs)
 

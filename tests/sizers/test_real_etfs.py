@@ -34,7 +34,7 @@ def funds(real_prices):
 @pytest.mark.parametrize("folder", FOLDERS)
 def test_no_default_sizer_is_ruined(funds, folder, signal):
     prices = funds(folder)
-    fixed = FixedWeights(dict(zip(prices.symbols, [0.6, 0.4], strict=False)))
+    fixed = FixedWeights(dict(zip(prices.close[:1].dropna(axis=1), [0.6, 0.4], strict=False)))
     plain = [Proportional(), EqualWeight(), fixed, VolatilityTarget(EqualWeight())]
     for sizer in [*(kind() for kind in KINDS), *plain]:
         result = run(prices, signal, sizer)
