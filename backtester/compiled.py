@@ -44,6 +44,14 @@ def step(function: Function) -> Function:
     return cast(Function, register_jitable(**STEP_OPTIONS)(function))
 
 
+def inlined(function: Function) -> Function:
+    """A step with few callers, merged into each before it is typed.
+
+    That is quicker to compile, since a `step` is first optimised as a function of its own.
+    """
+    return cast(Function, numba.njit(inline="always", **OPTIONS)(function))
+
+
 class KernelCache(FunctionCache):  # type: ignore[misc]
     """Numba's disk cache, quicker to load from, and never a reason for a run to fail."""
 

@@ -1,10 +1,9 @@
 """The accountant: one compiled loop, for every kind of run."""
 
-import numba
 import numpy as np
 
 from backtester.arrays import Floats, Record, Records
-from backtester.compiled import kernel, step
+from backtester.compiled import inlined, kernel, step
 from backtester.engine.fills import announce_waits, fill, mark
 from backtester.engine.income import accrue, apply_corporate_actions
 from backtester.engine.ledger import log_notice, weight
@@ -15,7 +14,7 @@ from backtester.engine.state import WHOLE_ACCOUNT, Extras, Journal, OrderBlock, 
 from backtester.registers import put_back, take_out
 
 
-@numba.njit(inline="always")  # type: ignore[untyped-decorator]  # as a step, it is optimised twice
+@inlined
 def run_bars(extras: Extras | None, account: Record, book: Records, run: Run) -> bool:
     """Advance to `stop` or to ruin. Return True if it paused for the sizer instead."""
     market, orders, journal, stop = run
@@ -50,7 +49,7 @@ def run_bars(extras: Extras | None, account: Record, book: Records, run: Run) ->
 @kernel
 def run_book(accounts: Records, book: Records, run: Run, extras: Extras | None) -> bool:
     account = take_out(accounts)
-    paused: bool = run_bars(extras, account[0], book, run)
+    paused = run_bars(extras, account[0], book, run)
     put_back(accounts, account)
     return paused
 
@@ -59,13 +58,13 @@ def run_book(accounts: Records, book: Records, run: Run, extras: Extras | None) 
 def run_one_asset(accounts: Records, book: Records, run: Run, extras: Extras | None) -> bool:
     """The same loop. Told that there is one position, the compiler drops the loops over them."""
     account, position = take_out(accounts), take_out(book)
-    paused: bool = run_bars(extras, account[0], position, run)
+    paused = run_bars(extras, account[0], position, run)
     put_back(accounts, account)
     put_back(book, position)
     return paused
 
 
-@step
+@inlined
 def is_due(account: Record, orders: OrderBlock) -> bool:
     decision = account.decision
     return bool(0 <= decision < len(orders.due) and orders.due[decision] == account.bar)

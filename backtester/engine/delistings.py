@@ -7,7 +7,7 @@ and the settlement is reversed if the asset trades again.
 import numpy as np
 
 from backtester.arrays import DAY, Record, Records
-from backtester.compiled import step
+from backtester.compiled import inlined
 from backtester.engine.ledger import credit, exchange, weight
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.state import WHOLE_ACCOUNT, MarketData
@@ -15,7 +15,7 @@ from backtester.engine.state import WHOLE_ACCOUNT, MarketData
 ROUNDING = 1e-9  # of the equity; a loan this small is not one
 
 
-@step
+@inlined
 def update_listings(account: Record, book: Records, market: MarketData, ledger: Records) -> None:
     for asset in range(len(book) if len(market.listed) else 0):
         position, listed = book[asset], market.listed[account.bar, asset]
@@ -28,7 +28,7 @@ def update_listings(account: Record, book: Records, market: MarketData, ledger: 
             reverse_settlement(account, book, market, ledger, asset)
 
 
-@step
+@inlined
 def reverse_settlement(
     account: Record, book: Records, market: MarketData, ledger: Records, asset: int
 ) -> None:
@@ -46,7 +46,7 @@ def reverse_settlement(
         position.target, position.waiting, account.waiting = 0.0, True, True
 
 
-@step
+@inlined
 def cash_growth(market: MarketData, first: int, last: int) -> float:
     growth = 1.0
     for bar in range(first, last):
@@ -55,7 +55,7 @@ def cash_growth(market: MarketData, first: int, last: int) -> float:
     return growth
 
 
-@step
+@inlined
 def reopening_price(market: MarketData, bar: int, asset: int, last: float) -> float:
     """What a share from before the halt is worth at this bar's first fills."""
     price = market.open[bar, asset] if len(market.open) else market.close[bar, asset]
@@ -64,7 +64,7 @@ def reopening_price(market: MarketData, bar: int, asset: int, last: float) -> fl
     return float(price * (market.splits[bar, asset] if len(market.splits) else 1.0))
 
 
-@step
+@inlined
 def make_room(account: Record, book: Records, restored: int, share: float) -> None:
     """The proceeds were reinvested, so sell the other assets in proportion rather than borrow."""
     for asset in range(len(book)):

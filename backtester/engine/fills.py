@@ -3,7 +3,7 @@
 import numpy as np
 
 from backtester.arrays import Floats, Record, Records
-from backtester.compiled import step
+from backtester.compiled import inlined, step
 from backtester.engine.hooks import round_shares, with_extras
 from backtester.engine.ledger import DUST, first_leg, log_notice
 from backtester.engine.ledger_events import LedgerEvent
@@ -58,7 +58,7 @@ def fill(
         account.waiting |= position.waiting
 
 
-@step
+@inlined
 def keep_legs_together(book: Records) -> None:
     """Hold back every asset whose group has a leg that must trade and cannot."""
     for asset in range(len(book)):
@@ -70,7 +70,7 @@ def keep_legs_together(book: Records) -> None:
         book[asset].ready &= not first_leg(book, asset).flag
 
 
-@step
+@inlined
 def scale_purchases(
     extras: Extras | None, account: Record, book: Records, ledger: Records, equity: float
 ) -> None:

@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import overload
 
 from backtester.arrays import Record, Records
-from backtester.compiled import STEP_OPTIONS, Function, step
+from backtester.compiled import STEP_OPTIONS, Function, inlined
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.state import Extras, MarketData, Phase
 
@@ -45,12 +45,11 @@ def with_extras(otherwise: Step = do_nothing) -> Callable[[Step], Step]:
 def hook(signature: Function) -> Function:
     """Each rule's function is called in turn."""
 
-    def link(earlier: Step | None, function: Step, rules: int) -> Step:
-        def call(extras: Extras, *arguments: Any) -> None:
-            if earlier is not None:
-                earlier(extras, *arguments)
+    def link(earlier: Step, function: Step, rules: int) -> Step:
+        def call(extras: Extras, value: Any, arguments: Any) -> None:
+            earlier(extras, value, arguments)
             if extras.account[0].in_force & rules:
-                function(extras, *arguments)
+                function(extras, value, *arguments)
 
         return call
 
@@ -60,13 +59,12 @@ def hook(signature: Function) -> Function:
 def filter_hook(signature: Function) -> Function:
     """Each rule's function is given the second argument as the one before returned it."""
 
-    def link(earlier: Step | None, function: Step, rules: int) -> Step:
-        def call(extras: Extras, value: Any, *arguments: Any) -> Any:
-            if earlier is not None:
-                value = earlier(extras, value, *arguments)
+    def link(earlier: Step, function: Step, rules: int) -> Step:
+        def call(extras: Extras, value: Any, arguments: Any) -> Any:
+            result = earlier(extras, value, arguments)
             if extras.account[0].in_force & rules:
-                value = function(extras, value, *arguments)
-            return value
+                return function(extras, result, *arguments)
+            return result
 
         return call
 
@@ -77,10 +75,10 @@ def chained(signature: Function, link: Callable[..., Step], plain: Step) -> Func
     listeners = LISTENERS[signature] = {}
 
     def chain() -> Step:
-        calls = None
+        calls: Step = inlined(lambda extras, value, arguments: value)
         for function, rules in listeners.items():
-            calls = link(calls and step(calls), function, rules)
-        return calls or plain
+            calls = inlined(link(calls, function, rules))
+        return lambda extras, value, *arguments: calls(extras, value, arguments)
 
     return specialize(signature, plain, chain)
 

@@ -3,14 +3,14 @@
 import numpy as np
 
 from backtester.arrays import Floats, Record, Records
-from backtester.compiled import step
+from backtester.compiled import inlined
 from backtester.engine.hooks import round_shares
 from backtester.engine.ledger import DUST, exchange
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.state import Extras
 
 
-@step
+@inlined
 def raise_cash(
     extras: Extras, account: Record, book: Records, prices: Floats, ledger: Records, amount: float
 ) -> float:
@@ -44,7 +44,7 @@ def raise_cash(
     return min(amount, max(float(account.cash - floor), 0.0))
 
 
-@step
+@inlined
 def sell(account: Record, position: Record, ledger: Records, asset: int, shares: float) -> None:
     if shares:
         exchange(account, position, ledger, LedgerEvent.SOLD_TO_PAY, asset, -shares)

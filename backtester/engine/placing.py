@@ -3,7 +3,7 @@
 import numpy as np
 
 from backtester.arrays import Record, Records
-from backtester.compiled import step
+from backtester.compiled import inlined, step
 from backtester.contracts.orders import Status
 from backtester.engine.hooks import on_targets, with_extras
 from backtester.engine.ledger import log_notice, weight
@@ -45,7 +45,7 @@ def place_orders(
     review_orders(extras, account, book, orders, ledger, decision)
 
 
-@step
+@inlined
 def action_on(orders: OrderBlock, decision: int, asset: int) -> int:
     return int(orders.actions[decision, asset]) if len(orders.actions) else Action.REPLACE.value
 

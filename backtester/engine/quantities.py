@@ -3,7 +3,7 @@
 import numpy as np
 
 from backtester.arrays import Record, Records
-from backtester.compiled import step
+from backtester.compiled import inlined, step
 from backtester.engine.hooks import round_shares, with_extras
 from backtester.engine.ledger import DUST, first_leg
 from backtester.engine.state import Extras
@@ -12,7 +12,7 @@ from backtester.engine.trades import charges, tradable_shares
 NEWTON_STEPS = 20  # whole shares can make the solution alternate between two values for ever
 
 
-@step
+@inlined
 def equity_after_costs(extras: Extras | None, account: Record, book: Records) -> float:
     """Solve E = equity − the cost of trading to target × E, and leave those orders in the book.
 
@@ -103,7 +103,7 @@ def restrict_orders(extras: Extras, account: Record, book: Records, equity: floa
     cap_orders(extras, account, book)
 
 
-@step
+@inlined
 def cap_orders(extras: Extras, account: Record, book: Records) -> None:
     """A group's legs shrink together, to what the volume of the tightest allows."""
     for asset in range(len(book)):
@@ -118,7 +118,7 @@ def cap_orders(extras: Extras, account: Record, book: Records) -> None:
             position.order = round_shares(extras, position.order * room, asset)
 
 
-@step
+@inlined
 def funding(
     extras: Extras | None, account: Record, book: Records, equity: float
 ) -> tuple[float, bool]:

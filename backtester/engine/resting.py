@@ -3,13 +3,13 @@
 import numpy as np
 
 from backtester.arrays import Record, Records
-from backtester.compiled import step
+from backtester.compiled import inlined, step
 from backtester.engine.ledger import DUST, log_line, log_notice, weight
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.state import Extras, MarketData, Phase
 
 
-@step
+@inlined
 def rest_order(
     extras: Extras, account: Record, position: Record, ledger: Records, asset: int, prices: Record
 ) -> None:
@@ -35,7 +35,7 @@ def withdraw_order(
         log_notice(account, ledger, event, asset)
 
 
-@step
+@inlined
 def work_orders(
     extras: Extras,
     account: Record,
@@ -59,8 +59,8 @@ def work_orders(
         if phase == Phase.OPEN:
             price = price_at_open(order, market, account.bar, asset)
         elif phase == Phase.INTRABAR:
-            path = bar_range(extras, market, account.bar, asset, position.price)
-            price = extras.triggers[asset] = price_inside(order, *path)
+            start, low, high, close = bar_range(extras, market, account.bar, asset, position.price)
+            price = extras.triggers[asset] = price_inside(order, start, low, high, close)
         elif phase == Phase.AFTER_CLOSE and account.bar >= order.last_bar:
             withdraw_order(extras, account, ledger, LedgerEvent.EXPIRED, asset)
         if not np.isnan(price):
@@ -69,7 +69,7 @@ def work_orders(
     return any_triggered
 
 
-@step
+@inlined
 def price_at_open(order: Record, market: MarketData, bar: int, asset: int) -> float:
     """Adjust the order for this bar's split and dividend. Return the open if it gaps past it."""
     split = market.splits[bar, asset] if len(market.splits) else 1.0
@@ -82,7 +82,7 @@ def price_at_open(order: Record, market: MarketData, bar: int, asset: int) -> fl
     return float(price) if np.isnan(order.stop) and is_through else np.nan
 
 
-@step
+@inlined
 def price_inside(order: Record, start: float, low: float, high: float, close: float) -> float:
     """A stop fills at its price when it is touched, and a limit when it is traded through."""
     side, tolerance = order.side, DUST * close

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import Floats, Record, Records
-from backtester.compiled import step
+from backtester.compiled import inlined
 from backtester.engine import hooks
 from backtester.engine.account import Account
 from backtester.engine.fills import mark
@@ -104,7 +104,7 @@ def take_deposit(
     account.equity += amount
 
 
-@step
+@inlined
 def first_priced_phase(opens: Floats) -> Phase:
     for asset in range(len(opens)):
         if not np.isnan(opens[asset]):

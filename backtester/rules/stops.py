@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from backtester.arrays import Record, Records
-from backtester.compiled import step
+from backtester.compiled import inlined
 from backtester.data.prices import some
 from backtester.engine import hooks
 from backtester.engine.account import Account
@@ -191,7 +191,7 @@ def watch_levels(
                 break
 
 
-@step
+@inlined
 def price_path(
     extras: Extras, market: MarketData, bar: int, asset: int, position: Record, phase: Phase
 ) -> tuple[float, float, float, float]:
@@ -214,7 +214,7 @@ def price_path(
     return trigger, worse, close if is_adverse else better, close  # the better may have come first
 
 
-@step
+@inlined
 def level_reached(
     extras: Extras, position: Record, asset: int, price: float
 ) -> tuple[float, LedgerEvent, float]:
@@ -234,7 +234,7 @@ def level_reached(
     return np.nan, event, cooldown
 
 
-@step
+@inlined
 def lock_out(
     extras: Extras, account: Record, book: Records, ledger: Records, asset: int, cooldown: float
 ) -> None:
@@ -249,7 +249,7 @@ def lock_out(
                 withdraw_order(extras, account, ledger, LedgerEvent.CANCELLED, leg)
 
 
-@step
+@inlined
 def close_out(
     extras: Extras,
     account: Record,
