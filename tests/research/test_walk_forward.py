@@ -196,6 +196,12 @@ def test_the_scale_of_a_setting_s_scores_does_not_move_the_split():
     pd.testing.assert_frame_equal(plain.signal_alone.table, scaled.signal_alone.table)
 
 
+def test_weights_are_the_signal_as_they_stand():
+    result = walk_forward(PRICES, lambda a: {"A": a, "B": 0.2}, {"a": [0.1, 0.8]}, 40, 20)
+    assert set(result.targets["A"]) == {0.1, 0.8}
+    assert result.decompose().groups["sizing"] == approx(0, abs=1e-12)
+
+
 def test_one_signal_under_changing_sizers_is_left_as_it_is():
     grid = {"level": [0, 0.1, 0.3]}
     result = walk_forward(PRICES, lambda level: (RSI(5), EntryExit(level)), grid, 40, 20)

@@ -35,11 +35,11 @@ class SignalScaler:
     def scaled(self, views: Views, assets: int, switch: int, stop: int) -> Views:
         """A segment's views, with their mean size before the switch matched to the last one's.
 
-        A forecast has units of its own, so it is left as it is.
+        Forecasts and weights have units of their own, so they are left as they are.
         """
         sizes = gross_of(views.take(slice(stop)).proportional(assets))
         before, so_far = (mean_size(sizes[:bar]) for bar in (switch, stop))
-        is_free = views.mean is None and self.size and so_far
+        is_free = views.mean is None and not views.are_weights and self.size and so_far
         factor = self.size / (before or so_far) if is_free else 1.0
         self.size = factor * so_far or self.size
         own = views.take(np.arange(switch, stop))  # a copy frees the rest
@@ -57,9 +57,10 @@ def segments_of(windows: list[Fold], ranking: Ranking, stop: int) -> list[tuple[
     for window, number in zip(windows, ranking.chosen.tolist(), strict=True):
         ends = stop if window is windows[-1] else window.test.last
         fails = min(ranking.stops.get(number, ends), ends)
-        segments += [(number, fails)] * (fails > window.test.first) + [(CASH, ends)] * (
-            fails < ends
-        )
+        if fails > window.test.first:
+            segments.append((number, fails))
+        if fails < ends:
+            segments.append((CASH, ends))
     return [list(same)[-1] for _, same in groupby(segments, key=lambda segment: segment[0])]
 
 
