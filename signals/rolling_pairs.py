@@ -130,5 +130,5 @@ def joined(parts: list[Views]) -> Views:
     def rows(arrays: Sequence[Any]) -> Any:
         return None if arrays[0] is None else np.concatenate(arrays)
 
-    score, mean, variance, legs = zip(*parts, strict=True)
+    score, mean, variance, legs, *_ = zip(*parts, strict=True)
     return Views(rows(score), rows(mean), rows(variance), Legs(*map(rows, zip(*legs, strict=True))))

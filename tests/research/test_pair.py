@@ -10,7 +10,7 @@ import pytest
 from statsmodels.tsa.stattools import coint
 
 from backtester import Costs, DataError, evaluate_pair
-from backtester.data import Prices, load
+from backtester.data import Prices, load, sample
 from backtester.errors import BacktestWarning, ParameterError
 from backtester.sizers import Kelly, Proportional
 from tests.models.planted import frame, pair, walk
@@ -227,3 +227,8 @@ def test_qqq_against_spy_has_tangs_persistent_spread(real_prices):
     core = load(real_prices / "market" / "core").adjusted_close["2010":"2023-11"]
     spread = evaluate_pair(core, "QQQ", "SPY").path.spread[core.index[250] :].values
     assert spread[1:] @ spread[:-1] / (spread[:-1] @ spread[:-1]) == pytest.approx(0.988, abs=5e-4)
+
+
+def test_a_pair_that_has_not_broken_down_says_how_it_stands_lately():
+    verdict = evaluate_pair(sample("KO", "PEP"), "KO", "PEP").verdict
+    assert "The relationship has not broken down. Lately the signal puts the chance" in verdict

@@ -95,5 +95,5 @@ def stability_sentence(pair: PairEvidence) -> str:
     if lately.has_faded:
         return f"The relationship has broken down: it used to pay, but now {belief}."
     if math.isnan(lately.straying) and not lately.paid_before:
-        return f"The relationship was never firm enough to break down. Stability {belief}."
-    return f"The relationship has not broken down. Stability {belief}."
+        return f"The relationship was never firm enough to break down. Lately {belief}."
+    return f"The relationship has not broken down. Lately {belief}."
