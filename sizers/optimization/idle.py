@@ -33,10 +33,12 @@ class IdleSpells:
 
     def __init__(self, smallest: float) -> None:
         self.smallest, self.has_bet = smallest, False
+        self.first: int | None = None  # the bar of the run's first decision
         self.current: Spell | None = None
         self.longest = Spell(0, 0, 0, 0)
 
     def record(self, batch: Decisions, moments: Moments, weights: Floats) -> None:
+        self.first = int(batch.due[0]) if self.first is None else self.first
         is_idle = np.abs(weights).sum(axis=1) < self.smallest
         bets_so_far, earlier = np.cumsum(~is_idle), self.current
         if bets_so_far[-1]:
@@ -68,7 +70,10 @@ class IdleSpells:
 
         if self.current and not self.has_bet:
             return f"{name} never bet: {REASONS[self.current.reason]}."
-        if (spell := self.current) and spell.length >= LONG_LAST_SPELL:
+        half_way = ((self.first or 0) + int(batch.due[-1])) / 2  # for a run that is itself short
+        if (spell := self.current) and (
+            spell.length >= LONG_LAST_SPELL or spell.first <= half_way <= spell.last
+        ):
             return f"{name} stopped betting on {day(spell.first)}: {REASONS[spell.reason]}."
         if (spell := self.longest).length >= LONG_SPELL:
             dates = f"from {day(spell.first)} to {day(spell.last)}"

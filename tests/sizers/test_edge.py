@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from backtester import Costs, Forecast
+from backtester.engine import clock
 from backtester.errors import ParameterError
 from backtester.signals import Hold, Precomputed
 from backtester.sizers import ConstrainedKelly, Kelly
@@ -190,6 +191,15 @@ class TestWhenKellyStops:
         first, last = self.CLOSES.index[[100, 399]].date
         assert f"did not bet from {first} to {last}" in note
         assert self.notes(self.forecast(100, 200), cash_rate=0) == ()
+
+    def test_half_of_a_short_run_is_long_enough(self):
+        assert noted(run(self.CLOSES[:60], self.forecast(30, 99), Kelly()), "stopped betting on")
+        assert run(self.CLOSES[:60], self.forecast(50, 99), Kelly()).notes == ()
+
+    def test_the_size_of_the_blocks_does_not_move_the_dates(self, monkeypatch):
+        whole = self.notes(self.forecast(100, 400))
+        monkeypatch.setattr(clock, "BLOCK_CELLS", 7)
+        assert self.notes(self.forecast(100, 400)) == whole != ()
 
     def test_a_short_score_without_an_edge(self):
         (note,) = self.notes(lambda bars: [-1])
