@@ -9,7 +9,12 @@ import numpy as np
 
 from backtester.arrays import Floats, Ints, Record, Records, for_kernel, read_only
 from backtester.contracts import Orders, Plan, RunConfig
-from backtester.engine.accountant import run_book, run_one_asset
+from backtester.engine.accountant import (
+    run_book,
+    run_one_asset,
+    run_one_with_extras,
+    run_with_extras,
+)
 from backtester.engine.blocks import NO_PAUSE, Block
 from backtester.engine.extras import ExtraState
 from backtester.engine.state import ACCOUNT, ENTRY, POSITION, TOTALS, Journal, MarketData, Run
@@ -118,12 +123,13 @@ class Account:
         )
         if self.extras is None and len(block.prices):
             self.extras = ExtraState(self.config, tape.symbols)
-        extras = None
+        run = Run(market, block.for_kernel(held), journal, block.bars.stop)
         if self.extras:
             extras = self.extras.for_bars(tape, self.first, block.bars, block.prices)
-        run = Run(market, block.for_kernel(held), journal, block.bars.stop)
+            full = run_with_extras if len(self.book) > 1 else run_one_with_extras
+            return partial(full, self.state, self.book, run, extras)
         kernel = run_book if len(self.book) > 1 else run_one_asset
-        return partial(kernel, self.state, self.book, run, extras)
+        return partial(kernel, self.state, self.book, run)
 
     def rerunner(self) -> Callable[[Floats], Floats | None]:
         """A function from other weights, for the same decisions, to the equity that they give.

@@ -14,7 +14,7 @@ from backtester.engine.state import WHOLE_ACCOUNT, Extras, Journal, OrderBlock, 
 from backtester.registers import put_back, take_out
 
 
-@inlined
+@step
 def run_bars(extras: Extras | None, account: Record, book: Records, run: Run) -> bool:
     """Advance to `stop` or to ruin. Return True if it paused for the sizer instead."""
     market, orders, journal, stop = run
@@ -47,18 +47,39 @@ def run_bars(extras: Extras | None, account: Record, book: Records, run: Run) ->
 
 
 @kernel
-def run_book(accounts: Records, book: Records, run: Run, extras: Extras | None) -> bool:
+def run_book(accounts: Records, book: Records, run: Run) -> bool:
     account = take_out(accounts)
-    paused = run_bars(extras, account[0], book, run)
+    paused = run_bars(None, account[0], book, run)
     put_back(accounts, account)
     return paused
 
 
 @kernel
-def run_one_asset(accounts: Records, book: Records, run: Run, extras: Extras | None) -> bool:
+def run_one_asset(accounts: Records, book: Records, run: Run) -> bool:
     """The same loop. Told that there is one position, the compiler drops the loops over them."""
     account, position = take_out(accounts), take_out(book)
-    paused = run_bars(extras, account[0], position, run)
+    paused = run_bars(None, account[0], position, run)
+    put_back(accounts, account)
+    put_back(book, position)
+    return paused
+
+
+# A step is optimised twice. That speeds the loops above, but those below are too large to wait for.
+run_bars_inlined = inlined(run_bars)
+
+
+@kernel
+def run_with_extras(accounts: Records, book: Records, run: Run, extras: Extras) -> bool:
+    account = take_out(accounts)
+    paused = run_bars_inlined(extras, account[0], book, run)
+    put_back(accounts, account)
+    return paused
+
+
+@kernel
+def run_one_with_extras(accounts: Records, book: Records, run: Run, extras: Extras) -> bool:
+    account, position = take_out(accounts), take_out(book)
+    paused = run_bars_inlined(extras, account[0], position, run)
     put_back(accounts, account)
     put_back(book, position)
     return paused

@@ -7,6 +7,7 @@ from backtester.engine.ledger_events import NAMES, Category, LedgerEvent
 from backtester.events import Deposit, Dividend, Event, Fee, Fill, Interest, Notice, Split, Stop
 
 CATEGORIES = [event.category for event in LedgerEvent]
+TRADE, TRADING_COST = Category.TRADE, Category.TRADING_COST  # most lines; an enum is slow to read
 
 
 def events_of(ledger: Records, time: pd.Timestamp, symbols: tuple[str, ...]) -> list[Event]:
@@ -14,9 +15,9 @@ def events_of(ledger: Records, time: pd.Timestamp, symbols: tuple[str, ...]) -> 
     for _, code, asset, shares, price, cash in ledger.tolist():
         kind, symbol = NAMES[code], symbols[asset]
         match CATEGORIES[code]:
-            case Category.TRADE:
+            case category if category is TRADE:
                 events.append(fill := Fill(time, symbol, shares, price, cash))
-            case Category.TRADING_COST:
+            case category if category is TRADING_COST:
                 fill.cost -= cash
             case Category.FORCED_TRADE:
                 events.append(fill := Stop(time, symbol, shares, price, cash, reason=kind))
