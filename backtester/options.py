@@ -86,7 +86,25 @@ class RunOptions(TypedDict, total=False):
         Option(
             None,
             "BENCHMARK",
-            "A symbol of the run, or prices. The default is all the assets, in equal weights.",
+            "A symbol of the run, weights by symbol (held at every close, without costs), prices, "
+            "or another result or saved run. The default is all the assets, in equal weights.",
+        ),
+    ]
+    watch: Annotated[
+        "str | Iterable[str]",
+        Option(
+            (),
+            "SYMBOLS",
+            "Assets that signals see. They are never ranked, traded or in the default benchmark.",
+        ),
+    ]
+    universe: Annotated[
+        "pd.DataFrame | str | PathLike[str] | None",
+        Option(
+            None,
+            "FILE",
+            "A dated table of membership. A non-member has no view, and is not in the default "
+            "benchmark. The default is every asset.",
         ),
     ]
     rules: Annotated[

@@ -10,6 +10,7 @@ from backtester.signals.precomputed import Precomputed
 from backtester.signals.rank import Rank
 from backtester.signals.rolling_pairs import RollingPairs
 from backtester.signals.rsi import RSI
+from backtester.signals.sleeves import Sleeves
 from backtester.signals.vectorized import Vectorized
 
 __all__ = [
@@ -23,5 +24,6 @@ __all__ = [
     "Precomputed",
     "Rank",
     "RollingPairs",
+    "Sleeves",
     "Vectorized",
 ]

@@ -50,6 +50,7 @@ ARGUMENTS = {
     "Precomputed": (np.sin(walks(200, 5, 9).iloc[::3]) / 5,),
     "Rank": (signals.Momentum(5), 2, 1),
     "RollingPairs": (100, 20, 2),
+    "Sleeves": ({"fixed": (0.5, {"A": 0.6, "B": 0.4}), "pair": (0.5, spread, Cautious())},),
     "Vectorized": (lambda close: close / close.shift(4) - 1, 5),
     "FixedWeights": ({"A": 0.6, "B": 0.4},),
     "VolatilityTarget": (sizers.Proportional(),),

@@ -74,6 +74,11 @@ class Analysis:
         """The weights held at each close."""
         return self._by_asset(self.history.weights)
 
+    @property
+    def sleeves(self) -> pd.DataFrame | None:
+        """Under `Sleeves`, each one's profit by bar. With "shared", they sum to the account's."""
+        return self.history.sleeves
+
     @cached_property
     def decisions(self) -> pd.DatetimeIndex:
         """The rebalance bars."""

@@ -10,6 +10,7 @@ import typer
 from backtester.cli.price_options import load_arguments
 from backtester.cli.specs import build
 from backtester.cli.strategy_options import price_options
+from backtester.cli.weights_option import read_benchmark
 from backtester.errors import DataError
 from backtester.options import OPTIONS, describe
 
@@ -40,7 +41,9 @@ def read_schedule(text: str) -> Any:
 
 # By an option's metavar. Any other is text, or a number that Typer has read.
 PARSERS: dict[str, Callable[[Any], Any]] = {
+    "BENCHMARK": read_benchmark,
     "COSTS": read_costs,
+    "SYMBOLS": lambda text: text.replace(",", " ").split(),
     "RATE": rate_or_source,
     "RULE": lambda texts: [build(text, "rule") for text in texts],
     "WHEN": read_schedule,
@@ -83,10 +86,11 @@ def parse(**flags: Any) -> dict[str, Any]:
 def read_if_refused(options: dict[str, Any], reading: dict[str, Any]) -> dict[str, Any]:
     """The options for reading prices also reach a file of rates or a benchmark that needs them."""
     from backtester.data import load, load_rate
+    from backtester.run.benchmark import as_run
 
     readers: dict[str, Callable[..., Any]] = {"cash_rate": load_rate, "benchmark": load}
     for name, read in readers.items():
-        if isinstance(path := options.get(name), str) and Path(path).is_file():
+        if isinstance(path := options.get(name), str) and Path(path).is_file() and not as_run(path):
             try:
                 read(path)
             except DataError:

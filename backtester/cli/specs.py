@@ -30,6 +30,7 @@ EXAMPLES = {
     "rebalance": 'monthly, 21, "Monthly(day=5)" or 2024-01-31,2024-06-28',
     "costs": '"Costs(slippage_bps=5)" or none',
 }
+NO_SIZER = "None"  # as in Python, where it asks for the default
 IN_FILE = re.compile(r"(?P<path>[^\"']+?\.py)(:(?P<call>.*))?", re.DOTALL)
 
 
@@ -37,13 +38,20 @@ def build(text: str, role: str, variables: Mapping[str, Any] | None = None) -> A
     """The signal, sizer, rule or costs that `text` names. `variables` stand in for bare words."""
     home = import_module(f"backtester.{HOMES[role]}")
     names = {name: getattr(home, name) for name in (["Costs"] if role == "costs" else home.__all__)}
+    if role == "signal":
+        names["Weights"] = import_module("backtester.contracts").Weights
+    if "Sleeves" in text and role == "signal":  # each sleeve may name a sizer
+        sizers = import_module("backtester.sizers")
+        names = {name: getattr(sizers, name) for name in sizers.__all__} | names
     call, path = text.strip(), None
+    if role == "sizer" and call == NO_SIZER:
+        return None
     if in_file := IN_FILE.fullmatch(call):
         call, path = (in_file["call"] or "").strip(), Path(in_file["path"]).expanduser().resolve()
         names |= {name: x for name, x in vars(user_module(path)).items() if name[0] != "_"}
     try:
         tree = ast.parse(call, mode="eval").body
-        if not isinstance(tree, ast.Name | ast.Call):
+        if not isinstance(tree, ast.Name | ast.Call | (ast.Dict if role == "signal" else ast.Call)):
             raise SyntaxError
         return Reader(names, variables or {}).value(tree, is_argument=False)
     except (SyntaxError, RecursionError, MemoryError):

@@ -13,6 +13,8 @@ import typer
 
 from backtester.cli import price_options as reading
 from backtester.cli.outputs import output_file
+from backtester.cli.specs import NO_SIZER
+from backtester.cli.weights_option import WeightsTexts, signal_text
 from backtester.writing import PAGE
 
 if TYPE_CHECKING:
@@ -26,6 +28,9 @@ SignalText = Annotated[
 SizerText = Annotated[
     str, typer.Option("--sizer", metavar="SIZER", help='As in "Kelly(fraction=0.5)" or my.py:Mine.')
 ]
+WEIGHTS = inspect.Parameter(
+    "weights", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=WeightsTexts
+)
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")]
 ReportPath = Annotated[Path | None, output_file(PAGE, "Write an HTML page here.", "--report")]
 
@@ -33,7 +38,8 @@ ReportPath = Annotated[Path | None, output_file(PAGE, "Write an HTML page here."
 def uses(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
     """Give a command each group's options. It receives what the group makes of them.
 
-    An option of several groups, such as --start, goes to each, and is described by the first.
+    An option of several groups, such as --start, goes to each, and is described by the first. A
+    command with a --signal and a --sizer also gets --weights.
     """
 
     def decorate(command: Command) -> Command:
@@ -43,14 +49,19 @@ def uses(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
         for group in options.values():
             shared |= {key: parameter for key, parameter in group.items() if key not in shared}
 
+        takes_strategy = {"signal", "sizer"} <= inspect.signature(command).parameters.keys()
+
         @wraps(command)
         def combined(**given: Any) -> Any:
             own = {name: {key: given[key] for key in options[name]} for name in groups}
             given = {key: value for key, value in given.items() if key not in shared}
+            if takes_strategy:
+                given["signal"] = signal_text(given["signal"], given.pop("weights"))
+                given["sizer"] = NO_SIZER if given["sizer"] == "Proportional" else given["sizer"]
             return command(**given, **{name: group(**own[name]) for name, group in groups.items()})
 
         every = [p for p in inspect.signature(command).parameters.values() if p.name not in groups]
-        every += shared.values()
+        every += [WEIGHTS] * takes_strategy + list(shared.values())
         signature = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in every])
         vars(combined).update(__signature__=signature)
         combined.__annotations__ = {parameter.name: parameter.annotation for parameter in every}

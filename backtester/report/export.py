@@ -35,6 +35,8 @@ def tables(run: Analysis) -> dict[str, pd.DataFrame]:
         "cone": run.cone,
         "rolling": run.rolling,
     }
+    if run.sleeves is not None:
+        by_time["sleeves"] = run.sleeves
     by_figure = {
         "metrics": pd.concat({"strategy": run.metrics, "benchmark": run.benchmark_metrics}, axis=1),
         "signal": alone.table,

@@ -6,6 +6,7 @@ from backtester.contracts.signal import AnySignal
 from backtester.contracts.sizer import AnySizer
 from backtester.data import load
 from backtester.options import RunOptions, lists_run_options
+from backtester.run.fixed import fixed_portfolio
 from backtester.run.options import Options
 from backtester.run.result import Result
 from backtester.run.setup import Setup
@@ -19,7 +20,7 @@ def backtest(
 
     Args:
         prices: `Prices`, or anything that `load` takes.
-        signal: What is expected: a `Signal`, or a function of `bars`.
+        signal: What is expected: a `Signal`, a function of `bars`, or weights by symbol.
         sizer: How much to bet: a `Sizer`, or a function. The default is `Proportional()`.
         {options}
 
@@ -32,7 +33,7 @@ def backtest(
         ['KO', 'PEP']
     """
     checked = Options(**options)
-    setup = Setup.of(load(prices), checked)
+    setup = Setup.of(load(prices), checked, fixed_portfolio(signal, sizer))
     clock = setup.clock(signal, sizer)
     clock.run(setup.first, setup.stop)
     return setup.result(clock)

@@ -1,5 +1,9 @@
 """The prices that a run is measured against, on the run's bars."""
 
+import os
+import re
+from collections.abc import Mapping
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,21 +12,29 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import DAY, Floats, Ints
+from backtester.contracts.weights import fixed_weights, in_words
 from backtester.data import load
+from backtester.data.prices import Prices, Quotes
 from backtester.data.readers.dates import nanoseconds
-from backtester.errors import DataError, options_go_to
+from backtester.errors import DataError, options_go_to, refuse_unknown
 from backtester.market.calendar import LONG_BAR, usual_gap
 from backtester.market.listings import SILENT_DAYS
 from backtester.market.tape import Tape
+from backtester.run.result import Result
+from backtester.run.universe import Universe
+from backtester.writing import is_saved_run
 
 LONG_WEEKEND = 4 * DAY
+DATE = re.compile(r".*\d[-/., ]+\w+[-/., ]+\d|\d{4}-\d|\d{8}")  # and so no symbol
 
 
 def benchmark_marks(benchmark: Any, tape: Tape, bars: slice, needed: slice = slice(None)) -> Floats:
-    """The total-return prices of a symbol, or of anything that `load` takes.
+    """The total-return prices of a symbol, of weights, of a run, or of what `load` takes.
 
     A bar on which it has no new price is NaN. It must span the `needed` rows.
     """
+    if weights := benchmark_weights(benchmark):
+        return weighted_marks(weights, tape, bars, needed)
     if isinstance(benchmark, str) and benchmark in tape.place:
         priced = np.flatnonzero(~np.isnan(tape.quoted_close[:, tape.place[benchmark]]))
         closes, times = tape.close[priced, tape.place[benchmark], None], tape.local[priced]
@@ -44,10 +56,58 @@ def benchmark_marks(benchmark: Any, tape: Tape, bars: slice, needed: slice = sli
     return np.where(is_new[:, None], closes[latest], np.nan)
 
 
+def benchmark_weights(benchmark: object) -> dict[str, float] | None:
+    """None for anything but weights. A dict or a Series of prices is for `load`."""
+    if isinstance(benchmark, Mapping):
+        values = benchmark.values()
+        if not any(isinstance(x, Real) or (isinstance(x, str) and x[-1:] == "%") for x in values):
+            return None
+    elif isinstance(benchmark, pd.Series) and any(DATE.match(str(x)) for x in benchmark.index[:1]):
+        return None
+    return fixed_weights(benchmark)
+
+
+def benchmark_symbols(benchmark: object) -> list[str]:
+    """Those that it may take from the run's prices."""
+    return [benchmark] if isinstance(benchmark, str) else list(benchmark_weights(benchmark) or ())
+
+
+def weighted_marks(weights: dict[str, float], tape: Tape, bars: slice, needed: slice) -> Floats:
+    """These weights, restored at every close for free. The rest earns the cash rate."""
+    refuse_unknown(weights, tape.symbols, "the benchmark")
+    columns = []
+    for symbol in weights:
+        try:
+            columns.append(benchmark_marks(symbol, tape, bars, needed))
+        except DataError as error:
+            raise DataError(str(error).replace("benchmark", f"benchmark's {symbol}", 1)) from None
+    marks, shares = np.hstack(columns), np.array(list(weights.values()))
+    returns = np.nan_to_num(pd.DataFrame(marks).ffill().pct_change().to_numpy()) @ shares
+    returns += (1 - shares.sum()) * tape.cash_returns[bars]
+    growth = np.cumprod(1 + returns)
+    return np.where(np.isnan(marks).all(axis=1) | (growth <= 0), np.nan, growth)[:, None]
+
+
+def as_run(benchmark: object) -> Result | None:
+    """The benchmark, if it is a result or the file of a saved one."""
+    if isinstance(benchmark, str | PathLike) and os.path.isfile(os.path.expanduser(benchmark)):
+        with Path(benchmark).expanduser().open("rb") as file:
+            return Result.load(benchmark) if is_saved_run(file) else None
+    return benchmark if isinstance(benchmark, Result) else None
+
+
+def as_prices(run: Result) -> Prices:
+    """Its time-weighted value, up to any ruin."""
+    value = run.value[run.value > 0]
+    quotes = Quotes(value.to_numpy()[:, None].copy())
+    return Prices.from_arrays(pd.DatetimeIndex(value.index), ("run",), quotes)
+
+
 def benchmark_tape(benchmark: Any, tape: Tape) -> Tape:
+    run = as_run(benchmark)
     try:
         with options_go_to("benchmark=load(path, option=...)"):
-            prices = load(benchmark)
+            prices = load(benchmark) if run is None else as_prices(run)
     except DataError as error:
         problem = f"The benchmark is not a symbol of the run, and: {error}"
         if "(--" in problem and "no such file" not in problem:  # it offers an option of `load`
@@ -106,9 +166,14 @@ def refuse_short(times: Ints, tape: Tape, rows: range, grace: int) -> None:
         )
 
 
-def benchmark_name(benchmark: object, symbols: tuple[str, ...]) -> str:
+def benchmark_name(benchmark: object, symbols: tuple[str, ...], universe: Universe | None) -> str:
     if benchmark is None:
-        return symbols[0] if len(symbols) == 1 else "equal weights"
+        traded = [symbol for symbol in symbols if not universe or symbol not in universe.watch]
+        return traded[0] if len(traded) == 1 else "equal weights"
+    if weights := benchmark_weights(benchmark):
+        return in_words(weights)
+    if isinstance(benchmark, Result):
+        return str(benchmark.assumptions["signal"])
     if isinstance(benchmark, str | PathLike):
         return str(benchmark) if benchmark in symbols else Path(benchmark).stem
     return str(getattr(benchmark, "name", None) or "benchmark")

@@ -3,18 +3,26 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from backtester.analysis.comparison import SideBySide
+from backtester.contracts.weights import fixed_weights, in_words
 from backtester.data import load
-from backtester.errors import ParameterError
+from backtester.errors import DataError, ParameterError
+from backtester.market.calendar import bar_name
 from backtester.report.comparison import comparison_page, short_comparison
 from backtester.report.files import Place, as_json
 from backtester.run.backtesting import backtest
 from backtester.run.result import Result
 
-USAGE = 'Write compare({"name": result, ...}), or compare(prices, signal, [sizer, sizer, ...]).'
+USAGE = (
+    'Write compare({"name": result, ...}), compare(prices, {"name": strategy, ...}), or '
+    "compare(prices, signal, [sizer, sizer, ...])."
+)
 
 
 class Comparison(SideBySide):
@@ -72,12 +80,14 @@ class Comparison(SideBySide):
 
 
 def compare(runs: Any, signal: Any = None, sizers: Any = None, **options: Any) -> Comparison:
-    """Put results side by side, or run one signal under several sizers on the same dates.
+    """Put results side by side, or run several strategies or sizers on the same dates.
 
     Args:
         runs: Results, by name or in a list. With `signal`, the prices instead.
-        signal: The signal for every run. The default, None, compares results.
-        sizers: With `signal`: two or more sizers, by name or in a list. The first is the baseline.
+        signal: Two or more strategies, by name or in a list: each is weights, a signal or
+            `(signal, sizer)`. The first is the baseline. With `sizers`, the one signal for every
+            run. The default, None, compares results.
+        sizers: Two or more sizers, by name or in a list. The default is None.
         options: With `signal`: those of `backtest`.
 
     Example:
@@ -93,6 +103,8 @@ def compare(runs: Any, signal: Any = None, sizers: Any = None, **options: Any) -
         if sizers is not None or options:
             raise ParameterError(USAGE)
         results = named(runs, label_of)
+    elif sizers is None:
+        results = on_shared_dates(runs, strategies_in(signal), options)
     else:
         strategies = {name: (signal, sizer) for name, sizer in named(sizers, name_of).items()}
         results = on_shared_dates(runs, strategies, options)
@@ -101,17 +113,37 @@ def compare(runs: Any, signal: Any = None, sizers: Any = None, **options: Any) -
     return Comparison(results)
 
 
+def strategies_in(given: Any) -> dict[str, tuple[Any, Any]]:
+    """Each one's signal and sizer, by name. A table has a portfolio in each column."""
+    if isinstance(given, pd.DataFrame):
+        given = {name: column.dropna() for name, column in given.items()}
+    strategies = named(given, name_of)
+    if any(isinstance(each, Real | str) for each in strategies.values()):
+        raise ParameterError(f"A comparison needs two or more portfolios, not one. {USAGE}")
+    pairs = {name: x if isinstance(x, tuple) else (x, None) for name, x in strategies.items()}
+    if any(len(pair) != 2 for pair in pairs.values()):
+        raise ParameterError("A strategy is weights, a signal or (signal, sizer).")
+    return pairs
+
+
 def on_shared_dates(
     prices: Any, strategies: Mapping[str, tuple[Any, Any]], options: dict[str, Any]
 ) -> dict[str, Result]:
-    """All start once the slowest has warmed up."""
+    """All start once the last is ready, and end with the first whose prices do."""
     prices = load(prices)
     results = {name: backtest(prices, *pair, **options) for name, pair in strategies.items()}
     start = max(result.history.time[0] for result in results.values())
-    options = options | {"start": start}
+    end = min(result.history.signal_time[-1] for result in results.values())
+    if start > end:
+        raise DataError(
+            f"The runs share no dates: one ends on {bar_name(end)}, and another starts on "
+            f"{bar_name(start)}."
+        )
     for name, result in results.items():
-        if result.history.time[0] < start:
-            results[name] = backtest(prices, *strategies[name], **options)
+        dates: dict[str, Any] = {"start": start} if result.history.time[0] < start else {}
+        dates |= {"end": end} if result.history.signal_time[-1] > end else {}
+        if dates:
+            results[name] = backtest(prices, *strategies[name], **options | dates)
     return results
 
 
@@ -128,8 +160,13 @@ def named(items: Any, name: Any) -> dict[str, Any]:
     return found
 
 
-def name_of(sizer: Any) -> str:
-    return str(getattr(sizer, "__name__", repr(sizer)))
+def name_of(part: Any) -> str:
+    """Of a sizer, a signal, weights or a pair of these."""
+    if isinstance(part, tuple):
+        return ", ".join(name_of(each) for each in part if each is not None)
+    if weights := fixed_weights(part):
+        return in_words(weights)
+    return str(getattr(part, "__name__", repr(part)))
 
 
 def label_of(result: Any) -> str:

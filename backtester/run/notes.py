@@ -7,11 +7,41 @@ from backtester.data.prices import some
 from backtester.engine.clock import Clock
 from backtester.market.tape import Tape
 from backtester.schedules import CalendarSchedule
+from backtester.signals import Precomputed, Vectorized
+from backtester.signals.adapters.per_bar import PerBarSignal
 
 
 def cautions(clock: Clock) -> list[str]:
     remarks = clock.signal.remarks(Bars(clock.tape, clock.bar))
-    return [*remarks, *views_lost_in_gaps(clock), *reversed_settlements(clock)]
+    return [
+        *remarks,
+        *diluted_weights(clock),
+        *views_lost_in_gaps(clock),
+        *reversed_settlements(clock),
+    ]
+
+
+def diluted_weights(clock: Clock) -> list[str]:
+    """Scores that always add up to one were probably meant as weights."""
+    signal, is_default = clock.signal, getattr(clock.sizer, "is_default", False)
+    is_labelled = isinstance(signal, PerBarSignal) and signal.names_assets
+    if not (is_default and (is_labelled or isinstance(signal, Precomputed | Vectorized))):
+        return []
+    is_diluted = False
+    for views in reversed(clock.views):
+        if views.are_weights or views.mean is not None or views.legs:
+            return []
+        for score in views.score[-1:], views.score:  # one row settles it for most signals
+            totals = np.nansum(score, axis=1)
+            if not ((abs(totals - 1) < 0.011) | (np.nansum(abs(score), axis=1) == 0)).all():
+                return []
+        shared = score[(totals > 0) & ((~np.isnan(score)).sum(axis=1) > 1)]
+        is_diluted |= bool(len(shared) if is_labelled else (shared % 1 > 0).any())
+    return [
+        f"The scores of {signal!r} add up to 1, like weights, but each was divided by the number "
+        "of views, which leaves the rest in cash. To hold them as they stand, wrap them in "
+        "Weights(...)."
+    ] * is_diluted
 
 
 def reversed_settlements(clock: Clock) -> list[str]:

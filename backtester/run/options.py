@@ -12,6 +12,7 @@ from backtester.errors import ParameterError, number, one_of
 from backtester.options import DEFAULTS, RunOptions
 from backtester.rules.validation import checked_rules
 from backtester.run.rates import cash_rate_of
+from backtester.run.universe import universe_of
 from backtester.schedules import as_schedule
 
 When = str | date | np.datetime64 | int | None
@@ -32,6 +33,7 @@ class Options:
         self.capital = number("capital", given["capital"], at_least=1e-6, at_most=1e18)
         self.rates = cash_rate_of(given["cash_rate"])
         self.states_fill = given["fill"] is not None
+        self.universe = universe_of(given["watch"], given["universe"])
         per_year = given["bars_per_year"]
         self.config = RunConfig(
             one_of("fill", given["fill"], ("next", "close")) if self.states_fill else "next",
@@ -40,6 +42,7 @@ class Options:
             None if per_year is None else number("bars_per_year", per_year, above=0),
             checked_rules(given["rules"]),
             bool(given["allow_lookahead"]),
+            universe=self.universe,
         )
         self.span(None)  # checks both dates
 

@@ -21,6 +21,7 @@ from backtester.market.calendar import bar_name
 from backtester.market.columns import Column
 from backtester.market.tape import Tape
 from backtester.options import RunOptions
+from backtester.run.fixed import fixed_portfolio
 from backtester.run.holdings import read_holdings
 from backtester.run.notes import off_schedule
 from backtester.run.options import Options
@@ -71,13 +72,21 @@ def next_orders(
     """
     if idle := {"start", "capital", "benchmark"} & options.keys():
         raise ParameterError(f"{min(idle)} has no bearing on the next orders. Leave it out.")
-    setup = Setup.of(load(prices), Options(**options))
+    prices, checked = load(prices), Options(**options)
+    shares, cash, read_notes = read_holdings(holdings, cash, prices.symbols, decimal)
+    owned = {symbol for symbol, count in zip(prices.symbols, shares, strict=True) if count}
+    if checked.universe and (watched := owned.intersection(checked.universe.watch)):
+        raise ParameterError(
+            f"{min(watched)} is held, but a watched asset is never traded. Leave it out of the "
+            "holdings to keep it, or out of watch."
+        )
+    setup = Setup.of(prices, checked, fixed_portfolio(signal, sizer), keep=owned)
+    shares = shares[np.isin(prices.symbols, setup.tape.symbols)]
     if any(rule.needs_history for rule in setup.options.config.rules):
         raise ParameterError(
             "Holdings do not tell when they were entered or what is due, so stops and deposits "
             "cannot apply. Leave them out, or follow the account with a Stream."
         )
-    shares, cash, read_notes = read_holdings(holdings, cash, setup.tape.symbols, decimal)
     last, clock = setup.stop - 1, setup.clock(signal, sizer)
     clock.run(last, last)  # the history only teaches the signal and the sizer
     account = account_holding(setup.tape, last, shares, cash)

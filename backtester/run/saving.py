@@ -50,12 +50,15 @@ def save(run: Analysis, path: Place) -> Path:
         "time_name": history.time.name,
         "assumptions": run.assumptions,
         "notes": run.notes,
+        "sleeves": [] if history.sleeves is None else list(history.sleeves),
     }
     arrays = {name: getattr(history, name) for name in (*ARRAYS, *OPTIONAL)} | {
         "about": np.frombuffer(json.dumps(as_json(about)).encode(), np.uint8),
         "signal_time": (time.tz_convert(None) if time.tz else time).to_numpy(),
         "benchmark": one_series(history.benchmark_marks),
     }
+    if history.sleeves is not None:
+        arrays["sleeves"] = history.sleeves.to_numpy()
     if history.without_rules is not None:
         arrays |= {f"unruled_{name}": getattr(history.without_rules, name) for name in EARNINGS}
     with replacing(path, SAVED_RUN) as file:
@@ -125,6 +128,8 @@ def restored(about: dict[str, Any], arrays: dict[str, Any]) -> History:
         events=tuple(about["events"]),
         fill=about["assumptions"]["fill"],
     )
+    if "sleeves" in arrays:
+        history.sleeves = pd.DataFrame(arrays["sleeves"], history.time, about["sleeves"])
     if not fits_together(history):
         raise ValueError("the arrays' shapes disagree")
     return history

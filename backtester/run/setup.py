@@ -1,38 +1,49 @@
 """`Setup`: bars and options, prepared once for any number of strategies."""
 
 import warnings
+from collections.abc import Collection, Iterable
 from datetime import tzinfo
+from functools import partial
 
 import pandas as pd
 
 from backtester.arrays import Ints
 from backtester.contracts import Bars
-from backtester.data.prices import Prices, Quotes
+from backtester.data.prices import Prices, Quotes, some
 from backtester.engine.clock import Clock
 from backtester.engine.extras import need_volume
 from backtester.errors import BacktestWarning, DataError, LookAheadError, ParameterError
 from backtester.market.calendar import are_long_bars, bar_name, is_intraday
 from backtester.market.tape import Tape
 from backtester.run.benchmark import benchmark_marks, benchmark_name
+from backtester.run.fixed import fixed_portfolio, narrowed, on_own_bars
 from backtester.run.notes import cautions
 from backtester.run.options import Options
 from backtester.run.result import Result
+from backtester.run.sleeves import NettedSleeves, SleevesClock
 from backtester.run.start import (
     FixedPortfolioClock,
     common_stop,
-    fixed_assets,
+    default_start,
     half_listed,
     late_start,
 )
+from backtester.signals import Hold, Sleeves
 from backtester.signals.adapters.per_bar import as_block_signal
-from backtester.sizers import Proportional
+from backtester.signals.adapters.weights import FixedPortfolio
+from backtester.sizers import AsWeights, Proportional
 from backtester.sizers.adapters.per_bar import as_block_sizer
+
+DEFAULT_SIZER = Proportional()
+DEFAULT_SIZER.is_default = True
 
 
 class Setup:
     """The account may open on bar `first`, and the run ends before bar `stop`."""
 
     def __init__(self, symbols: tuple[str, ...], zone: tzinfo | None, options: Options) -> None:
+        if options.universe is not None:
+            options.universe.check(symbols)
         self.options, self.tape = options, Tape(symbols, zone, options.config)
         self.rates = options.rates.for_assets(symbols, {})
         self.first = self.stop = 0
@@ -43,11 +54,28 @@ class Setup:
         self.time: pd.DatetimeIndex | None = None  # the prices' own index, if there is one
 
     @classmethod
-    def of(cls, prices: Prices, options: Options) -> "Setup":
+    def of(
+        cls,
+        prices: Prices,
+        options: Options,
+        fixed: Collection[str] | None = None,
+        keep: Iterable[str] = (),
+    ) -> "Setup":
+        """For a fixed portfolio, `fixed` is its assets, and `keep` any others that need prices."""
+        if fixed:
+            symbols, options = narrowed(prices.symbols, options, fixed, keep)
+            prices = on_own_bars(prices, symbols, fixed)
+            if not len(prices):
+                raise DataError(f"There are no prices for {some(list(fixed))}.")
         setup = cls(prices.symbols, prices.time.tz, options)
         setup.add_prices(prices)
         setup.refuse_missing_volume()
         setup.time = time = prices.time
+        if options.universe is not None and not (setup.tape.eligible & setup.tape.listed).any():
+            raise DataError(
+                f"The universe has no listed member from {bar_name(time[0])} to "
+                f"{bar_name(time[-1])}, where the prices are. Check its dates."
+            )
         if options.start is None and setup.first >= setup.stop:  # half of them are never listed
             listed = setup.tape.first_priced[setup.tape.first_priced < setup.stop]
             setup.first = half_listed(listed) if len(listed) else 0
@@ -57,7 +85,7 @@ class Setup:
                 f"{options.end or 'the end'}. "
                 f"The prices run from {bar_name(time[0])} to {bar_name(time[-1])}."
             )
-        if options.end is None and setup.first < (stop := common_stop(prices)) < setup.stop:
+        if options.end is None and setup.first < (stop := common_stop(setup.tape)) < setup.stop:
             setup.stop = stop
             setup.notes.append(
                 f"The run ends on {bar_name(time[stop - 1])}, where most assets' data ends. "
@@ -87,8 +115,8 @@ class Setup:
         tape.append(instants, quotes, rates.known(instants, tape.zone, intraday))
         if self.options.start is not None:
             self.first += int(instants.searchsorted(begins))
-        elif tape.has_gaps and not has_begun:
-            self.first = min(half_listed(tape.first_priced), tape.length)
+        elif (tape.has_gaps or self.options.universe) and not has_begun:
+            self.first = default_start(tape, self.first)
         self.stop += (
             len(instants) if self.options.end is None else int(instants.searchsorted(ends, "right"))
         )
@@ -108,6 +136,7 @@ class Setup:
         volume = self.tape.quoted_or_empty("volume")
         for asset in need_volume(self.options.config, self.tape.symbols):
             is_priced = self.tape.first_priced[asset] < self.stop
+            is_priced = is_priced and self.tape.eligible[:, asset].any()
             if is_priced and not (len(volume) and (volume[:, asset] > 0).any()):
                 raise DataError(
                     f"VolumeCap and impact_bps need volumes, and {self.tape.symbols[asset]} has "
@@ -116,13 +145,20 @@ class Setup:
 
     def clock(self, signal: object, sizer: object, is_live: bool = False) -> Clock:
         """A clock at its first bar, with copies of the signal and the sizer."""
+        kind: type[Clock] = Clock
+        if weights := fixed_portfolio(signal, sizer):
+            sizer = AsWeights() if sizer is None or isinstance(signal, Hold) else sizer
+            signal = FixedPortfolio(weights)
+            if self.options.start is None and any(weights.values()):
+                kind = FixedPortfolioClock
+        elif isinstance(signal, Sleeves):
+            signal = NettedSleeves(signal, partial(self.clock, is_live=is_live))
+            sizer, kind = AsWeights() if sizer is None else sizer, SleevesClock
         block_signal = as_block_signal(signal)
-        block_sizer = as_block_sizer(Proportional() if sizer is None else sizer)
-        fixed = fixed_assets(block_signal, block_sizer, self.tape)
-        kind = FixedPortfolioClock if fixed and self.options.start is None else Clock
+        block_sizer = as_block_sizer(DEFAULT_SIZER if sizer is None else sizer)
         clock = kind(self.tape, block_signal, block_sizer, self.options.capital)
-        if isinstance(clock, FixedPortfolioClock):
-            clock.assets = fixed
+        if weights and isinstance(clock, FixedPortfolioClock):
+            clock.assets = [self.tape.place[symbol] for symbol in weights if weights[symbol]]
         block_signal.preview(None if is_live else Bars(self.tape, self.stop))
         return clock
 
@@ -134,6 +170,10 @@ class Setup:
         notes = self.notes + clock.notes() + cautions(clock)
         if options.start is None:
             notes += late_start(clock, history.bars.start, self.first)
+        if options.universe is not None and not isinstance(clock.signal, FixedPortfolio):
+            notes += options.universe.notes(tape, history.bars)
+        if isinstance(clock, SleevesClock):
+            history.sleeves = clock.signal.profits(history)
         instants = tape.instants[history.bars]
         if self.rates.depends_on_bar_length:
             notes += self.rates.check_cover(history.time, instants, tape.is_intraday)
@@ -152,7 +192,7 @@ class Setup:
             "rules": [repr(rule) for rule in options.config.rules],
             "cash_rate": self.rates.stated,
             "capital": options.capital,
-            "benchmark": benchmark_name(options.benchmark, tape.symbols),
+            "benchmark": benchmark_name(options.benchmark, tape.symbols, options.universe),
             "includes_dividends": self.includes_dividends,
         }
         return Result(history, assumptions, self.data_notes + notes + self.rates.notes(instants))

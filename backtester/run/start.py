@@ -3,15 +3,12 @@
 import numpy as np
 
 from backtester.arrays import Ints, Records
-from backtester.contracts import BlockSignal, BlockSizer
-from backtester.data.prices import Prices, some
+from backtester.data.prices import some
 from backtester.engine.account import NO_LEDGER
 from backtester.engine.clock import Clock
 from backtester.engine.history import History
 from backtester.errors import DataError
 from backtester.market.tape import Tape
-from backtester.signals import Hold
-from backtester.sizers import FixedWeights
 
 
 def half_listed(first_priced: Ints) -> int:
@@ -19,22 +16,30 @@ def half_listed(first_priced: Ints) -> int:
     return int(np.sort(first_priced)[(len(first_priced) - 1) // 2])
 
 
-def common_stop(prices: Prices) -> int:
-    """The bar after the one by which most assets' data has ended."""
-    close = prices.quotes.close
+def common_stop(tape: Tape) -> int:
+    """The bar after the one by which most data has ended, of the assets still eligible."""
+    close = tape.quoted_close
     if not np.isnan(close[-1].min()):
         return len(close)
+    if tape.config.universe is not None:
+        close = close[:, tape.eligible[-1]]
     priced = ~np.isnan(close)
     stops = np.sort((len(close) - priced[::-1].argmax(axis=0))[priced.any(axis=0)])
     return int(stops[len(stops) // 2]) if len(stops) else len(close)
 
 
-def fixed_assets(signal: BlockSignal, sizer: BlockSizer, tape: Tape) -> list[int]:
-    """The assets of a fixed portfolio, and none for any other strategy."""
-    if not (isinstance(signal, Hold) and isinstance(sizer, FixedWeights)):
-        return []
-    held = [symbol for symbol, weight in sizer.weights.items() if weight]
-    return [tape.place[symbol] for symbol in held if symbol in tape.place]
+def half_priced(tape: Tape, first: int, stop: int) -> Ints:
+    """The bars, of these, on which half of the eligible assets are listed."""
+    eligible = tape.eligible[first:stop]
+    listed = (eligible & tape.listed[first:stop]).sum(axis=1)
+    return first + np.flatnonzero((listed > 0) & (2 * listed >= eligible.sum(axis=1)))
+
+
+def default_start(tape: Tape, first: int = 0) -> int:
+    """The bar by which half of the assets to trade have had a price. It is not before `first`."""
+    if tape.config.universe is None:
+        return min(half_listed(tape.first_priced), tape.length)
+    return int(half_priced(tape, first, tape.length).min(initial=tape.length))
 
 
 class FixedPortfolioClock(Clock):
@@ -68,6 +73,8 @@ def late_start(clock: Clock, opened: int, first: int) -> list[str]:
         cause = f"with the first price of {clock.listed_from(opened)}"
     elif 0 < opened == first:
         cause = "when half of the assets are listed"
+        if clock.tape.config.universe and not clock.tape.eligible[opened - 1].any():
+            return [f"The run starts on {clock.tape.bar_name(opened)}, when the universe does."]
     else:
         return []
     return [

@@ -27,6 +27,7 @@ from backtester.run.bar_validation import (
     refuse_jumps,
     with_pending,
 )
+from backtester.run.fixed import fixed_portfolio, narrowed, on_own_bars
 from backtester.run.options import Options
 from backtester.run.result import Result
 from backtester.run.setup import Setup
@@ -34,6 +35,7 @@ from backtester.run.stream_events import events_of
 
 Times = list[pd.Timestamp] | pd.DatetimeIndex
 
+NO_BAR = Quotes(np.empty((0, 0)))
 NO_PRICES = "There are no prices for"
 
 
@@ -42,7 +44,7 @@ class Stream:
 
     Args:
         symbols: The assets, or the one asset.
-        signal: What is expected: a `Signal`, or a function of `bars`.
+        signal: What is expected: a `Signal`, a function of `bars`, or weights by symbol.
         sizer: How much to bet: a `Sizer`, or a function. The default is `Proportional()`.
         accept_jumps: Whether moves that look like a change of unit or a split are real. The
             default, False, refuses them.
@@ -69,11 +71,17 @@ class Stream:
         self.now: pd.Timestamp | None = None
         """The time of the latest bar."""
         self._strategy, self._accept_jumps = (signal, sizer), accept_jumps
-        self._setup = Setup(self.symbols, None, Options(**options))
+        self._assets, checked = self.symbols, Options(**options)
+        self._fixed = fixed_portfolio(signal, sizer) or self.symbols
+        is_narrowed = len(self._fixed) < len(self.symbols)
+        if self._fixed is not self.symbols:
+            self._assets, checked = narrowed(self.symbols, checked, self._fixed)
+        self._columns = [self.symbols.index(name) for name in self._assets] * is_narrowed
+        self._setup = Setup(self._assets, None, checked)
         self._clock = self._setup.clock(signal, sizer, is_live=True)
-        self._needs_volume = bool(need_volume(self._setup.options.config, self.symbols))
-        self._ledger = ledger_for_a_bar(len(self.symbols))
-        self._last_close = [np.nan] * len(self.symbols)
+        self._needs_volume = bool(need_volume(self._setup.options.config, self._assets))
+        self._ledger = ledger_for_a_bar(len(self._assets))
+        self._last_close = [np.nan] * len(self._assets)
         self._stated: list[pd.Timestamp] | None = []  # the times, until their kind is settled
         self._is_intraday = False
         self._pending: Pending | None = None
@@ -94,6 +102,8 @@ class Stream:
         """
         self._refuse_if_stopped()
         prices = in_order(load(prices, accept_jumps=self._accept_jumps), self.symbols)
+        if not len(prices := on_own_bars(prices, self._assets, self._fixed)):
+            return self
         try:
             times = self._times_with(prices.time)
             quotes = with_pending(prices.quotes, self._pending)
@@ -149,6 +159,8 @@ class Stream:
             quotes = checked_quotes(
                 given | {"dividends": dividends, "splits": splits}, self.symbols
             )
+            if self._columns and (quotes := self._own_quotes(quotes)) is NO_BAR:
+                return []
             quotes, pending = on_priced_assets(quotes, self._pending)
             self._refuse_jumps(quotes, times[-1].value, splits is None)
             self._refuse_no_volume(quotes.volume)
@@ -196,12 +208,20 @@ class Stream:
     def shares(self) -> pd.Series:
         """What is held now: contracts, where there is a multiplier."""
         account = self._clock.account
-        return pd.Series(account.holdings() if account else 0.0, list(self.symbols), name="shares")
+        return pd.Series(account.holdings() if account else 0.0, list(self._assets), name="shares")
+
+    def _own_quotes(self, quotes: Quotes) -> Quotes:
+        """A fixed portfolio's part of a bar. Where it has no price, any dividends wait."""
+        own = Quotes(*(None if row is None else row[:, self._columns] for row in quotes))  # type: ignore[arg-type]
+        if not np.isnan(own.close[0, np.isin(self._assets, list(self._fixed))]).all():
+            return own
+        _, self._pending = on_priced_assets(own._replace(close=own.close * np.nan), self._pending)
+        return NO_BAR
 
     def _times_with(self, stated: Times) -> Times:
         """The times of these new bars and, while those may yet change, of all the earlier ones."""
         if self._stated or (self.now is None and isinstance(stated, list)):
-            return bar_times([*(self._stated or ()), *stated], self.symbols)
+            return bar_times([*(self._stated or ()), *stated], self._assets)
         if self.now is None:
             return stated
         first = next_time(stated[0], self.now, self._is_intraday)
@@ -253,10 +273,10 @@ class Stream:
         if account is None or account.stop < self._setup.tape.length:
             return []  # warming up, ruined earlier, or past the end
         lines = account.in_contracts(self._ledger[: account.now["entries"]])
-        events = events_of(lines, now, self.symbols)
+        events = events_of(lines, now, self._assets)
         block = account.blocks[-1]
         if len(block.targets) and not (len(block.status) and block.status[0]):
-            weights = zip(self.symbols, block.targets[0].tolist(), strict=True)
+            weights = zip(self._assets, block.targets[0].tolist(), strict=True)
             events.append(Targets(now, dict(weights)))
         return events
 

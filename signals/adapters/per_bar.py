@@ -87,6 +87,7 @@ class PerBarSignal(AuditedSignal):
         super().start(bars)
         self.call = user_method(own_copy(self.signal), "on_bar", "signal")
         self.kind: str | None = None
+        self.names_assets = False  # whether it has answered with labels
 
     def views(self, bars: Bars, first: int) -> Views:
         score = np.full((len(bars) - first, len(bars.symbols)), np.nan)
@@ -135,7 +136,8 @@ class PerBarSignal(AuditedSignal):
             return None
         kind = KINDS[views.mean is not None, views.legs is not None]
         kind = "weights" if views.are_weights else kind
-        self.kind = self.kind or kind
+        if self.kind is None:
+            self.kind, self.names_assets = kind, isinstance(answer, Mapping | pd.Series)
         if kind != self.kind:
             raise BadAnswer(f"returned {kind} after {self.kind}; keep to one, with NaN for no view")
         return views

@@ -9,7 +9,7 @@ import typer
 from backtester.cli.game_options import refuse_with
 from backtester.cli.option_groups import deferred
 from backtester.cli.run_options import run_options
-from backtester.cli.specs import build
+from backtester.cli.specs import NO_SIZER, build
 from backtester.cli.strategy_options import (
     AsJson,
     ReportPath,
@@ -18,6 +18,7 @@ from backtester.cli.strategy_options import (
     prints_aside,
     uses,
 )
+from backtester.cli.weights_option import WeightsTexts, weights_spec
 from backtester.errors import ParameterError
 
 if TYPE_CHECKING:
@@ -40,28 +41,32 @@ def command(
     account: "partial[dict[str, Any]]",
     signals: Signals = None,
     sizers: Sizers = None,
+    weights: WeightsTexts = None,
     report: ReportPath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Put saved runs side by side, or every --signal under every --sizer on the same prices."""
+    """Put saved runs side by side, or every --weights and --signal under every --sizer."""
     from backtester import Result, compare
     from backtester.run.comparison import named, on_shared_dates
 
-    if signals or sizers:
+    if signals or sizers or weights:
+        specs = {text: weights_spec(text) for text in weights or ()}
+        signals = [*(weights or ()), *(signals or ())]
         pairs = named(
-            list(product(signals or ["Hold"], sizers or ["Proportional"])),
+            list(product(signals or ["Hold"], sizers or [NO_SIZER])),
             lambda pair: label(pair, signals, sizers),
         )
         with prints_aside():
             strategies = {
-                name: (build(signal, "signal"), build(sizer, "sizer"))
+                name: (build(specs.get(signal, signal), "signal"), build(sizer, "sizer"))
                 for name, (signal, sizer) in pairs.items()
             }
             results = on_shared_dates(prices(), strategies, account())
     else:
         if len(files := prices.keywords["files"] or []) < 2:
             raise ParameterError(
-                "Name two or more saved runs, or name prices and repeat --signal or --sizer."
+                "Name two or more saved runs, or name prices and repeat --weights, --signal or "
+                "--sizer."
             )
         options = {*account.keywords, *prices.keywords} - {"files"}
         refuse_with(context, "with saved runs, which keep their own terms", *options)

@@ -3,10 +3,11 @@
 import threading
 from typing import Any
 
+from backtester.contracts.weights import fixed_weights
 from backtester.engine.clock import Clock
 from backtester.research.sweeps.recording import SignalCache
 from backtester.research.sweeps.study import Strategy, Study, same_options
-from backtester.signals import Hold
+from backtester.signals import Hold, Sleeves
 
 
 class Runner(threading.local):
@@ -22,8 +23,9 @@ class Runner(threading.local):
         signal, sizer, options = strategy = self.study.strategy(number)
         if (options or self.varied) and not same_options(options, self.varied):
             self.setup, self.varied = self.study.setup(options), options
-        # A fixed portfolio is known by its signal, and so is the default sizer.
-        if sizer is None or isinstance(signal, Hold) or not self.study.sizing_axes:
+        # A fixed portfolio and sleeves are known by their signal, and so is the default sizer.
+        is_known = isinstance(signal, Hold | Sleeves) or fixed_weights(signal)
+        if sizer is None or is_known or not self.study.sizing_axes:
             return strategy
         recording = self.signals.recording_of(signal, options, self.setup)
         return Strategy(recording or signal, sizer, options)

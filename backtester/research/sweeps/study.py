@@ -16,10 +16,13 @@ from backtester.options import OPTIONS
 from backtester.research.parallel.serialization import fingerprint
 from backtester.research.sweeps.grid import Grid
 from backtester.run.benchmark import benchmark_marks
+from backtester.run.fixed import fixed_portfolio, mentioned, narrowed, on_own_bars
 from backtester.run.options import Options
 from backtester.run.setup import Setup
+from backtester.run.universe import symbols_in
 
 TASKS_A_CORE = 16  # so that the cores finish together
+TRIAL_SETTINGS = 100  # if none of these can be built, the grid is taken not to be of portfolios
 LARGEST_TASK = 250  # settings; so that the bar moves
 
 
@@ -47,6 +50,10 @@ class Study:
                 f"lambda period: (RSI(period), Kelly()), not {build!r:.60}."
             )
         self.fixed, self.prices = Options(**options), load(prices)
+        self.held, self.mentioned = self.fixed_assets()
+        if self.held:
+            symbols, _ = narrowed(self.prices.symbols, self.fixed, self.held, self.mentioned)
+            self.prices = on_own_bars(self.prices, symbols, self.held)
         setup = self.setup()
         if (benchmark := setup.options.benchmark) is not None:  # find a typo before the work
             benchmark_marks(benchmark, setup.tape, slice(setup.stop - 1, setup.stop))
@@ -54,7 +61,28 @@ class Study:
 
     def setup(self, varied: dict[str, Any] | None = None) -> Setup:
         """A new one, with the fixed options and, over them, those `varied`."""
-        return Setup.of(self.prices, Options(**self.options | varied) if varied else self.fixed)
+        options = Options(**self.options | varied) if varied else self.fixed
+        return Setup.of(self.prices, options, self.held, self.mentioned)
+
+    def fixed_assets(self) -> tuple[set[str], set[str]]:
+        """If every setting is a fixed portfolio: the assets that any holds, and that options name.
+
+        The rows then share one clock and one default benchmark.
+        """
+        held: set[str] = set()
+        named = set(symbols_in(self.options.get("watch")))
+        for number in range(len(self.grid)):
+            try:
+                signal, sizer, options = self.strategy(number)
+                if not (weights := fixed_portfolio(signal, sizer)):
+                    return set(), set()
+                held.update(weights)
+                if options:
+                    named |= mentioned(Options(**options)) | set(symbols_in(options.get("watch")))
+            except Exception:  # it is reported when its turn comes
+                if not held and number >= TRIAL_SETTINGS:
+                    break
+        return held.intersection(self.prices.symbols), named
 
     def strategy(self, number: int) -> Strategy:
         setting = self.grid[number]

@@ -1,0 +1,90 @@
+"""`watch=` and `universe=`: which assets may have a view on each bar."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from backtester.arrays import Flags, Floats
+from backtester.data.prices import some
+from backtester.data.readers.membership import read_membership
+from backtester.errors import DataError, ParameterError, refuse_unknown
+from backtester.market.dated import DatedRows
+from backtester.market.tape import Tape
+
+
+@dataclass(frozen=True, eq=False)
+class Universe:
+    """Every asset but those watched and, if there is a table, only its members at the time."""
+
+    watch: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()  # the table's symbols
+    table: DatedRows | None = None
+
+    def check(self, symbols: Sequence[str]) -> None:
+        refuse_unknown(self.watch, symbols, "watch")
+        if not (traded := set(symbols).difference(self.watch)):
+            raise ParameterError("Every asset is watched, so none is left to trade.")
+        if self.table is not None and traded.isdisjoint(self.columns):
+            raise DataError(
+                f"The universe names {some(self.columns)}, and none of the assets to trade: "
+                f"{some(sorted(traded))}. Spell the symbols as the prices do."
+            )
+
+    def members(self, tape: Tape, first: int) -> Flags:
+        traded = np.array([symbol not in self.watch for symbol in tape.symbols])
+        if self.table is None:
+            return np.tile(traded, (tape.length - first, 1))
+        rows = self.table.known(tape.instants[first:], tape.zone, tape.is_intraday) > 0
+        places = pd.Index(self.columns).get_indexer(tape.labels)
+        return np.ascontiguousarray(rows[:, places] & traded & (places >= 0))
+
+    def benchmark_marks(self, tape: Tape, bars: slice) -> Floats:
+        """Equal weights, at each close, in that close's listed members."""
+        marks, members = tape.last_close[bars], tape.eligible[bars]
+        if self.table is None:
+            return marks[:, members[0]]
+        held = members[:-1] & ~np.isnan(marks[:-1])
+        earned = np.nansum(marks[1:] / marks[:-1] - 1, axis=1, where=held)
+        return np.cumprod(np.append(1.0, 1 + earned / np.maximum(held.sum(axis=1), 1)))[:, None]
+
+    def notes(self, tape: Tape, bars: slice) -> list[str]:
+        """Members without prices are mostly those that failed, so leaving them out flatters."""
+        if self.table is None:
+            return []
+        ever = (self.table.known(tape.instants[bars], tape.zone, tape.is_intraday) > 0).any(axis=0)
+        members = [symbol for symbol, was in zip(self.columns, ever, strict=True) if was]
+        if not (unpriced := [symbol for symbol in members if symbol not in tape.place]):
+            return []
+        return [
+            f"{len(unpriced):,} of the universe's {len(members):,} members have no prices: "
+            f"{some(unpriced)}. If they were delisted, the result has survivorship bias."
+        ]
+
+
+def universe_of(watch: Any, table: Any) -> Universe | None:
+    """From the options of those names. None where every asset may have a view."""
+    watched = symbols_in(watch)
+    if table is None:
+        return Universe(watched) if watched else None
+    if not isinstance(table, pd.DataFrame | str | PathLike):
+        raise ParameterError(
+            "universe must be a dated table of membership, or a file of one, not a "
+            f"{type(table).__name__}. For a fixed list of assets, pass prices[symbols]."
+        )
+    table = read_membership(table)
+    columns = tuple(map(str, table.columns))
+    if len(set(columns)) < len(columns):
+        raise DataError("The universe has two columns of one name. Give each asset one.")
+    return Universe(watched, columns, DatedRows(table, "The universe"))
+
+
+def symbols_in(watch: Any) -> tuple[str, ...]:
+    if watch is None or isinstance(watch, str):
+        return (watch,) if watch else ()
+    if not isinstance(watch, Iterable) or isinstance(watch, Mapping | pd.DataFrame):
+        raise ParameterError(f'watch takes symbols, as in ["TIP"], not {watch!r:.60}.')
+    return tuple(map(str, watch))

@@ -1,0 +1,94 @@
+"""Which assets belonged to an index or a universe, and when."""
+
+from os import PathLike
+
+import numpy as np
+import pandas as pd
+
+from backtester.arrays import Flags
+from backtester.data.options import LoadOptions
+from backtester.data.readers.dates import NO_TIME, read_stamps
+from backtester.data.readers.files import find_file, read_tables
+from backtester.data.readers.records import COMMENTS
+from backtester.data.readers.table import RawTable, as_text, from_frame
+from backtester.data.readers.vocabulary import field_of, plain
+from backtester.errors import DataError
+
+# Headers, as `plain` writes them.
+SYMBOLS = {"symbol", "symbols", "ticker", "tickers", "permno", "members", "constituents"}
+STARTS = {"start", "startdate", "from", "added", "dateadded", "mbrstartdt"}
+ENDS = {"end", "enddate", "ending", "to", "thru", "until", "removed", "dateremoved", "mbrenddt"}
+FLAGS = {"member", "ismember", "inindex", "inuniverse", "membership", "weight"}
+CHANGES = {"action", "change", "event", "type"}
+WORDS = dict.fromkeys(("true", "yes", "y", "x"), "1") | dict.fromkeys(("false", "no", "n", ""), "0")
+
+
+def read_membership(source: pd.DataFrame | str | PathLike[str]) -> pd.DataFrame:
+    """A table, date × symbol, that is above zero for members. Each row stands until the next.
+
+    `source` has that layout, or lists all the members on each date, or has a row for each spell
+    of membership: its symbol, its first day and its last.
+    """
+    if isinstance(source, pd.DataFrame):
+        is_dated = isinstance(source.index, pd.DatetimeIndex | pd.PeriodIndex)
+        if is_dated and all(kind.kind in "biuf" for kind in source.dtypes):
+            return source
+        table = from_frame(source, "The universe", in_memory=True)
+    else:
+        table = read_tables(find_file(source), LoadOptions(dated=False))[0]
+    headers = [plain(table.header(i)) for i in range(len(table.columns))]
+    symbol, start, end, flag, change = (
+        next((i for i, header in enumerate(headers) if header in words), None)
+        for words in (SYMBOLS, STARTS, ENDS, FLAGS, CHANGES)
+    )
+    if symbol is not None and start is not None and end is not None:
+        return from_spells(table, symbol, start, end)
+    if (start, end, change) != (None, None, None):
+        raise DataError(
+            f"{table.name} seems to list changes of membership. Give each spell a row, under the "
+            "headers symbol, start and end, or list all the members on each date."
+        )
+    date = next((i for i in range(len(headers)) if field_of(table.header(i)) == "date"), 0)
+    time = dates_in(table, date)
+    if symbol is not None:
+        listed = pd.Series(texts_in(table, symbol).str.findall(r"[^,;\s]+").to_numpy(), time)
+        members = (listed if flag is None else listed[flags_in(table, flag)]).explode().dropna()
+        counts = members.groupby([members.index, members.to_numpy()]).size()
+        return counts.unstack().reindex(time.unique())  # type: ignore[return-value]
+    assets = [i for i, word in enumerate(headers) if word and i != date and word not in COMMENTS]
+    cells = np.array([flags_in(table, i) for i in assets]).reshape(len(assets), len(time))
+    return pd.DataFrame(cells.T, time, [table.header(i) for i in assets])
+
+
+def from_spells(table: RawTable, symbol: int, start: int, end: int) -> pd.DataFrame:
+    starts, ends = dates_in(table, start), dates_in(table, end, may_be_empty=True)
+    if (backward := ends < starts).any():
+        raise table.error(int(backward.argmax()), end, "it ends before it starts.")
+    is_over = ends < pd.Timestamp("2262")  # false where it is empty
+    symbols = texts_in(table, symbol).to_numpy()
+    joins = pd.DataFrame({"date": starts, "symbol": symbols, "change": 1})
+    leaves = joins[is_over].assign(date=ends[is_over] + pd.Timedelta(days=1), change=-1)
+    changes = pd.concat([joins, leaves]).groupby(["date", "symbol"])["change"].sum()
+    return changes.unstack(fill_value=0).cumsum()
+
+
+def texts_in(table: RawTable, column: int) -> pd.Series:
+    return pd.Series(as_text(table.columns[column]).to_pylist(), dtype=str)
+
+
+def flags_in(table: RawTable, column: int) -> Flags:
+    texts = texts_in(table, column)
+    values = pd.to_numeric(texts.str.lower().replace(WORDS).str.rstrip("%"), errors="coerce")
+    if (unread := values.isna().to_numpy()).any():
+        row = int(unread.argmax())
+        raise table.error(row, column, f"{texts[row]!r} is not 1 for a member, or 0 or empty.")
+    return values.to_numpy() > 0
+
+
+def dates_in(table: RawTable, column: int, may_be_empty: bool = False) -> pd.DatetimeIndex:
+    if may_be_empty and not texts_in(table, column).str.len().any():
+        return pd.DatetimeIndex(np.full(len(table.columns[column]), NO_TIME))
+    wall = read_stamps(table, column, None, None).wall
+    if (missing := wall == NO_TIME).any() and not may_be_empty:
+        raise table.error(int(missing.argmax()), column, "the date is missing. Add it.")
+    return pd.DatetimeIndex(wall)
