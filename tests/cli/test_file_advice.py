@@ -162,7 +162,9 @@ def _prices(cli):
     write("X.csv", PRICES)
 
 
-@pytest.mark.parametrize(("reader", "bad", "advice", "mended"), EDITS, ids=lambda x: f"{x}"[:24])
+@pytest.mark.parametrize(
+    ("reader", "bad", "advice", "mended"), EDITS, ids=lambda x: getattr(x, "__name__", x)[:24]
+)
 def test_an_advised_edit(cli, reader, bad, advice, mended):
     write("Y.csv", bad)
     assert advice in refusal(cli, reader, "Y.csv")
