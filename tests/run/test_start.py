@@ -32,7 +32,7 @@ class TestStart:
         with pytest.warns(BacktestWarning, match="starts on 2015-02-26, with the first price of B"):
             result = run(close, Hold(), SIXTY, rebalance="once", fill="close")
         assert result.equity.index[0] == close.index[40]
-        assert result.weights.iloc[0].tolist() == approx([0.6, 0.4, 0])
+        assert result.weights.iloc[0].tolist() == approx([0.6, 0.4])
 
     def test_any_other_run_waits_for_half(self, run):
         close = listing_on(0, 30, 50, 70, 90)
