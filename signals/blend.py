@@ -1,30 +1,42 @@
 """Several signals as one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from backtester.arrays import Floats
-from backtester.contracts import Bars, Legs, Views
+from backtester.contracts import Bars, Views
 from backtester.contracts.signal import AnySignal
-from backtester.errors import ParameterError, number
-from backtester.signals.adapters.combining import Combined
+from backtester.errors import ParameterError
+from backtester.signals.adapters.combining import (
+    Combined,
+    Selection,
+    bets_of,
+    checked_weights,
+    count_of,
+    weighted,
+)
+from backtester.signals.adapters.mixing import mixed
 
 
 class Blend(Combined):
-    """The weighted sum of several signals' scores, wherever all have a view.
+    """Holds each signal's portfolio, with its share of the capital.
 
-    Forecasts blend into a forecast. Views with legs are not added up, but stand side by side.
+    Where all score the same assets, that is the weighted sum of their scores. Inside `Rank`, or as
+    a condition, it is always that sum, for the assets that all have judged. Forecasts of assets
+    blend into a forecast. Views with legs stand side by side.
 
     Args:
         signals: A list of signals.
-        weights: A number for each. The default gives their mean.
+        weights: A number for each. The default is equal shares that add up to 1.
 
     Example:
         >>> from backtester import backtest
         >>> from backtester.data import sample
-        >>> from backtester.signals import RSI, Blend, Momentum, Rank
-        >>> result = backtest(sample(), Blend([Rank(Momentum(126)), Rank(RSI(5))], [0.7, 0.3]))
+        >>> from backtester.signals import Blend, Momentum, Rank
+        >>> both = Blend([Rank(Momentum(126), top=2, among=["JPM", "XOM"]), {"KO": 1}], [0.4, 0.6])
+        >>> backtest(sample("JPM", "KO", "XOM"), both).targets.iloc[-1].tolist()
+        [0.2, 0.6, 0.2]
     """
 
     def __init__(
@@ -34,51 +46,49 @@ class Blend(Combined):
             raise ParameterError("Blend takes a list of signals: Blend([RSI(20), Momentum(60)]).")
         super().__init__(signals)
         self.signals, self.weights = self.parts, weights
-        given = [1 / len(signals)] * len(signals) if weights is None else np.ravel(weights).tolist()
-        self.shares = np.array([number("A weight of Blend", weight) for weight in given])
-        if len(self.shares) != len(signals) or not self.shares.any():
-            raise ParameterError(f"Blend needs {len(signals)} weights, not all zero.")
+        self.shares = checked_weights("Blend", weights, len(signals))
 
-    def start(self, bars: Bars) -> None:
-        super().start(bars)
-        self.begun = np.zeros((len(self.parts), 1), bool)
+    def select(self, bars: Bars, first: int, to_compare: bool) -> Selection:
+        parts = [self.part(n, bars, first, to_compare) for n in range(len(self.parts))]
+        parts = parts if to_compare else [part.eligible(bars) for part in parts]
+        live = np.all([self.has_begun(n, part.covered) for n, part in enumerate(parts)], axis=0)
+        own = [part.views for part in parts]
+        has_means = [each.mean is not None for each in own]
+        are_weights = any(has_means) or any(each.are_weights for each in own)
+        same_views = all(not p.views.legs and same_gaps(p.views, own[0]) for p in parts)
+        is_sum = to_compare or (same_views and not are_weights)
+        scores = [each.score if is_sum else bets_of(each) for each in own]
+        scores = [share * score for share, score in zip(self.shares, scores, strict=True)]
+        views, covered, rejected = mixed(parts, scores, live)
+        if to_compare and not views.legs:
+            covered = np.all([part.covered for part in parts], axis=0) & covered
+            views, rejected = Views(np.where(covered, views.score, np.nan)), rejected & covered
+        if all(has_means):
+            blend = self.scaled_forecasts if views.legs else self.mean_forecast
+            views = blend(own, views, bars.rate_per_bar[first:, None])
+        elif are_weights:
+            views = views._replace(are_weights=True)
+        elif not is_sum:
+            views = views._replace(score=views.score * count_of(views.score))  # the sizer divides
+        return Selection(views, covered, rejected)
 
-    def on_block(self, bars: Bars, first: int) -> Views:
-        parts, rate = self.views(bars, first), bars.rate_per_bar[first:, None]
-        has_view = np.array([~np.isnan(part.score).all(axis=1) for part in parts])
-        begun = np.logical_or.accumulate(has_view, axis=1) | self.begun
-        self.begun = begun[:, -1:]
-        if any(part.legs for part in parts):
-            return side_by_side(parts, self.shares, rate, np.where(begun.all(axis=0), 1, np.nan))
-        if len({part.score.shape for part in parts}) > 1:
-            raise ParameterError("Blend's signals must each have one view an asset, or have legs.")
-        if any(part.mean is None for part in parts):
-            return Views(weighted([part.score for part in parts], self.shares))
+    def mean_forecast(self, parts: Sequence[Views], views: Views, rate: Floats) -> Views:
+        """A signal that has no view of an asset expects it to earn what cash does."""
         means, variances = np.stack([np.array(part[1:3], float) for part in parts], axis=1)
-        excess = weighted(means - rate, self.shares)
-        variance = weighted(variances, np.abs(self.shares) / np.abs(self.shares).sum())
-        return Views(excess / variance, excess + rate, variance)
+        excess, sizes = weighted(np.nan_to_num(means - rate), self.shares), np.abs(self.shares)
+        total = weighted(1.0 - np.isnan(variances), sizes) + 0 * views.score
+        variance = weighted(np.nan_to_num(variances), sizes) / np.where(total > 0, total, np.nan)
+        return Views(excess / variance, excess + rate + 0 * variance, variance)
+
+    def scaled_forecasts(self, parts: Sequence[Views], views: Views, rate: Floats) -> Views:
+        """`views` with each part's own forecasts, scaled so that Kelly bets its share of them."""
+        mean, variance = np.concatenate([np.array(part[1:3], float) for part in parts], axis=2)
+        live = views.score * 0 + 1
+        scale = np.repeat(self.shares, [part.score.shape[1] for part in parts]) * live
+        cash = rate * views.net
+        mean = cash + (mean - cash) * scale
+        return views._replace(mean=mean, variance=variance * live, are_weights=True)
 
 
-def weighted(tables: Iterable[Floats], weights: Floats) -> Floats:
-    terms: list[Floats] = [weight * table for weight, table in zip(weights, tables, strict=True)]
-    return sum(terms[1:], terms[0])
-
-
-def side_by_side(parts: Sequence[Views], shares: Floats, rate: Floats, live: Floats) -> Views:
-    """Each signal's own views, scaled by its share. `live` is NaN until all have begun."""
-    legs = [part.legs or Legs.single(*part.score.shape) for part in parts]
-    width = max(own.asset.shape[2] for own in legs)
-    pads = [((0, 0), (0, 0), (0, width - own.asset.shape[2])) for own in legs]
-    asset = [np.pad(own.asset, pad, "edge") for own, pad in zip(legs, pads, strict=True)]
-    weight = [np.pad(own.weight, pad) for own, pad in zip(legs, pads, strict=True)]
-    scale = np.repeat(shares, [part.score.shape[1] for part in parts]) * live[:, None]
-    views = Views(
-        np.hstack([part.score for part in parts]) * scale,
-        legs=Legs(np.hstack(asset), np.hstack(weight)),
-    )
-    if any(part.mean is None for part in parts):
-        return views
-    mean, variance = np.concatenate([np.array(part[1:3], float) for part in parts], axis=2)
-    cash = rate * views.net
-    return views._replace(mean=cash + (mean - cash) * scale, variance=variance * live[:, None])
+def same_gaps(one: Views, other: Views) -> bool:
+    return np.array_equal(np.isnan(one.score), np.isnan(other.score))

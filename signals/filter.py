@@ -1,11 +1,15 @@
 """One signal, only while another allows it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from backtester.arrays import Flags, Floats
 from backtester.contracts import Bars, Views
 from backtester.contracts.signal import AnySignal
 from backtester.errors import ParameterError
-from backtester.signals.adapters.combining import Combined
+from backtester.signals.adapters.combining import Combined, Selection, gross
+from backtester.signals.adapters.groups import checked_symbols, named
 
 
 class Filter(Combined):
@@ -16,6 +20,8 @@ class Filter(Combined):
         when: The condition, as a signal.
         drop: By default, False, a rejected view scores zero and its share of the capital stays in
             cash. With True it is no view at all, and the others take its share.
+        on: Canary assets: every view is kept while `when` passes all of these symbols. By default
+            each asset is tested for itself.
 
     Example:
         >>> from backtester import backtest
@@ -24,20 +30,49 @@ class Filter(Combined):
         >>> result = backtest(sample(), Filter(RSI(5), when=Momentum(200)))
     """
 
-    def __init__(self, signal: AnySignal, when: AnySignal, drop: bool = False) -> None:
+    def __init__(
+        self,
+        signal: AnySignal,
+        when: AnySignal,
+        drop: bool = False,
+        *,
+        on: str | Sequence[str] | None = None,
+    ) -> None:
         super().__init__([signal, when])
         (self.signal, self.when), self.drop = self.parts, drop
+        self.on = None if on is None else checked_symbols("Filter's on", on)
 
-    def on_block(self, bars: Bars, first: int) -> Views:
-        views, when = self.views(bars, first)
+    def start(self, bars: Bars) -> None:
+        super().start(bars)
+        self.canaries = None if self.on is None else named(self.on, bars, "Filter's on")
+
+    def select(self, bars: Bars, first: int, to_compare: bool) -> Selection:
+        views, covered, rejected = self.part(0, bars, first, to_compare)
+        test, is_tested = self.test(views, bars, first)
+        covered, passes = covered & is_tested, test > 0
+        kept = np.where(passes, 1.0, np.nan if self.drop else test * 0)
+        if views.are_weights:  # no other asset would take the weight of one that is not ready
+            covered &= self.has_begun(0, covered)[:, None]
+            kept = np.where(covered, kept, np.nan)
+        score = views.score * kept
+        if self.drop and views.are_weights:
+            score *= gross(views.score * covered) / np.maximum(gross(score), 1e-300)
+        if views.mean is not None and views.variance is not None:
+            cash = bars.rate_per_bar[first:, None] * views.net
+            mean = np.where(kept == 1, views.mean, cash + views.mean * kept)
+            views = views._replace(mean=mean, variance=views.variance + 0 * kept)
+        return Selection(views._replace(score=score), covered, covered & (rejected | ~passes))
+
+    def test(self, views: Views, bars: Bars, first: int) -> tuple[Floats, Flags]:
+        """The least of `when`'s scores that bear on each view, and whether it judged them all."""
+        when, covered, _ = self.part(1, bars, first, to_compare=True)
         if when.legs:
             raise ParameterError("Filter's `when` must score assets, not views with legs.")
-        test = when.score
-        if views.legs:
+        if self.canaries is None and not views.legs:
+            return when.score, covered
+        test = np.where(covered, np.fmax(when.score, 0.0), np.nan)
+        if self.canaries is not None:
+            test = test.T[self.canaries].min(axis=0)[:, None]
+        elif views.legs:
             test = test[np.arange(len(test))[:, None, None], views.legs.asset].min(axis=2)
-        kept = np.where(test > 0, 1.0, np.nan if self.drop else test * 0)
-        if views.mean is None or views.variance is None:
-            return views._replace(score=views.score * kept)
-        cash = bars.rate_per_bar[first:, None] * views.net
-        mean = np.where(kept == 1, views.mean, cash + views.mean * kept)
-        return Views(views.score * kept, mean, views.variance + 0 * kept, views.legs)
+        return test, ~np.isnan(test)

@@ -1,11 +1,14 @@
 """Buy what has risen."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from backtester.arrays import Floats, Ints
 from backtester.compiled import kernel
 from backtester.contracts import Bars, BlockSignal, Views
-from backtester.errors import whole
+from backtester.errors import ParameterError, whole
+from backtester.signals.adapters.combining import checked_weights, weighted
 
 
 class Momentum(BlockSignal):
@@ -13,32 +16,62 @@ class Momentum(BlockSignal):
 
     Args:
         lookback: The length of that return, in the asset's own bars. The default is 20.
+        months: Its length in calendar months instead, or a list of lengths. A return starts on the
+            same date, and from a month's last trading day at a month's end. The default is None.
+        weights: A number for each of `months`, for a weighted sum. The default gives their mean.
+        skip: The latest bars, or months, to leave out. The default is 0.
 
     Example:
         >>> from backtester import backtest
         >>> from backtester.data import sample
         >>> from backtester.signals import Momentum
-        >>> result = backtest(sample(), Momentum(126), rebalance="monthly")
+        >>> result = backtest(sample(), Momentum(months=12, skip=1), rebalance="monthly")
+        >>> str(result.equity.index[0].date())
+        '2015-01-02'
     """
 
-    def __init__(self, lookback: int = 20) -> None:
-        self.lookback = whole("Momentum's lookback", lookback, at_most=100_000)
-        self.warmup = self.lookback + 1
+    def __init__(
+        self,
+        lookback: int | None = None,
+        *,
+        months: int | Sequence[int] | None = None,
+        weights: Sequence[float] | None = None,
+        skip: int = 0,
+    ) -> None:
+        self.months, self.weights, self.lookback = months, weights, lookback
+        if months is None:
+            if weights is not None:
+                raise ParameterError("Momentum's weights need months=, as in months=[1, 3, 6, 12].")
+            lookback = 20 if lookback is None else lookback
+            self.lookback = whole("Momentum's lookback", lookback, at_most=100_000)
+            self.lengths, self.warmup = [self.lookback], self.lookback + 1
+        elif lookback is None:
+            given: list[object] = np.ravel(np.array(months, object)).tolist() or [months]
+            self.lengths = [whole("Momentum's months", each, at_most=1200) for each in given]
+            self.shares = checked_weights("Momentum", weights, len(self.lengths))
+        else:
+            raise ParameterError("Momentum takes a lookback in bars or months=, but not both.")
+        self.skip = whole("Momentum's skip", skip, at_least=0, at_most=min(self.lengths) - 1)
 
     def start(self, bars: Bars) -> None:
-        self.windows = np.zeros((len(bars.symbols), self.lookback + 1))
+        self.windows = np.zeros((len(bars.symbols), self.warmup))
         self.counts = np.zeros(len(bars.symbols), np.int64)
 
     def on_block(self, bars: Bars, first: int) -> Views:
-        close = bars.close[first:]
-        score = np.empty(close.shape)
-        trailing_returns(close, bars.last_close[first:], self.windows, self.counts, score)
+        if self.months is None:
+            close, last_close = bars.close[first:], bars.last_close[first:]
+            score = np.empty(close.shape)
+            trailing_returns(close, last_close, self.windows, self.counts, self.skip, score)
+            return Views(score)
+        end = bars.months_ago(self.skip, first)
+        score = weighted([end / bars.months_ago(n, first) - 1 for n in self.lengths], self.shares)
+        bars.blank_unlisted(score)
         return Views(score)
 
 
 @kernel
 def trailing_returns(
-    close: Floats, last_close: Floats, windows: Floats, counts: Ints, score: Floats
+    close: Floats, last_close: Floats, windows: Floats, counts: Ints, skip: int, score: Floats
 ) -> None:
     """Each asset keeps a ring of its own closes, so another's calendar cannot shorten it."""
     size = windows.shape[1]
@@ -50,4 +83,7 @@ def trailing_returns(
                 windows[asset, counts[asset] % size] = close[bar, asset]
                 counts[asset] += 1
             oldest = windows[asset, counts[asset] % size] if counts[asset] >= size else np.nan
-            score[bar, asset] = last_close[bar, asset] / oldest - 1
+            end = last_close[bar, asset]
+            if skip:
+                end = windows[asset, (counts[asset] - 1 - skip) % size]
+            score[bar, asset] = end / oldest - 1

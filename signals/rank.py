@@ -1,23 +1,35 @@
 """Assets against each other."""
 
-import numpy as np
-import pandas as pd
+import math
+from collections.abc import Sequence
 
+import numpy as np
+
+from backtester.arrays import Flags, Floats, Ints, for_kernel
+from backtester.compiled import kernel, step
 from backtester.contracts import Bars, Views
 from backtester.contracts.signal import AnySignal
-from backtester.errors import whole
-from backtester.signals.adapters.combining import Combined
+from backtester.errors import ParameterError, whole
+from backtester.signals.adapters.combining import Combined, Selection, row_sums
+from backtester.signals.adapters.groups import AnyGroups, Groups, checked_symbols, named
+
+FEW_VIEWS = 16  # up to this many, an insertion sort is faster than NumPy's
 
 
 class Rank(Combined):
     """Spreads the views evenly from −1, the lowest score, to +1.
 
     With `top` or `bottom` the rest have no view, and those that tie for the last place all get in.
+    What a `Filter` rejected is never picked: a place that nothing fills stays in cash.
 
     Args:
         signal: The signal whose views are ranked.
-        top: How many of the highest score +1. The default is None.
-        bottom: How many of the lowest score −1. The default is None.
+        top: How many of the highest score +1: a count, or a share such as 0.1, which is rounded
+            down to at least one. The default is None.
+        bottom: Likewise, how many of the lowest score −1. The default is None.
+        among: The symbols to rank. The default is all.
+        groups: Ranks each group apart. It is `{symbol: group}`, `{group: symbols}`, a Series, or a
+            file with a column of symbols and one of groups. The default is one group.
 
     Example:
         >>> from backtester import backtest
@@ -29,20 +41,103 @@ class Rank(Combined):
     """
 
     def __init__(
-        self, signal: AnySignal, top: int | None = None, bottom: int | None = None
+        self,
+        signal: AnySignal,
+        top: float | None = None,
+        bottom: float | None = None,
+        *,
+        among: Sequence[str] | None = None,
+        groups: AnyGroups | None = None,
     ) -> None:
         super().__init__([signal])
-        self.signal = self.parts[0]
-        self.top = None if top is None else whole("Rank's top", top)
-        self.bottom = None if bottom is None else whole("Rank's bottom", bottom)
+        self.signal, self.groups = self.parts[0], Groups(groups)
+        self.top, self.bottom = count_or_share("top", top), count_or_share("bottom", bottom)
+        self.among = None if among is None else checked_symbols("Rank's among", among)
 
-    def on_block(self, bars: Bars, first: int) -> Views:
-        (views,) = self.views(bars, first)
-        scores = pd.DataFrame(views.score)
-        if self.top is None and self.bottom is None:
-            count = (~np.isnan(views.score)).sum(axis=1, keepdims=True)
-            spread = (2 * scores.rank(axis=1).to_numpy() - count - 1) / np.maximum(count - 1, 1)
-            return Views(spread, legs=views.legs)
-        longs = scores.rank(axis=1, method="min", ascending=False).to_numpy() <= (self.top or 0)
-        shorts = scores.rank(axis=1, method="min").to_numpy() <= (self.bottom or 0)
-        return Views(np.where(longs | shorts, 1.0 * longs - shorts, np.nan), legs=views.legs)
+    def start(self, bars: Bars) -> None:
+        super().start(bars)
+        self.chosen = None if self.among is None else named(self.among, bars, "Rank's among")
+        self.columns = self.groups.columns(bars)
+
+    def select(self, bars: Bars, first: int, to_compare: bool) -> Selection:
+        views, covered, rejected = self.part(0, bars, first, to_compare=True).eligible(bars)
+        if views.legs and (self.among or self.groups.is_given):
+            raise ParameterError("Rank's among and groups need views of assets, not with legs.")
+        if self.chosen is not None:
+            views = Views(np.where(self.chosen, views.score, np.nan))
+            covered, rejected = covered & self.chosen, rejected & self.chosen
+        self.groups.refuse_ungrouped(covered, bars)
+        candidates = Selection(views, covered, rejected).candidates
+        score = np.full(candidates.shape, np.nan)
+        for group in self.columns:
+            score[:, group] = ranked(candidates[:, group], self.top or 0, self.bottom or 0)
+        if rejected.any():
+            order = np.arange(score.shape[1]) if views.legs else np.argsort(bars.symbols).argsort()
+            self.keep_in_cash(score, rejected & (views.score == 0), order)
+        return Selection(Views(score, legs=views.legs), covered, rejected)
+
+    def keep_in_cash(self, score: Floats, zeros: Flags, order: Ints) -> None:
+        """Give the empty places to a filter's `zeros`, in `order`, so that no pick takes them."""
+        places = math.ceil(self.top or 0) + math.ceil(self.bottom or 0) or math.inf
+        for group in self.columns:
+            columns = np.arange(score.shape[1])[group][order[group].argsort()]
+            own, is_zero = score[:, columns], zeros[:, columns]
+            empty = places - row_sums(~np.isnan(own))
+            score[:, columns] = np.where(is_zero & (is_zero.cumsum(axis=1) <= empty), 0.0, own)
+
+
+def count_or_share(name: str, size: float | None) -> float | None:
+    if size is None or (isinstance(size, float) and 0 < size < 1):
+        return size
+    return whole(f"Rank's {name}, unless it is a share such as 0.1,", size)
+
+
+def ranked(score: Floats, top: float = 0, bottom: float = 0) -> Floats:
+    """Each row's ranks from −1 to 1 or, given `top` or `bottom`, ±1 for those and NaN elsewhere."""
+    keys = for_kernel(np.fmin(score, np.inf))  # no view sorts last
+    few = keys.shape[1] <= FEW_VIEWS
+    order = np.tile(np.arange(keys.shape[1]), (len(keys), 1)) if few else keys.argsort(axis=1)
+    rank_rows(keys, order, float(top), float(bottom))
+    return keys
+
+
+@kernel
+def rank_rows(keys: Floats, orders: Ints, top: float, bottom: float) -> None:
+    """Replace each key by its score. Tied keys share the places from `low` up to `high`."""
+    for bar in range(len(keys)):
+        row, order = keys[bar], orders[bar]
+        count = insertion_sort(row, order)
+        longs, shorts = places_of(top, count), places_of(bottom, count)
+        low = 0
+        while low < len(order):
+            high = low + 1
+            while high < len(order) and row[order[high]] == row[order[low]]:
+                high += 1
+            is_long, is_short = count - high < longs, low < shorts
+            score = np.nan
+            if low < count and top + bottom == 0:
+                score = (low + high - count) / max(count - 1, 1)
+            elif low < count and (is_long or is_short):
+                score = 1.0 * is_long - 1.0 * is_short
+            for place in range(low, high):
+                row[order[place]] = score
+            low = high
+
+
+@step
+def insertion_sort(row: Floats, order: Ints) -> int:
+    """Sort `order` by `row`, which takes one pass if it is sorted. Return the count of views."""
+    count = 0
+    for place in range(len(order)):
+        view, hole = order[place], place
+        while hole and row[order[hole - 1]] > row[view]:
+            order[hole] = order[hole - 1]
+            hole -= 1
+        order[hole] = view
+        count += 1 if row[view] < np.inf else 0
+    return count
+
+
+@step
+def places_of(size: float, count: int) -> int:
+    return max(int(size * count + 1e-9), 1) if 0 < size < 1 else int(size)

@@ -12,6 +12,7 @@ from backtester.contracts.config import RunConfig
 from backtester.errors import one_of, unknown_symbol, whole
 from backtester.market.as_of import AsOf
 from backtester.market.columns import caught_up
+from backtester.market.months import months_ago
 from backtester.market.tape import Tape
 
 FIELDS = ("close", "open", "high", "low", "volume", "last_close", "returns", "listed", "eligible")
@@ -79,6 +80,23 @@ class Bars:
         tape = self._tape
         column = tape.outside[data] = caught_up(tape.outside.get(data), data.rows_from, tape)
         return column.rows[: self._stop]
+
+    def months_ago(self, months: int, first: int = -1) -> Floats:
+        """`last_close` as it stood some calendar months before each bar. NaN before the data.
+
+        That is on the same date, or the last bar before it. From a month's last trading day it is
+        the earlier month's last close.
+
+        Args:
+            months: How many months to go back.
+            first: The number of the first bar to give a row for. The default, -1, is the last.
+        """
+        if not whole("months", months, at_least=0, at_most=1200):
+            return self.last_close[first:]
+        bars = months_ago(self._tape, months)[: self._stop][first:]
+        closes = self.last_close.take(bars, axis=0)
+        closes[bars < 0] = np.nan
+        return closes
 
     @property
     def time(self) -> pd.DatetimeIndex:

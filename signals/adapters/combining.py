@@ -1,20 +1,56 @@
 """What signals that are made of other signals have in common."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from copy import copy
+from typing import NamedTuple
 
+import numpy as np
+
+from backtester.arrays import Flags, Floats
 from backtester.contracts import Bars, BlockSignal, Views
 from backtester.contracts.signal import AnySignal
+from backtester.contracts.validation import on_eligible
+from backtester.errors import ParameterError, number
 from backtester.signals.adapters.per_bar import as_block_signal
+from backtester.signals.adapters.weights import FixedPortfolio
+
+
+class Selection(NamedTuple):
+    """Views, with what their scores cannot tell the signal around them. All are time × view."""
+
+    views: Views
+    covered: Flags  # the signal judged it, though it may not have picked it
+    rejected: Flags  # a filter turned it down, so its score is zero or NaN
+
+    @classmethod
+    def of(cls, views: Views) -> "Selection":
+        return cls(views, ~np.isnan(views.score), np.zeros(views.score.shape, bool))
+
+    def eligible(self, bars: Bars) -> "Selection":
+        """Without any asset that is only watched, or outside the universe."""
+        if bars.config.universe is None:
+            return self
+        marks = Views(np.zeros(self.covered.shape), legs=self.views.legs)
+        kept = ~np.isnan(on_eligible(marks, bars).score)
+        return Selection(on_eligible(self.views, bars), self.covered & kept, self.rejected & kept)
+
+    @property
+    def candidates(self) -> Floats:
+        """The scores that no filter rejected."""
+        score = self.views.score
+        return np.where(self.rejected, np.nan, score) if self.rejected.any() else score
 
 
 class Combined(BlockSignal):
+    """A subclass writes `select`, or `on_block` if it neither picks nor rejects."""
+
     def __init__(self, parts: Iterable[AnySignal]) -> None:
         self.parts = [as_block_signal(part) for part in parts]
         self.warmup = max((part.warmup for part in self.parts), default=1)
 
     def start(self, bars: Bars) -> None:
         self.running = [copy(part) for part in self.parts]
+        self.begun = [False] * len(self.parts)
         for part in self.running:
             part.start(bars)
 
@@ -23,7 +59,62 @@ class Combined(BlockSignal):
             part.preview(bars)
 
     def remarks(self, bars: Bars) -> list[str]:
-        return [remark for part in self.running for remark in part.remarks(bars)]
+        remarks = (remark for part in self.running for remark in part.remarks(bars))
+        return list(dict.fromkeys(remarks))
 
-    def views(self, bars: Bars, first: int) -> list[Views]:
-        return [part.on_block(bars, first) for part in self.running]
+    def on_block(self, bars: Bars, first: int) -> Views:
+        return self.select(bars, first, to_compare=False).views
+
+    def select(self, bars: Bars, first: int, to_compare: bool) -> Selection:
+        """`to_compare` says that the scores will be ranked or tested, rather than sized."""
+        return Selection.of(self.on_block(bars, first))
+
+    def part(self, place: int, bars: Bars, first: int, to_compare: bool) -> Selection:
+        part = self.running[place]
+        if isinstance(part, Combined):
+            return part.select(bars, first, to_compare)
+        return Selection.of(part.on_block(bars, first))
+
+    def has_begun(self, place: int, covered: Flags) -> Flags:
+        """By bar, whether a part has had a view: for a fixed portfolio, of all its assets."""
+        if self.begun[place]:
+            return np.ones(len(covered), bool)
+        part = self.parts[place]
+        needed = len(part.weights) if isinstance(part, FixedPortfolio) else 1
+        since: Flags = np.logical_or.accumulate(covered.sum(axis=1) >= needed)
+        self.begun[place] = bool(since[-1])
+        return since
+
+
+def checked_weights(owner: str, weights: Sequence[float] | None, count: int) -> Floats:
+    """`count` numbers, which are equal shares by default."""
+    given = [1 / count] * count if weights is None else np.ravel(np.array(weights, object))
+    shares = np.array([number(f"A weight of {owner}", weight) for weight in given])
+    if len(shares) != count or not shares.any():
+        raise ParameterError(f"{owner} needs {count} weight{'s' * (count > 1)}, not all zero.")
+    return shares
+
+
+def weighted(tables: Iterable[Floats], weights: Floats) -> Floats:
+    terms: list[Floats] = [weight * table for weight, table in zip(weights, tables, strict=True)]
+    return sum(terms[1:], terms[0])
+
+
+def row_sums(table: Floats | Flags) -> Floats:
+    """As a column. On few assets, a product is many times faster than `sum`."""
+    return table @ np.ones((table.shape[1], 1))
+
+
+def count_of(score: Floats) -> Floats:
+    """The number of views on each bar, as a column, and at least 1."""
+    return np.maximum(row_sums(~np.isnan(score)), 1.0)
+
+
+def gross(weights: Floats) -> Floats:
+    """The sum of the absolute weights on each bar, as a column. NaN is no weight."""
+    return row_sums(np.fmax(np.abs(weights), 0.0))
+
+
+def bets_of(views: Views) -> Floats:
+    """The fraction of capital that the default sizer puts on each view. NaN is no view."""
+    return views._replace(legs=None).proportional(views.score.shape[1]) + 0 * views.score

@@ -143,8 +143,8 @@ class TestCombinations:
     def first(self, signal):
         return scores(self.CLOSE, signal).iloc[0].tolist()
 
-    def test_a_blend_is_the_weighted_sum_where_all_have_a_view(self):
-        blend = Blend([constant(A=1, B=1, C=1), constant(A=-1, B=0.5)], [0.25, 0.5])
+    def test_a_blend_of_the_same_assets_is_the_weighted_sum(self):
+        blend = Blend([constant(A=1, B=1), constant(A=-1, B=0.5)], [0.25, 0.5])
         assert self.first(blend) == [-0.25, 0.5, 0, 0]
 
     def test_a_blend_of_a_forecast_with_itself_is_that_forecast(self):
@@ -156,8 +156,8 @@ class TestCombinations:
 
     def test_a_blend_keeps_the_legs_of_a_pair(self):
         close = walks(50, 3, 0)
-        blend = scores(close, Blend([spread, constant(C=1)], [0.001, 0.5]))
-        alone = backtest(close, Blend([spread], [0.001]), AsWeights(), **FREE).targets
+        blend = backtest(close, Blend([spread, constant(C=1)]), **FREE).targets
+        alone = backtest(close, spread, **FREE).targets / 2
         np.testing.assert_allclose(blend, alone.assign(C=0.5))
         assert (blend["A"] == -blend["B"]).all()
         assert blend["A"].any()

@@ -1,0 +1,81 @@
+"""Assets by name and by group, as the cross-sectional signals take them."""
+
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from backtester.arrays import Flags
+from backtester.contracts import Bars
+from backtester.data import read_table
+from backtester.data.prices import some
+from backtester.errors import DataError, ParameterError, refuse_unknown
+
+AnyGroups = Mapping[Any, Any] | pd.Series | str | PathLike[str]
+
+
+def checked_symbols(what: str, given: str | Iterable[str]) -> list[str]:
+    """From a list of symbols, or text with commas between them."""
+    if isinstance(given, str):
+        given = [symbol.strip() for symbol in given.split(",")]
+    if not (isinstance(given, Iterable) and (symbols := [str(symbol) for symbol in given])):
+        raise ParameterError(f'{what} must be symbols, as in ["SPY", "EFA"], not {given!r:.60}.')
+    return symbols
+
+
+def named(symbols: list[str], bars: Bars, what: str) -> Flags:
+    """By asset, whether it is one of `symbols`."""
+    refuse_unknown(symbols, bars.symbols, what)
+    return np.isin(bars.symbols, symbols)
+
+
+class Groups:
+    """Each symbol's group: from {symbol: group}, {group: symbols} or a file of two columns.
+
+    Without any, all the assets are one group.
+    """
+
+    def __init__(self, given: AnyGroups | None) -> None:
+        self.is_given = given is not None
+        self.group_of: dict[str, str] = {}
+        for symbol, group in memberships(given) if self.is_given else ():
+            if pd.isna(group) or group == "":
+                continue
+            symbol = str(symbol).removesuffix(".0")  # a file's numeric codes are read as floats
+            if (known := self.group_of.setdefault(symbol, str(group))) != str(group):
+                raise ParameterError(f"{symbol} is in both {known} and {group}. Give it one group.")
+
+    def columns(self, bars: Bars) -> list[Any]:
+        """For each group, an index of its assets."""
+        if not self.is_given:
+            return [slice(None)]
+        names = np.array([self.group_of.get(symbol, "") for symbol in bars.symbols])
+        return [np.flatnonzero(names == name) for name in np.unique(names) if name]
+
+    def refuse_ungrouped(self, covered: Flags, bars: Bars) -> None:
+        scored = np.flatnonzero(covered.any(axis=0)).tolist() if self.is_given else []
+        if missing := [bars.symbols[i] for i in scored if bars.symbols[i] not in self.group_of]:
+            raise DataError(f"There is no group for {some(missing)}. Add each to groups=.")
+
+
+def memberships(given: Any) -> list[tuple[Any, Any]]:
+    if isinstance(given, str | PathLike):
+        table = read_table(given)
+        if table.shape[1] != 2:
+            raise DataError(
+                f"{given} has the columns {some(table.columns.tolist())}. A file of groups has "
+                "two, under a header: the symbol, then its group."
+            )
+        return list(table.itertuples(index=False, name=None))
+    if not isinstance(given, Mapping | pd.Series):
+        raise ParameterError(
+            'groups must be like {"KO": "staples"} or {"staples": ["KO", "PEP"]}, or a file of '
+            f"symbols and groups, not {given!r:.60}."
+        )
+    pairs = []
+    for key, value in given.items():
+        is_list = pd.api.types.is_list_like(value)
+        pairs += [(symbol, key) for symbol in value] if is_list else [(key, value)]
+    return pairs

@@ -1,0 +1,38 @@
+"""Several signals' portfolios in one account."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from backtester.arrays import Flags, Floats
+from backtester.contracts import Legs, Views
+from backtester.signals.adapters.combining import Selection
+
+
+def mixed(parts: Sequence[Selection], scores: Sequence[Floats], live: Flags) -> Selection:
+    """Each part's new `scores` together, on the `live` bars.
+
+    Views of one asset add up, wherever any part has one. Views with legs stand side by side.
+    """
+    live = live[:, None]
+    if any(part.views.legs for part in parts):
+        views = Views(np.where(live, np.hstack(scores), np.nan), legs=side_by_side(parts))
+        covered = np.hstack([part.covered for part in parts]) & live
+        return Selection(views, covered, np.hstack([part.rejected for part in parts]) & live)
+    total = scores[0]
+    for score in scores[1:]:
+        both = total + score
+        total = np.where(np.isnan(both), np.fmax(total, score), both)
+    covered = np.any([part.covered for part in parts], axis=0) & live
+    wanted = np.any([~(np.isnan(part.views.score) | part.rejected) for part in parts], axis=0)
+    rejected = np.any([part.rejected for part in parts], axis=0) & ~wanted & live
+    return Selection(Views(total if live[0] else np.where(live, total, np.nan)), covered, rejected)
+
+
+def side_by_side(parts: Sequence[Selection]) -> Legs:
+    legs = [part.views.legs or Legs.single(*part.covered.shape) for part in parts]
+    width = max(own.asset.shape[2] for own in legs)
+    pads = [((0, 0), (0, 0), (0, width - own.asset.shape[2])) for own in legs]
+    asset = [np.pad(own.asset, pad, "edge") for own, pad in zip(legs, pads, strict=True)]
+    weight = [np.pad(own.weight, pad) for own, pad in zip(legs, pads, strict=True)]
+    return Legs(np.hstack(asset), np.hstack(weight))
