@@ -2,9 +2,12 @@
 
 from backtester.signals.blend import Blend
 from backtester.signals.drift import Drift
+from backtester.signals.fallback import Fallback
 from backtester.signals.filter import Filter
 from backtester.signals.hold import Hold
 from backtester.signals.momentum import Momentum
+from backtester.signals.moving_average import MovingAverage
+from backtester.signals.neutral import Neutral
 from backtester.signals.pairs_spread import PairsSpread
 from backtester.signals.precomputed import Precomputed
 from backtester.signals.rank import Rank
@@ -17,9 +20,12 @@ __all__ = [
     "RSI",
     "Blend",
     "Drift",
+    "Fallback",
     "Filter",
     "Hold",
     "Momentum",
+    "MovingAverage",
+    "Neutral",
     "PairsSpread",
     "Precomputed",
     "Rank",

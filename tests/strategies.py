@@ -45,7 +45,9 @@ class Cautious(Sizer):
 
 ARGUMENTS = {
     "Blend": ([signals.RSI(5), Streak(), spread], [0.5, 0.3, 0.01]),
+    "Fallback": (signals.Filter(signals.Hold(), signals.Momentum(months=[1, 2])), "A"),
     "Filter": (signals.Drift(), signals.Momentum(10)),
+    "Neutral": (signals.Momentum(5), {"one": ["A", "C"], "two": ["B", "D", "E"]}, True, 20),
     "PairsSpread": ("B", "A"),
     "Precomputed": (np.sin(walks(200, 5, 9).iloc[::3]) / 5,),
     "Rank": (signals.Momentum(5), 2, 1),
@@ -55,10 +57,14 @@ ARGUMENTS = {
     "FixedWeights": ({"A": 0.6, "B": 0.4},),
     "VolatilityTarget": (sizers.Proportional(),),
 }
+KEYWORDS = {"MovingAverage": {"months": 3}}
 
 
 def built_in(package):
-    return {name: getattr(package, name)(*ARGUMENTS.get(name, ())) for name in package.__all__}
+    return {
+        name: getattr(package, name)(*ARGUMENTS.get(name, ()), **KEYWORDS.get(name, {}))
+        for name in package.__all__
+    }
 
 
 SIGNALS = built_in(signals) | {"class": Streak(), "function": spread, "block": Reversal()}
