@@ -184,6 +184,8 @@ def test_portfolios_are_compared_on_their_shared_dates():
     runs = compare(close, [MIX, {"C": 1}, {"D": 1}, (Hold(), FixedWeights({"A": 1}))], **FREE)
     expected = 100_000 * grown(MIX, CLOSE.iloc[40:150])
     np.testing.assert_allclose(runs["60% A, 40% B"].equity, expected)
+    assert "different benchmarks" in repr(runs)
+    assert "different benchmarks" not in repr(compare(close, [MIX, {"A": 1}], benchmark="B"))
     with pytest.raises(ParameterError, match="two or more portfolios"):
         compare(CLOSE, MIX)
 
@@ -213,4 +215,5 @@ def test_the_command_line(tmp_path):
     assert runs["A=60,B=40"]["metrics"]["cagr"] == pytest.approx(expected["cagr"])
     rows = run("sweep", "--weights", "A=x,B=0.4", "--grid", "x=0.2,0.6")["rows"]
     assert any(row["cagr"] == pytest.approx(expected["cagr"]) for row in rows)
+    assert "A's weight must be" in run("run", "--weights", "A=x")
     assert "not both" in run("run", "--weights", "A=1", "--signal", "RSI")

@@ -56,7 +56,9 @@ def uses(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
             own = {name: {key: given[key] for key in options[name]} for name in groups}
             given = {key: value for key, value in given.items() if key not in shared}
             if takes_strategy:
-                given["signal"] = signal_text(given["signal"], given.pop("weights"))
+                given["signal"] = signal_text(
+                    given["signal"], given.pop("weights"), "grid" in given
+                )
                 given["sizer"] = NO_SIZER if given["sizer"] == "Proportional" else given["sizer"]
             return command(**given, **{name: group(**own[name]) for name, group in groups.items()})
 

@@ -31,7 +31,7 @@ def pairs_in(text: str) -> dict[str, Any] | None:
     return weights
 
 
-def weights_spec(text: str) -> str:
+def weights_spec(text: str, has_grid: bool = False) -> str:
     """The text of the signal. A word in a weight's place is a name of a sweep's --grid."""
     if os.path.isfile(os.path.expanduser(text)):
         return f"Weights({text!r})"
@@ -39,11 +39,12 @@ def weights_spec(text: str) -> str:
         raise ParameterError(
             f"--weights {text!r} is not like VTI=60,AGG=40 or VTI=0.6,AGG=0.4, and is no file."
         )
-    items = (f"{k!r}: {v if str(v).isidentifier() else repr(v)}" for k, v in weights.items())
+    words = {x for x in weights.values() if has_grid and str(x).isidentifier()}
+    items = (f"{symbol!r}: {x if x in words else repr(x)}" for symbol, x in weights.items())
     return f"Weights({{{', '.join(items)}}})"
 
 
-def signal_text(signal: str, weights: list[str] | None) -> str:
+def signal_text(signal: str, weights: list[str] | None, has_grid: bool) -> str:
     """The one strategy that --signal or --weights names."""
     if not weights:
         return signal
@@ -53,7 +54,7 @@ def signal_text(signal: str, weights: list[str] | None) -> str:
         raise ParameterError(
             "Give one --weights, as in VTI=60,AGG=40. `backtester compare` takes several."
         )
-    return weights_spec(weights[0])
+    return weights_spec(weights[0], has_grid)
 
 
 def read_benchmark(text: str) -> Any:

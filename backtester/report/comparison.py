@@ -40,6 +40,11 @@ def short_comparison(runs: SideBySide) -> Page:
     notes = (
         [] if same_dates else ["The runs cover different dates, and each column is for its own."]
     )
+    if same_dates and not all(have_one_benchmark(run, every[0]) for run in every[1:]):
+        notes.append(
+            "The runs have different benchmarks, so their alphas and betas cannot be compared. "
+            "Give them one with benchmark= (--benchmark)."
+        )
     terms = runs.terms.rename(index=term_name)
     terms = pd.concat([terms, terms.sum().to_frame("Total").T])
     if not any(run.history.without_rules for run in every):
@@ -58,6 +63,11 @@ def short_comparison(runs: SideBySide) -> Page:
         list(dict.fromkeys([*notes, *(note for run in every for note in run.notes)])),
         sections=[Section("Side by side", tables)],
     )
+
+
+def have_one_benchmark(one: Analysis, other: Analysis) -> bool:
+    ours, theirs = (run.benchmark / run.capital for run in (one, other))
+    return np.allclose(ours, theirs, equal_nan=True)
 
 
 def sizers_table(runs: SideBySide) -> pd.DataFrame:
