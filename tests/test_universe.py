@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from backtester import BacktestError, BacktestWarning, Costs, Stream, backtest, next_orders
+from backtester import BacktestError, BacktestWarning, Costs, Stream, Weights, backtest, next_orders
 from backtester.signals import Drift, Hold, Momentum, Rank
 from backtester.sizers import InverseVolatility, Kelly
 from tests.markets import walks
@@ -46,6 +46,12 @@ def test_a_signal_sees_it_and_no_sizer_can_buy_it():
     result = backtest(CLOSE, rose, lambda f, p: np.full(4, f.score[0] / 4), watch=["D"])
     assert (result.targets["A"] > 0).equals(CLOSE["D"] > CLOSE["D"].iloc[0])
     assert not result.weights["D"].any()
+
+
+@pytest.mark.parametrize("signal", [Weights(CLOSE * 0 + 0.25), Weights(Hold())])
+def test_a_weight_that_may_not_be_held_is_noted(signal):
+    with pytest.warns(BacktestWarning, match="gave weight to D while watched"):
+        assert not backtest(CLOSE, signal, watch="D").targets["D"].any()
 
 
 def test_members_are_held_and_are_the_benchmark():

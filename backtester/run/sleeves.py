@@ -72,7 +72,7 @@ class PaperClock(Clock):
             notes.append("It never had a view, so no sleeve could start.")
         if self.account and self.account.ruined:
             when = self.tape.bar_name(self.account.stop - 1)
-            notes.append(f"It was ruined on {when}, and its share is in cash from then on.")
+            notes.append(f"It was ruined on {when}, so later rebalances leave its share in cash.")
         return [f"The sleeve {self.name!r}: {note}" for note in notes]
 
 

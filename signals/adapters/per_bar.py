@@ -19,8 +19,8 @@ from backtester.contracts.validation import (
     stack_forecasts,
 )
 from backtester.contracts.weights import Weights, fixed_weights
-from backtester.errors import whole
-from backtester.signals.adapters.weights import FixedPortfolio, refuse_percentages
+from backtester.errors import ParameterError, whole
+from backtester.signals.adapters.weights import FixedPortfolio, WeightsCheck
 from backtester.signals.checks.audit import AuditedSignal
 from backtester.signals.checks.causality import UserBlockSignal
 from backtester.signals.precomputed import Precomputed
@@ -51,6 +51,11 @@ class WeightsSignal(BlockSignal):
     """Another signal, with its scores marked as weights."""
 
     def __init__(self, signal: object) -> None:
+        if not (callable(signal) or hasattr(signal, "on_bar")):
+            raise ParameterError(
+                'As a signal, Weights takes weights by symbol, as in {"SPY": 0.6, "AGG": 0.4}, a '
+                f"table of them or another signal, not {signal!r:.60}."
+            )
         self.signal = as_block_signal(signal)
         self.warmup = self.signal.warmup
 
@@ -58,19 +63,19 @@ class WeightsSignal(BlockSignal):
         return f"Weights({self.signal!r})"
 
     def start(self, bars: Bars) -> None:
-        self.running = copy(self.signal)
+        self.running, self.check = copy(self.signal), WeightsCheck(repr(self))
         self.running.start(bars)
 
     def preview(self, bars: Bars | None) -> None:
         self.running.preview(bars)
 
     def remarks(self, bars: Bars) -> list[str]:
-        return self.running.remarks(bars)
+        return self.running.remarks(bars) + self.check.remarks()
 
     def on_block(self, bars: Bars, first: int) -> Views:
         views = self.running.on_block(bars, first)
         views = views._replace(mean=None, variance=None, are_weights=True)
-        refuse_percentages(views, bars, repr(self))
+        self.check.read(views, bars)
         return views
 
 

@@ -1,11 +1,13 @@
 """A fixed portfolio as a signal, and the check on any other signal's weights."""
 
 from collections.abc import Mapping
+from itertools import compress
 
 import numpy as np
 
 from backtester.contracts import Bars, BlockSignal, Views
 from backtester.contracts.weights import FRACTIONS, in_words, too_large
+from backtester.data.prices import some
 from backtester.errors import BacktestError, refuse_unknown
 from backtester.market.calendar import bar_name
 
@@ -27,12 +29,33 @@ class FixedPortfolio(BlockSignal):
         return Views(score, are_weights=True)
 
 
-def refuse_percentages(views: Views, bars: Bars, name: str) -> None:
-    """`views` end at the last of `bars`."""
-    if views.are_weights and (large := too_large(views.score)).any():
-        row = int(large.argmax())
-        raise BacktestError(
-            f"On {bar_name(bars.time[len(bars) - len(large) + row])}, {name} gave weights of "
-            f"{np.nansum(np.abs(views.score[row])):g} times equity. {FRACTIONS}. If that leverage "
-            "is meant, give plain scores to the sizer AsWeights()."
-        )
+class WeightsCheck:
+    """Refuses percentages, and notes weights on assets that may not be held."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.ineligible: set[str] = set()
+
+    def read(self, views: Views, bars: Bars) -> None:
+        """`views` end at the last of `bars`."""
+        if not views.are_weights:
+            return
+        first = len(bars) - len(views.score)
+        if (large := too_large(views.score)).any():
+            row = int(large.argmax())
+            raise BacktestError(
+                f"On {bar_name(bars.time[first + row])}, {self.name} gave weights of "
+                f"{np.nansum(np.abs(views.score[row])):g} times equity. {FRACTIONS}. If that "
+                "leverage is meant, give plain scores to the sizer AsWeights()."
+            )
+        if bars.config.universe is not None and views.legs is None:
+            unheld = ((np.abs(views.score) > 0) & ~bars.eligible[first:]).any(axis=0)
+            self.ineligible.update(compress(bars.symbols, unheld))
+
+    def remarks(self) -> list[str]:
+        if not self.ineligible:
+            return []
+        return [
+            f"{self.name} gave weight to {some(sorted(self.ineligible))} while watched or outside "
+            "the universe. That weight stayed in cash."
+        ]

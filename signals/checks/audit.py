@@ -9,7 +9,7 @@ from backtester.contracts import Bars, BlockSignal, Views
 from backtester.data.prices import Quotes
 from backtester.errors import BacktestError, LookAheadError
 from backtester.market.tape import Tape
-from backtester.signals.adapters.weights import refuse_percentages
+from backtester.signals.adapters.weights import WeightsCheck
 from backtester.signals.checks.lookahead import MIN_ROWS, Foresight, LookAheadTest
 
 MEND = (
@@ -28,6 +28,7 @@ class AuditedSignal(BlockSignal):
     def start(self, bars: Bars) -> None:
         self.is_trusted = self.allow_lookahead or bars.config.allow_lookahead
         self.blocks: list[Floats] = []
+        self.weights_check = WeightsCheck(self.name)
         self.tested, self.last_bar = MIN_ROWS, 0
 
     def preview(self, bars: Bars | None) -> None:
@@ -38,7 +39,7 @@ class AuditedSignal(BlockSignal):
 
     def on_block(self, bars: Bars, first: int) -> Views:
         views = self.views(bars, first)
-        refuse_percentages(views, bars, self.name)
+        self.weights_check.read(views, bars)
         if not self.is_trusted:
             self.blocks.append(by_asset(views, bars))
             if len(bars) >= (self.last_bar or 2 * self.tested):
@@ -46,10 +47,11 @@ class AuditedSignal(BlockSignal):
         return views
 
     def remarks(self, bars: Bars) -> list[str]:
+        remarks = self.weights_check.remarks()
         if self.is_trusted:
-            return [f"Look-ahead is allowed, so {self.name} was not tested for it."]
+            return [*remarks, f"Look-ahead is allowed, so {self.name} was not tested for it."]
         self.audit(bars)
-        return []
+        return remarks
 
     def audit(self, bars: Bars) -> None:
         if len(bars) <= self.tested or not self.blocks:
