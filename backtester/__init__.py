@@ -38,6 +38,7 @@ __all__ = [
     "compare",
     "evaluate_pair",
     "next_orders",
+    "quantile_returns",
     "screen_pairs",
     "sweep",
     "timing_luck",
@@ -60,7 +61,14 @@ if TYPE_CHECKING:
         Views,
         Weights,
     )
-    from backtester.research import evaluate_pair, screen_pairs, sweep, timing_luck, walk_forward
+    from backtester.research import (
+        evaluate_pair,
+        quantile_returns,
+        screen_pairs,
+        sweep,
+        timing_luck,
+        walk_forward,
+    )
     from backtester.run import Comparison, Result, Stream, backtest, compare, next_orders
 else:
 

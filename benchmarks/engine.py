@@ -23,7 +23,7 @@ from timing import (
 )
 
 from backtester import Costs, Stream, backtest
-from backtester.signals import RSI, Momentum, Precomputed
+from backtester.signals import RSI, Momentum, Precomputed, Rank
 from backtester.sizers import AsWeights, FixedWeights
 
 BASIS_POINT = 1e-4
@@ -91,6 +91,20 @@ def given_weights(bars, assets):
             ratio,
             "2×",
         )
+
+
+def rotation(bars, assets):
+    close, signal = random_walks(bars, assets), Rank(Momentum(months=12), top=2)
+
+    def final_of(fee):
+        options = {"rebalance": "monthly", "start": "1991-01-31", **terms(fee)}
+        return backtest(close, signal, **options).equity.iloc[-1]
+
+    free = in_peers("peers.engine:rotation", bars, assets, 0)[0][1]
+    np.testing.assert_allclose(final_of(0), free, rtol=1e-10)
+    work = f"The top 2 by 12-month return, monthly, {assets} × {bars:,}"
+    theirs = ("peers.engine:rotation", bars, assets, BASIS_POINT)
+    race(work, lambda: final_of(BASIS_POINT), "vectorbt", theirs, 10, 2e-3)
 
 
 def rising(bars):
@@ -167,6 +181,7 @@ def main():
     rsi(1_000_000)
     given_weights(3500, 7)
     given_weights(5000, 500)
+    rotation(7560, 5)
     python_signal(3500, 7, 10)
     python_signal(100_000, 1, 10)
     pushes(3500, 7)

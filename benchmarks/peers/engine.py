@@ -44,6 +44,18 @@ def given_weights_once(bars, assets, fee):
     return vectorbt_equity(close, random_weights(close), fee, "rust")
 
 
+def rotation(bars, assets, fee):
+    close = random_walks(bars, assets)
+
+    def weights():
+        """Half in each of the two best at a month's last close, and no order on other days."""
+        month = close.index.month.to_numpy()
+        year = close[np.append(month[1:] != month[:-1], False)].pct_change(12).dropna()
+        return ((year.rank(axis=1, ascending=False) <= 2) / 2).reindex(close.index)
+
+    return faster_engine(lambda engine: vectorbt_equity(close, weights(), fee, engine))
+
+
 def raptorbt_run(close, weight_of, fee):
     """raptorbt has no order for a target weight, so this sends the difference in quantity."""
     import raptorbt
