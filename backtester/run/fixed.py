@@ -78,5 +78,5 @@ def on_own_bars(prices: Prices, symbols: tuple[str, ...], held: Collection[str])
 def on_rows(field: str, table: Floats, rows: Ints) -> Floats:
     """A dividend or a split on a bar that is left out moves to the next one."""
     if combine := {"dividends": np.add, "splits": np.multiply}.get(field):
-        return combine.reduceat(table[: rows[-1] + 1], np.append(0, rows[:-1] + 1))  # type: ignore[no-any-return]
+        return combine.reduceat(table[: rows[-1] + 1], np.append(0, rows[:-1] + 1))
     return table[rows]

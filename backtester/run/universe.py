@@ -55,8 +55,8 @@ class Universe:
         """Members without prices are mostly those that failed, so leaving them out flatters."""
         if self.table is None:
             return []
-        ever = (self.table.known(tape.instants[bars], tape.zone, tape.is_intraday) > 0).any(axis=0)
-        members = [symbol for symbol, was in zip(self.columns, ever, strict=True) if was]
+        rows = self.table.known(tape.instants[bars], tape.zone, tape.is_intraday)
+        members = [self.columns[place] for place in np.flatnonzero((rows > 0).any(axis=0))]
         if not (unpriced := [symbol for symbol in members if symbol not in tape.place]):
             return []
         return [

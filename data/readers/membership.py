@@ -54,7 +54,7 @@ def read_membership(source: pd.DataFrame | str | PathLike[str]) -> pd.DataFrame:
         listed = pd.Series(texts_in(table, symbol).str.findall(r"[^,;\s]+").to_numpy(), time)
         members = (listed if flag is None else listed[flags_in(table, flag)]).explode().dropna()
         counts = members.groupby([members.index, members.to_numpy()]).size()
-        return counts.unstack().reindex(time.unique())  # type: ignore[return-value]
+        return counts.unstack().reindex(time.unique())
     assets = [i for i, word in enumerate(headers) if word and i != date and word not in COMMENTS]
     cells = np.array([flags_in(table, i) for i in assets]).reshape(len(assets), len(time))
     return pd.DataFrame(cells.T, time, [table.header(i) for i in assets])

@@ -1,7 +1,6 @@
 """A fixed portfolio as a signal, and the check on any other signal's weights."""
 
 from collections.abc import Mapping
-from itertools import compress
 
 import numpy as np
 
@@ -50,7 +49,7 @@ class WeightsCheck:
             )
         if bars.config.universe is not None and views.legs is None:
             unheld = ((np.abs(views.score) > 0) & ~bars.eligible[first:]).any(axis=0)
-            self.ineligible.update(compress(bars.symbols, unheld))
+            self.ineligible.update(bars.symbols[asset] for asset in np.flatnonzero(unheld))
 
     def remarks(self) -> list[str]:
         if not self.ineligible:
