@@ -45,8 +45,9 @@ class RunOptions(TypedDict, total=False):
         Option(
             "bar",
             "WHEN",
-            '"bar", "weekly", "monthly", "quarterly", "yearly", "once", a count of bars, a list of '
-            "dates, or a schedule such as Monthly(day=5). A period is decided at its last close.",
+            '"bar", "weekly", "monthly", "quarterly", "yearly", "once", "on_change", a count of '
+            "bars, a list of dates, or a schedule such as Monthly(day=5) or Bands(0.05, 0.25). A "
+            "period is decided at its last close.",
         ),
     ]
     costs: Annotated[
@@ -56,6 +57,15 @@ class RunOptions(TypedDict, total=False):
             "COSTS",
             "As in Costs(slippage_bps=5), or Costs.none(). The default, Costs(), has 2 basis "
             "points of slippage, a margin spread and a borrow fee.",
+        ),
+    ]
+    dividends: Annotated[
+        str,
+        Option(
+            "reinvest",
+            "reinvest|cash",
+            '"reinvest" buys more of the payer at the close of the ex-date, without costs. "cash" '
+            "keeps them until the next rebalance, as whole shares also do.",
         ),
     ]
     cash_rate: Annotated[

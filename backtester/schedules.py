@@ -11,20 +11,22 @@ import pandas as pd
 from backtester.arrays import DAY, Floats, Ints
 from backtester.data.cleaning.periods import MONTH, QUARTER, WEEK, YEAR, Period
 from backtester.data.readers.dates import nanoseconds
-from backtester.errors import DataError, ParameterError, one_of, whole
+from backtester.errors import DataError, ParameterError, number, one_of, whole
 from backtester.market.columns import Column
 from backtester.market.dated import dates_of
 from backtester.market.listings import late_first_prices
 from backtester.market.tape import Tape
 from backtester.market.trading_days import checked_calendar, closes_day, latest_reached, quiet_until
 
-__all__ = ["Monthly", "Quarterly", "Weekly", "Yearly"]
+__all__ = ["Bands", "Monthly", "Quarterly", "Weekly", "Yearly"]
 
 NO_BARS = np.arange(0)
 
 
 class Schedule:
     """Chooses the rebalance bars. It keeps no state, so any number of runs can share one."""
+
+    waits_for_change = False  # of its bars, only those on which a view changes are decided
 
     def due(self, tape: Tape, anchor: int, first: int, stop: int) -> Ints:
         """The rebalance bars from `first` to `stop`, of a schedule that began on bar `anchor`.
@@ -49,6 +51,11 @@ class Schedule:
     def for_warmup(self) -> "Schedule":
         """The schedule on which a sizer learns before the account opens."""
         return self
+
+    @property
+    def bands(self) -> tuple[float, float]:
+        """The absolute and the relative drift that the accountant allows. Zeros turn that off."""
+        return 0.0, 0.0
 
     @property
     def label(self) -> str | int:
@@ -81,6 +88,59 @@ class Once(Schedule):
 
     def for_warmup(self) -> Schedule:
         return Monthly(day=1)  # a single decision would teach the sizer nothing
+
+
+class Conditional(Schedule):
+    """Looks at every close, and trades only at those that meet a condition."""
+
+    def bars(self, tape: Tape, anchor: int, first: int, stop: int) -> Ints:
+        return np.arange(first, stop)
+
+    def interval(self, bars_per_year: Floats) -> Floats:
+        """It is not known beforehand, so a month is assumed."""
+        return np.maximum(bars_per_year / 12, 1)
+
+
+@dataclass(frozen=True)
+class OnChange(Conditional):
+    """A view is traded only when its score changes, and its shares are held in between."""
+
+    waits_for_change = True
+
+
+@dataclass(frozen=True)
+class Bands(Conditional):
+    """Sends the whole book back to its targets at any close where a weight has left its band.
+
+    An asset's band is the narrower of the two. The defaults are the 5/25 rule.
+
+    Args:
+        absolute: A fraction of equity, on each side of the target, or None. The default is 0.05.
+        relative: A fraction of the target, on each side of it, or None. The default is 0.25.
+
+    Example:
+        >>> from backtester import backtest
+        >>> from backtester.data import sample
+        >>> from backtester.schedules import Bands
+        >>> run = backtest(sample(), {"KO": 0.6, "PEP": 0.4}, rebalance=Bands(0.02), fill="close")
+        >>> bool((run.weights["KO"] - 0.6).abs().max() <= 0.02), len(run.decisions) < 100
+        (True, True)
+    """
+
+    absolute: float | None = 0.05
+    relative: float | None = 0.25
+
+    def __post_init__(self) -> None:
+        if self.absolute is self.relative is None:
+            raise ParameterError("Bands needs absolute= or relative=.")
+        hint = "It is a fraction: 0.05 is 5%. None leaves that band out."
+        for name, width in vars(self).items():
+            if width is not None:
+                number(f"Bands' {name}", width, above=0, at_most=1, hint=hint)
+
+    @property
+    def bands(self) -> tuple[float, float]:
+        return float(self.absolute or np.inf), float(self.relative or np.inf)
 
 
 class Progress(Column):
@@ -259,6 +319,7 @@ NAMED: dict[str, Schedule] = {
     "bar": EveryBars(1),
     **{name: kind() for name, kind in PERIODIC.items()},
     "once": Once(),
+    "on_change": OnChange(),
 }
 
 
@@ -266,7 +327,7 @@ def as_schedule(rebalance: Any) -> Schedule:
     """From a schedule, its name, a number of bars or a list of dates."""
     if isinstance(rebalance, Schedule):
         return rebalance
-    if isinstance(rebalance, type) and issubclass(rebalance, Periodic):
+    if isinstance(rebalance, type) and issubclass(rebalance, Periodic | Bands):
         return as_schedule(rebalance())
     if isinstance(rebalance, str):
         what = "rebalance, unless it is a number of bars, a list of dates or like Monthly(day=5),"

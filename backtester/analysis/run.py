@@ -81,7 +81,10 @@ class Analysis:
 
     @cached_property
     def decisions(self) -> pd.DatetimeIndex:
-        """The rebalance bars."""
+        """The rebalance bars. Under `Bands`, those on which a weight was outside its band."""
+        if str(self.assumptions["rebalance"]).startswith("Bands"):
+            times = self.ledger.loc[self.ledger["event"] == "out_of_band", "time"]
+            return self.history.time[self.history.time.isin(times)]
         return self.history.time[self.history.decisions]
 
     @cached_property

@@ -33,7 +33,7 @@ def read_schedule(text: str) -> Any:
     """A name, a count of bars, dates with commas between them, or a call such as Monthly(5)."""
     if text.isdecimal():
         return int(text)
-    if text.islower() and text.isalpha():
+    if text.islower() and text.isidentifier():
         return text
     dates = [date.strip(" '\"") for date in text.strip("[]").split(",")]
     return dates if dates[0][:1].isdecimal() else build(text, "rebalance")

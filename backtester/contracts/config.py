@@ -26,6 +26,7 @@ class RunConfig(NamedTuple):
     rules: tuple[Any, ...] = ()
     allow_lookahead: bool = False
     universe: Membership | None = None  # None admits every asset
+    dividends: str = "reinvest"  # or "cash"
 
     def cost_table(self, symbols: Sequence[str]) -> CostTable:
         """Each asset's costs, with the contract sizes that the rules state."""

@@ -23,6 +23,11 @@ class CostTable(NamedTuple):
     borrow_fee: Floats  # an annual fraction of a short's value
     multiplier: Floats  # the shares in one contract
     margin_spread: float  # an annual fraction of a loan
+    short_rebate: float  # the share of the cash rate that a short's proceeds earn
+
+    def shorting(self, cash_rate: Floats) -> Floats:
+        """Rate × asset: the annual fraction of its value that a short pays."""
+        return self.borrow_fee + (1 - self.short_rebate) * np.maximum(cash_rate, 0)[:, None]
 
     @property
     def trading(self) -> Floats:
@@ -48,8 +53,10 @@ class Costs:
         min_commission: Money: the least commission on a trade. The default is 0.
         impact_bps: Basis points of the value traded, for a trade of a whole bar's volume. It falls
             with the square root of the share traded. The default is 0.
-        per_asset: By symbol, its own value of any of those but `margin_spread`. The default is
-            none.
+        short_rebate: The share of the cash rate that a short's proceeds earn. The default is 0, as
+            at a retail broker.
+        per_asset: By symbol, its own value of any of those but `margin_spread` and `short_rebate`.
+            The default is none.
 
     Example:
         >>> from backtester import Costs
@@ -66,6 +73,7 @@ class Costs:
     commission_per_share: float = 0
     min_commission: float = 0
     impact_bps: float = 0
+    short_rebate: float = 0
     per_asset: Mapping[str, Mapping[str, float]] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
@@ -76,6 +84,8 @@ class Costs:
             number(name, getattr(self, name), at_least=0, at_most=1, hint=hint)
         for name in ("commission_per_share", "min_commission"):
             number(name, getattr(self, name), at_least=0)
+        hint = "It is a share of the cash rate: 1 is all of it."
+        number("short_rebate", self.short_rebate, at_least=0, at_most=1, hint=hint)
         object.__setattr__(self, "per_asset", self._checked_exceptions())
 
     def _checked_exceptions(self) -> dict[str, dict[str, Any]]:
@@ -85,7 +95,11 @@ class Costs:
             }
         except (AttributeError, TypeError, ValueError):
             raise ParameterError('Write per_asset as {"EEM": {"slippage_bps": 10}}.') from None
-        known = {cost.name for cost in fields(self)} - {"margin_spread", "per_asset"}
+        known = {cost.name for cost in fields(self)} - {
+            "margin_spread",
+            "short_rebate",
+            "per_asset",
+        }
         for symbol, own in exceptions.items():
             if unknown := own.keys() - known:
                 raise ParameterError(
@@ -98,7 +112,7 @@ class Costs:
     @classmethod
     def none(cls) -> Self:
         """No friction of any kind."""
-        return cls(0, 0, 0, 0)
+        return cls(0, 0, 0, 0, short_rebate=1)
 
     @property
     def commission(self) -> float:
@@ -139,4 +153,4 @@ class Costs:
                 table[names.index(name), asset] = cost
         table[:3] *= BASIS_POINT
         multipliers = np.ones(len(symbols)) if multipliers is None else multipliers
-        return CostTable._make([*table, multipliers, self.margin_spread])
+        return CostTable._make([*table, multipliers, self.margin_spread, self.short_rebate])

@@ -28,7 +28,9 @@ def checked_plan(sizer: BlockSizer, decisions: Decisions) -> Plan:
     def decide(decision: int, held: Floats, equity: float) -> Floats | Orders:
         try:
             one = decisions.take(slice(decision, decision + 1))
-            return checked_orders(plan(decision, held, equity), one, held.shape)
+            if (answer := plan(decision, held, equity)) is None:
+                return Orders(held, Status.HOLD)
+            return checked_orders(answer, one, held.shape)
         except Exception as error:
             raise failure(name, bars.until(int(due[decision]) + 1), error) from error
 

@@ -67,7 +67,10 @@ class Sizer(Component):
     """
 
     def size(self, forecast: Forecast, portfolio: Portfolio) -> Any:
-        """A target weight per view of the `forecast`, given the `portfolio`. NaN is zero."""
+        """A target weight per view of the `forecast`, given the `portfolio`.
+
+        NaN is zero. Returning None leaves the book alone.
+        """
         raise NotImplementedError("a sizer must define size(self, forecast, portfolio)")
 
 

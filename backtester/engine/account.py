@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from backtester.arrays import Floats, Ints, Record, Records, for_kernel, read_only
+from backtester.arrays import Flags, Floats, Ints, Record, Records, for_kernel, read_only
 from backtester.contracts import Orders, Plan, RunConfig
 from backtester.engine.accountant import (
     run_book,
@@ -15,7 +15,7 @@ from backtester.engine.accountant import (
     run_one_with_extras,
     run_with_extras,
 )
-from backtester.engine.blocks import NO_PAUSE, Block
+from backtester.engine.blocks import NO_BANDS, NO_PAUSE, Block
 from backtester.engine.extras import ExtraState
 from backtester.engine.state import ACCOUNT, ENTRY, POSITION, TOTALS, Journal, MarketData, Run
 from backtester.errors import DataError
@@ -52,10 +52,12 @@ class Account:
         now["commission"], now["slippage"] = costs.commission, costs.slippage
         now["margin_spread"], now["borrow_fee"] = costs.margin_spread, costs.borrow_fee
         now["first"], now["bar"], now["fills_at_close"] = first, first, config.fill == "close"
+        now["short_rebate"], now["reinvests"] = costs.short_rebate, config.dividends == "reinvest"
         now["cash"] = now["equity"] = self.capital
         if config.rules or not costs.are_flat:
             self.extras = ExtraState(config, symbols)
             now["checks_cash"], now["borrow_fee"] = True, self.extras.assets["borrow_fee"].max()
+            now["reinvests"] &= not self.extras.accounts["rounds"][0]
         if self.held is not None:
             self.take_holdings(self.held)
 
@@ -73,18 +75,30 @@ class Account:
         return self.state[0]
 
     def advance(
-        self, stop: int, due: Ints, plan: Plan, groups: Ints, ledger: Records = NO_LEDGER
+        self,
+        stop: int,
+        due: Ints,
+        plan: Plan,
+        groups: Ints,
+        ledger: Records = NO_LEDGER,
+        bands: tuple[float, float] = NO_BANDS,
+        unchanged: Flags | None = None,
     ) -> None:
-        """Run the bars up to `stop`, with decisions on those that are `due`."""
+        """Run the bars up to `stop`, with decisions on those that are `due`.
+
+        `bands` are the schedule's. `unchanged`, decision × asset, marks what is not to be traded.
+        """
         now, bars = self.now, range(self.stop, stop)
         now["entries"] = now["decision"] = 0
         if stop - self.first > len(self.closes):  # only a stream outgrows it
             self.closes = np.resize(self.closes, 2 * (stop - self.first))
         journal = Journal(self.first, self.closes, NO_TOTALS, NO_WEIGHTS, ledger)
         if isinstance(plan, np.ndarray):
-            block = Block(bars, due, for_kernel(plan), groups)
+            block = Block(bars, due, for_kernel(plan), groups, bands)
         else:
-            block = Block(bars, due, np.zeros((len(due), len(self.book))), groups)
+            block = Block(bars, due, np.zeros((len(due), len(self.book))), groups, bands)
+        if unchanged is not None and unchanged.any():
+            block = block.with_drift(unchanged)
         if callable(plan):
             block = self.run_with_pauses(block, plan, journal)
         else:
@@ -138,7 +152,7 @@ class Account:
         accounting. It gives None on ruin, and each answer lasts until the next call.
         """
         again, (block,) = self.reopened(), self.blocks
-        block = Block(block.bars, block.due, np.empty_like(block.targets), block.groups)
+        block = Block(block.bars, block.due, np.empty_like(block.targets), *block[3:])
         run_bars = again.loop(
             block, Journal(self.first, again.closes, NO_TOTALS, NO_WEIGHTS, NO_LEDGER)
         )

@@ -5,7 +5,7 @@ import numpy as np
 from backtester.arrays import Floats, Record, Records
 from backtester.compiled import inlined, kernel, step
 from backtester.engine.fills import announce_waits, fill, mark
-from backtester.engine.income import accrue, apply_corporate_actions
+from backtester.engine.income import accrue, apply_corporate_actions, reinvest_dividends
 from backtester.engine.ledger import log_notice, weight
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.phases import begin_phase, phases
@@ -25,6 +25,8 @@ def run_bars(extras: Extras | None, account: Record, book: Records, run: Run) ->
             accrue(extras, account, book, market, ledger)  # 1
             apply_corporate_actions(extras, account, book, market, ledger)  # 2
             for phase in phases(extras):  # 3; what has no open trades at the close
+                if phase == Phase.CLOSE and account.receivable:
+                    reinvest_dividends(account, book, market.close[account.bar], ledger)
                 prices, cause = begin_phase(extras, account, book, market, ledger, phase)
                 if account.waiting and len(prices) and account.equity > 0:
                     fill(extras, account, book, prices, ledger, cause)

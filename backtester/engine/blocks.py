@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backtester.arrays import Floats, Ints, Records
+from backtester.arrays import Flags, Floats, Ints, Records, for_kernel
 from backtester.contracts import Orders
 from backtester.engine.state import ORDER_PRICES, Action, Codes, OrderBlock
 from backtester.market.tape import Tape
 
 NO_GROUPS = np.empty((0, 0), np.int64)
 NO_PAUSE = np.empty(0)
+NO_BANDS = 0.0, 0.0
 ALL_PLACED, ALL_REPLACED = np.empty(0, np.int8), np.empty((0, 0), np.int8)
 ALL_AT_MARKET = np.empty((0, 0), ORDER_PRICES)
 AT_MARKET = np.array((np.nan, np.nan, 0), ORDER_PRICES)
@@ -23,6 +24,7 @@ class Block(NamedTuple):
     due: Ints | None  # None for every bar, which saves as much memory as the prices take
     targets: Floats
     groups: Ints
+    bands: tuple[float, float] = NO_BANDS
     status: Codes = ALL_PLACED
     actions: Codes = ALL_REPLACED
     prices: Records = ALL_AT_MARKET
@@ -33,7 +35,8 @@ class Block(NamedTuple):
 
     def for_kernel(self, held: Floats = NO_PAUSE) -> OrderBlock:
         due = self.decision_bars
-        return OrderBlock(due, self.targets, self.groups, self.status, self.actions, held)
+        orders = due, self.targets, self.groups, self.status, self.actions
+        return OrderBlock(*orders, held, *self.bands)
 
     def with_orders(self, rows: int | slice, orders: Orders, tape: Tape) -> "Block":
         """Write the orders of these decisions. The result is a new block if it needed new rows."""
@@ -57,6 +60,10 @@ class Block(NamedTuple):
                 if price is not None:
                     prices[name] = price / scale  # from total-return prices to quoted ones
         return block
+
+    def with_drift(self, unchanged: Flags) -> "Block":
+        """Leave these assets' shares as they are, decision × asset, whatever their targets."""
+        return self._replace(actions=for_kernel(unchanged * Action.DRIFT.value, np.int8))
 
     def as_run(self, stop: int, decisions: int) -> "Block":
         """The block up to bar `stop` and this many decisions, since ruin may cut it short."""

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from backtester.arrays import Ints, Records
+from backtester.arrays import Flags, Ints, Records
 from backtester.contracts import Bars, BlockSignal, BlockSizer, Decisions, Views
 from backtester.contracts.validation import on_eligible
 from backtester.engine.account import NO_LEDGER, Account
 from backtester.engine.blocks import NO_GROUPS
+from backtester.engine.changes import changed_assets
 from backtester.engine.groups import linked_assets
 from backtester.engine.history import History
 from backtester.errors import DataError
@@ -29,6 +30,7 @@ class Clock:
         self.anchor = 0  # the bar on which this clock's schedule began
         self.views: list[Views] = []  # on every bar since the first view
         self.last_legs: Ints | None = None
+        self.last_views: Views | None = None  # of the block before, under "on_change"
 
     def resume(self, account: Account, last_legs: Ints | None = None) -> None:
         """Trade this account on from where it stands, with a schedule that begins there.
@@ -54,6 +56,7 @@ class Clock:
             self.first_view = first = first + skipped
             views = views.take(slice(skipped, None))
         self.views.append(views)
+        changed = self.changes(views) if self.tape.config.rebalance.waits_for_change else None
 
         if self.account and self.account.ruined:
             return  # the signal goes on, so that it is judged the same whichever sizer ran
@@ -68,8 +71,28 @@ class Clock:
             self.anchor = self.account.stop
 
         decisions = self.decisions(views, bars, self.anchor, self.account.stop, len(bars))
+        unchanged = None
+        if changed is not None:
+            decisions, unchanged = self.on_change(decisions, changed[-len(decisions.due) :])
         plan = self.sizer.plan(decisions) if len(decisions.due) else np.empty((0, 0))
-        self.account.advance(len(bars), decisions.due, plan, self.groups(decisions), ledger)
+        groups, bands = self.groups(decisions), self.tape.config.rebalance.bands
+        self.account.advance(len(bars), decisions.due, plan, groups, ledger, bands, unchanged)
+
+    def changes(self, views: Views) -> Flags:
+        before, self.last_views = self.last_views, views
+        return changed_assets(views, before, len(self.tape.symbols))
+
+    def on_change(self, every_bar: Decisions, changed: Flags) -> tuple[Decisions, Flags]:
+        """The decisions on which a view changed, and the assets that each of them leaves alone."""
+        assert self.account
+        due, views, bars = every_bar
+        if due[0] == self.anchor and self.account.held is None:
+            changed[0] = True
+        elif due[0] == self.anchor:  # given holdings stand if they are on their view's side
+            wanted = views.take(slice(1)).proportional(len(bars.symbols))[0]
+            changed[0] |= np.sign(wanted) != np.sign(self.account.holdings())
+        rows = np.flatnonzero(changed.any(axis=1) | (due == self.anchor))
+        return Decisions(due[rows], views.take(rows), bars), ~changed[rows]
 
     def open_account(self, bar: int) -> Account:
         return Account(self.tape, self.tape.config, bar, self.capital)

@@ -15,7 +15,7 @@ from backtester.engine.trades import trade
 @step
 def mark(account: Record, book: Records, prices: Floats) -> bool:
     """Value the book at these prices, or the last ones. Return whether all can trade."""
-    equity, all_ready = account.cash, True
+    equity, all_ready = account.cash + account.receivable, True
     for asset in range(len(book)):
         position, price = book[asset], prices[asset]
         priced = not np.isnan(price)

@@ -1,10 +1,10 @@
-"""What happens to an account between one close and the next open."""
+"""Interest, splits and dividends."""
 
-from backtester.arrays import DAY, Record, Records
+from backtester.arrays import DAY, Floats, Record, Records
 from backtester.compiled import step
 from backtester.engine.delistings import update_listings
 from backtester.engine.hooks import on_accrual, on_corporate_action, with_extras
-from backtester.engine.ledger import DUST, credit, log_line
+from backtester.engine.ledger import DUST, credit, exchange, log_line
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.state import NO_PRICE, WHOLE_ACCOUNT, Extras, MarketData
 
@@ -23,9 +23,10 @@ def accrue(
         credit(account, ledger, LedgerEvent.MARGIN_INTEREST, WHOLE_ACCOUNT, interest)
     elif rate and account.cash > 10 * DUST * account.equity:
         credit(account, ledger, LedgerEvent.INTEREST, WHOLE_ACCOUNT, account.cash * rate * years)
-    if account.borrow_fee:
+    withheld = (1 - account.short_rebate) * max(rate, 0.0)  # of the interest on shorts' proceeds
+    if account.borrow_fee or withheld:
         for asset in range(len(book)):
-            fee = borrow_fee(extras, account, asset)
+            fee = borrow_fee(extras, account, asset) + withheld
             fee *= max(-book[asset].shares, 0.0) * book[asset].price * years
             account.financing += fee
             credit(account, ledger, LedgerEvent.BORROW_FEE, asset, -fee)
@@ -56,5 +57,25 @@ def apply_corporate_actions(
         position, dividend = book[asset], market.dividends[bar, asset]
         if dividend and position.shares:
             position.price -= dividend  # or it would count twice until the next price
-            credit(account, ledger, LedgerEvent.DIVIDEND, asset, position.shares * dividend)
+            cash = position.shares * dividend
+            log_line(account, ledger, LedgerEvent.DIVIDEND, asset, 0.0, NO_PRICE, cash)
+            if account.reinvests and cash > 0:  # kept from the fills that come before the close
+                position.receivable = cash
+                account.receivable += cash
+            else:
+                account.cash += cash
             on_corporate_action(extras, account, book, ledger, asset, 1.0, dividend)
+
+
+@step
+def reinvest_dividends(account: Record, book: Records, closes: Floats, ledger: Records) -> None:
+    """Buy more of each payer at its close, without costs. One that is no longer held pays cash."""
+    for asset in range(len(book)):
+        position = book[asset]
+        cash, position.receivable = position.receivable, 0.0
+        account.cash += cash
+        if cash and position.shares > 0 and closes[asset] > 0 and account.equity > 0:
+            position.price = closes[asset]
+            shares = cash / position.price
+            exchange(account, position, ledger, LedgerEvent.REINVESTMENT, asset, shares)
+    account.receivable = 0.0

@@ -61,6 +61,12 @@ def weight(account: Record, position: Record) -> float:
 
 
 @step
+def investable(account: Record) -> float:
+    """The equity that targets are weights of."""
+    return float(account.equity - account.receivable)
+
+
+@step
 def first_leg(book: Records, asset: int) -> Record:
     """The first position of the asset's group, which keeps what concerns the whole group."""
     return book[book[asset].group if len(book) > 1 else 0]

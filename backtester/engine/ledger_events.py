@@ -57,6 +57,8 @@ class LedgerEvent(IntEnum):
     RELISTING = 27, Category.FORCED_TRADE
     SOLD_TO_PAY = 28, Category.FORCED_TRADE
     MANAGEMENT_FEE = 29, Category.FEE
+    REINVESTMENT = 30, Category.FORCED_TRADE
+    OUT_OF_BAND = 31, Category.NOTICE
 
 
 def names_in(*categories: Category) -> tuple[str, ...]:

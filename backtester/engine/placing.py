@@ -6,7 +6,7 @@ from backtester.arrays import Record, Records
 from backtester.compiled import inlined, step
 from backtester.contracts.orders import Status
 from backtester.engine.hooks import on_targets, with_extras
-from backtester.engine.ledger import log_notice, weight
+from backtester.engine.ledger import DUST, log_notice, weight
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.resting import rest_order, withdraw_order
 from backtester.engine.state import WHOLE_ACCOUNT, Action, Extras, OrderBlock
@@ -30,7 +30,7 @@ def place_orders(
             account.failures += 1
             log_notice(account, ledger, LedgerEvent.SOLVER_FAILURE, WHOLE_ACCOUNT)
         return
-    account.waiting = True
+    is_under_way, account.waiting = account.waiting, True
     for asset in range(len(book)):
         position = book[asset]
         position.group = orders.groups[decision, asset] if len(orders.groups) else asset
@@ -38,11 +38,36 @@ def place_orders(
         if action == Action.REPLACE.value:
             position.target, position.announced = orders.targets[decision, asset], False
             position.waiting = position.target != 0 or position.shares != 0
+        elif action == Action.DRIFT.value:
+            if not position.waiting:
+                position.target = orders.targets[decision, asset]
         else:
             if action == Action.CANCEL.value or not position.waiting:
                 position.target, position.waiting = weight(account, position), False
             orders.targets[decision, asset] = position.target
     review_orders(extras, account, book, orders, ledger, decision)
+    if orders.absolute_band:
+        check_bands(account, book, orders, ledger, is_under_way)
+
+
+@step
+def check_bands(
+    account: Record, book: Records, orders: OrderBlock, ledger: Records, is_under_way: bool
+) -> None:
+    """Withdraw the new orders, unless a weight is outside its band or a rebalance is under way."""
+    account.within_bands = not is_under_way
+    for asset in range(len(book)):
+        position = book[asset]
+        band = np.fmin(orders.absolute_band, orders.relative_band * abs(position.target))
+        opens = account.bar == account.first and not position.shares
+        is_outside = abs(position.target - weight(account, position)) > band + DUST
+        if position.waiting and (is_outside or opens):
+            account.within_bands = False
+            log_notice(account, ledger, LedgerEvent.OUT_OF_BAND, asset)
+    if account.within_bands:
+        account.waiting = False
+        for asset in range(len(book)):
+            book[asset].waiting = False
 
 
 @inlined
@@ -62,7 +87,8 @@ def review_orders(
     """Withdraw the resting orders that are replaced, let the rules act, and rest the new ones."""
     for asset in range(len(book)):
         extras.assets[asset].unbought *= book[asset].target != 0
-        if action_on(orders, decision, asset) != Action.KEEP.value:
+        action = action_on(orders, decision, asset)
+        if action == Action.REPLACE.value or action == Action.CANCEL.value:
             withdraw_order(extras, account, ledger, LedgerEvent.CANCELLED, asset)
     on_targets(extras, account, book, ledger)
     for asset in range(len(book) if len(extras.order_prices) else 0):

@@ -5,7 +5,7 @@ import numpy as np
 from backtester.arrays import Record, Records
 from backtester.compiled import inlined, step
 from backtester.engine.hooks import round_shares, with_extras
-from backtester.engine.ledger import DUST, first_leg
+from backtester.engine.ledger import DUST, first_leg, investable
 from backtester.engine.state import Extras
 from backtester.engine.trades import charges, tradable_shares
 
@@ -19,10 +19,10 @@ def equity_after_costs(extras: Extras | None, account: Record, book: Records) ->
     This is Newton's method. Flat costs are linear once each trade's side is known, so one step
     nearly always lands on the answer. Where there is none, it settles on an E that is affordable.
     """
-    equity = float(account.equity)
+    equity = max(investable(account), 0.0)
     for attempt in range(10 * NEWTON_STEPS):
         restrict_orders(extras, account, book, equity)
-        surplus, slope = account.equity - equity, 1.0
+        surplus, slope = investable(account) - equity, 1.0
         for asset in range(len(book)):
             position = book[asset]
             if not position.ready:

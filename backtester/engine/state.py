@@ -17,6 +17,8 @@ ACCOUNT = np.dtype(
         ("slippage", "f8"),
         ("margin_spread", "f8"),
         ("borrow_fee", "f8"),  # where assets have their own, the highest
+        ("short_rebate", "f8"),  # the share of the cash rate that a short's proceeds earn
+        ("reinvests", "?"),  # dividends
         ("fills_at_close", "?"),
         ("checks_cash", "?"),  # whether purchases may outrun the cash even when all can trade
         # Where the loop stands.
@@ -25,11 +27,13 @@ ACCOUNT = np.dtype(
         ("decision", "i8"),  # the next row of the orders
         ("paused", "?"),  # for the sizer, in the middle of a bar
         ("waiting", "?"),  # whether any target is
+        ("within_bands", "?"),  # at the last decision, which therefore placed no order
         ("entries", "i8"),  # of the ledger, written or not
         ("failures", "i8"),  # of the solver
         # The money.
         ("cash", "f8"),
         ("equity", "f8"),
+        ("receivable", "f8"),  # dividends to be reinvested at this bar's close; part of the equity
         # This bar's totals.
         ("traded", "f8"),
         ("costs", "f8"),
@@ -45,6 +49,7 @@ POSITION = np.dtype(
         ("shares", "f8"),
         ("price", "f8"),  # the last one seen
         ("target", "f8"),  # a weight
+        ("receivable", "f8"),  # its part of the account's
         ("order", "f8"),  # during a fill: the shares to trade now
         ("purchase", "f8"),  # during a fill, on a group's first position: what the group buys, net
         ("settled_shares", "f8"),  # at a delisting, which is reversed if it trades again
@@ -92,11 +97,12 @@ class Phase(IntEnum):
 
 
 class Action(IntEnum):
-    """What a decision does to one asset. `Orders` describes the last two."""
+    """What a decision does to one asset. `Orders` describes `KEEP` and `CANCEL`."""
 
     REPLACE = 0
     KEEP = 1
     CANCEL = 2
+    DRIFT = 3  # as `KEEP`, but the sizer's weight stays the target, and sets what may be borrowed
 
 
 class MarketData(NamedTuple):
@@ -136,6 +142,8 @@ class OrderBlock(NamedTuple):
     status: Codes  # by decision
     actions: Codes  # decision × asset
     held: Floats  # if it has room, the loop writes the weights here and pauses for the sizer
+    absolute_band: float  # as in `Bands`, and zero under any other schedule
+    relative_band: float
 
 
 class Journal(NamedTuple):

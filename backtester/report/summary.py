@@ -77,6 +77,8 @@ def cash_rate(stated: float | str) -> str:
 def facts(run: Analysis) -> dict[str, str]:
     terms = run.assumptions
     charges = [text.format(terms[name]) for name, text in CHARGES.items() if terms.get(name)]
+    if terms.get("short_rebate", 1) < 1 and (run.history.targets < 0).any():
+        charges.append(f"shorts' proceeds earn {terms['short_rebate']:.0%} of the cash rate")
     rate, deposits = terms["cash_rate"], run.history.deposits.sum()
     told = {
         "Fills": FILLS[terms["fill"]],
@@ -99,7 +101,7 @@ def schedule(rebalance: Any) -> str:
     return (
         f"Every {rebalance} bars"
         if isinstance(rebalance, int)
-        else rebalance[0].upper() + rebalance[1:]
+        else rebalance[0].upper() + rebalance[1:].replace("_change", " a change of view")
     )
 
 

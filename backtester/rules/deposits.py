@@ -8,7 +8,7 @@ from backtester.compiled import inlined
 from backtester.engine import hooks
 from backtester.engine.account import Account
 from backtester.engine.fills import mark
-from backtester.engine.ledger import credit, log_notice, weight
+from backtester.engine.ledger import credit, investable, log_notice
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.rule import Rule
 from backtester.engine.state import WHOLE_ACCOUNT, Extras, MarketData, Phase
@@ -97,7 +97,7 @@ def take_deposit(
     for asset in range(len(book)):
         position, unbought = book[asset], extras.assets[asset].unbought
         if not position.waiting and (position.shares or unbought):
-            position.target = weight(account, position) + unbought / account.equity
+            position.target = (position.shares * position.price + unbought) / investable(account)
             position.waiting, position.announced, account.waiting = True, False, True
     account.deposit, account.dilution = amount, amount / account.equity
     credit(account, ledger, LedgerEvent.DEPOSIT, WHOLE_ACCOUNT, amount)

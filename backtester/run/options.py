@@ -43,6 +43,7 @@ class Options:
             checked_rules(given["rules"]),
             bool(given["allow_lookahead"]),
             universe=self.universe,
+            dividends=one_of("dividends", given["dividends"], ("reinvest", "cash")),
         )
         self.span(None)  # checks both dates
 

@@ -189,6 +189,7 @@ class Setup:
             "fill": tape.config.fill,
             "rebalance": options.config.rebalance.label,
             **vars(options.config.costs),
+            "dividends": options.config.dividends,
             "rules": [repr(rule) for rule in options.config.rules],
             "cash_rate": self.rates.stated,
             "capital": options.capital,

@@ -14,6 +14,7 @@ from backtester.data.prices import Quotes
 from backtester.data.readers.dates import nanoseconds
 from backtester.engine.account import NO_LEDGER, ledger_for_a_bar
 from backtester.engine.extras import need_volume
+from backtester.engine.state import Action
 from backtester.errors import BacktestError, DataError, ParameterError
 from backtester.events import Event, Targets
 from backtester.market.calendar import is_intraday
@@ -275,9 +276,13 @@ class Stream:
         lines = account.in_contracts(self._ledger[: account.now["entries"]])
         events = events_of(lines, now, self._assets)
         block = account.blocks[-1]
-        if len(block.targets) and not (len(block.status) and block.status[0]):
-            weights = zip(self._assets, block.targets[0].tolist(), strict=True)
-            events.append(Targets(now, dict(weights)))
+        holds = (len(block.status) and block.status[0]) or account.now["within_bands"]
+        if len(block.targets) and not holds:
+            targets = block.targets[0]
+            if len(block.actions):  # an asset that is left to drift has its own weight as a target
+                held = account.position_values() / account.now["equity"]
+                targets = np.where(block.actions[0] == Action.DRIFT, held, targets)
+            events.append(Targets(now, dict(zip(self._assets, targets.tolist(), strict=True))))
         return events
 
     def _refuse_if_stopped(self) -> None:

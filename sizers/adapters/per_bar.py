@@ -9,7 +9,16 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import Floats, read_only
-from backtester.contracts import Bars, BlockSizer, Decisions, Forecast, Plan, Portfolio
+from backtester.contracts import (
+    Bars,
+    BlockSizer,
+    Decisions,
+    Forecast,
+    Orders,
+    Plan,
+    Portfolio,
+    Status,
+)
 from backtester.contracts.plans import checked_plan
 from backtester.contracts.plugins import failure, name_of, own_copy, title_of, user_method
 from backtester.contracts.validation import numbers, per_asset
@@ -65,7 +74,7 @@ class PerBarSizer(BlockSizer):
     def start(self, bars: Bars) -> None:
         super().start(bars)
         self.call = user_method(own_copy(self.sizer), "size", "sizer")
-        self.moments = LazyMoments(len(bars.symbols))
+        self.moments, self.has_answered = LazyMoments(len(bars.symbols)), False
 
     def warm_up(self, decisions: Decisions) -> None:
         self.moments.defer(decisions)
@@ -74,17 +83,29 @@ class PerBarSizer(BlockSizer):
         self.moments.defer(decisions)
         stops = (decisions.due + 1).tolist()
 
-        def decide(decision: int, weights: Floats, equity: float) -> Floats:
+        def decide(decision: int, weights: Floats, equity: float) -> Floats | Orders:
             bars = decisions.bars.until(stops[decision])
             try:
                 forecast = self.forecast(decisions, decision)
                 answer = self.call(forecast, Portfolio(weights, equity, bars))
+                if answer is None:
+                    return self.hold(weights)
+                self.has_answered = True
+                self.notes.pop("answers", None)
                 targets = target_weights(answer, decisions, decision)
                 return targets if bars.config.universe is None else targets * bars.eligible[-1]
             except Exception as error:
                 raise failure(f"the sizer {self.name}", bars, error) from error
 
         return decide
+
+    def hold(self, weights: Floats) -> Orders:
+        if not self.has_answered:
+            self.notes["answers"] = (
+                f"The sizer {self.name} returned None every time, which leaves the book alone. "
+                "Has it a return statement?"
+            )
+        return Orders(weights, Status.HOLD)
 
     def forecast(self, decisions: Decisions, decision: int) -> Forecast:
         score, mean, variance, legs = decisions.views[:4]

@@ -13,7 +13,7 @@ class CostModel:
         costs = bars.config.cost_table(bars.symbols)
         self.on_value, self.on_units = costs.trading, costs.per_share
         self.trades_free = not (self.on_value.any() or self.on_units.any())
-        self.borrow_fee, self.margin_spread = costs.borrow_fee, costs.margin_spread
+        self.shorting, self.margin_spread = costs.shorting, costs.margin_spread
 
     def trading(self, decisions: Decisions) -> Floats:
         """Decision × asset: the cost of a trade, as a fraction of its value."""
@@ -21,6 +21,7 @@ class CostModel:
         return self.on_value + np.fmax(self.on_units / prices, 0)
 
     def financing(self, decisions: Decisions) -> tuple[Floats, Floats]:
-        """One bar's borrow fee, decision × asset, and its margin spread."""
+        """One bar's cost of a short, decision × asset, and its margin spread."""
         per_year = decisions.bars.bars_per_year[decisions.due]
-        return self.borrow_fee / per_year[:, None], self.margin_spread / per_year
+        shorting = self.shorting(decisions.bars.cash_rate[decisions.due])
+        return shorting / per_year[:, None], self.margin_spread / per_year

@@ -224,7 +224,7 @@ def test_each_asset_has_its_own_friction():
     excess = prices.pct_change().sub(cash, axis=0).div(1 + cash, axis=0)
     held, wanted = result.weights.shift() * excess, result.targets.shift(2) * excess
     held, wanted = (part.mul(1 - part.sum(axis=1) / 2, axis=0).sum() for part in (held, wanted))
-    borrowed = (result.weights["B"].shift() * 1e-4 * days / (1 + cash)).sum()
+    borrowed = (result.weights["B"].shift() * (1e-4 + 0.05 / 365) * days / (1 + cash)).sum()
     paid = result.ledger.query("event == 'slippage'").set_index("time")
     paid["cash"] /= (result.equity.shift() * (1 + cash)).reindex(paid.index)
     assets = result.decompose().by_asset

@@ -1,7 +1,8 @@
 """Runs whose ledgers are stored in pinned_ledgers.npz, as release 0.1.0 wrote them.
 
-Each states its options and brings its own signal and sizer, so that no default reaches it. To
-store them again: `python -m tests.engine.pinned_runs`.
+Each states its options and brings its own signal and sizer, so that no default reaches it. That
+release paid dividends in cash and the whole cash rate on shorts' proceeds, so they ask for both.
+To store them again: `python -m tests.engine.pinned_runs`.
 """
 
 import warnings
@@ -16,10 +17,10 @@ from backtester.sizers import AsWeights
 
 STORE = Path(__file__).with_name("pinned_ledgers.npz")
 BARS, TIME = 40, pd.bdate_range("2021-01-04", periods=40)
-FLAT = Costs(3, 2, 0.02, 0.01)
+FLAT = Costs(3, 2, 0.02, 0.01, short_rebate=1)
 UNEVEN = Costs(
     1, 2, 0.02, 0.01, commission_per_share=0.01, min_commission=4, impact_bps=50,
-    per_asset={"A": {"slippage_bps": 9, "borrow_fee": 0.2}},
+    per_asset={"A": {"slippage_bps": 9, "borrow_fee": 0.2}}, short_rebate=1,
 )  # fmt: skip
 
 
@@ -103,7 +104,7 @@ RUNS = {
 
 def outcome(name):
     options = {"fill": "next", "rebalance": 3, "costs": FLAT, "cash_rate": 0.03, "capital": 4e4}
-    options |= RUNS[name]
+    options |= {"dividends": "cash"} | RUNS[name]
     prices = market(**options.pop("prices", {}))
     signal, sizer = options.pop("signal", waves(1)), options.pop("sizer", AsWeights())
     with warnings.catch_warnings(action="ignore"):

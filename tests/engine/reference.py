@@ -20,6 +20,7 @@ class Reference:
     margin: float | None = None
     volume_cap: float | None = None
     whole: bool = False
+    reinvest: bool = True
     multipliers: dict = field(default_factory=dict)
     deposits: dict = field(default_factory=dict)  # by bar
 
@@ -34,7 +35,7 @@ class Reference:
         equity = []
         for self.bar, time in enumerate(prices.time):
             self.quotes = {name: rows[name][self.bar] for name in names}
-            self.used = dict.fromkeys(symbols, 0.0)
+            self.used, self.to_reinvest = dict.fromkeys(symbols, 0.0), {}
             if self.bar:
                 self.accrue((time - prices.time[self.bar - 1]).days / 365)
                 self.corporate_actions()
@@ -64,7 +65,8 @@ class Reference:
     def accrue(self, years):
         self.cash *= 1 + (self.rate + self.costs.margin_spread * (self.cash < 0)) * years
         for s in self.symbols:
-            self.cash += min(self.value(s), 0) * self.term(s, "borrow_fee") * years
+            fee = self.term(s, "borrow_fee") + (1 - self.costs.short_rebate) * max(self.rate, 0)
+            self.cash += min(self.value(s), 0) * fee * years
 
     def corporate_actions(self):
         for s in self.symbols:
@@ -73,7 +75,11 @@ class Reference:
             self.price[s] /= ratio
             self.cash += (self.held[s] - self.lots(self.held[s])) * self.point(s)
             self.held[s] = self.lots(self.held[s])
-            self.cash += self.held[s] * self.multipliers.get(s, 1) * dividend
+            paid = self.held[s] * self.multipliers.get(s, 1) * dividend
+            if paid > 0 and self.reinvest and not self.whole:
+                self.to_reinvest[s] = paid
+            else:
+                self.cash += paid
             self.price[s] -= dividend
             self.levels[s] = {k: x / ratio - dividend for k, x in self.levels.get(s, {}).items()}
 
@@ -91,6 +97,11 @@ class Reference:
             for price in [*extremes, closes[s]] if has_opens else []:
                 self.see(s, price, gap=False)
         self.price = dict(closes)
+        for s, paid in self.to_reinvest.items():
+            if self.held[s] > 0:
+                self.held[s] += paid / self.point(s)
+            else:
+                self.cash += paid
         if not has_opens:
             self.deposit()
         self.fill()

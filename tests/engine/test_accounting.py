@@ -150,7 +150,7 @@ class TestCashFlows:
     def test_a_dividend_is_not_counted_twice_while_its_asset_is_yet_to_open(self):
         close, dividends = table(A=[100] * 3, B=[100, 100, 90]), table(A=[0] * 3, B=[0, 0, 10])
         prices = Prices(close, open=table(A=[100] * 3, B=[100, 100, NAN]), dividends=dividends)
-        result = replay(prices, {"A": [0.2, 0.3, 0.3], "B": 0.5}, fill="next")
+        result = replay(prices, {"A": [0.2, 0.3, 0.3], "B": 0.5}, fill="next", dividends="cash")
         assert lines(result, "trade")[2] == (2, "A", 1, 100, -100)  # 30% of 1,000, not of 1,050
 
     def test_a_rate_is_used_only_after_it_is_known(self):

@@ -70,12 +70,13 @@ def random_run(seed, with_rules):
         "per_asset": {"A": {"slippage_bps": 30, "borrow_fee": 0.2}},
     }
     uneven = {name: cost for name, cost in uneven.items() if with_rules and random.random() < 0.3}
-    costs = Costs(*random.uniform(0, [20, 20, 0.05, 0.05]), **uneven)
+    costs = Costs(*random.uniform(0, [20, 20, 0.05, 0.05]), short_rebate=seed % 3 / 2, **uneven)
     given, said = random_rules(random, prices) if with_rules else ([], {})
     fill, every = random.choice(["next", "close"]).item(), random.choice([1, 1, 7]).item()
     options = {"costs": costs, "cash_rate": 0.04, "capital": 30_000, "rules": given}
+    options["dividends"] = "reinvest" if seed % 5 else "cash"
     result = replay(prices, weights, fill=fill, rebalance=every, **options)
-    reference = Reference(costs, 30_000, 0.04, **said)
+    reference = Reference(costs, 30_000, 0.04, reinvest=seed % 5 > 0, **said)
     return prices, result, reference.run(prices, weights, range(0, BARS, every), fill), said
 
 
@@ -87,6 +88,7 @@ def test_equity_equals_the_reference_account(with_rules, seeds):
         np.testing.assert_allclose(result.equity, expected, rtol=1e-10, err_msg=f"seed {seed}")
         seen |= set(result.ledger["event"])
     assert seen >= {"trade", "interest", "margin_interest", "borrow_fee", "dividend", "split"}
+    assert "reinvestment" in seen
     if with_rules:
         assert seen >= {"stop_loss", "trailing_stop", "take_profit", "margin_call", "barred"}
         assert seen >= {"in_band", "cut", "wait", "impact", "deposit", "cash_in_lieu", "rejected"}

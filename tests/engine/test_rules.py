@@ -84,7 +84,7 @@ class TestStops:
     def test_splits_and_dividends_move_the_level(self):
         events = {"splits": [1, 2, 1, 1], "dividends": [0, 0, 5, 0]}
         prices = candles((50, 50, 46, 50), (45, 45, 41, 42), (42, 42, 39, 41), **events)
-        result = replay(prices, {"A": 1}, rebalance="once", rules=[StopLoss(0.1)])
+        result = replay(prices, {"A": 1}, rebalance="once", dividends="cash", rules=[StopLoss(0.1)])
         assert lines(result, "stop_loss") == [(3, "A", -20, 40, 800)]
 
     def test_a_dividend_lowers_the_profit_level(self):

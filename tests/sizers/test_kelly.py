@@ -44,7 +44,9 @@ def first_bet(annual_mean, sizer, costs, assets=1, **options):
     ],
 )
 def test_kelly_borrows_and_shorts_only_where_it_pays(mean, weight):
-    assert first_bet(mean, Kelly(1, None), Costs(), cash_rate=0.02) == approx([weight])
+    assert first_bet(mean, Kelly(1, None), Costs(short_rebate=1), cash_rate=0.02) == approx(
+        [weight]
+    )
 
 
 def test_a_trade_must_gain_more_over_its_horizon_than_it_costs():
