@@ -4,7 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from backtester import BacktestError, BacktestWarning, Costs, Stream, Weights, backtest, next_orders
+from backtester import (
+    BacktestError,
+    BacktestWarning,
+    BlockSizer,
+    Costs,
+    Stream,
+    Weights,
+    backtest,
+    next_orders,
+)
 from backtester.signals import Drift, Hold, Momentum, Rank
 from backtester.sizers import InverseVolatility, Kelly
 from tests.markets import walks
@@ -52,6 +61,17 @@ def test_a_signal_sees_it_and_no_sizer_can_buy_it():
 def test_a_weight_that_may_not_be_held_is_noted(signal):
     with pytest.warns(BacktestWarning, match="gave weight to D while watched"):
         assert not backtest(CLOSE, signal, watch="D").targets["D"].any()
+
+
+class Everything(BlockSizer):
+    def plan(self, decisions):
+        return np.full((len(decisions.due), 4), 0.25)
+
+
+def test_a_block_sizer_holds_members_alone():
+    result = backtest(CLOSE, Hold(), Everything(), universe=MEMBERS)
+    np.testing.assert_array_equal(result.targets, 0.25 * MASK)
+    assert "3 assets, each while" in repr(result)
 
 
 def test_members_are_held_and_are_the_benchmark():

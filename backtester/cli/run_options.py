@@ -86,11 +86,11 @@ def parse(**flags: Any) -> dict[str, Any]:
 def read_if_refused(options: dict[str, Any], reading: dict[str, Any]) -> dict[str, Any]:
     """The options for reading prices also reach a file of rates or a benchmark that needs them."""
     from backtester.data import load, load_rate
-    from backtester.run.benchmark import as_run
+    from backtester.run.benchmark import is_run
 
     readers: dict[str, Callable[..., Any]] = {"cash_rate": load_rate, "benchmark": load}
     for name, read in readers.items():
-        if isinstance(path := options.get(name), str) and Path(path).is_file() and not as_run(path):
+        if isinstance(path := options.get(name), str) and Path(path).is_file() and not is_run(path):
             try:
                 read(path)
             except DataError:

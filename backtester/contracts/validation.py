@@ -138,7 +138,7 @@ def on_eligible(views: Views, bars: Bars) -> Views:
     """Without the views on any asset that is only watched, or outside the universe."""
     if bars.config.universe is None:
         return views
-    kept = bars.eligible[len(bars) - len(views.score) :]
+    kept: Any = bars.eligible[len(bars) - len(views.score) :]
     if views.legs is not None:
         kept = kept[np.arange(len(kept))[:, None, None], views.legs.asset].all(axis=2)
     score, mean, variance = (None if x is None else np.where(kept, x, np.nan) for x in views[:3])

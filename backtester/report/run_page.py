@@ -9,7 +9,7 @@ from backtester.report.game_section import cone_section, cone_warning, game_sect
 from backtester.report.growth_section import growth_section
 from backtester.report.page import Page, Section
 from backtester.report.signal_section import signal_section
-from backtester.report.summary import METRICS, short_page, shown_metrics
+from backtester.report.summary import METRICS, short_page, shown_metrics, sleeve_tables
 
 HEADLINE = ("total_return", "cagr", "volatility", "sharpe", "max_drawdown")
 
@@ -17,7 +17,7 @@ HEADLINE = ("total_return", "cagr", "volatility", "sharpe", "max_drawdown")
 def run_page(run: Analysis) -> Page:
     """A section with nothing to show is left out."""
     sections = [
-        Section("", [tear_sheet.equity_chart(run)]),
+        Section("", [tear_sheet.equity_chart(run), *sleeve_tables(run)]),
         growth_section(run),
         signal_section(run),
         game_section(run),

@@ -51,12 +51,12 @@ DIVIDENDS = {True: "Included", False: "Left out", None: "Not stated by the data"
 def short_page(run: Analysis) -> Page:
     terms, time = run.assumptions, run.history.time
     return Page(
-        f"{terms['signal']} sized by {terms['sizer']}",
+        terms["signal"] + f" sized by {terms['sizer']}" * (terms["sizer"] != "AsWeights()"),
         f"{universe(run.history.symbols)}; {span(time)}",
         verdict(run.diagnosis).sentences,
         facts(run),
         run.notes,
-        sections=[Section("", [metrics_table(run), growth_table(run)])],
+        sections=[Section("", [metrics_table(run), growth_table(run), *sleeve_tables(run)])],
     )
 
 
@@ -89,7 +89,9 @@ def facts(run: Analysis) -> dict[str, str]:
         "Rules": ", ".join(terms.get("rules", ())),
         "Capital": plain(float(run.capital)),
         "Net deposits": f"{plain(deposits)}; returns are time-weighted" if deposits else "",
-        "Benchmark": f"{terms['benchmark']}, without costs",
+        "Watched": ", ".join(terms.get("watch", ())),
+        "Universe": terms.get("universe", ""),
+        "Benchmark": f"{terms['benchmark']}, {terms.get('benchmark_terms', 'without costs')}",
         "Verdict": "Rates are of log growth, and ± is 95%",
     }
     return {name: fact for name, fact in told.items() if fact}
@@ -121,6 +123,15 @@ def table_of_metrics(metrics: pd.DataFrame, runs: Iterable[Analysis]) -> Table:
     shown = {name: METRICS[name][0] for name in shown_metrics(runs) if name in metrics.index}
     frame = metrics.loc[list(shown)].rename(index=shown)
     return Table("Performance", formats.by_row(frame, dict(METRICS.values())))
+
+
+def sleeve_tables(run: Analysis) -> list[Table]:
+    """One table in a run of sleeves, and otherwise none."""
+    if run.sleeves is None:
+        return []
+    return [
+        Table("Profit by sleeve", run.sleeves.sum().to_frame("In all"), {"In all": fixed("+,.0f")})
+    ]
 
 
 def growth_frame(run: Analysis) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from backtester.arrays import DAY, Floats, Ints
+from backtester.arrays import DAY, Floats, Ints, read_only
 from backtester.contracts.weights import fixed_weights, in_words
 from backtester.data import load
 from backtester.data.prices import Prices, Quotes
@@ -88,26 +88,27 @@ def weighted_marks(weights: dict[str, float], tape: Tape, bars: slice, needed: s
     return np.where(np.isnan(marks).all(axis=1) | (growth <= 0), np.nan, growth)[:, None]
 
 
-def as_run(benchmark: object) -> Result | None:
-    """The benchmark, if it is a result or the file of a saved one."""
+def is_run(benchmark: object) -> bool:
+    """Whether it is a result, or the file of a saved one."""
     if isinstance(benchmark, str | PathLike) and os.path.isfile(os.path.expanduser(benchmark)):
         with Path(benchmark).expanduser().open("rb") as file:
-            return Result.load(benchmark) if is_saved_run(file) else None
-    return benchmark if isinstance(benchmark, Result) else None
+            return is_saved_run(file)
+    return isinstance(benchmark, Result)
 
 
-def as_prices(run: Result) -> Prices:
+def prices_of_run(given: Result | str | PathLike[str]) -> Prices:
     """Its time-weighted value, up to any ruin."""
-    value = run.value[run.value > 0]
-    quotes = Quotes(value.to_numpy()[:, None].copy())
+    value = (given if isinstance(given, Result) else Result.load(given)).value
+    value = value[value > 0]
+    quotes = Quotes(read_only(value.to_numpy()[:, None].copy()))
     return Prices.from_arrays(pd.DatetimeIndex(value.index), ("run",), quotes)
 
 
 def benchmark_tape(benchmark: Any, tape: Tape) -> Tape:
-    run = as_run(benchmark)
+    prices = prices_of_run(benchmark) if is_run(benchmark) else None
     try:
         with options_go_to("benchmark=load(path, option=...)"):
-            prices = load(benchmark) if run is None else as_prices(run)
+            prices = load(benchmark) if prices is None else prices
     except DataError as error:
         problem = f"The benchmark is not a symbol of the run, and: {error}"
         if "(--" in problem and "no such file" not in problem:  # it offers an option of `load`
@@ -177,3 +178,12 @@ def benchmark_name(benchmark: object, symbols: tuple[str, ...], universe: Univer
     if isinstance(benchmark, str | PathLike):
         return str(benchmark) if benchmark in symbols else Path(benchmark).stem
     return str(getattr(benchmark, "name", None) or "benchmark")
+
+
+def benchmark_terms(benchmark: object) -> dict[str, str]:
+    """For the result's assumptions: how it is held, where that is more than for free."""
+    if is_run(benchmark):
+        return {"benchmark_terms": "another run, after its own costs"}
+    if benchmark_weights(benchmark):
+        return {"benchmark_terms": "rebalanced at every close without costs"}
+    return {}

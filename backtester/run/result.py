@@ -119,6 +119,8 @@ class Result(Analysis):
             "assumptions": self.assumptions,
             "notes": self.notes,
         }
+        if self.sleeves is not None:
+            summary["sleeves"] = self.sleeves.sum()
         return dict(as_json(summary))
 
     def save(self, path: Place) -> Path:

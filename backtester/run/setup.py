@@ -15,7 +15,7 @@ from backtester.engine.extras import need_volume
 from backtester.errors import BacktestWarning, DataError, LookAheadError, ParameterError
 from backtester.market.calendar import are_long_bars, bar_name, is_intraday
 from backtester.market.tape import Tape
-from backtester.run.benchmark import benchmark_marks, benchmark_name
+from backtester.run.benchmark import benchmark_marks, benchmark_name, benchmark_terms
 from backtester.run.fixed import fixed_portfolio, narrowed, on_own_bars
 from backtester.run.notes import cautions
 from backtester.run.options import Options
@@ -194,6 +194,8 @@ class Setup:
             "cash_rate": self.rates.stated,
             "capital": options.capital,
             "benchmark": benchmark_name(options.benchmark, tape.symbols, options.universe),
+            **benchmark_terms(options.benchmark),
+            **(options.universe.assumptions() if options.universe else {}),
             "includes_dividends": self.includes_dividends,
         }
         return Result(history, assumptions, self.data_notes + notes + self.rates.notes(instants))

@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from backtester.analysis.weights import gross_of
-from backtester.arrays import Floats, Records
+from backtester.arrays import Floats, Ints, Records
 from backtester.contracts import Bars, BlockSignal, Views
 from backtester.contracts.validation import on_eligible
 from backtester.engine.account import NO_LEDGER, Account
@@ -104,37 +103,47 @@ class NettedSleeves(BlockSignal):
     def profits(self, history: History) -> pd.DataFrame:
         """Each sleeve's share of equity at the last rebalance, grown as its paper account grew.
 
-        What is left of the account's profit is shared: the costs that netting saved, the effects
-        of rules, and interest on cash that no sleeve has.
+        Where a band, a rule or a sizer kept the real position from their sum, the difference goes
+        to the sleeves that hold the asset. What is left of the account's profit is shared.
         """
-        equity, count = history.equity, len(history.equity)
-        is_late = history.fill == "next" and history.signal_gaps is None  # filled a close later
-        starts = np.append(0, history.decisions[1:] + 1 + is_late)
-        starts = starts[starts < count]
-        period = starts.searchsorted(np.arange(count), side="right") - 1
-        stake = (history.opening[starts] * leverage(history)[: len(starts)])[period]
-        profits = {}
+        earned, positions = {}, {}
+        starts = last_rebalance(history)
         for share, clock in zip(self.shares, self.clocks, strict=True):
-            value = paper_values(clock, history.bars)
-            base = value[starts][period]
-            grown = np.divide(np.diff(value), base, out=np.zeros(count), where=base > 0)
-            profits[clock.name] = share * stake * grown
-        total = np.diff(equity, prepend=history.capital) - history.deposits
-        return pd.DataFrame(profits | {SHARED: total - sum(profits.values())}, history.time)
+            value, weights = paper_record(clock, history.bars)
+            scale = ratio(share * history.opening[starts], value[starts])
+            earned[clock.name] = scale * np.diff(value)
+            positions[clock.name] = (scale * value[:-1])[:, None] * weights
+        real = history.equity[:-1, None] * history.weights[:-1]
+        surplus = np.vstack([np.zeros(real.shape[1]), real]) - sum(positions.values())
+        gross = np.sum([np.abs(position) for position in positions.values()], axis=0)
+        per_unit = ratio(surplus * np.nan_to_num(history.asset_returns), gross)
+        for name, position in positions.items():
+            earned[name] += np.vecdot(np.abs(position), per_unit)
+        total = np.diff(history.equity, prepend=history.capital) - history.deposits
+        return pd.DataFrame(earned | {SHARED: total - sum(earned.values())}, history.time)
 
 
-def leverage(history: History) -> Floats:
-    """At each decision, what a sizer over all the sleeves made of their gross exposure."""
-    wanted, held = (gross_of(x[history.decisions]) for x in (history.signal_bets, history.targets))
-    return np.divide(held, wanted, out=np.ones(len(held)), where=wanted > 0)
+def last_rebalance(history: History) -> Ints:
+    """For each row, the first row on which the targets then held were earning."""
+    is_late = history.fill == "next" and history.signal_gaps is None  # filled a close later
+    starts = np.append(0, history.decisions[1:] + 1 + is_late)
+    return starts[starts.searchsorted(np.arange(len(history.equity)), side="right") - 1]
 
 
-def paper_values(clock: PaperClock, bars: slice) -> Floats:
-    """Its equity before the first of `bars` and at each of them. It stands still while closed."""
+def paper_record(clock: PaperClock, bars: slice) -> tuple[Floats, Floats]:
+    """Its equity before the first of `bars` and after each, and its weights before each."""
+    rows, cash = np.arange(bars.start, bars.stop + 1), np.zeros(len(clock.standing))
     if clock.account is None:
-        return np.ones(bars.stop - bars.start + 1)
-    values = np.append(clock.capital, clock.account.equity())
-    return values.take(np.arange(bars.start, bars.stop + 1) - clock.account.first, mode="clip")
+        return np.ones(len(rows)), np.tile(cash, (len(rows) - 1, 1))
+    paper, rows = clock.history(bars.start), rows - clock.account.first
+    value = np.append(clock.capital, paper.equity).take(rows, mode="clip")
+    weights = np.vstack([cash, paper.weights[: len(paper.weights) - paper.ruined], cash])
+    return value, weights.take(rows[:-1], axis=0, mode="clip")
+
+
+def ratio(top: Floats, bottom: Floats) -> Floats:
+    """Zero where `bottom` is not positive."""
+    return np.divide(top, bottom, out=np.zeros(top.shape), where=bottom > 0)
 
 
 class SleevesClock(Clock):

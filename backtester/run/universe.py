@@ -51,6 +51,10 @@ class Universe:
         earned = np.nansum(marks[1:] / marks[:-1] - 1, axis=1, where=held)
         return np.cumprod(np.append(1.0, 1 + earned / np.maximum(held.sum(axis=1), 1)))[:, None]
 
+    def assumptions(self) -> dict[str, Any]:
+        size = f"{len(self.columns):,} assets, each while it is a member"
+        return {"watch": sorted(self.watch), "universe": size if self.table else ""}
+
     def notes(self, tape: Tape, bars: slice) -> list[str]:
         """Members without prices are mostly those that failed, so leaving them out flatters."""
         if self.table is None:

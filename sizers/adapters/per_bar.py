@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from backtester.arrays import Floats, read_only
+from backtester.arrays import Flags, Floats, read_only
 from backtester.contracts import (
     Bars,
     BlockSizer,
@@ -55,7 +55,20 @@ class UserBlockSizer(BlockSizer):
         self.running.warm_up(with_own_views(decisions))
 
     def plan(self, decisions: Decisions) -> Plan:
-        return checked_plan(self.running, with_own_views(decisions))
+        plan = checked_plan(self.running, with_own_views(decisions))
+        if decisions.bars.config.universe is None:
+            return plan
+        eligible = decisions.bars.eligible[decisions.due]
+        if callable(plan):
+            return lambda row, held, equity: within(eligible[row], plan(row, held, equity))
+        return within(eligible, plan)
+
+
+def within(eligible: Flags, answer: Floats | Orders) -> Floats | Orders:
+    """No sizer may hold an asset that is only watched, or outside the universe."""
+    if isinstance(answer, Orders):
+        return answer._replace(weights=answer.weights * eligible)
+    return answer * eligible
 
 
 def with_own_views(decisions: Decisions) -> Decisions:

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from backtester import Costs, ParameterError, Result, Weights, backtest, next_orders, walk_forward
-from backtester.rules import Deposits
+from backtester.rules import Deposits, StopLoss
+from backtester.schedules import Bands
 from backtester.signals import Momentum, Rank, Sleeves
 from backtester.sizers import InverseVolatility
 from tests.markets import walks
@@ -32,6 +33,23 @@ def test_each_profit_is_that_of_its_own_shares(fill):
     np.testing.assert_allclose(result.sleeves["short"], 0.3 * (gains["B"] - gains["A"]), atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"rebalance": Bands(0.02)},
+        {"rebalance": "on_change"},
+        {"rules": [StopLoss(0.03, cooldown=9)]},
+    ],
+)
+def test_a_sleeve_earns_what_the_account_really_held_for_it(options):
+    sleeves = Sleeves(
+        {"A": (0.6, {"A": 1}), "B": (0.4, Weights(lambda bars: {"B": len(bars) // 50 % 2}))}
+    )
+    result = backtest(CLOSE, sleeves, fill="close", **FREE, **options)
+    gains = (result.weights.mul(result.equity, axis=0).shift() * CLOSE.pct_change()).fillna(0)
+    np.testing.assert_allclose(result.sleeves[["A", "B"]], gains[["A", "B"]], atol=1e-6)
+
+
 def test_opposite_sleeves_trade_nothing():
     flip = Weights(lambda bars: {"A": (-1) ** len(bars)})
     flop = Weights(lambda bars: {"A": -((-1) ** len(bars))})
@@ -45,6 +63,7 @@ def test_profits_add_up_and_are_saved(tmp_path):
     profit = result.equity.iloc[-1] - 100_000 - result.history.deposits.sum()
     assert result.sleeves.sum().sum() == pytest.approx(profit)
     assert result.sleeves["shared"].abs().sum() < 0.1 * result.sleeves["core"].abs().sum()
+    assert f"{result.sleeves['core'].sum():,.0f}".lstrip("-") in repr(result)
     saved = Result.load(result.save(tmp_path / "run"))
     pd.testing.assert_frame_equal(
         saved.tables()["sleeves"], result.tables()["sleeves"], check_freq=False
