@@ -15,7 +15,7 @@ UV = (sys.executable, "-m", "uv", "--quiet")
 COMPILING = "Compiling the engine"
 # Strict mypy refuses an ignore that hides nothing, so these fail if the types are lost.
 MISTAKES = """
-backtest(prices, RSI("20"), Kelly())  # type: ignore[arg-type]
+backtest(prices, Momentum("20"), Kelly())  # type: ignore[arg-type]
 Kelly(fraction="half")  # type: ignore[arg-type]
 prices.closes  # type: ignore[attr-defined]
 result.decompose().term  # type: ignore[attr-defined]

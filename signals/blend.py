@@ -1,6 +1,6 @@
 """Several signals as one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from backtester.signals.adapters.combining import (
     bets_of,
     checked_weights,
     count_of,
-    weighted,
 )
 from backtester.signals.adapters.mixing import mixed
 
@@ -88,6 +87,11 @@ class Blend(Combined):
         cash = rate * views.net
         mean = cash + (mean - cash) * scale
         return views._replace(mean=mean, variance=variance * live, are_weights=True)
+
+
+def weighted(tables: Iterable[Floats], weights: Floats) -> Floats:
+    terms: list[Floats] = [weight * table for weight, table in zip(weights, tables, strict=True)]
+    return sum(terms[1:], terms[0])
 
 
 def same_gaps(one: Views, other: Views) -> bool:

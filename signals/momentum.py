@@ -8,7 +8,7 @@ from backtester.arrays import Floats, Ints
 from backtester.compiled import kernel
 from backtester.contracts import Bars, BlockSignal, Views
 from backtester.errors import ParameterError, whole
-from backtester.signals.adapters.combining import checked_weights, weighted
+from backtester.signals.adapters.combining import checked_weights
 
 
 class Momentum(BlockSignal):
@@ -64,9 +64,18 @@ class Momentum(BlockSignal):
             trailing_returns(close, last_close, self.windows, self.counts, self.skip, score)
             return Views(score)
         end = bars.months_ago(self.skip, first)
-        score = weighted([end / bars.months_ago(n, first) - 1 for n in self.lengths], self.shares)
+        score = np.zeros(end.shape)
+        for months, share in zip(self.lengths, self.shares, strict=True):
+            add_returns(bars.months_ago(months, first), end, share, score)
         bars.blank_unlisted(score)
         return Views(score)
+
+
+@kernel
+def add_returns(start: Floats, end: Floats, share: float, score: Floats) -> None:
+    starts, ends, scores = start.flat, end.flat, score.flat
+    for cell in range(score.size):
+        scores[cell] += share * (ends[cell] / starts[cell] - 1)
 
 
 @kernel

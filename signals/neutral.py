@@ -46,13 +46,14 @@ class Neutral(Combined):
         super().__init__([signal])
         if not isinstance(beta, str | bool):
             raise ParameterError(f"Neutral's beta must be a symbol, or True, not {beta!r:.60}.")
-        self.signal, self.groups, self.beta = self.parts[0], Groups(groups), beta
+        self.signal, self.grouping, self.beta = self.parts[0], Groups(groups), beta
         self.window = whole("Neutral's window", window, at_least=3, at_most=100_000)
         self.warmup = max(self.warmup, self.window + 1 if beta else 1)
+        self.groups = None if groups is None else self.grouping
 
     def start(self, bars: Bars) -> None:
         super().start(bars)
-        self.columns = self.groups.columns(bars)
+        self.columns = self.grouping.columns(bars)
         if isinstance(self.beta, str):
             refuse_unknown([self.beta], bars.symbols, "Neutral's beta")
 
@@ -60,7 +61,7 @@ class Neutral(Combined):
         views, covered, rejected = self.part(0, bars, first, to_compare).eligible(bars)
         if views.legs:
             raise ParameterError("Neutral needs views of assets, not with legs.")
-        self.groups.refuse_ungrouped(covered, bars)
+        self.grouping.refuse_ungrouped(covered, bars)
         if self.beta:
             betas = self.betas(bars, first)
             covered = covered & ~np.isnan(betas)

@@ -50,23 +50,24 @@ class Rank(Combined):
         groups: AnyGroups | None = None,
     ) -> None:
         super().__init__([signal])
-        self.signal, self.groups = self.parts[0], Groups(groups)
+        self.signal, self.grouping = self.parts[0], Groups(groups)
         self.top, self.bottom = count_or_share("top", top), count_or_share("bottom", bottom)
         self.among = None if among is None else checked_symbols("Rank's among", among)
+        self.groups = None if groups is None else self.grouping
 
     def start(self, bars: Bars) -> None:
         super().start(bars)
         self.chosen = None if self.among is None else named(self.among, bars, "Rank's among")
-        self.columns = self.groups.columns(bars)
+        self.columns = self.grouping.columns(bars)
 
     def select(self, bars: Bars, first: int, to_compare: bool) -> Selection:
         views, covered, rejected = self.part(0, bars, first, to_compare=True).eligible(bars)
-        if views.legs and (self.among or self.groups.is_given):
+        if views.legs and (self.among or self.groups):
             raise ParameterError("Rank's among and groups need views of assets, not with legs.")
         if self.chosen is not None:
             views = Views(np.where(self.chosen, views.score, np.nan))
             covered, rejected = covered & self.chosen, rejected & self.chosen
-        self.groups.refuse_ungrouped(covered, bars)
+        self.grouping.refuse_ungrouped(covered, bars)
         candidates = Selection(views, covered, rejected).candidates
         score = np.full(candidates.shape, np.nan)
         for group in self.columns:

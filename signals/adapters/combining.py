@@ -95,11 +95,6 @@ def checked_weights(owner: str, weights: Sequence[float] | None, count: int) -> 
     return shares
 
 
-def weighted(tables: Iterable[Floats], weights: Floats) -> Floats:
-    terms: list[Floats] = [weight * table for weight, table in zip(weights, tables, strict=True)]
-    return sum(terms[1:], terms[0])
-
-
 def row_sums(table: Floats | Flags) -> Floats:
     """As a column. On few assets, a product is many times faster than `sum`."""
     return table @ np.ones((table.shape[1], 1))

@@ -9,6 +9,7 @@ import pandas as pd
 
 from backtester.arrays import Flags
 from backtester.contracts import Bars
+from backtester.contracts.component import Component
 from backtester.data import read_table
 from backtester.data.prices import some
 from backtester.errors import DataError, ParameterError, refuse_unknown
@@ -31,7 +32,7 @@ def named(symbols: list[str], bars: Bars, what: str) -> Flags:
     return np.isin(bars.symbols, symbols)
 
 
-class Groups:
+class Groups(Component):
     """Each symbol's group: from {symbol: group}, {group: symbols} or a file of two columns.
 
     Without any, all the assets are one group.
@@ -46,6 +47,9 @@ class Groups:
             symbol = str(symbol).removesuffix(".0")  # a file's numeric codes are read as floats
             if (known := self.group_of.setdefault(symbol, str(group))) != str(group):
                 raise ParameterError(f"{symbol} is in both {known} and {group}. Give it one group.")
+
+    def __repr__(self) -> str:
+        return f"<{len(set(self.group_of.values()))} groups>"
 
     def columns(self, bars: Bars) -> list[Any]:
         """For each group, an index of its assets."""
