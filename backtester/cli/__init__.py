@@ -12,6 +12,8 @@ import typer
 
 from backtester import BacktestError, __version__
 from backtester.cli import commands
+from backtester.cli.strategy_file import takes_strategy_file
+from backtester.cli.strategy_options import keeps_json_clean
 from backtester.console import never_fail_to_encode
 from backtester.errors import BacktestWarning
 
@@ -19,7 +21,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 
 for module in pkgutil.iter_modules(commands.__path__):
     command = import_module(f"{commands.__name__}.{module.name}").command
-    app.command(module.name.replace("_", "-"))(command)
+    app.command(module.name.replace("_", "-"))(takes_strategy_file(keeps_json_clean(command)))
 
 
 def show_version(asked: bool) -> None:

@@ -31,7 +31,8 @@ EXAMPLES = {
     "costs": '"Costs(slippage_bps=5)" or none',
 }
 NO_SIZER = "None"  # as in Python, where it asks for the default
-IN_FILE = re.compile(r"(?P<path>[^\"']+?\.py)(:(?P<call>.*))?", re.DOTALL)
+PYTHON_FILE = r"(?:[^\"']|(?<=\w)')+?\.py"  # a quote begins an argument, but not in "Ann's"
+IN_FILE = re.compile(rf"(?P<path>{PYTHON_FILE})(:(?P<call>.*))?", re.DOTALL)
 
 
 def build(text: str, role: str, variables: Mapping[str, Any] | None = None) -> Any:

@@ -5,9 +5,10 @@ import json
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, redirect_stdout
+from contextvars import ContextVar
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from backtester.data import Prices
 
 Command = Callable[..., Any]
+
+STDOUT: ContextVar[TextIO] = ContextVar("stdout")  # as it was when the command began
 
 SignalText = Annotated[
     str, typer.Option("--signal", metavar="SIGNAL", help='As in "RSI(20)" or my.py:Trend.')
@@ -99,7 +102,19 @@ def prints_aside() -> AbstractContextManager[Any]:
     return redirect_stdout(sys.stderr)
 
 
+def keeps_json_clean(command: Command) -> Command:
+    """Under --json, whatever else is printed, as by a user's signal, goes to standard error."""
+
+    @wraps(command)
+    def wrapped(**given: Any) -> Any:
+        STDOUT.set(sys.stdout)
+        with redirect_stdout(sys.stderr if given.get("as_json") else sys.stdout):
+            return command(**given)
+
+    return wrapped
+
+
 def print_json(data: Any) -> None:
     from backtester.report.files import as_json
 
-    print(json.dumps(as_json(data), indent=2))
+    print(json.dumps(as_json(data), indent=2), file=STDOUT.get())

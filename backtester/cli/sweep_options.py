@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from backtester.cli.run_options import TYPES, parse
-from backtester.cli.specs import build
+from backtester.cli.specs import PYTHON_FILE, build
 from backtester.errors import BacktestError, ParameterError
 from backtester.options import OPTIONS
 
@@ -32,7 +32,7 @@ Scheduler = Annotated[
 MOST_VALUES = 1_000_000
 NUMBER = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d\d?)?)\s*"
 RANGE = re.compile(f"{NUMBER}:{NUMBER}(?::{NUMBER})?")
-PATH = re.compile(r"^[^\"']+?\.py:")
+PATH = re.compile(f"^{PYTHON_FILE}:")
 CALL = re.compile(r"\s*\w+\(.*\)\s*", re.DOTALL)
 CONSTANTS = {"true": True, "false": False, "none": None}
 SECONDS_TO_CONNECT = 10

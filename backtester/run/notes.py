@@ -5,8 +5,6 @@ import numpy as np
 from backtester.contracts import Bars
 from backtester.data.prices import some
 from backtester.engine.clock import Clock
-from backtester.market.tape import Tape
-from backtester.schedules import CalendarSchedule
 from backtester.signals import Precomputed, Vectorized
 from backtester.signals.adapters.per_bar import PerBarSignal
 
@@ -55,17 +53,6 @@ def reversed_settlements(clock: Clock) -> list[str]:
         f"{some([clock.tape.symbols[asset] for asset in restored])} traded again after being "
         "settled as delisted. The holding was restored, and bears the move across the gap. The "
         "ledger has the dates."
-    ]
-
-
-def off_schedule(tape: Tape, bar: int) -> list[str]:
-    """A note for orders that are asked for between two rebalance days."""
-    schedule = tape.config.rebalance
-    if not isinstance(schedule, CalendarSchedule) or len(schedule.bars(tape, bar, bar, bar + 1)):
-        return []
-    return [
-        f"{tape.bar_name(bar)} is not a rebalance day ({schedule.label}), so a backtest would not "
-        "trade now. These are the orders for starting today."
     ]
 
 

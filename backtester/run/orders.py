@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from backtester.arrays import Floats, Records
-from backtester.contracts import Bars
 from backtester.contracts.signal import AnySignal
 from backtester.contracts.sizer import AnySizer
 from backtester.data import load
@@ -21,11 +21,22 @@ from backtester.market.calendar import bar_name
 from backtester.market.columns import Column
 from backtester.market.tape import Tape
 from backtester.options import RunOptions
+from backtester.report.files import Place, write_csv
 from backtester.run.fixed import fixed_portfolio
 from backtester.run.holdings import read_holdings
-from backtester.run.notes import off_schedule
+from backtester.run.new_cash import (
+    SMALLEST_ORDER,
+    is_rebalance_due,
+    last_rebalance,
+    reopened,
+    spare_cash,
+    with_cash_invested,
+)
+from backtester.run.notes import cautions
 from backtester.run.options import Options
 from backtester.run.setup import Setup
+from backtester.schedules import CalendarSchedule, EveryBars, Once
+from backtester.writing import ORDERS_TABLE
 
 
 @dataclass(frozen=True)
@@ -35,9 +46,30 @@ class NextOrders:
     time: pd.Timestamp
     equity: float
     cash_after: float
-    table: pd.DataFrame
+    positions: pd.DataFrame
     """By symbol, sales first: price, held, weight, target, order (in shares) and its value."""
     notes: tuple[str, ...]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The `positions` that have an order."""
+        return self.positions[self.positions["order"] != 0]
+
+    def to_csv(self, path: Place) -> Path:
+        """Write `table`, and return its path.
+
+        Args:
+            path: The file. It may replace only an earlier list of orders.
+
+        Example:
+            >>> from backtester import next_orders
+            >>> from backtester.data import sample
+            >>> orders = next_orders(sample(), {"KO": 1}, holdings={}, cash=9000)
+            >>> orders.to_csv("orders.csv").name
+            'orders.csv'
+        """
+        write_csv(self.table, path, ORDERS_TABLE)
+        return Path(path)
 
 
 def next_orders(
@@ -51,6 +83,9 @@ def next_orders(
     **options: Unpack[RunOptions],
 ) -> NextOrders:
     """The trades to place after the last bar, for an account with these shares and this cash.
+
+    They rebalance if the schedule has called for it within the last month. Otherwise spare cash
+    buys what is furthest below its target, and nothing is sold. The notes say which applies.
 
     Args:
         prices: `Prices`, or anything that `load` takes, up to the latest close.
@@ -73,6 +108,7 @@ def next_orders(
     if idle := {"start", "capital", "benchmark"} & options.keys():
         raise ParameterError(f"{min(idle)} has no bearing on the next orders. Leave it out.")
     prices, checked = load(prices), Options(**options)
+    rule_notes = drop_cash_flows(checked)
     shares, cash, read_notes = read_holdings(holdings, cash, prices.symbols, decimal)
     owned = {symbol for symbol, count in zip(prices.symbols, shares, strict=True) if count}
     if checked.universe and (watched := owned.intersection(checked.universe.watch)):
@@ -82,30 +118,96 @@ def next_orders(
         )
     setup = Setup.of(prices, checked, fixed_portfolio(signal, sizer), keep=owned)
     shares = shares[np.isin(prices.symbols, setup.tape.symbols)]
-    if any(rule.needs_history for rule in setup.options.config.rules):
-        raise ParameterError(
-            "Holdings do not tell when they were entered or what is due, so stops and deposits "
-            "cannot apply. Leave them out, or follow the account with a Stream."
-        )
     last, clock = setup.stop - 1, setup.clock(signal, sizer)
     clock.run(last, last)  # the history only teaches the signal and the sizer
     account = account_holding(setup.tape, last, shares, cash)
-    before = holdings_table(account)
+    opening, before = reopened(account), holdings_table(account)
     clock.resume(account)
-    equity, ledger = float(account.now["equity"]), ledger_for_a_bar(len(shares))
+    ledger = ledger_for_a_bar(len(shares))
     clock.run(last, setup.stop, ledger)
     if clock.account is None:
         raise BacktestError(
             f"{clock.signal!r} under {clock.sizer!r} has made no decision by "
             f"{setup.tape.bar_name(last)}. Give it more history."
         )
-    time = setup.tape.times(last, setup.stop)[0]
-    table = table_of(before, account)
-    notes = read_notes + setup.data_notes + setup.notes + clock.notes()
-    notes += clock.signal.remarks(Bars(setup.tape, setup.stop))
-    notes += old_prices(setup.tape, last, table.index) + held_back(account, ledger, time)
-    notes += off_schedule(setup.tape, last)
-    return NextOrders(time, equity, float(account.now["cash"]), table, tuple(notes))
+    time, targets = setup.tape.times(last, setup.stop)[0], account.blocks[-1].targets[0]
+    ledger = ledger[: account.now["entries"]]
+    if shares.any() and not is_rebalance_due(setup.tape, last):
+        standing = standing_targets(setup, signal, sizer, targets)
+        if cash >= min(1 - standing.sum(), 0) * opening.now["equity"] - SMALLEST_ORDER:
+            account, targets, ledger = opening, standing, ledger[:0]
+    notes = [which_case(setup.tape, last, opening, account), *held_back(account, ledger, time)]
+    account, cash_notes = invest_spare_cash(account, targets, ledger)
+    positions = table_of(before, account, targets)
+    notes += cash_notes + read_notes + rule_notes + setup.data_notes + setup.notes + clock.notes()
+    notes += cautions(clock) + old_prices(setup.tape, last, positions.index)
+    notes += setup.rates.notes(setup.tape.instants[last : setup.stop])
+    equity, cash = float(opening.now["equity"]), float(account.now["cash"])
+    return NextOrders(time, equity, cash, positions, tuple(filter(None, notes)))
+
+
+def drop_cash_flows(options: Options) -> list[str]:
+    """Take out the rules whose payments the account's cash already shows, with a note for each."""
+    rules = options.config.rules
+    if any(rule.needs_history and rule.overrules for rule in rules):
+        raise ParameterError(
+            "Holdings do not tell when they were entered, so stops cannot apply. Leave them out, "
+            "or follow the account with a Stream."
+        )
+    options.config = options.config._replace(rules=tuple(r for r in rules if not r.needs_history))
+    return [
+        f"{rule!r} is left out: the cash is taken as it stands, with whatever was paid in or out."
+        for rule in rules
+        if rule.needs_history
+    ]
+
+
+def standing_targets(setup: Setup, signal: object, sizer: object, today: Floats) -> Floats:
+    """Those of the last rebalance day, which a backtest would still hold; or else today's."""
+    if (bar := last_rebalance(setup.tape, setup.stop - 1)) is None:
+        return today
+    clock = setup.clock(signal, sizer)
+    clock.run(bar, bar + 1)
+    return today if clock.account is None else clock.account.blocks[-1].targets[0]
+
+
+def which_case(tape: Tape, bar: int, opening: Account, account: Account) -> str:
+    """Why the orders do or do not rebalance. Empty where the schedule trades today anyway."""
+    schedule, latest = tape.config.rebalance, last_rebalance(tape, bar)
+    if isinstance(schedule, EveryBars) or latest == bar:
+        return ""
+    in_full = ' rebalance="bar" (--rebalance bar) rebalances in full.'
+    if not isinstance(schedule, CalendarSchedule | Once):
+        if np.array_equal(opening.holdings(), account.holdings()):
+            return f"Under {schedule.label}, no rebalance is due, so nothing is sold.{in_full}"
+        return f"Under {schedule.label}, a rebalance is due."
+    today = f"{tape.bar_name(bar)} is not a rebalance day ({schedule.label})"
+    if account is opening:
+        whose = "" if latest is None else f", and the targets are those of {tape.bar_name(latest)}"
+        return f"{today}, so nothing is sold{whose}.{in_full}"
+    if not opening.holdings().any():
+        return f"{today}, but the account is empty, so these orders start it."
+    if not is_rebalance_due(tape, bar):
+        return f"{today}, but the account is overdrawn, so these orders rebalance it."
+    since = "" if latest is None else f" of {tape.bar_name(latest)}"
+    return f"{today}. These orders make up for the rebalance{since}, decided at the latest close."
+
+
+def invest_spare_cash(
+    account: Account, targets: Floats, ledger: Records
+) -> tuple[Account, list[str]]:
+    """Put to work what a schedule or a band left idle. A waiting order keeps its cash."""
+    spare = spare_cash(account, targets)
+    waits = np.isin(ledger["event"], (LedgerEvent.WAIT, LedgerEvent.RESTING)).any()
+    if waits or spare < SMALLEST_ORDER:
+        return account, []
+    if (targets < 0).any() or (account.holdings() < 0).any():  # a purchase would undo a hedge
+        stays = "Spare cash waits for the next rebalance, since the portfolio has shorts."
+        return account, [stays] * (not account.blocks)
+    invested = with_cash_invested(account, targets)
+    if (spent := account.now["cash"] - invested.now["cash"]) < SMALLEST_ORDER:
+        return account, []
+    return invested, [f"Spare cash of {spent:,.2f} buys what is furthest below its target."]
 
 
 def account_holding(tape: Tape, bar: int, held: Floats, cash: float) -> Account:
@@ -143,10 +245,12 @@ def old_prices(tape: Tape, bar: int, symbols: pd.Index) -> list[str]:
     ]
 
 
-def table_of(before: pd.DataFrame, account: Account) -> pd.DataFrame:
-    table = before.assign(target=account.blocks[-1].targets[0])
+def table_of(before: pd.DataFrame, account: Account, targets: Floats) -> pd.DataFrame:
+    table = before.assign(target=targets)
     table["order"] = account.holdings() - before["held"]
     table["value"] = table["order"] * table["price"] * account.multipliers()
+    is_dust = (table["value"].abs() < SMALLEST_ORDER) & (table["target"] != 0)
+    table.loc[is_dust, ["order", "value"]] = 0.0
     table = table[(table[["held", "target"]] != 0).any(axis=1)]
     return table.fillna({"value": 0.0}).sort_values("value", kind="stable")
 
@@ -162,6 +266,6 @@ def held_back(account: Account, ledger: Records, time: pd.Timestamp) -> list[str
     names = (*account.tape.symbols, "every asset")
     return [
         f"The order for {names[line['asset']]} {reasons[line['event']]}."
-        for line in ledger[: account.now["entries"]]
+        for line in ledger
         if line["event"] in reasons
     ]

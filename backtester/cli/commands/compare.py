@@ -15,7 +15,6 @@ from backtester.cli.strategy_options import (
     ReportPath,
     price_options,
     print_json,
-    prints_aside,
     uses,
 )
 from backtester.cli.weights_option import WeightsTexts, weights_spec
@@ -56,12 +55,11 @@ def command(
             list(product(signals or ["Hold"], sizers or [NO_SIZER])),
             lambda pair: label(pair, signals, sizers),
         )
-        with prints_aside():
-            strategies = {
-                name: (build(specs.get(signal, signal), "signal"), build(sizer, "sizer"))
-                for name, (signal, sizer) in pairs.items()
-            }
-            results = on_shared_dates(prices(), strategies, account())
+        strategies = {
+            name: (build(specs.get(signal, signal), "signal"), build(sizer, "sizer"))
+            for name, (signal, sizer) in pairs.items()
+        }
+        results = on_shared_dates(prices(), strategies, account())
     else:
         if len(files := prices.keywords["files"] or []) < 2:
             raise ParameterError(

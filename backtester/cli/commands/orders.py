@@ -1,5 +1,6 @@
 """`backtester orders`: the trades to place next."""
 
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from backtester.cli.option_groups import deferred
+from backtester.cli.outputs import output_file
 from backtester.cli.run_options import run_options
 from backtester.cli.specs import build
 from backtester.cli.strategy_options import (
@@ -15,12 +17,14 @@ from backtester.cli.strategy_options import (
     SizerText,
     price_options,
     print_json,
-    prints_aside,
     uses,
 )
+from backtester.writing import ORDERS_TABLE
 
 if TYPE_CHECKING:
     from backtester.data import Prices
+
+OLD_DAYS = 7
 
 
 @uses(
@@ -39,6 +43,7 @@ def command(
     ] = None,
     signal: SignalText = "Hold",
     sizer: SizerText = "Proportional",
+    csv: Annotated[Path | None, output_file(ORDERS_TABLE, "Write the orders here.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print the trades to place next, given what you hold."""
@@ -49,22 +54,27 @@ def command(
     from backtester.report.terminal import print_table
 
     prices, mark = read_prices(), read_prices.keywords["decimal"]
-    with prints_aside():
-        strategy = build(signal, "signal"), build(sizer, "sizer")
-        orders = next_orders(
-            prices, *strategy, holdings=holdings or {}, cash=cash, decimal=mark, **terms
-        )
-    when = bar_name(orders.time)
+    strategy = build(signal, "signal"), build(sizer, "sizer")
+    orders = next_orders(
+        prices, *strategy, holdings=holdings or {}, cash=cash, decimal=mark, **terms
+    )
+    when, money = bar_name(orders.time), formats.fixed(",.2f")
     if as_json:
         table = orders.table.reset_index().to_dict("records")
         totals = {"equity": orders.equity, "cash_after": orders.cash_after}
         print_json({"time": when, **totals, "orders": table, "notes": orders.notes})
-        return
-    money = formats.fixed(",.2f")
-    shown = {"price": money, "value": formats.fixed("+,.2f")}
-    shown |= {"held": formats.fixed(",.10g"), "order": lambda shares: f"{round(shares, 4):+,.10g}"}
-    shown |= {"weight": formats.percent, "target": formats.percent}
-    print_table(orders.table, shown, f"Orders after the close of {when}, at its prices")
-    print(f"Equity {money(orders.equity)}; cash after trading {money(orders.cash_after)}.")
-    for note in orders.notes:
-        print(printable(note))
+    else:
+        shown = {"price": money, "value": formats.fixed("+,.2f"), "held": formats.fixed(",.10g")}
+        shown |= {"order": lambda shares: f"{round(shares, 4) or shares:+,.10g}"}
+        shown |= {"weight": formats.percent, "target": formats.percent}
+        if len(orders.table):
+            print_table(orders.table, shown, f"Orders after the close of {when}, at its prices")
+        else:
+            print(f"There is nothing to trade after the close of {when}.")
+        print(f"Equity {money(orders.equity)}; cash after trading {money(orders.cash_after)}.")
+        for note in orders.notes:
+            print(printable(f"Note: {note}"))
+    if (days := (date.today() - orders.time.date()).days) > OLD_DAYS:
+        typer.echo(f"Warning: these prices are {days:,} days old.", err=True)
+    if csv:
+        typer.echo(f"Wrote {orders.to_csv(csv)}", err=True)

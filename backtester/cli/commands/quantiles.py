@@ -31,8 +31,7 @@ def command(
     from backtester.report.files import write_csv
     from backtester.research import quantile_returns
 
-    with strategy_options.prints_aside():
-        study = quantile_returns(prices, build(signal, "signal"), quantiles, **account)
+    study = quantile_returns(prices, build(signal, "signal"), quantiles, **account)
     if csv:
         write_csv(study.returns.assign(ic=study.ic), csv, QUANTILE_TABLE)
     if as_json:

@@ -8,7 +8,7 @@ import typer
 from backtester.cli import price_options
 from backtester.cli.game_options import Seed, Trials, listed, numbers, present, refuse_with
 from backtester.cli.specs import build
-from backtester.cli.strategy_options import AsJson, ReportPath, prints_aside
+from backtester.cli.strategy_options import AsJson, ReportPath
 from backtester.errors import ParameterError
 
 if TYPE_CHECKING:
@@ -55,15 +55,13 @@ def command(
     if odds and "/" in odds:
         raise ParameterError(f"--odds takes decimal odds, not {odds!r}: 5/2 is 3.5.")
     prices = None if odds is None else numbers("--odds", odds)
-    with prints_aside():
-        learners = {text: build(text, "learner") for text in learner or LEARNERS}
+    learners = {text: build(text, "learner") for text in learner or LEARNERS}
     if record:
         simulated = ("p", "horses", "epsilon", "take", "races", "trials", "seed")
         refuse_with(context, "with a record", *simulated)
         names = [name.strip() for name in columns.split(",")] if columns else None
         options = {"decimal": decimal, "sheet": sheet, "encoding": encoding}
-        with prints_aside():
-            page, data = on_record(games.read_races(record, names, **options), learners, prices)
+        page, data = on_record(games.read_races(record, names, **options), learners, prices)
     else:
         refuse_with(context, "without a record", "columns", "decimal", "sheet", "encoding")
         if p is not None:
@@ -74,11 +72,8 @@ def command(
                 raise ParameterError("--odds needs the true chances too (--p), or a record.")
         chances = games.random_field(horses, seed) if p is None else numbers("--p", p)
         prices = prices or games.bookmaker(chances, epsilon, take=take, seed=seed)
-        with prints_aside():
-            run = games.simulate_races(
-                chances, prices, learners, races=races, trials=trials, seed=seed
-            )
-            page, data = run.page(), run.to_dict()
+        run = games.simulate_races(chances, prices, learners, races=races, trials=trials, seed=seed)
+        page, data = run.page(), run.to_dict()
     present(page, data, as_json, report)
 
 

@@ -15,7 +15,6 @@ from backtester.cli.strategy_options import (
     SizerText,
     price_options,
     print_json,
-    prints_aside,
     uses,
 )
 from backtester.writing import SAVED_RUN
@@ -42,8 +41,7 @@ def command(
     """Backtest one signal under one sizer."""
     from backtester import backtest
 
-    with prints_aside():
-        result = backtest(prices, build(signal, "signal"), build(sizer, "sizer"), **account)
+    result = backtest(prices, build(signal, "signal"), build(sizer, "sizer"), **account)
     if as_json:
         print_json(result.to_dict())
     else:

@@ -35,16 +35,14 @@ def command(
     from backtester.research import sweep
 
     specs, values, account = sweep_options.read_sweep(grid, signal, sizer, flags.keywords)
-    with strategy_options.prints_aside():
-        with sweep_options.cluster_at(scheduler) as executor:
-            swept = sweep(prices, specs, values, executor=executor, **account)
-        if csv:
-            write_csv(swept.table, csv, SWEEP_TABLE, index=False)
-        told = swept.to_dict() if as_json else repr(swept)  # either runs the winner again
+    with sweep_options.cluster_at(scheduler) as executor:
+        swept = sweep(prices, specs, values, executor=executor, **account)
+    if csv:
+        write_csv(swept.table, csv, SWEEP_TABLE, index=False)
     if as_json:
-        strategy_options.print_json(told)
+        strategy_options.print_json(swept.to_dict())
     else:
-        print(told)
+        print(repr(swept))
     for place in filter(None, (csv, report and swept.report(report))):
         typer.echo(f"Wrote {place}", err=True)
     if swept.interrupted:

@@ -30,7 +30,7 @@ def command(
     from backtester.report.files import write_csv
     from backtester.research import timing_luck
 
-    with strategy_options.prints_aside(), sweep_options.cluster_at(scheduler) as executor:
+    with sweep_options.cluster_at(scheduler) as executor:
         strategy = build(signal, "signal"), build(sizer, "sizer")
         luck = timing_luck(prices, *strategy, executor=executor, **account)
     if csv:

@@ -46,7 +46,7 @@ def command(
 
     specs, values, account = sweep_options.read_sweep(grid, signal, sizer, flags.keywords)
     account |= {"gap": gap, "anchored": anchored, "choose": choose}
-    with strategy_options.prints_aside(), sweep_options.cluster_at(scheduler) as executor:
+    with sweep_options.cluster_at(scheduler) as executor:
         result = walk_forward(prices, specs, values, train, test, executor=executor, **account)
     if csv:
         write_csv(result.choices, csv, WALK_FORWARD_TABLE, index=False)
