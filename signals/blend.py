@@ -54,7 +54,7 @@ class Blend(Combined):
         own = [part.views for part in parts]
         has_means = [each.mean is not None for each in own]
         are_weights = any(has_means) or any(each.are_weights for each in own)
-        same_views = all(not p.views.legs and same_gaps(p.views, own[0]) for p in parts)
+        same_views = not any(v.legs for v in own) and all(same_gaps(v, own[0]) for v in own[1:])
         is_sum = to_compare or (same_views and not are_weights)
         scores = [each.score if is_sum else bets_of(each) for each in own]
         scores = [share * score for share, score in zip(self.shares, scores, strict=True)]

@@ -50,11 +50,12 @@ class Filter(Combined):
         views, covered, rejected = self.part(0, bars, first, to_compare)
         test, is_tested = self.test(views, bars, first)
         covered, passes = covered & is_tested, test > 0
-        kept = np.where(passes, 1.0, np.nan if self.drop else test * 0)
+        kept = np.where(passes, 1.0, np.nan) if self.drop else test * 0 + passes
         if views.are_weights:  # no other asset would take the weight of one that is not ready
             covered &= self.has_begun(0, covered)[:, None]
             kept = np.where(covered, kept, np.nan)
         score = views.score * kept
+        score += 0.0  # a rejected short is 0, not −0
         if self.drop and views.are_weights:
             score *= gross(views.score * covered) / np.maximum(gross(score), 1e-300)
         if views.mean is not None and views.variance is not None:

@@ -27,7 +27,7 @@ class Rank(Combined):
         top: How many of the highest score +1: a count, or a share such as 0.1, which is rounded
             down to at least one. The default is None.
         bottom: Likewise, how many of the lowest score −1. The default is None.
-        among: The symbols to rank. The default is all.
+        among: The symbols to rank, from when each of them has a score. The default is all.
         groups: Ranks each group apart. It is `{symbol: group}`, `{group: symbols}`, a Series, or a
             file with a column of symbols and one of groups. The default is one group.
 
@@ -59,21 +59,25 @@ class Rank(Combined):
         super().start(bars)
         self.chosen = None if self.among is None else named(self.among, bars, "Rank's among")
         self.columns = self.grouping.columns(bars)
+        self.awaited = [[bars.column(symbol) for symbol in self.among or ()]]
 
     def select(self, bars: Bars, first: int, to_compare: bool) -> Selection:
-        views, covered, rejected = self.part(0, bars, first, to_compare=True).eligible(bars)
+        scored = self.part(0, bars, first, to_compare=True)
+        views, covered, rejected = scored.eligible(bars)
         if views.legs and (self.among or self.groups):
             raise ParameterError("Rank's among and groups need views of assets, not with legs.")
         if self.chosen is not None:
-            views = Views(np.where(self.chosen, views.score, np.nan))
-            covered, rejected = covered & self.chosen, rejected & self.chosen
+            chosen = self.chosen & self.has_begun(0, scored.covered)[:, None]
+            views = Views(np.where(chosen, views.score, np.nan))
+            covered, rejected = covered & chosen, rejected & chosen
         self.grouping.refuse_ungrouped(covered, bars)
         candidates = Selection(views, covered, rejected).candidates
         score = np.full(candidates.shape, np.nan)
         for group in self.columns:
             score[:, group] = ranked(candidates[:, group], self.top or 0, self.bottom or 0)
         if rejected.any():
-            order = np.arange(score.shape[1]) if views.legs else np.argsort(bars.symbols).argsort()
+            names = range(views.score.shape[1]) if views.legs else bars.symbols
+            order = np.argsort(names).argsort()
             self.keep_in_cash(score, rejected & (views.score == 0), order)
         return Selection(Views(score, legs=views.legs), covered, rejected)
 

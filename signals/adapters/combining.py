@@ -10,6 +10,7 @@ from backtester.arrays import Flags, Floats
 from backtester.contracts import Bars, BlockSignal, Views
 from backtester.contracts.signal import AnySignal
 from backtester.contracts.validation import on_eligible
+from backtester.data.prices import some
 from backtester.errors import ParameterError, number
 from backtester.signals.adapters.per_bar import as_block_signal
 from backtester.signals.adapters.weights import FixedPortfolio
@@ -50,16 +51,24 @@ class Combined(BlockSignal):
 
     def start(self, bars: Bars) -> None:
         self.running = [copy(part) for part in self.parts]
-        self.begun = [False] * len(self.parts)
         for part in self.running:
             part.start(bars)
+        self.begun = [False] * len(self.parts)
+        fixed = [part.weights if isinstance(part, FixedPortfolio) else {} for part in self.parts]
+        self.awaited = [[bars.column(name) for name in each if each[name]] for each in fixed]
+        self.unscored: list[list[int]] = [[] for _ in self.parts]
 
     def preview(self, bars: Bars | None) -> None:
         for part in self.running:
             part.preview(bars)
 
     def remarks(self, bars: Bars) -> list[str]:
-        remarks = (remark for part in self.running for remark in part.remarks(bars))
+        remarks = [remark for part in self.running for remark in part.remarks(bars)]
+        if names := [bars.symbols[asset] for each in self.unscored for asset in each]:
+            remarks.append(
+                f"{type(self).__name__} waits for every asset that it names, and has no score for "
+                f"{some(names)}. Give more history, or leave those out."
+            )
         return list(dict.fromkeys(remarks))
 
     def on_block(self, bars: Bars, first: int) -> Views:
@@ -76,14 +85,14 @@ class Combined(BlockSignal):
         return Selection.of(part.on_block(bars, first))
 
     def has_begun(self, place: int, covered: Flags) -> Flags:
-        """By bar, whether a part has had a view: for a fixed portfolio, of all its assets."""
+        """By bar, whether a part has had a view, or one of each asset that it must wait for."""
         if self.begun[place]:
             return np.ones(len(covered), bool)
-        part = self.parts[place]
-        needed = len(part.weights) if isinstance(part, FixedPortfolio) else 1
-        since: Flags = np.logical_or.accumulate(covered.sum(axis=1) >= needed)
-        self.begun[place] = bool(since[-1])
-        return since
+        awaited = self.awaited[place]
+        ready = covered[:, awaited].all(axis=1) if awaited else covered.any(axis=1)
+        self.begun[place] = bool(ready.any())
+        self.unscored[place] = [] if ready.any() else [i for i in awaited if not covered[-1, i]]
+        return np.logical_or.accumulate(ready)
 
 
 def checked_weights(owner: str, weights: Sequence[float] | None, count: int) -> Floats:

@@ -78,7 +78,7 @@ def memberships(given: Any) -> list[tuple[Any, Any]]:
             'groups must be like {"KO": "staples"} or {"staples": ["KO", "PEP"]}, or a file of '
             f"symbols and groups, not {given!r:.60}."
         )
-    pairs = []
+    pairs: list[tuple[Any, Any]] = []
     for key, value in given.items():
         is_list = pd.api.types.is_list_like(value)
         pairs += [(symbol, key) for symbol in value] if is_list else [(key, value)]

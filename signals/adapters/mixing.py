@@ -22,10 +22,12 @@ def mixed(parts: Sequence[Selection], scores: Sequence[Floats], live: Flags) -> 
     total = scores[0]
     for score in scores[1:]:
         both = total + score
-        total = np.where(np.isnan(both), np.fmax(total, score), both)
+        gaps = np.isnan(both)
+        total = np.where(gaps, np.fmax(total, score), both) if gaps.any() else both
     covered = np.any([part.covered for part in parts], axis=0) & live
-    wanted = np.any([~(np.isnan(part.views.score) | part.rejected) for part in parts], axis=0)
-    rejected = np.any([part.rejected for part in parts], axis=0) & ~wanted & live
+    rejected = np.any([part.rejected for part in parts], axis=0)
+    if rejected.any():  # one part's filter does not bind another part
+        rejected &= np.all([np.isnan(p.views.score) | p.rejected for p in parts], axis=0) & live
     return Selection(Views(total if live[0] else np.where(live, total, np.nan)), covered, rejected)
 
 

@@ -107,6 +107,11 @@ def test_a_filter_of_weights_keeps_them_or_shares_them_out():
     assert first(Filter(weights, only("A", "B"), drop=True)) == [0.64, 0.16, 0, 0]
 
 
+def test_a_named_asset_that_is_never_scored_is_pointed_out():
+    for signal in Rank(constant(A=1), among="A,B"), Filter({"A": 0.5, "B": 0.5}, constant(A=1)):
+        assert any("has no score for B." in note for note in backtest(FOUR, signal).notes)
+
+
 def test_every_canary_must_pass_and_may_be_only_watched():
     assert first(Filter(Hold(), only("D"), on=["C", "D"])) == [0, 0, 0, 0]
     assert first(Filter(Hold(), only("C", "D"), on="C,D"), watch=["C", "D"])[:2] == [0.5, 0.5]

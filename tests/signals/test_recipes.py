@@ -144,10 +144,20 @@ def test_a_recipe_runs_from_the_command_line(rule, close, tmp_path):
     assert printed["metrics"]["cagr"] == pytest.approx(expected.metrics["cagr"])
 
 
-def test_gtaa_waits_for_the_average_of_its_youngest_fund(close):
-    """DBC has prices from 2006-02-06."""
-    result = backtest(load(close[:"2007"], adjusted=True), *recipe("gtaa"), rebalance="monthly")
-    assert result.equity.index[0] == pd.Timestamp("2006-11-06")
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [
+        ("gtaa", "2006-11-06"),
+        ("dual_momentum", "2008-05-30"),
+        ("vaa", "2006-03-10"),
+        ("haa", "2008-05-30"),
+        ("adaptive", "2006-08-07"),
+    ],
+)
+def test_a_rule_waits_for_the_history_of_its_youngest_fund(close, name, start):
+    """VWO has prices from 2005-03-10, DBC from 2006-02-06 and BIL from 2007-05-30."""
+    result = backtest(load(close[:"2008"], adjusted=True), *recipe(name), rebalance="monthly")
+    assert result.equity.index[0] == pd.Timestamp(start)
 
 
 def test_vaa_on_another_day_of_the_month_counts_back_from_that_day(close):
