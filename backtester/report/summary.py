@@ -15,6 +15,7 @@ from backtester.report.verdict import verdict
 
 fine_percent, log_growth = fixed(",.2%"), fixed("+,.4f")
 
+LONGEST_CALL = 120  # letters
 METRICS: dict[str, tuple[str, Format]] = {
     "total_return": ("Total return", signed_percent),
     "cagr": ("Annual return", signed_percent),
@@ -51,7 +52,8 @@ DIVIDENDS = {True: "Included", False: "Left out", None: "Not stated by the data"
 def short_page(run: Analysis) -> Page:
     terms, time = run.assumptions, run.history.time
     return Page(
-        terms["signal"] + f" sized by {terms['sizer']}" * (terms["sizer"] != "AsWeights()"),
+        abridged(terms["signal"])
+        + f" sized by {terms['sizer']}" * (terms["sizer"] != "AsWeights()"),
         f"{universe(run.history.symbols)}; {span(time)}",
         verdict(run.diagnosis).sentences,
         facts(run),
@@ -81,6 +83,7 @@ def facts(run: Analysis) -> dict[str, str]:
         charges.append(f"shorts' proceeds earn {terms['short_rebate']:.0%} of the cash rate")
     rate, deposits = terms["cash_rate"], run.history.deposits.sum()
     told = {
+        "Signal": terms["signal"] if abridged(terms["signal"]) != terms["signal"] else "",
         "Fills": FILLS[terms["fill"]],
         "Rebalance": schedule(terms["rebalance"]),
         "Costs": ", ".join(charges) or "None",
@@ -95,6 +98,19 @@ def facts(run: Analysis) -> dict[str, str]:
         "Verdict": "Rates are of log growth, and ± is 95%",
     }
     return {name: fact for name, fact in told.items() if fact}
+
+
+def abridged(call: str) -> str:
+    """For a heading: a call that would fill several lines loses its inner calls' arguments."""
+    if len(call) <= LONGEST_CALL:
+        return call
+    depth, kept = 0, ""
+    for letter in call:
+        depth -= letter == ")"
+        if depth < 2:
+            kept += "(..." if letter == "(" and depth else letter
+        depth += letter == "("
+    return kept
 
 
 def schedule(rebalance: Any) -> str:

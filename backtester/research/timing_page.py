@@ -7,7 +7,7 @@ from backtester.report import blocks
 from backtester.report.formats import percent
 from backtester.report.page import Page, Section, Table
 from backtester.report.style import BLUE, MUTED, Chart
-from backtester.report.summary import METRICS, facts, span, universe
+from backtester.report.summary import METRICS, abridged, facts, span, universe
 from backtester.run import Result
 from backtester.schedules import Periodic
 
@@ -48,7 +48,7 @@ def timing_page(run: Result, schedule: Periodic, table: pd.DataFrame) -> Page:
     frame = table.rename(columns=lambda name: METRICS.get(name, [name])[0]).set_axis(labels)
     chart = returns_chart(frame[[METRICS[measure][0]]], table.index.tolist().index(schedule.day))
     return Page(
-        f"Timing luck of {told['signal']} sized by {told['sizer']}",
+        f"Timing luck of {abridged(told['signal'])} sized by {told['sizer']}",
         f"{universe(run.history.symbols)}; {span(run.history.time)}",
         sentences(run, schedule, table),
         {name: fact for name, fact in facts(run).items() if name not in ("Benchmark", "Verdict")},

@@ -170,3 +170,9 @@ def test_vaa_on_another_day_of_the_month_counts_back_from_that_day(close):
     np.testing.assert_allclose(result.targets.loc[days, weights.columns], weights, atol=1e-9)
     assert luck.table.loc[9, "cagr"] == pytest.approx(result.metrics["cagr"])
     assert luck.spread > 0.04
+
+
+def test_a_long_recipe_has_a_short_heading_and_is_given_in_full_below(close):
+    result = backtest(load(close["2024":], adjusted=True), *recipe("vaa"), rebalance="monthly")
+    assert str(result).startswith("Fallback(signal=Filter(...), to=Rank(...))")
+    assert "Momentum(months=" in str(result)
