@@ -2,8 +2,8 @@
 
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -81,6 +81,28 @@ class Page:
     def _repr_html_(self) -> str:
         """For a notebook: the words and the tables, without the charts."""
         return render("short.html", page=self)
+
+
+class Reportable:
+    """A result that prints, displays and writes itself as the page that `_page` makes."""
+
+    def _page(self) -> Page:
+        raise NotImplementedError
+
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        """The page's charts by name, as Plotly figures."""
+        return self._page().figures()
+
+    def _write(self, path: Place, title: str | None) -> Path:
+        page = self._page()
+        return replace(page, title=page.title if title is None else title).write(path)
+
+    def __repr__(self) -> str:
+        return self._page().text()
+
+    def _repr_html_(self) -> str:
+        return self._page()._repr_html_()
 
 
 def render(template: str, **values: Any) -> str:

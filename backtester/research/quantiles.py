@@ -1,8 +1,6 @@
 """`quantile_returns`: whether the assets that a signal scores higher go on to earn more."""
 
 import warnings
-from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -18,7 +16,7 @@ from backtester.errors import BacktestWarning, DataError, ParameterError, whole
 from backtester.market.tape import Tape
 from backtester.options import RunOptions
 from backtester.report.files import Place, as_json
-from backtester.report.page import Page
+from backtester.report.page import Page, Reportable
 from backtester.research.quantiles_page import SPREAD, quantiles_page, sentences
 from backtester.run.options import Options
 from backtester.run.setup import Setup
@@ -28,7 +26,7 @@ OPTIONS = ("rebalance", "fill", "start", "end", "watch", "universe", "allow_look
 YEAR = pd.Timedelta(days=365.25)
 
 
-class QuantileReturns:
+class QuantileReturns(Reportable):
     """A signal's returns by quantile of its score. `quantile_returns` makes one.
 
     Attributes:
@@ -80,13 +78,7 @@ class QuantileReturns:
             path: The file to write. The default is "quantiles.html".
             title: The page's heading. The default names the signal.
         """
-        page = self._page()
-        return replace(page, title=page.title if title is None else title).write(path)
-
-    @cached_property
-    def figures(self) -> dict[str, Any]:
-        """The page's charts by name, as Plotly figures."""
-        return self._page().figures()
+        return self._write(path, title)
 
     def to_dict(self) -> dict[str, Any]:
         """The sentences, the table and every period as plain values, ready for JSON."""
@@ -103,12 +95,6 @@ class QuantileReturns:
 
     def _page(self) -> Page:
         return quantiles_page(self)
-
-    def __repr__(self) -> str:
-        return self._page().text()
-
-    def _repr_html_(self) -> str:
-        return self._page()._repr_html_()
 
 
 def quantile_returns(

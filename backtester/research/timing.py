@@ -2,7 +2,6 @@
 
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -17,7 +16,7 @@ from backtester.data import load
 from backtester.errors import BacktestError, DataError, ParameterError
 from backtester.options import RunOptions, lists_run_options
 from backtester.report.files import Place, as_json
-from backtester.report.page import Page
+from backtester.report.page import Page, Reportable
 from backtester.research.sweeps.study import Study
 from backtester.research.sweeps.sweep import score_grid
 from backtester.research.sweeps.table import SweepTable
@@ -26,7 +25,7 @@ from backtester.run import Result, backtest
 from backtester.schedules import Periodic, as_schedule
 
 
-class TimingLuck:
+class TimingLuck(Reportable):
     """One strategy, rebalanced on each trading day of its period. `timing_luck` makes one.
 
     Attributes:
@@ -74,13 +73,7 @@ class TimingLuck:
             path: The file to write. The default is "timing-luck.html".
             title: The page's heading. The default names the strategy.
         """
-        page = self._page()
-        return replace(page, title=page.title if title is None else title).write(path)
-
-    @cached_property
-    def figures(self) -> dict[str, Any]:
-        """The page's charts by name, as Plotly figures."""
-        return self._page().figures()
+        return self._write(path, title)
 
     def to_dict(self) -> dict[str, Any]:
         """The sentences and every row as plain values, ready for JSON."""
@@ -98,12 +91,6 @@ class TimingLuck:
 
     def _page(self) -> Page:
         return timing_page(self._run, self._schedule, self.table)
-
-    def __repr__(self) -> str:
-        return self._page().text()
-
-    def _repr_html_(self) -> str:
-        return self._page()._repr_html_()
 
 
 @lists_run_options
