@@ -7,6 +7,9 @@ from backtester.sizers.entry_exit import EntryExit
 from backtester.sizers.equal_weight import EqualWeight
 from backtester.sizers.fixed_weights import FixedWeights
 from backtester.sizers.inverse_volatility import InverseVolatility
+from backtester.sizers.hrp import HRP
+from backtester.sizers.max_sharpe import MaxSharpe
+from backtester.sizers.min_cvar import MinCVaR
 from backtester.sizers.kelly import Kelly
 from backtester.sizers.min_variance import MinVariance
 from backtester.sizers.proportional import Proportional
@@ -23,6 +26,9 @@ __all__ = [
     "FixedWeights",
     "InverseVolatility",
     "Kelly",
+    "HRP",
+    "MaxSharpe",
+    "MinCVaR",
     "MinVariance",
     "Proportional",
     "RiskParity",

@@ -1,9 +1,10 @@
 """No sizing at all."""
 
 from backtester.contracts import BlockSizer, Decisions, Plan
+from backtester.sizers.keywords import CheckedSizer
 
 
-class AsWeights(BlockSizer):
+class AsWeights(CheckedSizer):
     """Takes the scores as the weights, uncapped.
 
     Example:

@@ -13,7 +13,7 @@ from backtester.models.equilibrium import MARKET_SHARPE
 from backtester.sizers.estimation.forecaster import Moments
 from backtester.sizers.estimation.risk import RiskEstimate
 from backtester.sizers.kelly import Kelly
-from backtester.sizers.optimization.inputs import finite, symbols_of
+from backtester.sizers.optimization.inputs import read_scenarios, symbols_of
 from backtester.sizers.optimization.limits import LimitOptions
 from backtester.sizers.optimization.problem import Charges
 from backtester.sizers.optimization.scenarios import ScenarioProgram, Scenarios
@@ -131,20 +131,7 @@ class EmpiricalKelly(Kelly):
             >>> EmpiricalKelly(1).solve_returns([1, -1], [0.6, 0.4]).round(2).tolist()
             [0.2]
         """
-        labels = returns.columns if isinstance(returns, pd.DataFrame) else None
-        outcomes = finite("returns", returns, dimensions=1)
-        if not outcomes.size or outcomes.ndim > 2:
-            raise ParameterError("returns must have a row per outcome and a column per asset.")
-        count = len(outcomes)
-        outcomes = outcomes.reshape(count, -1)
-        probabilities = np.ones(count) / count if probabilities is None else probabilities
-        probabilities = finite("probabilities", probabilities, dimensions=1)
-        if (
-            probabilities.shape != (count,)
-            or (probabilities < 0).any()
-            or abs(probabilities.sum() - 1) > 1e-9
-        ):
-            raise ParameterError("Give each outcome a probability, such that they sum to one.")
+        outcomes, probabilities, labels = read_scenarios(returns, probabilities)
         rate = number("rate", rate, above=-1)
         excess = (outcomes.T[None] - rate) / (1 + rate)
         known = np.ones(excess.shape[:2], bool)

@@ -3,9 +3,10 @@
 import numpy as np
 
 from backtester.contracts import BlockSizer, Decisions, Plan
+from backtester.sizers.keywords import CheckedSizer
 
 
-class EqualWeight(BlockSizer):
+class EqualWeight(CheckedSizer):
     """Splits the capital equally over the views with a non-zero score, each by its sign.
 
     Example:

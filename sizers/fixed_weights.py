@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from backtester.contracts import Bars, BlockSizer, Decisions, Plan
+from backtester.sizers.keywords import CheckedSizer
 from backtester.errors import ParameterError, number
 from backtester.sizers.optimization.limits import by_symbol, is_labelled
 
 
-class FixedWeights(BlockSizer):
+class FixedWeights(CheckedSizer):
     """Gives each asset its weight, times the sign of its score. Without a view, that stays in cash.
 
     A view with several legs gets the weights of all of them, as one bet on its basket.

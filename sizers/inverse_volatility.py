@@ -32,11 +32,6 @@ class InverseVolatility(EstimatingSizer):
     """
 
     def _targets(self, decisions: Decisions, risk: RiskEstimate) -> Floats:
-        side = decisions.views.side * risk.known
-        bets = side * self._shares_of_risk(side, risk) / volatility_of(decisions, risk)
+        bets = decisions.views.side * risk.known / volatility_of(decisions, risk)
         gross = np.abs(bets).sum(axis=1, keepdims=True)
         return decisions.to_assets(bets / np.where(gross > 0, gross, 1))
-
-    def _shares_of_risk(self, side: Floats, risk: RiskEstimate) -> Floats:
-        """Each bet's own volatility, up to a common factor."""
-        return np.ones(side.shape)

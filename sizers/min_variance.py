@@ -10,14 +10,13 @@ from backtester.contracts import Bars, Legs
 from backtester.errors import ParameterError, number
 from backtester.models.equilibrium import MARKET_SHARPE, checked_market_sharpe
 from backtester.sizers.estimation.forecaster import Moments
-from backtester.sizers.optimization.base import OptimisingSizer
+from backtester.sizers.optimization.invested import InvestedSizer, Leverage
 from backtester.sizers.optimization.limits import LimitOptions
 from backtester.sizers.optimization.problem import Objective
 
-AUTO_LEVERAGE = 2.0
 
 
-class MinVariance(OptimisingSizer):
+class MinVariance(InvestedSizer):
     """The fully invested book of least variance, over the views with a non-zero score.
 
     Each is held on its score's side, so `Hold()` gives the long-only portfolio. Under a signal's
@@ -61,7 +60,7 @@ class MinVariance(OptimisingSizer):
         *,
         target_return: float | None = None,
         target_strength: float = 1.0,
-        max_leverage: float | Literal["auto"] | None = "auto",
+        max_leverage: Leverage = "auto",
         turnover_penalty: float = 0.0,
         market_sharpe: float = MARKET_SHARPE,
         window: int | None = None,
@@ -75,29 +74,15 @@ class MinVariance(OptimisingSizer):
             number("target_return", target_return, at_least=-1, at_most=1, hint=hint)
         elif target_strength != 1:
             raise ParameterError("target_strength has nothing to pull towards. Set target_return.")
-        if limits.get("net_exposure", 1) is None:
-            raise ParameterError("MinVariance needs a net_exposure, or it would hold nothing.")
         self.target_return, self.needs_means = target_return, target_return is not None
         self.target_strength = number("target_strength", target_strength, at_least=0, at_most=1)
-        self.max_leverage, self.market_sharpe = max_leverage, checked_market_sharpe(market_sharpe)
-        cap = AUTO_LEVERAGE if self.needs_means else None
-        cap = cap if max_leverage == "auto" else max_leverage
-        self._set_limits(limits, turnover_penalty, net_exposure=1.0, max_leverage=cap)
-
-    def start(self, bars: Bars) -> None:
-        # Hedges on an estimated covariance can run to several times the capital.
-        states_exposure = self.hard_limits.long_only is not None or "net_exposure" in self.limits
-        if self.max_leverage == "auto" and not states_exposure:
-            self.hard_limits = replace(self.hard_limits, max_leverage=AUTO_LEVERAGE)
-        super().start(bars)
+        self.market_sharpe = checked_market_sharpe(market_sharpe)
+        self._set_invested_limits(limits, max_leverage, turnover_penalty)
 
     def objective(self, moments: Moments, legs: Legs | None, per_year: Floats) -> Objective:
-        # A short that its score asks for uses capital, as does a basket held either way round.
-        by_side = legs is not None or (moments.keeps_sides and "net_exposure" not in self.limits)
-        budget = moments.side if by_side else np.abs(moments.side)
-        known, covariance = moments.known & (budget != 0), moments.covariance
-        zeros = np.zeros(known.shape)
-        plain = Objective(known, covariance, zeros, legs, moments.required_side, budget)
+        plain = self._least_variance(moments, legs)
+        known, covariance, budget = plain.known, plain.risk, plain.budget
+        assert budget is not None
         if self.target_return is None:
             return plain
         # Capital that a basket leaves idle earns the cash rate.

@@ -1,9 +1,10 @@
 """Bet in proportion to the score."""
 
 from backtester.contracts import BlockSizer, Decisions, Plan
+from backtester.sizers.keywords import CheckedSizer
 
 
-class Proportional(BlockSizer):
+class Proportional(CheckedSizer):
     """Gives each view an equal share of the capital, times its score.
 
     A forecast's score is a full Kelly bet, which for a quiet asset runs to thousands, so it is

@@ -1,49 +1,102 @@
-"""The same contribution to risk from every view."""
+"""The same contribution to risk from every view, or a stated one."""
+
+from collections.abc import Mapping, Sequence
+from statistics import NormalDist
+from typing import Any, Unpack
 
 import numpy as np
+import pandas as pd
 
-from backtester.arrays import Floats
-from backtester.sizers.estimation.risk import RiskEstimate, diagonal
-from backtester.sizers.inverse_volatility import InverseVolatility
+from backtester.arrays import Flags, Floats, Ints
+from backtester.contracts import Bars, Decisions, Legs
+from backtester.errors import BacktestError, ParameterError, number, one_of
+from backtester.market.calendar import bar_name
+from backtester.models.equilibrium import MARKET_SHARPE, checked_market_sharpe
+from backtester.sizers.estimation.base import SINGULAR
+from backtester.sizers.estimation.forecaster import Moments
+from backtester.sizers.estimation.risk import RiskEstimate, covariance_of, diagonal
+from backtester.sizers.optimization.cvar import least_cvar
+from backtester.sizers.optimization.efficient import efficient_bets
+from backtester.sizers.optimization.inputs import read_scenarios, symbols_of
+from backtester.sizers.optimization.invested import AllocatingSizer, Leverage, RiskSplittingSizer, WeightLimits, cash_like, take, without_costs
+from backtester.sizers.optimization.limits import LimitOptions, by_symbol, is_labelled
+from backtester.sizers.optimization.problem import NET_EXPOSURE, Constraints, Objective
+from backtester.sizers.optimization.risk_budgeting import bet_volatilities, inverse, within_limits
+from backtester.sizers.optimization.solver import zero_small
 
 
-class RiskParity(InverseVolatility):
+class RiskParity(RiskSplittingSizer):
     """Splits the capital so that each view adds as much variance, long or short by its sign.
 
+    Where a limit binds, the contributions are as near their budgets as it allows.
+
     Args:
+        budgets: Each symbol's share of the variance, as in `{"SPY": 0.5}`. Assets that are not
+            named share what is left of 1, if anything. The default, None, is equal shares.
         window: The returns that risk is estimated on, in bars. A stated window is waited for.
             The default, None, is a year of daily bars or five of monthly ones, from the 20th on.
         half_life: Discounts older returns, in bars. Default None, which does not.
         shrinkage: The share, from 0 to 1, by which correlations are pulled towards zero. The
             default, None, is Ledoit and Wolf's estimate.
+        **limits: Hard limits, as fractions of equity, each None by default: `long_only`,
+            `min_weight`, `max_weight`, `groups` and `equalities`.
 
     Example:
-        >>> from backtester import backtest
-        >>> from backtester.data import sample
-        >>> from backtester.signals import Hold
         >>> from backtester.sizers import RiskParity
-        >>> sizer = RiskParity(window=126)
-        >>> result = backtest(sample()[["JPM", "KO"]], Hold(), sizer, rebalance="monthly")
-        >>> last = result.targets.iloc[-1]
-        >>> bool(last["KO"] > last["JPM"]), round(float(last.sum()), 6)
-        (True, 1.0)
+        >>> cov = [[0.04, 0], [0, 0.01]]
+        >>> RiskParity().solve(None, cov).round(2).tolist()
+        [0.33, 0.67]
+        >>> RiskParity({0: 0.8, 1: 0.2}).solve(None, cov).round(2).tolist()
+        [0.5, 0.5]
     """
 
-    def _shares_of_risk(self, side: Floats, risk: RiskEstimate) -> Floats:
-        """Minimise ½yᵀRy − Σln y, where each yᵢ(Ry)ᵢ is one (Spinu, 2013).
+    def __init__(
+        self,
+        budgets: Mapping[Any, float] | pd.Series | None = None,
+        *,
+        window: int | None = None,
+        half_life: float | None = None,
+        shrinkage: float | None = None,
+        **limits: Unpack[WeightLimits],
+    ) -> None:
+        super().__init__(window=window, half_life=half_life, shrinkage=shrinkage)
+        self.budgets = None if budgets is None else checked_budgets(budgets)
+        self._set_invested_limits(limits)
 
-        Newton's steps are damped by their largest relative change, so every share stays positive.
-        """
-        correlation = self._correlation(risk) * side[:, :, None] * side[:, None, :]
-        diagonal(correlation)[:] = 1.0
-        shares = 1 / np.sqrt(np.maximum(correlation.sum(axis=2), 1))
-        moving = np.arange(len(shares))
-        while len(moving):
-            hessian, now = correlation[moving], shares[moving]
-            gradient = (hessian @ now[..., None])[..., 0] - 1 / now
-            diagonal(hessian)[:] += 1 / now**2
-            step = np.linalg.solve(hessian, gradient[..., None])[..., 0]
-            change = np.abs(step / now).max(axis=1)
-            shares[moving] -= step / (1 + change[:, None])
-            moving = moving[change > 1e-5]  # the error left is about its square
-        return shares  # type: ignore[no-any-return]
+    def _constrain(self, symbols: Sequence[str]) -> Constraints:
+        self._budgets(symbols)  # an unknown symbol is refused before the run
+        return super()._constrain(symbols)
+
+    def _budgets(self, symbols: Sequence[str]) -> Floats:
+        """By asset. Those not named share the rest."""
+        named = by_symbol("budgets", self.budgets or {}, symbols, np.nan)
+        rest, others = 1 - np.nansum(named), np.isnan(named)
+        return np.where(others, rest / max(others.sum(), 1) if rest > 1e-9 else 0.0, named)
+
+    def _allocate(
+        self, moments: Moments, legs: Legs | None, symbols: Sequence[str], constraints: Constraints
+    ) -> Floats:
+        assert moments.correlation is not None
+        side, budgets = self._sides(moments, legs, constraints), self._budgets(symbols)
+        if legs is not None and self.budgets:
+            budgets = (budgets[legs.asset] * (legs.weight != 0)).sum(axis=2)
+        budgets = np.abs(side) * (budgets if self.budgets else 1.0)
+        side *= budgets > 0
+        bets = bet_volatilities(moments.correlation, side, budgets) / moments.volatility
+        bets *= inverse(np.abs(bets).sum(axis=1, keepdims=True))
+        if not self.limits:
+            return bets
+        objective = Objective(side != 0, moments.covariance, np.zeros(side.shape), legs, side, side)
+        return within_limits(objective, constraints, budgets, bets)
+
+
+def checked_budgets(budgets: Any) -> dict[str, float]:
+    if not is_labelled(budgets) or not len(budgets):
+        raise ParameterError('RiskParity takes budgets by symbol: {"SPY": 0.6, "TLT": 0.4}.')
+    checked = {
+        str(symbol): number(f"{symbol}'s risk budget", share, at_least=0)
+        for symbol, share in budgets.items()
+    }
+    if not any(checked.values()):
+        raise ParameterError("Every risk budget is zero. Give at least one asset a share.")
+    return checked

@@ -7,12 +7,13 @@ import numpy as np
 
 from backtester.arrays import Floats
 from backtester.contracts import Bars, BlockSizer, Decisions, Legs, Orders, Plan, Status, Views
+from backtester.sizers.keywords import CheckedSizer
 from backtester.errors import ParameterError, number
 from backtester.sizers.adapters.per_bar import as_block_sizer
 from backtester.sizers.estimation.window import HalfLife, RiskEstimator
 
 
-class VolatilityTarget(BlockSizer):
+class VolatilityTarget(CheckedSizer):
     """Scales the book of `sizer` to a steady volatility, judged by that book's past returns.
 
     Args:

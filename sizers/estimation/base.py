@@ -8,25 +8,25 @@ import pandas as pd
 
 from backtester.arrays import Floats, for_kernel, read_only
 from backtester.contracts import BlockSizer, Decisions, Plan
+from backtester.sizers.keywords import CheckedSizer
 from backtester.errors import DataError, number
 from backtester.market import calendar
 from backtester.sizers.estimation.risk import RiskEstimate, covariance_of
 from backtester.sizers.estimation.window import TRADING_DAYS, RiskEstimator, estimate_risk
 
-DUPLICATES = (
-    "The covariance is singular: some assets move as one, or there are more assets than returns. "
-    "Identical assets share their weight equally."
+SINGULAR = (
+    "The covariance is singular: some assets move as one, or there are more assets than returns."
 )
 
 
-class EstimatingSizer(BlockSizer):
+class EstimatingSizer(CheckedSizer):
     """Sizes on the last `window` returns, discounted if there is a `half_life`.
 
     `shrinkage` is the share by which correlations are pulled towards zero: Ledoit and Wolf's
     estimate by default, and 0 for none.
     """
 
-    needs_means = False
+    needs_means, singular_note = False, f"{SINGULAR} Identical assets share their weight equally."
     blends_recent = False  # whether the default variance is half the window's and half recent
 
     def __init__(
@@ -55,7 +55,7 @@ class EstimatingSizer(BlockSizer):
     def _correlation(self, risk: RiskEstimate) -> Floats:
         correlation, singular = risk.solvable_correlation(self.shrinkage)
         if singular:
-            self.notes["singular"] = DUPLICATES
+            self.notes["singular"] = self.singular_note
         return correlation
 
     def covariance(self, returns: Any) -> pd.DataFrame:

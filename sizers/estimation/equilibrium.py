@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from backtester.arrays import Floats, read_only
+from backtester.arrays import Flags, Floats, read_only
 from backtester.contracts import Decisions
 from backtester.models.equilibrium import posterior_sharpe
 from backtester.sizers.estimation.paper_account import PaperAccount
@@ -26,7 +26,7 @@ class Equilibrium:
         if correlation is None or decisions.views.legs is not None:
             weights, loadings = market_from_returns(decisions, risk)
         else:
-            weights, loadings = market_from_covariance(risk, correlation)
+            weights, loadings = market_from_covariance(risk.volatility, risk.known, correlation)
         ones = np.ones(len(weights))
         earned, bars, _, _ = self.paper.follow(decisions, weights, ones, ones)
         per_year = decisions.bars.bars_per_year[decisions.due]
@@ -34,16 +34,16 @@ class Equilibrium:
         return sharpe[:, None] * loadings
 
 
-def market_from_covariance(risk: RiskEstimate, correlation: Floats) -> tuple[Floats, Floats]:
+def market_from_covariance(volatility: Floats, known: Flags, correlation: Floats) -> tuple[Floats, Floats]:
     """The market's weights at unit volatility, and each asset's correlation with it.
 
     They come from the matrix that the sizer inverts, so its best book is exactly the market.
     """
-    exposure = risk.volatility * risk.known
+    exposure = volatility * known
     covariance = (correlation @ exposure[..., None])[..., 0]
     volatility = np.sqrt(np.vecdot(covariance, exposure))[:, None]
     volatility[~(volatility > 0)] = np.inf
-    return risk.known / volatility, covariance / volatility
+    return known / volatility, covariance / volatility
 
 
 def market_from_returns(decisions: Decisions, risk: RiskEstimate) -> tuple[Floats, Floats]:

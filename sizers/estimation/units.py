@@ -48,5 +48,6 @@ class UnitsCheck:
                 f"{bar_name(bars.now)} it gave a mean of {np.median(mean):.2%} and a volatility of "
                 f"{np.median(variance) ** 0.5:.2%}, where a bar's volatility has been "
                 f"{np.median(past):.2%}. Divide an annual mean or variance by "
-                f"bars.bars_per_year[-1], which is {per_year:.0f}."
+                f"bars.bars_per_year[-1], which is {per_year:.0f}. For fixed annual figures, use "
+                "the signal Expected."
             )

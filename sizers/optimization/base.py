@@ -20,7 +20,8 @@ from backtester.sizers.estimation.forecaster import Forecaster, Moments
 from backtester.sizers.estimation.risk import RiskEstimate
 from backtester.sizers.optimization.cost_model import CostModel
 from backtester.sizers.optimization.inputs import read_inputs, symbols_of
-from backtester.sizers.optimization.limits import ANY_OTHER, Limits
+from backtester.sizers.optimization.limits import ANY_OTHER, LimitOptions, Limits
+from backtester.sizers.keywords import refuse_unknown_options
 from backtester.sizers.optimization.problem import Charges, Constraints, Objective
 from backtester.sizers.optimization.solver import (
     RESOLUTION,
@@ -44,14 +45,10 @@ class OptimisingSizer(EstimatingSizer):
 
     needs_means = True
     market_sharpe = MARKET_SHARPE
+    limit_names = tuple(LimitOptions.__annotations__)
 
     def _set_limits(self, limits: Any, turnover_penalty: float = 0.0, **defaults: Any) -> None:
-        known = [field.name for field in fields(Limits)]
-        if unknown := limits.keys() - known:
-            raise ParameterError(
-                f"{type(self).__name__} has no option {min(unknown)!r}. "
-                f"Its limits are {', '.join(known)}."
-            )
+        refuse_unknown_options(type(self), limits, self.limit_names)
         self.limits = deepcopy(limits)
         self.hard_limits = Limits(**(defaults | self.limits))
         self.turnover_penalty = number("turnover_penalty", turnover_penalty, at_least=0)
@@ -201,10 +198,11 @@ class OptimisingSizer(EstimatingSizer):
     def solve(self, mean: Any, cov: Any, rate: float = 0.0, current: Any = None) -> Any:
         """The weights for given moments, all in one unit of time, without a backtest.
 
-        There are no scores, so any asset may be shorted unless a limit forbids it.
+        There are no scores, so any asset may be shorted unless a limit forbids it. `RiskParity`
+        and `HRP` are long.
 
         Args:
-            mean: Each asset's expected return. `MinVariance` without a target takes None.
+            mean: Each asset's expected return. A sizer that reads only risk takes None.
             cov: The covariance matrix of the returns.
             rate: The return on cash. Default 0.
             current: The weights held, for a turnover penalty or limit. The default, None, is cash.
@@ -224,9 +222,12 @@ class OptimisingSizer(EstimatingSizer):
             raise ParameterError(f"{self!r} needs each asset's mean return, not None.")
         moments, held, labels, singular = read_inputs(mean, cov, rate, current)
         if singular:
-            warnings.warn(DUPLICATES, BacktestWarning, stacklevel=2)
+            warnings.warn(self.singular_note, BacktestWarning, stacklevel=2)
+        return self._labelled(self._solve(moments, symbols_of(labels, len(held)), held), labels)
+
+    def _solve(self, moments: Moments, symbols: Sequence[str], held: Floats) -> Floats:
         objective = self.objective(moments, None, np.ones(1))
-        constraints = self._constrain(symbols_of(labels, len(held)))
+        constraints = self._constrain(symbols)
         program = QuadraticProgram(
             objective, constraints, Charges.none(len(held)), self.turnover_penalty
         )
@@ -234,7 +235,7 @@ class OptimisingSizer(EstimatingSizer):
         if np.isnan(weights[0]) and self.hard_limits.max_turnover and not held.any():
             # A book that must be invested has to open, whatever the turnover.
             weights = program.with_least_turnover(0).rebalance(0, held)
-        return self._labelled(weights, labels)
+        return weights
 
     def _labelled(self, weights: Floats, labels: pd.Index | None) -> Any:
         if np.isnan(weights).any():

@@ -40,6 +40,25 @@ def read_inputs(
     return moments, held, labels, singular
 
 
+def read_scenarios(returns: Any, probabilities: Any) -> tuple[Floats, Floats, pd.Index | None]:
+    """The returns as outcome × asset, their probabilities, and the labels if any."""
+    labels = returns.columns if isinstance(returns, pd.DataFrame) else None
+    outcomes = finite("returns", returns, dimensions=1)
+    if not outcomes.size or outcomes.ndim > 2:
+        raise ParameterError("returns must have a row per outcome and a column per asset.")
+    count = len(outcomes)
+    outcomes = outcomes.reshape(count, -1)
+    probabilities = np.ones(count) / count if probabilities is None else probabilities
+    probabilities = finite("probabilities", probabilities, dimensions=1)
+    if (
+        probabilities.shape != (count,)
+        or (probabilities < 0).any()
+        or abs(probabilities.sum() - 1) > 1e-9
+    ):
+        raise ParameterError("Give each outcome a probability, such that they sum to one.")
+    return outcomes, probabilities, labels
+
+
 def symbols_of(labels: pd.Index | None, assets: int) -> list[str]:
     """Without labels, limits name assets by their place: 0, 1, and so on."""
     return [str(label) for label in (range(assets) if labels is None else labels)]

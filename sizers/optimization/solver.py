@@ -129,11 +129,14 @@ def check_feasible(limits: Sequence[Limit], assets: int, among: str = "") -> Non
 
 
 def is_feasible(limits: Sequence[Limit], assets: int) -> bool:
-    floor, cap, _, sums = constraints = Constraints.of(limits, assets)
+    floor, cap, rows, sums = constraints = Constraints.of(limits, assets)
     if (floor > cap).any():
         return False
     if max(floor.max(), sums["lower"].max()) <= 0 <= min(cap.min(), sums["upper"].min()):
         return True  # by holding cash
+    equal = rows.mean(axis=1)
+    if floor.max() <= 1 / assets <= cap.min() and (equal == equal.clip(sums["lower"], sums["upper"])).all():
+        return True  # by equal weights, which spares compiling the solver
     smallest = Objective(np.ones((1, assets), bool), np.eye(assets)[None], np.zeros((1, assets)))
     program = QuadraticProgram(smallest, constraints, Charges.none(assets))
     return not np.isnan(program.solve_all(np.full((1, assets), 1 / assets))).any()

@@ -1,0 +1,101 @@
+"""Bets whose contributions to variance are in given proportions."""
+
+import numpy as np
+
+from backtester.arrays import Floats
+from backtester.sizers.estimation.risk import diagonal
+from backtester.sizers.optimization.invested import take, without_costs
+from backtester.sizers.optimization.problem import Constraints, Objective
+
+MAX_STEPS = 200
+DIRECT_VIEWS = 64  # above this many, conjugate gradients beat a factorisation
+SHUT_OUT = 1e-4  # of a bet's size without limits: one pressed below it is taken to be forbidden
+
+
+def bet_volatilities(correlation: Floats, side: Floats, budgets: Floats) -> Floats:
+    """Minimise ½yᵀRy − Σb·ln|y|, where each yᵢ(Ry)ᵢ is bᵢ (Spinu, 2013). y has the sign of `side`.
+
+    Newton's steps are damped by their largest relative change, so no y changes sign.
+    """
+    roots = side * np.sqrt(budgets)
+    shares = roots / np.sqrt(np.maximum(times(correlation, roots) * inverse(roots), 1))
+    moving = np.arange(len(shares))
+    for _ in range(MAX_STEPS):
+        matrix = correlation if len(moving) == len(shares) else correlation[moving]
+        now = shares[moving]
+        # In relative changes, the Hessian is YRY + diag(b) and the gradient YRy − b.
+        gradient = now * times(matrix, now) - budgets[moving] * (now != 0)
+        step = newton_step(matrix, now, np.where(now != 0, budgets[moving], 1), gradient)
+        change = np.abs(step).max(axis=1)
+        shares[moving] *= 1 - step / (1 + change[:, None])
+        if not len(moving := moving[change > 1e-6]):  # the error left is about its square
+            break
+    shares[moving] = np.nan
+    return shares  # type: ignore[no-any-return]
+
+
+def newton_step(correlation: Floats, shares: Floats, budgets: Floats, gradient: Floats) -> Floats:
+    """Solve (YRY + diag(budgets))·step = gradient."""
+    if shares.shape[1] <= DIRECT_VIEWS:
+        hessian = correlation * shares[:, :, None] * shares[:, None, :]
+        diagonal(hessian)[:] += budgets
+        return np.linalg.solve(hessian, gradient[..., None])[..., 0]  # type: ignore[return-value]
+    step, residual, scale = np.zeros(shares.shape), gradient.copy(), shares**2 + budgets
+    direction = residual / scale
+    size = first = np.vecdot(residual, direction)[:, None]
+    for _ in range(4 * shares.shape[1]):  # conjugate gradients, with Jacobi's preconditioner
+        product = shares * times(correlation, shares * direction) + budgets * direction
+        length = size * inverse(np.vecdot(direction, product)[:, None])
+        step += length * direction
+        residual -= length * product
+        size, last = np.vecdot(residual, residual / scale)[:, None], size
+        if (size <= 1e-8 * first).all():
+            break
+        direction = residual / scale + size * inverse(last) * direction
+    return step
+
+
+def within_limits(
+    objective: Objective, constraints: Constraints, budgets: Floats, unlimited: Floats
+) -> Floats:
+    """Minimise ln(volatility) − Σb·ln|bet| by Newton's method, each step under the limits."""
+    bets, budgets = unlimited.copy(), budgets.copy()
+    moving = np.flatnonzero(objective.known.any(axis=1) & ~np.isnan(bets[:, 0]))
+    for _ in range(MAX_STEPS):
+        if not len(moving):
+            break
+        budgets[np.abs(bets) <= SHUT_OUT * np.abs(unlimited)] = 0.0
+        now, wanted = bets[moving], budgets[moving]
+        model = quadratic_model(take(objective, moving), now, wanted)
+        step = without_costs(model, constraints).solve_all(now) - now
+        fall = (-step * inverse(now) * (wanted > 0)).max(axis=1)
+        is_done = ~(np.abs(step).max(axis=1) > 1e-7)
+        bets[moving] += step / np.where(is_done, 1, np.maximum(fall / 0.5, 1))[:, None]
+        moving = moving[~is_done]
+    bets[moving] = np.nan
+    return bets
+
+
+def quadratic_model(objective: Objective, bets: Floats, budgets: Floats) -> Objective:
+    """The objective ignores the bets' scale, so the convex Hessian has that direction taken out."""
+    assert objective.budget is not None
+    budgets = budgets * inverse(budgets.sum(axis=1, keepdims=True))
+    hessian = objective.risk * inverse(np.vecdot(bets, times(objective.risk, bets)))[:, None, None]
+    marginal, barrier = times(hessian, bets), budgets * inverse(bets)
+    diagonal(hessian)[:] += barrier * inverse(bets)
+    hessian -= outer(marginal + barrier) / 2
+    hessian += outer(objective.budget)  # constant within the limits, and makes it definite
+    return objective._replace(risk=hessian, reward=times(hessian, bets) - marginal + barrier)
+
+
+def times(matrices: Floats, vectors: Floats) -> Floats:
+    return (matrices @ vectors[..., None])[..., 0]
+
+
+def outer(vectors: Floats) -> Floats:
+    return vectors[:, :, None] * vectors[:, None, :]
+
+
+def inverse(values: Floats) -> Floats:
+    """Zero for zero."""
+    return 1 / np.where(values != 0, values, np.inf)
