@@ -2,6 +2,7 @@
 
 from backtester.signals.blend import Blend
 from backtester.signals.drift import Drift
+from backtester.signals.expected import Expected
 from backtester.signals.fallback import Fallback
 from backtester.signals.filter import Filter
 from backtester.signals.hold import Hold
@@ -20,6 +21,7 @@ __all__ = [
     "RSI",
     "Blend",
     "Drift",
+    "Expected",
     "Fallback",
     "Filter",
     "Hold",

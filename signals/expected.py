@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from backtester.arrays import Flags, Floats
+from backtester.arrays import Floats
 from backtester.contracts import Bars, BlockSignal, Decisions, Views
 from backtester.errors import ParameterError, number
 from backtester.models.equilibrium import MARKET_SHARPE, checked_market_sharpe
 from backtester.sizers.estimation.equilibrium import Equilibrium, market_from_covariance
-from backtester.sizers.estimation.risk import RiskEstimate, covariance_of, diagonal
+from backtester.sizers.estimation.risk import covariance_of, diagonal
 from backtester.sizers.estimation.window import RiskEstimator
 from backtester.sizers.optimization.inputs import read_inputs, symbols_of
 from backtester.sizers.optimization.limits import by_symbol, is_labelled
@@ -56,7 +56,9 @@ class Expected(BlockSignal):
         window: int | None = None,
     ) -> None:
         self.returns = fractions("returns", returns, -1, 1)
-        self.volatility = None if volatility is None else fractions("volatility", volatility, 1e-4, 3)
+        self.volatility = (
+            None if volatility is None else fractions("volatility", volatility, 1e-4, 3)
+        )
         self.confidence: float | dict[str, float]
         if is_labelled(confidence):
             self.confidence = fractions("confidence", confidence, 0, 1)
@@ -99,9 +101,15 @@ class Expected(BlockSignal):
         if self.blends:
             correlation, _ = risk.solvable_correlation(None)
             prior = self.equilibrium.sharpe_ratios(batch, risk, correlation)
-            sharpe = posterior(prior, excess / risk.volatility, confidence * risk.known, correlation)
+            sharpe = posterior(
+                prior, excess / risk.volatility, confidence * risk.known, correlation
+            )
             excess = sharpe * risk.volatility
-        return np.where(risk.known & (batch.due >= self.warmup - 1)[:, None], (excess, risk.volatility**2), np.nan)
+        return np.where(
+            risk.known & (batch.due >= self.warmup - 1)[:, None],
+            (excess, risk.volatility**2),
+            np.nan,
+        )
 
     def solve(self, cov: Any, rate: float = 0.0) -> pd.Series:
         """Each asset's expected annual return, without a backtest.

@@ -6,11 +6,11 @@ from backtester.sizers.empirical_kelly import EmpiricalKelly
 from backtester.sizers.entry_exit import EntryExit
 from backtester.sizers.equal_weight import EqualWeight
 from backtester.sizers.fixed_weights import FixedWeights
-from backtester.sizers.inverse_volatility import InverseVolatility
 from backtester.sizers.hrp import HRP
+from backtester.sizers.inverse_volatility import InverseVolatility
+from backtester.sizers.kelly import Kelly
 from backtester.sizers.max_sharpe import MaxSharpe
 from backtester.sizers.min_cvar import MinCVaR
-from backtester.sizers.kelly import Kelly
 from backtester.sizers.min_variance import MinVariance
 from backtester.sizers.proportional import Proportional
 from backtester.sizers.risk_parity import RiskParity
@@ -18,6 +18,7 @@ from backtester.sizers.threshold import Threshold
 from backtester.sizers.volatility_target import VolatilityTarget
 
 __all__ = [
+    "HRP",
     "AsWeights",
     "ConstrainedKelly",
     "EmpiricalKelly",
@@ -26,7 +27,6 @@ __all__ = [
     "FixedWeights",
     "InverseVolatility",
     "Kelly",
-    "HRP",
     "MaxSharpe",
     "MinCVaR",
     "MinVariance",

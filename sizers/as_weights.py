@@ -1,6 +1,6 @@
 """No sizing at all."""
 
-from backtester.contracts import BlockSizer, Decisions, Plan
+from backtester.contracts import Decisions, Plan
 from backtester.sizers.keywords import CheckedSizer
 
 

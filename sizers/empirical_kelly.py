@@ -4,7 +4,6 @@ import math
 from typing import Any, Unpack
 
 import numpy as np
-import pandas as pd
 
 from backtester.arrays import Floats
 from backtester.contracts import Decisions

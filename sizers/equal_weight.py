@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from backtester.contracts import BlockSizer, Decisions, Plan
+from backtester.contracts import Decisions, Plan
 from backtester.sizers.keywords import CheckedSizer
 
 

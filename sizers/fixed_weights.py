@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from backtester.contracts import Bars, BlockSizer, Decisions, Plan
-from backtester.sizers.keywords import CheckedSizer
+from backtester.contracts import Bars, Decisions, Plan
 from backtester.errors import ParameterError, number
+from backtester.sizers.keywords import CheckedSizer
 from backtester.sizers.optimization.limits import by_symbol, is_labelled
 
 

@@ -1,28 +1,22 @@
 """Hierarchical risk parity (López de Prado, 2016)."""
 
-from collections.abc import Mapping, Sequence
-from statistics import NormalDist
-from typing import Any, Unpack
+from collections.abc import Sequence
+from typing import Unpack
 
 import numpy as np
-import pandas as pd
 
-from backtester.arrays import Flags, Floats, Ints
-from backtester.contracts import Bars, Decisions, Legs
-from backtester.errors import BacktestError, ParameterError, number, one_of
-from backtester.market.calendar import bar_name
-from backtester.models.equilibrium import MARKET_SHARPE, checked_market_sharpe
+from backtester.arrays import Floats, Ints
+from backtester.contracts import Legs
+from backtester.errors import one_of
 from backtester.sizers.estimation.base import SINGULAR
 from backtester.sizers.estimation.forecaster import Moments
-from backtester.sizers.estimation.risk import RiskEstimate, covariance_of, diagonal
-from backtester.sizers.optimization.cvar import least_cvar
-from backtester.sizers.optimization.efficient import efficient_bets
-from backtester.sizers.optimization.inputs import read_scenarios, symbols_of
-from backtester.sizers.optimization.invested import AllocatingSizer, Leverage, RiskSplittingSizer, WeightLimits, cash_like, take, without_costs
-from backtester.sizers.optimization.limits import LimitOptions, by_symbol, is_labelled
-from backtester.sizers.optimization.problem import NET_EXPOSURE, Constraints, Objective
-from backtester.sizers.optimization.risk_budgeting import bet_volatilities, inverse, within_limits
-from backtester.sizers.optimization.solver import zero_small
+from backtester.sizers.estimation.risk import covariance_of, diagonal
+from backtester.sizers.optimization.invested import (
+    RiskSplittingSizer,
+    without_costs,
+)
+from backtester.sizers.optimization.limits import WeightLimits
+from backtester.sizers.optimization.problem import Constraints, Objective
 
 LINKAGES = ("ward", "single", "complete", "average")
 
@@ -79,7 +73,9 @@ class HRP(RiskSplittingSizer):
         for count in np.unique(counts[counts > 0]):
             rows = np.flatnonzero(counts == count)[:, None]
             views = held_first[rows[:, 0], :count]
-            order = leaf_order(signed[rows[..., None], views[..., None], views[:, None]], self.linkage)
+            order = leaf_order(
+                signed[rows[..., None], views[..., None], views[:, None]], self.linkage
+            )
             views = np.take_along_axis(views, order, axis=1)
             correlation = signed[rows[..., None], views[..., None], views[:, None]]
             sizes[rows, views] = bisection(correlation, moments.volatility[rows, views])
@@ -88,7 +84,9 @@ class HRP(RiskSplittingSizer):
         # The nearest bets within the limits, by Σ(bet − unlimited)² / |unlimited|.
         distance = np.zeros(signed.shape)
         diagonal(distance)[:] = 1 / np.maximum(sizes, 1e-8)
-        nearest = Objective(side != 0, distance, side * sizes * diagonal(distance), legs, side, side)
+        nearest = Objective(
+            side != 0, distance, side * sizes * diagonal(distance), legs, side, side
+        )
         return without_costs(nearest, constraints).solve_all(side * sizes)
 
 

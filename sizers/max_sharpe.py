@@ -1,28 +1,26 @@
 """The tangency portfolio."""
 
-from collections.abc import Mapping, Sequence
-from statistics import NormalDist
-from typing import Any, Unpack
+from collections.abc import Sequence
+from typing import Unpack
 
 import numpy as np
-import pandas as pd
 
-from backtester.arrays import Flags, Floats, Ints
-from backtester.contracts import Bars, Decisions, Legs
-from backtester.errors import BacktestError, ParameterError, number, one_of
+from backtester.arrays import Floats
+from backtester.contracts import Decisions, Legs
+from backtester.errors import BacktestError
 from backtester.market.calendar import bar_name
 from backtester.models.equilibrium import MARKET_SHARPE, checked_market_sharpe
-from backtester.sizers.estimation.base import SINGULAR
 from backtester.sizers.estimation.forecaster import Moments
-from backtester.sizers.estimation.risk import RiskEstimate, covariance_of, diagonal
-from backtester.sizers.optimization.cvar import least_cvar
+from backtester.sizers.estimation.risk import RiskEstimate
 from backtester.sizers.optimization.efficient import efficient_bets
-from backtester.sizers.optimization.inputs import read_scenarios, symbols_of
-from backtester.sizers.optimization.invested import AllocatingSizer, Leverage, RiskSplittingSizer, WeightLimits, cash_like, take, without_costs
-from backtester.sizers.optimization.limits import LimitOptions, by_symbol, is_labelled
-from backtester.sizers.optimization.problem import NET_EXPOSURE, Constraints, Objective
-from backtester.sizers.optimization.risk_budgeting import bet_volatilities, inverse, within_limits
-from backtester.sizers.optimization.solver import zero_small
+from backtester.sizers.optimization.invested import (
+    AllocatingSizer,
+    cash_like,
+    take,
+    without_costs,
+)
+from backtester.sizers.optimization.limits import LimitOptions
+from backtester.sizers.optimization.problem import NET_EXPOSURE, Constraints
 
 LARGEST_BOOK = 200.0  # in gross exposure: beyond it, the Sharpe ratio is taken to have no maximum
 
@@ -30,10 +28,10 @@ LARGEST_BOOK = 200.0  # in gross exposure: beyond it, the Sharpe ratio is taken 
 class MaxSharpe(AllocatingSizer):
     """The fully invested book with the highest expected Sharpe ratio.
 
-    Its means are `Kelly`'s. A constant score has only the market's, so `Hold()` gives equal weights:
-    use `Drift` for past returns, or `Expected` for your own. Bets keep their scores' sides; under a
-    forecast, or in `solve`, they may be short unless `long_only=True`. In a run, a T-bill fund
-    counts as cash, and cash is held while no book is expected to beat it.
+    Its means are `Kelly`'s. A constant score has only the market's, so `Hold()` gives equal
+    weights: use `Drift` for past returns, or `Expected` for your own. In a run, bets keep their
+    scores' sides, and those on a forecast are long, unless `long_only=False`. A T-bill fund that no
+    limit names is left out, and cash is held while no book is expected to beat it.
 
     Args:
         max_leverage: A cap on the sum of the absolute weights. Default 2; None lifts it.
@@ -58,11 +56,11 @@ class MaxSharpe(AllocatingSizer):
     def __init__(
         self,
         *,
-        max_leverage: float | None = 2.0,
-        market_sharpe: float = MARKET_SHARPE,
         window: int | None = None,
         half_life: float | None = None,
         shrinkage: float | None = None,
+        max_leverage: float | None = 2.0,
+        market_sharpe: float = MARKET_SHARPE,
         **limits: Unpack[LimitOptions],
     ) -> None:
         super().__init__(window=window, half_life=half_life, shrinkage=shrinkage)
@@ -81,11 +79,13 @@ class MaxSharpe(AllocatingSizer):
     def _bets(self, decisions: Decisions, risk: RiskEstimate, moments: Moments) -> Floats:
         legs = decisions.views.legs
         if legs is None:
-            moments = as_cash(moments, cash_like(decisions, moments))
+            moments = self._without_cash(decisions, moments)
         bets = super()._bets(decisions, risk, moments)
         is_losing = (np.vecdot(bets, moments.excess) <= 0) & bets.any(axis=1)
         if len(rows := np.flatnonzero(is_losing)):
-            safest = without_costs(take(self._least_variance(moments, legs), rows), self.constraints)
+            safest = without_costs(
+                take(self._least_variance(moments, legs), rows), self.constraints
+            )
             if "net_exposure" not in self.limits:
                 safest.problem.sums["lower"][:, NET_EXPOSURE] = 0.0
             bets[rows] = safest.solve_all()
@@ -97,6 +97,20 @@ class MaxSharpe(AllocatingSizer):
             )
         return bets
 
+    def _without_cash(self, decisions: Decisions, moments: Moments) -> Moments:
+        """Cash does not change a Sharpe ratio, so noise would decide a T-bill fund's weight."""
+        symbols = decisions.bars.symbols
+        is_cash = cash_like(decisions, moments) & ~np.isin(
+            symbols, self.hard_limits.named_symbols()
+        )
+        for _, asset in np.argwhere(is_cash & (moments.side != 0))[:1]:
+            self.notes.setdefault(
+                "left out",
+                f"MaxSharpe left out {symbols[asset]} while it was nearly cash, which does not "
+                "change a Sharpe ratio. A limit that names it keeps it in.",
+            )
+        return moments._replace(known=moments.known & ~is_cash)
+
     def _solve(self, moments: Moments, symbols: Sequence[str], held: Floats) -> Floats:
         weights = super()._solve(moments, symbols, held)
         if np.isnan(weights).any() and self.max_leverage is None:
@@ -106,18 +120,7 @@ class MaxSharpe(AllocatingSizer):
             )
         if weights @ moments.excess[0] <= 0:
             raise BacktestError(
-                f"No weights within the limits of {self!r} are expected to earn more than the rate, "
-                f"{moments.rate[0]:g}. The rate must be in the units of mean."
+                f"No weights that {self!r} allows are expected to earn more than the "
+                f"rate, {moments.rate[0]:g}. The rate must be in the units of mean."
             )
         return weights
-
-
-def as_cash(moments: Moments, is_cash: Flags) -> Moments:
-    """Without their premium or correlations, so that they are held only to meet a limit.
-
-    Cash does not change a Sharpe ratio, so the noise in a T-bill fund's estimates would decide it.
-    """
-    assert moments.correlation is not None
-    correlation = covariance_of(1.0 - is_cash, moments.correlation)
-    diagonal(correlation)[:] = 1.0
-    return moments._replace(excess=moments.excess * ~is_cash, correlation=correlation)

@@ -1,34 +1,31 @@
 """The least loss on the worst days."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from statistics import NormalDist
 from typing import Any, Unpack
 
 import numpy as np
-import pandas as pd
 
-from backtester.arrays import Flags, Floats, Ints
-from backtester.contracts import Bars, Decisions, Legs
-from backtester.errors import BacktestError, ParameterError, number, one_of
-from backtester.market.calendar import bar_name
-from backtester.models.equilibrium import MARKET_SHARPE, checked_market_sharpe
-from backtester.sizers.estimation.base import SINGULAR
+from backtester.arrays import Floats
+from backtester.contracts import Decisions, Legs
+from backtester.errors import ParameterError, number
 from backtester.sizers.estimation.forecaster import Moments
-from backtester.sizers.estimation.risk import RiskEstimate, covariance_of, diagonal
+from backtester.sizers.estimation.risk import RiskEstimate
 from backtester.sizers.optimization.cvar import least_cvar
 from backtester.sizers.optimization.efficient import efficient_bets
 from backtester.sizers.optimization.inputs import read_scenarios, symbols_of
-from backtester.sizers.optimization.invested import AllocatingSizer, Leverage, RiskSplittingSizer, WeightLimits, cash_like, take, without_costs
-from backtester.sizers.optimization.limits import LimitOptions, by_symbol, is_labelled
-from backtester.sizers.optimization.problem import NET_EXPOSURE, Constraints, Objective
-from backtester.sizers.optimization.risk_budgeting import bet_volatilities, inverse, within_limits
+from backtester.sizers.optimization.invested import AllocatingSizer, Leverage, without_costs
+from backtester.sizers.optimization.limits import LimitOptions
+from backtester.sizers.optimization.problem import Constraints, Objective
+from backtester.sizers.optimization.risk_budgeting import inverse
 from backtester.sizers.optimization.solver import zero_small
 
 
 class MinCVaR(AllocatingSizer):
     """The fully invested book whose mean loss, over the window's worst bars, is least.
 
-    That is the conditional value at risk, or expected shortfall. Its sides are `MinVariance`'s.
+    That is the conditional value at risk, or expected shortfall. In a run, bets keep their scores'
+    sides, and those on a forecast are long, unless `long_only=False`.
 
     Args:
         confidence: The share of bars that are not among the worst. Default 0.95.
@@ -62,7 +59,9 @@ class MinCVaR(AllocatingSizer):
         self._set_invested_limits(limits, max_leverage)
 
     def _bets(self, decisions: Decisions, risk: RiskEstimate, moments: Moments) -> Floats:
-        program = without_costs(self._least_variance(moments, decisions.views.legs), self.constraints)
+        program = without_costs(
+            self._least_variance(moments, decisions.views.legs), self.constraints
+        )
         returns = past_returns(decisions, risk, moments.volatility)
         return least_cvar(program, returns, risk.probabilities / (1 - self.confidence))
 

@@ -1,19 +1,17 @@
 """The least risky way to be invested."""
 
-from dataclasses import replace
-from typing import Literal, Unpack
+from typing import Unpack
 
 import numpy as np
 
 from backtester.arrays import Floats
-from backtester.contracts import Bars, Legs
+from backtester.contracts import Legs
 from backtester.errors import ParameterError, number
 from backtester.models.equilibrium import MARKET_SHARPE, checked_market_sharpe
 from backtester.sizers.estimation.forecaster import Moments
 from backtester.sizers.optimization.invested import InvestedSizer, Leverage
 from backtester.sizers.optimization.limits import LimitOptions
 from backtester.sizers.optimization.problem import Objective
-
 
 
 class MinVariance(InvestedSizer):

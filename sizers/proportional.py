@@ -1,6 +1,6 @@
 """Bet in proportion to the score."""
 
-from backtester.contracts import BlockSizer, Decisions, Plan
+from backtester.contracts import Decisions, Plan
 from backtester.sizers.keywords import CheckedSizer
 
 

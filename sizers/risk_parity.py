@@ -1,28 +1,21 @@
 """The same contribution to risk from every view, or a stated one."""
 
 from collections.abc import Mapping, Sequence
-from statistics import NormalDist
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from backtester.arrays import Flags, Floats, Ints
-from backtester.contracts import Bars, Decisions, Legs
-from backtester.errors import BacktestError, ParameterError, number, one_of
-from backtester.market.calendar import bar_name
-from backtester.models.equilibrium import MARKET_SHARPE, checked_market_sharpe
-from backtester.sizers.estimation.base import SINGULAR
+from backtester.arrays import Floats
+from backtester.contracts import Legs
+from backtester.errors import ParameterError, number
 from backtester.sizers.estimation.forecaster import Moments
-from backtester.sizers.estimation.risk import RiskEstimate, covariance_of, diagonal
-from backtester.sizers.optimization.cvar import least_cvar
-from backtester.sizers.optimization.efficient import efficient_bets
-from backtester.sizers.optimization.inputs import read_scenarios, symbols_of
-from backtester.sizers.optimization.invested import AllocatingSizer, Leverage, RiskSplittingSizer, WeightLimits, cash_like, take, without_costs
-from backtester.sizers.optimization.limits import LimitOptions, by_symbol, is_labelled
-from backtester.sizers.optimization.problem import NET_EXPOSURE, Constraints, Objective
+from backtester.sizers.optimization.invested import (
+    RiskSplittingSizer,
+)
+from backtester.sizers.optimization.limits import WeightLimits, by_symbol, is_labelled
+from backtester.sizers.optimization.problem import Constraints, Objective
 from backtester.sizers.optimization.risk_budgeting import bet_volatilities, inverse, within_limits
-from backtester.sizers.optimization.solver import zero_small
 
 
 class RiskParity(RiskSplittingSizer):

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from backtester.arrays import Floats
-from backtester.contracts import Bars, BlockSizer, Decisions, Legs, Orders, Plan, Status, Views
-from backtester.sizers.keywords import CheckedSizer
+from backtester.contracts import Bars, Decisions, Legs, Orders, Plan, Status, Views
 from backtester.errors import ParameterError, number
 from backtester.sizers.adapters.per_bar import as_block_sizer
 from backtester.sizers.estimation.window import HalfLife, RiskEstimator
+from backtester.sizers.keywords import CheckedSizer
 
 
 class VolatilityTarget(CheckedSizer):

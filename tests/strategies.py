@@ -46,6 +46,7 @@ class Cautious(Sizer):
 ARGUMENTS = {
     "Blend": ([signals.RSI(5), Streak(), spread], [0.5, 0.3, 0.01]),
     "Fallback": (signals.Filter(signals.Hold(), signals.Momentum(months=[1, 2])), "A"),
+    "Expected": ({"A": 0.2, "C": -0.05}, 0.5),
     "Filter": (signals.Drift(), signals.Momentum(10)),
     "Neutral": (signals.Momentum(5), {"one": ["A", "C"], "two": ["B", "D", "E"]}, True, 20),
     "PairsSpread": ("B", "A"),

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import Floats, for_kernel, read_only
-from backtester.contracts import BlockSizer, Decisions, Plan
-from backtester.sizers.keywords import CheckedSizer
+from backtester.contracts import Decisions, Plan
 from backtester.errors import DataError, number
 from backtester.market import calendar
 from backtester.sizers.estimation.risk import RiskEstimate, covariance_of
 from backtester.sizers.estimation.window import TRADING_DAYS, RiskEstimator, estimate_risk
+from backtester.sizers.keywords import CheckedSizer
 
 SINGULAR = (
     "The covariance is singular: some assets move as one, or there are more assets than returns."

@@ -34,7 +34,9 @@ class Equilibrium:
         return sharpe[:, None] * loadings
 
 
-def market_from_covariance(volatility: Floats, known: Flags, correlation: Floats) -> tuple[Floats, Floats]:
+def market_from_covariance(
+    volatility: Floats, known: Flags, correlation: Floats
+) -> tuple[Floats, Floats]:
     """The market's weights at unit volatility, and each asset's correlation with it.
 
     They come from the matrix that the sizer inverts, so its best book is exactly the market.

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
-from dataclasses import fields
 from functools import partial
 from typing import Any
 
@@ -15,13 +14,13 @@ from backtester.contracts import Bars, Decisions, Legs, Orders, Plan
 from backtester.errors import BacktestError, BacktestWarning, ParameterError, number
 from backtester.market.calendar import bar_name
 from backtester.models.equilibrium import MARKET_SHARPE
-from backtester.sizers.estimation.base import DUPLICATES, EstimatingSizer
+from backtester.sizers.estimation.base import EstimatingSizer
 from backtester.sizers.estimation.forecaster import Forecaster, Moments
 from backtester.sizers.estimation.risk import RiskEstimate
+from backtester.sizers.keywords import refuse_unknown_options
 from backtester.sizers.optimization.cost_model import CostModel
 from backtester.sizers.optimization.inputs import read_inputs, symbols_of
 from backtester.sizers.optimization.limits import ANY_OTHER, LimitOptions, Limits
-from backtester.sizers.keywords import refuse_unknown_options
 from backtester.sizers.optimization.problem import Charges, Constraints, Objective
 from backtester.sizers.optimization.solver import (
     RESOLUTION,

@@ -11,7 +11,8 @@ from backtester.sizers.optimization.simplex import minimise
 from backtester.sizers.optimization.slack_variables import StandardForm
 from backtester.sizers.optimization.solver import RESOLUTION, QuadraticProgram
 
-PENALTY = 1e5  # on a violated limit, in units of the largest loss
+PENALTY = 1e3  # on a violated limit, in units of the largest loss
+PERTURBATION = 1e-13
 
 
 def least_cvar(program: QuadraticProgram, returns: Floats, tail_weights: Floats) -> Floats:
@@ -55,6 +56,8 @@ def solve_one(
     tableau[size, count:-1], tableau[size, -1] = -1.0, 1.0
     values, below, above = np.zeros((3, tableau.shape[1]))
     values[size:count] = np.concatenate([lower[floors], -upper[caps]])
+    # Ties, as on a T-bill fund's many unchanged days, would make the simplex method cycle.
+    values[size:-1] -= PERTURBATION * (2 + np.cos(np.arange(len(values) - size - 1)))
     below[:size], above[:size] = -PENALTY * (lower[:size] == 0), PENALTY * (upper[:size] == 0)
     above[size:count], above[count:-1], below[-1], above[-1] = PENALTY, tail_weights, 1.0, 1.0
     current, active = np.where(values > 0, above, 0.0), np.append(np.arange(size), len(values) - 1)

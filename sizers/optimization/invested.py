@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from backtester.sizers.estimation.edge import CASH_LIKE
 from backtester.sizers.estimation.forecaster import Moments
 from backtester.sizers.estimation.risk import RiskEstimate
 from backtester.sizers.optimization.base import OptimisingSizer
-from backtester.sizers.optimization.limits import LimitOptions
+from backtester.sizers.optimization.limits import LimitOptions, WeightLimits
 from backtester.sizers.optimization.problem import Charges, Constraints, Objective, baskets_of
 from backtester.sizers.optimization.solver import QuadraticProgram, zero_small
 
@@ -76,6 +76,13 @@ class AllocatingSizer(InvestedSizer):
 
     limit_names = tuple(name for name in LimitOptions.__annotations__ if name != "max_turnover")
 
+    def _moments(self, decisions: Decisions, risk: RiskEstimate) -> Moments:
+        """Bets on a forecast of single assets are long, unless the user has allowed hedges."""
+        moments, views = super()._moments(decisions, risk), decisions.views
+        if views.mean is None or views.legs is not None or self.hedges:
+            return moments
+        return moments._replace(side=moments.known * 1.0, keeps_sides=True)
+
     def _allocate(
         self, moments: Moments, legs: Legs | None, symbols: Sequence[str], constraints: Constraints
     ) -> Floats:
@@ -99,21 +106,14 @@ class AllocatingSizer(InvestedSizer):
         return zero_small(self._allocate(moments, None, symbols, self._constrain(symbols))[0])
 
 
-class WeightLimits(TypedDict, total=False):
-    long_only: bool | None
-    min_weight: Any
-    max_weight: Any
-    groups: Any
-    equalities: Any
-
-
 class RiskSplittingSizer(AllocatingSizer):
     """One that splits the capital by risk alone, with every bet on its score's side."""
 
     limit_names = tuple(WeightLimits.__annotations__)
 
     def _moments(self, decisions: Decisions, risk: RiskEstimate) -> Moments:
-        return super()._moments(decisions, risk)._replace(keeps_sides=True)
+        moments = super()._moments(decisions, risk)
+        return moments._replace(side=decisions.views.side, keeps_sides=True)
 
     def _sides(self, moments: Moments, legs: Legs | None, constraints: Constraints) -> Floats:
         """Zero for a view that is not known, or that the bounds keep off its side."""

@@ -16,13 +16,16 @@ Range = float | tuple[float | None, float | None] | None
 ANY_OTHER = "\0"  # stands for all the assets that no limit names
 
 
-class LimitOptions(TypedDict, total=False):
+class WeightLimits(TypedDict, total=False):
     long_only: bool | None
     min_weight: PerAsset
     max_weight: PerAsset
-    net_exposure: Range
     groups: Mapping[str, tuple[Sequence[str], Range]] | None
     equalities: Sequence[tuple[Mapping[str, float], float]] | None
+
+
+class LimitOptions(WeightLimits, total=False):
+    net_exposure: Range
     max_turnover: float | None
 
 

@@ -1,9 +1,9 @@
 """A compiled simplex method for a sum of piecewise-linear terms, as in quantile regression.
 
 Each term is a linear function of the variables, charged at one slope below zero and another above.
-A vertex holds as many terms at zero as there are variables. A step releases one of them and goes on,
-past other terms' zeros, for as long as the sum falls (Barrodale and Roberts, 1973). So a scenario
-needs no slack variable, and a limit is a term with a steep slope.
+A vertex holds as many terms at zero as there are variables. A step releases one of them and goes
+on, past other terms' zeros, for as long as the sum falls (Barrodale and Roberts, 1973). So a
+scenario needs no slack variable, and a limit is a term with a steep slope.
 """
 
 import numpy as np
@@ -58,6 +58,7 @@ def line_search(
 ) -> int:
     """The term at whose zero the sum stops falling, or −1. Those passed change their slopes."""
     below, above = slopes
+    flat = -OPTIMALITY_TOLERANCE * (1 - rate)  # rounding grows with the slopes that cancel
     while True:
         nearest, distance, jump = -1, np.inf, 0.0
         for term in range(len(values)):
@@ -68,7 +69,7 @@ def line_search(
         if nearest < 0:
             return nearest
         rate += jump * direction * edge[nearest]
-        if rate >= -OPTIMALITY_TOLERANCE:
+        if rate >= flat:
             return nearest
         current[nearest] = above[nearest] if jump > 0 else below[nearest]
 

@@ -135,7 +135,10 @@ def is_feasible(limits: Sequence[Limit], assets: int) -> bool:
     if max(floor.max(), sums["lower"].max()) <= 0 <= min(cap.min(), sums["upper"].min()):
         return True  # by holding cash
     equal = rows.mean(axis=1)
-    if floor.max() <= 1 / assets <= cap.min() and (equal == equal.clip(sums["lower"], sums["upper"])).all():
+    if (
+        floor.max() <= 1 / assets <= cap.min()
+        and (equal == equal.clip(sums["lower"], sums["upper"])).all()
+    ):
         return True  # by equal weights, which spares compiling the solver
     smallest = Objective(np.ones((1, assets), bool), np.eye(assets)[None], np.zeros((1, assets)))
     program = QuadraticProgram(smallest, constraints, Charges.none(assets))

@@ -25,7 +25,9 @@ def test_risk_is_estimated_from_the_window():
     signal, sizer = Expected({"A0": 0.07, "A2": 0.05}), Kelly(0.1, shrinkage=0)
     targets = run(CLOSES, signal, sizer, **FRICTIONLESS).targets
     cov = RETURNS[["A0", "A2"]][-252:].cov() * 252
-    assert targets[["A0", "A2"]].iloc[-1].tolist() == approx(0.1 * np.linalg.solve(cov, [0.07, 0.05]))
+    assert targets[["A0", "A2"]].iloc[-1].tolist() == approx(
+        0.1 * np.linalg.solve(cov, [0.07, 0.05])
+    )
 
 
 def test_the_blend_is_black_and_littermans():

@@ -121,7 +121,9 @@ def halved(cov, order):
     for half in halves:
         weights = 1 / np.diag(cov.loc[half, half])
         safety.append(weights.sum() ** 2 / (weights @ cov.loc[half, half] @ weights))
-    return pd.concat([halved(cov, h) * s / sum(safety) for h, s in zip(halves, safety, strict=True)])
+    return pd.concat(
+        [halved(cov, h) * s / sum(safety) for h, s in zip(halves, safety, strict=True)]
+    )
 
 
 @pytest.mark.parametrize("linkage", ["ward", "single"])
@@ -203,3 +205,20 @@ def test_limits_that_conflict_are_named(kind):
 def test_a_wrong_keyword_gets_our_own_error(name):
     with pytest.raises(ParameterError, match=f"{name} has no option 'lookback'"):
         getattr(sizers, name)(*ARGUMENTS.get(name, ()), lookback=60)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_min_cvar_with_many_tied_returns(seed):
+    returns = (random_returns(2000, 5, seed) * [1, 1, 1, 0.05, 0.008]).round(4)
+    for limits in ({}, {"long_only": False, "max_leverage": 2}):
+        result = run(closes_of(returns), Hold(), MinCVaR(**limits), rebalance=20)
+        assert not noted(result, "solver")
+
+
+@pytest.mark.parametrize("kind", [MaxSharpe, MinCVaR])
+def test_a_forecast_is_held_long_unless_hedges_are_allowed(kind):
+    returns = random_returns(80, 2)
+    closes = closes_of(returns.assign(A1=2 * returns.A0 + returns.A1 / 10))
+    signal = forecasting([5e-4, 1e-4], [1e-4, 4e-4])
+    assert run(closes, signal, kind()).targets.iloc[-1].tolist() == approx([1, 0])
+    assert run(closes, signal, kind(long_only=False)).targets.A1.iloc[-1] < -0.1
