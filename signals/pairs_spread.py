@@ -1,4 +1,4 @@
-"""The spread between two assets, traded against."""
+"""The spread between an asset and its hedges, traded against."""
 
 from collections.abc import Iterable
 from copy import copy
@@ -7,45 +7,67 @@ from typing import Any
 import numpy as np
 
 from backtester.arrays import Floats, Ints, Records
+from backtester.compiled import kernel
 from backtester.contracts import Bars, BlockSignal, Legs, Views
-from backtester.errors import ParameterError, number, one_of
-from backtester.models.pair_theory import basket
-from backtester.models.spread_filter import SETTLING_BARS, FilterInputs, SpreadFilter
+from backtester.errors import ParameterError, number, one_of, whole
+from backtester.models.spread_filter import MAX_LEGS, SETTLING_BARS, FilterInputs, SpreadFilter
 
 RULES = ("forecast", "zscore", "sign", "bands")
+TRADE = np.dtype([("side", "f8"), ("bars", "i8"), ("stopped", "?")], align=True)
 
 
 class SpreadSignal(BlockSignal):
     """What the signals on pairs share: the rule that turns readings of a spread into views."""
 
-    def __init__(self, half_life: float, rule: str, entry: float, exit: float) -> None:
+    def __init__(
+        self,
+        half_life: float,
+        rule: str,
+        entry: float,
+        exit: float,
+        stop: float | None,
+        max_bars: int | None,
+    ) -> None:
         name = type(self).__name__
         self.half_life = number(f"{name}'s half_life", half_life, at_least=2, hint="It is in bars.")
         self.rule = one_of(f"{name}'s rule", rule, RULES)
         self.entry = number(f"{name}'s entry", entry, above=0)
         hint = "A position is closed nearer to zero than it was opened."
         self.exit = number(f"{name}'s exit", exit, at_least=-entry, at_most=entry, hint=hint)
+        nearest, hint = (
+            self.entry * (rule == "bands"),
+            "It is a z-score beyond the entry, such as 4.",
+        )
+        self.stop = (
+            None if stop is None else number(f"{name}'s stop", stop, above=nearest, hint=hint)
+        )
+        self.max_bars = None if max_bars is None else whole(f"{name}'s max_bars", max_bars)
 
-    def views(self, readings: Records, assets: Ints, sides: Floats, rate: Floats) -> Views:
-        """One view a pair. `sides` are the bands' positions, and are brought up to date."""
+    def views(self, readings: Records, assets: Ints, trades: Records, rate: Floats) -> Views:
+        """One view a pair. `trades` are where each stands, and are brought up to date."""
         known = ~np.isnan(readings["excess"])
-        weight = np.where(known[..., None], np.stack(basket(readings["beta"]), axis=-1), 0.0)
+        weight = np.where(known[..., None], readings["weight"], 0.0)
         legs = Legs(np.tile(assets, (len(readings), 1, 1)), weight)
-        if self.rule == "forecast":
-            excess, variance = readings["excess"], np.where(known, readings["variance"], np.nan)
-            return Views(excess / variance, excess + rate * weight.sum(axis=-1), variance, legs)
         against = np.where(known, -readings["zscore"], np.nan)
-        if self.rule == "bands":
-            return Views(band_positions(against, self.entry, self.exit, sides), legs=legs)
-        return Views(np.sign(against) if self.rule == "sign" else against, legs=legs)
+        sides = np.empty(against.shape)
+        bands = (self.entry, self.exit) if self.rule == "bands" else (0.0, 0.0)
+        follow_trades(
+            against, *bands, self.stop or np.inf, float(self.max_bars or np.inf), trades, sides
+        )
+        if self.rule == "forecast":
+            excess = readings["excess"] * np.abs(sides)
+            variance = np.where(known, readings["variance"], np.nan)
+            return Views(excess / variance, excess + rate * weight.sum(axis=-1), variance, legs)
+        return Views(sides * np.abs(against) if self.rule == "zscore" else sides, legs=legs)
 
 
 class PairsSpread(SpreadSignal):
-    """Trades one asset hedged with another, by a hedge ratio that a DLM updates on every bar.
+    """Trades one asset hedged with others, by hedge ratios that a DLM updates on every bar.
 
     Args:
-        y: The symbol to trade. For several pairs, a list of them, or a list of (y, x).
-        x: The symbol to hedge it with, or a list of them.
+        y: The symbol to trade. For several pairs, a list of them, or a list of (y, x, ...).
+        x: The symbol to hedge it with, or a list of them for a basket of up to 12 legs. For several
+            pairs, one of those for each y. The default is None, where y names every leg.
         half_life: How fast the hedge ratio forgets, in bars. The default is 80.
         rule: "forecast", the default, gives the mean and variance of the basket's return, and
             expects little until trading against the spread has been seen to pay. The others assume
@@ -53,6 +75,9 @@ class PairsSpread(SpreadSignal):
             one unit from `entry` to `exit`.
         entry: The z-score past which "bands" opens a position. The default is 2.
         exit: The z-score at which it closes it. The default is 0.5.
+        stop: The z-score past which a position is closed at a loss. The default is none.
+        max_bars: The most bars that a position is held. The default is no limit. After either
+            stop the view is flat until its trade would have ended.
 
     Example:
         >>> from backtester import backtest
@@ -63,31 +88,35 @@ class PairsSpread(SpreadSignal):
 
     warmup = SETTLING_BARS + 1
     y: str | list[str]
-    x: str | list[str]
+    x: str | list[Any]
 
     def __init__(
         self,
         y: str | Iterable[Any],
-        x: str | Iterable[str] | None = None,
+        x: str | Iterable[Any] | None = None,
         half_life: float = 80,
         *,
         rule: str = "forecast",
         entry: float = 2.0,
         exit: float = 0.5,
+        stop: float | None = None,
+        max_bars: int | None = None,
     ) -> None:
-        super().__init__(half_life, rule, entry, exit)
+        super().__init__(half_life, rule, entry, exit, stop, max_bars)
         self.pairs = checked_pairs(y, x)
-        ys, xs = [y for y, _ in self.pairs], [x for _, x in self.pairs]
-        self.y, self.x = self.pairs[0] if len(self.pairs) == 1 else (ys, xs)
+        ys, xs = [y for y, *_ in self.pairs], [x if len(x) > 1 else x[0] for _, *x in self.pairs]
+        self.y, self.x = (ys[0], xs[0]) if len(self.pairs) == 1 else (ys, xs)
 
     def start(self, bars: Bars) -> None:
-        self.assets = np.array([[bars.column(leg) for leg in pair] for pair in self.pairs])
+        most = max(map(len, self.pairs))
+        padded = [pair + pair[:1] * (most - len(pair)) for pair in self.pairs]
+        self.assets = np.array([[bars.column(leg) for leg in pair] for pair in padded])
         self.filter = SpreadFilter(self.assets, self.half_life)
-        self.sides = np.zeros(len(self.pairs))
+        self.trades = np.zeros(len(self.pairs), TRADE)
 
     def on_block(self, bars: Bars, first: int) -> Views:
         readings = self.filter.follow(market_of(bars, first))
-        return self.views(readings, self.assets, self.sides, bars.rate_per_bar[first:, None])
+        return self.views(readings, self.assets, self.trades, bars.rate_per_bar[first:, None])
 
 
 def market_of(bars: Bars, first: int) -> FilterInputs:
@@ -103,35 +132,59 @@ def readings_of(signal: PairsSpread, bars: Bars) -> Records:
     return fresh.filter.follow(market_of(bars, 0))
 
 
-def band_positions(against: Floats, entry: float, exit: float, sides: Floats) -> Floats:
-    """Long while the last band touched was the long entry and not its exit; short likewise."""
-    positions = np.where(np.isnan(against), np.nan, 0.0)
-    bar = np.arange(1, len(against) + 1)[:, None]
-    for side in (1, -1):
-        entered = np.where(side * against > entry, bar, np.where(sides == side, 0, -1))
-        left = np.where(side * against > exit, -1, bar)
-        positions += side * (np.maximum.accumulate(entered) > np.maximum.accumulate(left))
-    sides[:] = positions[-1]
-    return positions
+@kernel
+def follow_trades(
+    against: Floats,
+    entry: float,
+    exit: float,
+    stop: float,
+    max_bars: float,
+    trades: Records,
+    sides: Floats,
+) -> None:
+    """Write the side held on each bar, given minus the z-score.
+
+    A trade that is stopped stays flat until it would have ended, or it would reopen at once.
+    """
+    for bar in range(len(against)):
+        for place in range(len(trades)):
+            trade, lean = trades[place], against[bar, place]
+            if not trade.side * lean > exit:
+                trade.side = 0.0
+            if not trade.side and abs(lean) > entry:
+                trade.side, trade.bars, trade.stopped = np.sign(lean), 0, False
+            trade.bars += 1
+            trade.stopped |= trade.side * lean > stop or trade.bars > max_bars
+            sides[bar, place] = lean if np.isnan(lean) else 0.0 if trade.stopped else trade.side
 
 
-def checked_pairs(y: Any, x: Any) -> list[tuple[str, str]]:
+def checked_pairs(y: Any, x: Any) -> list[tuple[str, ...]]:
+    """The symbols of each pair or basket, y first."""
     try:
-        given = list(y) if x is None else list(zip(listed(y), listed(x), strict=True))
-        pairs = [(first, second) for first, second in map(listed, given)]
-    except (TypeError, ValueError):
+        if x is None:
+            given = [] if isinstance(y, str) else list(y)
+            pairs = (
+                [tuple(given)] if isinstance(given[0], str) else [tuple(listed(p)) for p in given]
+            )
+        else:
+            each = [(y, x)] if isinstance(y, str) else zip(y, listed(x), strict=True)
+            pairs = [(first, *listed(hedges)) for first, hedges in each]
+    except (TypeError, ValueError, IndexError):
         pairs = []
-    if not pairs or not all(isinstance(leg, str) for pair in pairs for leg in pair):
+    if not pairs or not all(len(p) > 1 and all(isinstance(leg, str) for leg in p) for p in pairs):
         raise ParameterError(
-            'PairsSpread takes two symbols, as in PairsSpread("KO", "PEP"), or several pairs, as '
-            'in PairsSpread([("KO", "PEP"), ("XOM", "CVX")]).'
+            'PairsSpread takes two symbols, as in PairsSpread("KO", "PEP"), a basket, as in '
+            'PairsSpread("EWC", ["EWA", "IGE"]), or several of either, as in '
+            'PairsSpread([("KO", "PEP"), ("XOM", "CVX")]).'
         )
     seen = set()
     for pair in pairs:
-        if pair[0] == pair[1]:
-            raise ParameterError(f"A pair needs two different assets, not {pair[0]!r} twice.")
+        if len(pair) > MAX_LEGS:
+            raise ParameterError(f"A basket has at most {MAX_LEGS} legs, not {len(pair)}.")
+        for leg in (leg for leg in pair if pair.count(leg) > 1):
+            raise ParameterError(f"A pair needs two different assets, not {leg!r} twice.")
         if pair in seen:
-            raise ParameterError(f"The pair {pair[0]}:{pair[1]} is given twice. Keep one.")
+            raise ParameterError(f"The pair {':'.join(pair)} is given twice. Keep one.")
         seen.add(pair)
     return pairs
 

@@ -10,8 +10,8 @@ import numpy as np
 from backtester.contracts import Bars, Legs, Views
 from backtester.errors import number, whole
 from backtester.models import screening
-from backtester.models.spread_filter import NO_READING, SpreadFilter
-from backtester.signals.pairs_spread import SpreadSignal, market_of
+from backtester.models.spread_filter import SpreadFilter, no_reading
+from backtester.signals.pairs_spread import TRADE, SpreadSignal, market_of
 
 
 class Slot(NamedTuple):
@@ -35,6 +35,8 @@ class RollingPairs(SpreadSignal):
         rule: As in `PairsSpread`. The default is "forecast".
         entry: The z-score past which "bands" opens a position. The default is 2.
         exit: The z-score at which it closes it. The default is 0.5.
+        stop: The z-score past which a position is closed at a loss. The default is none.
+        max_bars: The most bars that a position is held. The default is no limit.
 
     Example:
         >>> from backtester import backtest
@@ -55,8 +57,10 @@ class RollingPairs(SpreadSignal):
         rule: str = "forecast",
         entry: float = 2.0,
         exit: float = 0.5,
+        stop: float | None = None,
+        max_bars: int | None = None,
     ) -> None:
-        super().__init__(half_life, rule, entry, exit)
+        super().__init__(half_life, rule, entry, exit, stop, max_bars)
         self.warmup = self.formation = whole("RollingPairs' formation", formation, at_least=100)
         self.every = whole("RollingPairs' every", every)
         self.top = whole("RollingPairs' top", top, at_most=1000)
@@ -68,7 +72,7 @@ class RollingPairs(SpreadSignal):
         self.alphabetical = np.argsort(bars.symbols)  # so that ties ignore the order of columns
         places = min(self.top, math.comb(len(bars.symbols), 2))
         self.slots: list[Slot | None] = [None] * places
-        self.sides = np.zeros(places)
+        self.trades = np.zeros(places, TRADE)
 
     def on_block(self, bars: Bars, first: int) -> Views:
         opening = self.formation - 1
@@ -88,7 +92,7 @@ class RollingPairs(SpreadSignal):
         kept = [slot and chosen.pop(frozenset(slot.assets), None) for slot in self.slots]
         newcomers = iter(chosen.values())
         for place in (place for place, pair in enumerate(kept) if not pair):
-            self.slots[place], self.sides[place] = None, 0.0
+            self.slots[place], self.trades[place] = None, 0
             if pair := next(newcomers, None):
                 spreads = SpreadFilter(np.array([pair]), self.half_life)
                 spreads.follow(market_of(bars.until(len(bars) - 1), len(bars) - self.formation))
@@ -110,12 +114,12 @@ class RollingPairs(SpreadSignal):
 
     def follow(self, bars: Bars, first: int) -> Views:
         market = market_of(bars, first)
-        readings = np.tile(NO_READING, (len(bars) - first, len(self.slots)))
+        readings = np.tile(no_reading(2), (len(bars) - first, len(self.slots)))
         for place, slot in enumerate(self.slots):
             if slot:
                 readings[:, place] = slot.filter.follow(market)[:, 0]
         assets = np.array([slot.assets if slot else (0, 0) for slot in self.slots])
-        views = self.views(readings, assets, self.sides, bars.rate_per_bar[first:, None])
+        views = self.views(readings, assets, self.trades, bars.rate_per_bar[first:, None])
         if len(bars) >= self.formation:
             # An empty basket is a decision to hold cash. Without it the account would open at the
             # first discovery, and leave out the years of waiting.

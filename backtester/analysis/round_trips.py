@@ -1,14 +1,16 @@
-"""Round trips: one asset, from flat to flat or to the other side, with all it earned and paid."""
+"""Round trips: an asset or a basket, from flat to flat or to the other side, and its profit."""
 
 import numpy as np
 import pandas as pd
 
+from backtester.analysis.baskets import FLAT, basket_name, leg_ledgers
 from backtester.analysis.metrics import ratio
 from backtester.arrays import Floats, Records
 from backtester.compiled import kernel
+from backtester.contracts import Views
 from backtester.engine.history import History
 
-FLAT = 1e-9  # of the shares held before a trade
+STILL_OPEN = np.iinfo(np.int64).max
 
 TRIP = np.dtype(
     [
@@ -16,7 +18,7 @@ TRIP = np.dtype(
         ("side", "i8"),
         ("opened", "i8"),
         ("closed", "i8"),  # −1 while it is open
-        ("size", "f8"),  # the most that the position was worth at a trade
+        ("size", "f8"),  # the most that the position was worth at a trade; a basket's legs add up
         ("profit", "f8"),
     ]
 )
@@ -33,14 +35,14 @@ HOLDING = np.dtype(
 
 def round_trips(history: History) -> pd.DataFrame:
     """In order of opening. A trip that is still open is valued at the last close."""
-    ledger = history.ledger
-    trips = np.zeros(np.count_nonzero(ledger["shares"]) + 1, TRIP)
-    book = np.zeros(len(history.symbols), HOLDING)
-    trips = trips[1 : match_trades(ledger, book, trips, history.holdings)]
+    if history.baskets is None:
+        names, trips = list(history.symbols), matched(history.ledger, history.holdings)
+    else:
+        names, trips = basket_trips(history, history.baskets)
     is_open, time = trips["closed"] < 0, history.time
     last = np.where(is_open, len(time) - 1, trips["closed"])
     columns = {
-        "symbol": pd.Categorical.from_codes(trips["asset"], pd.Index(history.symbols)),
+        "symbol": pd.Categorical.from_codes(trips["asset"], pd.Index(names)),
         "side": pd.Categorical.from_codes((trips["side"] < 0) * 1, pd.Index(["long", "short"])),
         "opened": time[trips["opened"]],
         "closed": time[last].where(~is_open),
@@ -50,6 +52,48 @@ def round_trips(history: History) -> pd.DataFrame:
         "return": trips["profit"] / trips["size"],
     }
     return pd.DataFrame(columns)
+
+
+def matched(ledger: Records, final_values: Floats) -> Records:
+    trips = np.zeros(np.count_nonzero(ledger["shares"]) + 1, TRIP)
+    book = np.zeros(len(final_values), HOLDING)
+    return trips[1 : match_trades(ledger, book, trips, final_values)]
+
+
+def basket_trips(history: History, views: Views) -> tuple[list[str], Records]:
+    """The baskets' names, and their trips, whose `asset` is a place among those names."""
+    by_basket: dict[str, list[Records]] = {}
+    for leg in leg_ledgers(history, views):
+        leg.lines["asset"] = 0
+        trips = matched(leg.lines, np.array([leg.final_value]))
+        trips["asset"] = leg.basket.index(leg.asset)
+        by_basket.setdefault(basket_name(history, leg.basket), []).append(trips)
+    names, parts = sorted(by_basket), [np.zeros(0, TRIP)]
+    for place, name in enumerate(names):
+        parts.append(merged(np.concatenate(by_basket[name])))
+        parts[-1]["asset"] = place
+    trips = np.concatenate(parts)
+    return names, trips[np.argsort(trips["opened"], kind="stable")]
+
+
+def merged(legs: Records) -> Records:
+    """One trip for each of the first leg's, with the trips of the hedges that began during it."""
+    legs = legs[np.lexsort((legs["asset"], legs["opened"]))]
+    ends = np.where(legs["closed"] < 0, STILL_OPEN, legs["closed"])
+    was_flat = legs["opened"] >= np.append(0, np.maximum.accumulate(ends))[:-1]
+    starts = np.flatnonzero((legs["asset"] == 0) | was_flat)
+    heads = legs[starts]
+    # A leg that another basket cancels for a while comes in pieces, end to end on one side.
+    is_new = np.ones(len(heads), bool)
+    is_new[1:] = (heads["opened"][1:] != heads["closed"][:-1]) | (np.diff(heads["side"]) != 0)
+    starts, trips = starts[is_new], heads[is_new]
+    trips["closed"] = heads["closed"][np.roll(is_new, -1)]
+    trips["profit"] = np.add.reduceat(legs["profit"], starts)
+    sizes = np.zeros((len(trips), legs["asset"].max(initial=0) + 1))
+    trip = starts.searchsorted(np.arange(len(legs)), "right") - 1
+    np.maximum.at(sizes, (trip, legs["asset"]), legs["size"])
+    trips["size"] = sizes.sum(axis=1)
+    return trips
 
 
 @kernel

@@ -178,7 +178,7 @@ class Analysis:
 
     @cached_property
     def round_trips(self) -> pd.DataFrame:
-        """Each position from flat to flat, with its profit after fees and dividends."""
+        """Each asset, pair or basket from flat to flat, and its profit after fees and dividends."""
         return round_trips(self.history)
 
     @cached_property

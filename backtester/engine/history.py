@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import Flags, Floats, Ints, Records
-from backtester.contracts import Views
+from backtester.contracts import Legs, Views
 from backtester.engine.account import NO_LEDGER, NO_TOTALS, NO_WEIGHTS, Account
 from backtester.engine.ledger_events import NAMES
 from backtester.market import calendar
@@ -266,6 +266,13 @@ class History:
         promised = promised[self.rows]
         return np.where(np.isnan(promised), by_decision[self.last_decision], promised)
 
+    @cached_property
+    def baskets(self) -> Views | None:
+        """The scores and legs at each of `decisions`. None unless a view has several legs."""
+        if not any(views.legs and views.legs.asset.shape[-1] > 1 for views in self.views):
+            return None
+        return stacked([views for views, _ in self.each_block()]).take(self.decisions)
+
     def each_block(self) -> Iterator[tuple[Views, Floats | None]]:
         """The views on the signal's bars, and their mean excess returns if they have any."""
         bar = self.first_view
@@ -296,15 +303,33 @@ class History:
         return np.append(0.0, self.tape.cash_returns[self.bars][1:])
 
 
+def stacked(blocks: list[Views]) -> Views:
+    """Their scores and legs, padded to one count of views and of legs."""
+    legs = [views.legs or Legs.single(*views.score.shape) for views in blocks]
+    _, most_views, most_legs = np.max([each.asset.shape for each in legs], axis=0)
+    parts = []
+    for views, (asset, weight) in zip(blocks, legs, strict=True):
+        room = (0, 0), (0, most_views - asset.shape[1]), (0, most_legs - asset.shape[2])
+        parts.append(
+            (np.pad(views.score, room[:2]), np.pad(asset, room, "edge"), np.pad(weight, room))
+        )
+    score, asset, weight = map(np.concatenate, zip(*parts, strict=True))
+    return Views(score, legs=Legs(asset, weight))
+
+
+def implied_bets(legs: Legs, known: Flags, exposures: Floats) -> Floats:
+    """Bets on the `known` views whose sum has these inner products with their baskets."""
+    asset, weight = legs.asset, np.where(known[..., None], legs.weight, 0.0)
+    shared = asset[:, :, None, :, None] == asset[:, None, :, None, :]
+    overlap = np.einsum("tvwlm,tvl,twm->tvw", shared, weight, weight)
+    overlap += 1e-12 * np.eye(known.shape[1])
+    return np.linalg.solve(overlap, np.where(known, exposures, 0.0)[..., None])[..., 0]
+
+
 def implied_means(views: Views, means: Floats, assets: int) -> Floats:
     """The smallest means per asset that give each view its own."""
     if views.legs is None:
         return views.to_assets(means, assets)
     known = ~np.isnan(means + views.score)
-    asset, weight = views.legs.asset, np.where(known[..., None], views.legs.weight, 0.0)
-    shared = asset[:, :, None, :, None] == asset[:, None, :, None, :]
-    overlap = np.einsum("tvwlm,tvl,twm->tvw", shared, weight, weight) + 1e-12 * np.eye(
-        means.shape[1]
-    )
-    bets = np.linalg.solve(overlap, np.where(known, means, 0.0)[..., None])[..., 0]
+    bets = implied_bets(views.legs, known, means)
     return views.to_assets(np.where(known, bets, np.nan), assets)

@@ -4,6 +4,7 @@ A filter pulls its own residual towards zero, so the residual of two unrelated p
 revert. The speed of reversion is therefore learned from the basket's returns, fill to fill.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +13,10 @@ from backtester.arrays import Floats, Ints, Record, Records
 from backtester.compiled import kernel, step
 from backtester.data.cleaning.quality import STALE_BARS
 from backtester.models.dlm import correct, dlm_fields, predict, set_prior
-from backtester.models.pair_theory import basket
 
 SETTLING_BARS = 60  # before the hedge ratio is used
 MIN_VARIANCE = 1e-20  # below this the legs are one asset
-SLOW_DECAY, FAST_DECAY = 0.5 ** (1 / 80), 0.5 ** (1 / 10)
+DECAYS = 0.5 ** (1 / 80), 0.5 ** (1 / 10)
 
 # The share of the spread that a bar closes, and the belief in each before any evidence: few real
 # pairs pay. A little of the prior returns on every bar, since relationships begin and end.
@@ -24,10 +24,16 @@ SPEEDS = np.array([0, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32])
 PRIOR = np.array([0.95, *[0.05 / 6] * 6])
 RENEWAL = 0.001
 
-READING = np.dtype(
-    [
-        ("beta", "f8"),
-        ("beta_scale", "f8"),
+MAX_LEGS = 12  # as far as Johansen's tables go
+
+
+@cache
+def no_reading(legs: int) -> Records:
+    """One row of NaN, in the type of a reading of a basket with this many legs."""
+    fields = [
+        ("beta", "f8", (legs - 1,)),
+        ("beta_scale", "f8", (legs - 1,)),
+        ("weight", "f8", (legs,)),  # of the hedged basket of unit gross exposure
         ("spread", "f8"),  # the residual after the update, whose change is the tradable move
         ("zscore", "f8"),
         ("noise", "f8"),  # the variance of the basket's return at a known speed
@@ -35,26 +41,23 @@ READING = np.dtype(
         ("variance", "f8"),
         ("chance", "f8"),  # that the speed is above zero
     ]
-)
-NO_READING = np.full(1, np.nan, READING)
+    return np.full(1, np.nan, np.dtype(fields))
 
-PAIR = np.dtype(
-    [
-        *dlm_fields(2),
-        ("bars", "i8"),  # on which both legs traded
+
+@cache
+def state_type(legs: int) -> np.dtype[np.void]:
+    fields = [
+        *dlm_fields(legs),
+        ("bars", "i8"),  # on which every leg traded
         ("cash", "f8"),  # what cash has earned since the last fill
-        ("asset", "i8", (2,)),  # y, then x, here and below
-        ("origin", "f8", (2,)),
-        ("close", "f8", (2,)),
-        ("fill", "f8", (2,)),
-        ("flat", "i8", (2,)),
-        ("returns", "f8", (2,)),
-        ("slow", "f8", (4,)),  # discounted sums of yy, yx, xx and 1
-        ("fast", "f8", (4,)),
+        ("asset", "i8", (legs,)),  # y, then its hedges, here and below
+        *((name, "f8", (legs,)) for name in ("origin", "close", "fill", "returns")),
+        ("flat", "i8", (legs,)),
+        ("products", "f8", (2, legs, legs)),  # discounted sums of the returns', slow and fast
+        ("counts", "f8", (2,)),
         ("belief", "f8", (len(SPEEDS),)),
-    ],
-    align=True,
-)
+    ]
+    return np.dtype(fields, align=True)
 
 
 class FilterInputs(NamedTuple):
@@ -68,25 +71,32 @@ class FilterInputs(NamedTuple):
 
 
 class SpreadFilter:
-    """The filters of some pairs, given as columns y and x. A pair skips bars that a leg lacks."""
+    """The filters of some pairs or baskets. One skips the bars that any of its legs lacks.
+
+    Each row of `assets` is y's column, then those of its hedges. A shorter basket repeats y.
+    """
 
     def __init__(self, assets: Ints, half_life: float) -> None:
-        self.pairs = np.zeros(len(assets), PAIR)
+        self.pairs = np.zeros(len(assets), state_type(assets.shape[1]))
         set_prior(self.pairs, 0.5 ** (1 / half_life))
-        self.pairs["asset"], self.pairs["mean"], self.pairs["belief"] = assets, (0, 1), PRIOR
-        self.unused = self.pairs.copy()
-        self.latest, self.held = np.full((2, len(assets)), np.nan, READING)
+        hedges = assets != assets[:, :1]
+        self.pairs["mean"] = hedges / hedges.sum(axis=1, keepdims=True)
+        self.pairs["asset"], self.pairs["belief"] = assets, PRIOR
+        self.unused, self.nothing = self.pairs.copy(), no_reading(assets.shape[1])
+        self.latest, self.held = np.tile(self.nothing, (2, len(assets)))
 
     def follow(self, market: FilterInputs) -> Records:
         """A reading of each pair on each bar."""
-        readings = np.empty((len(market.close), len(self.pairs)), READING)
-        follow_pairs(market, self.pairs, self.unused, self.latest, self.held, NO_READING, readings)
+        readings = np.empty((len(market.close), len(self.pairs)), self.nothing.dtype)
+        follow_pairs(
+            market, self.pairs, self.unused, self.latest, self.held, self.nothing, readings
+        )
         return readings
 
     def reset_belief(self, chance: float) -> None:
         """Forget what trading has shown, and allow this further chance that nothing reverts."""
         self.pairs["belief"] = (1 - chance) * PRIOR + chance * (SPEEDS == 0)
-        self.held[:] = self.latest[:] = NO_READING
+        self.held[:] = self.latest[:] = self.nothing
 
 
 @kernel
@@ -102,17 +112,16 @@ def follow_pairs(
     for bar in range(len(readings)):
         for place in range(len(pairs)):
             pair = pairs[place]
-            y, x = pair.asset[0], pair.asset[1]
             pair.cash += market.cash_returns[bar]
-            if np.isnan(market.last_close[bar, y] + market.last_close[bar, x]):
+            if lacks_a_price(pair, market.last_close[bar]):
                 pairs[place] = unused[place]  # not listed: begin afresh if it comes back
                 latest[place] = held[place] = nothing[0]
-            elif np.isnan(market.close[bar, y] + market.close[bar, x]):
+            elif lacks_a_price(pair, market.close[bar]):
                 pass  # the last view stands, and the next return spans the gap
             elif is_stale(pair, market.close[bar]):
                 latest[place] = held[place] = nothing[0]
             else:
-                opened = not np.isnan(market.open[bar, y] + market.open[bar, x])
+                opened = not lacks_a_price(pair, market.open[bar])
                 at_open = opened and not market.fills_at_close  # legs fill together
                 update_belief(pair, held[place], market.open[bar] if at_open else market.close[bar])
                 held[place] = latest[place]
@@ -123,40 +132,50 @@ def follow_pairs(
 
 
 @step
+def lacks_a_price(pair: Record, prices: Floats) -> bool:
+    total = 0.0
+    for leg in range(len(pair.asset)):
+        total += prices[pair.asset[leg]]
+    return bool(np.isnan(total))
+
+
+@step
 def is_stale(pair: Record, closes: Floats) -> bool:
-    """Take in the closes, and say whether either leg has stopped moving."""
-    for leg in range(2):
+    """Take in the closes, and say whether any leg has stopped moving."""
+    stale = False
+    for leg in range(len(pair.asset)):
         close = closes[pair.asset[leg]]
         pair.flat[leg] = pair.flat[leg] + 1 if close == pair.close[leg] else 0
         pair.close[leg] = close
+        stale |= pair.flat[leg] >= STALE_BARS
         if not pair.bars:
             pair.origin[leg] = close
-    return bool(pair.flat[0] >= STALE_BARS or pair.flat[1] >= STALE_BARS)
+    return stale
 
 
 @step
 def update_belief(pair: Record, held: Record, prices: Floats) -> None:
     """Learn from the legs' returns since the last fill."""
-    for leg in range(2):
+    excess = 0.0
+    for leg in range(len(pair.asset)):
         price = prices[pair.asset[leg]]
         pair.returns[leg], pair.fill[leg] = price / pair.fill[leg] - 1, price
-    y, x = pair.returns[0], pair.returns[1]
+        excess += held.weight[leg] * (pair.returns[leg] - pair.cash)
     if pair.bars:
-        accumulate(pair.slow, SLOW_DECAY, y, x)
-        accumulate(pair.fast, FAST_DECAY, y, x)
+        accumulate(pair)
     if not np.isnan(held.excess):
-        on_y, on_x = basket(held.beta)
-        excess = on_y * (y - pair.cash) + on_x * (x - pair.cash)
-        bayes_update(pair.belief, excess, on_y * held.spread, held.noise)
+        bayes_update(pair.belief, excess, held.weight[0] * held.spread, held.noise)
     pair.cash = 0.0
 
 
 @step
-def accumulate(sums: Floats, decay: float, y: float, x: float) -> None:
-    sums[0] = decay * sums[0] + y * y
-    sums[1] = decay * sums[1] + y * x
-    sums[2] = decay * sums[2] + x * x
-    sums[3] = decay * sums[3] + 1
+def accumulate(pair: Record) -> None:
+    for memory in range(2):
+        decay, sums = DECAYS[memory], pair.products[memory]
+        pair.counts[memory] = decay * pair.counts[memory] + 1
+        for i in range(len(pair.asset)):
+            for j in range(len(pair.asset)):
+                sums[i, j] = decay * sums[i, j] + pair.returns[i] * pair.returns[j]
 
 
 @step
@@ -174,19 +193,20 @@ def bayes_update(belief: Floats, excess: float, gap: float, noise: float) -> Non
 @step
 def update_hedge(pair: Record, reading: Record) -> None:
     """Update the hedge ratio with the latest closes, and forecast the basket's return."""
-    pair.regressors[1] = np.log(pair.close[1] / pair.origin[1])
+    for leg in range(1, len(pair.asset)):
+        is_hedge = pair.asset[leg] != pair.asset[0]
+        pair.regressors[leg] = np.log(pair.close[leg] / pair.origin[leg]) if is_hedge else 0.0
     predict(pair)
     spread = correct(pair, np.log(pair.close[0] / pair.origin[0]))
     pair.bars += 1
     if pair.bars <= SETTLING_BARS:
         return
-    on_y, on_x = basket(pair.mean[1])
-    noise = max(variance_of(pair.slow, on_y, on_x), variance_of(pair.fast, on_y, on_x))
+    on_y = write_hedge(pair, reading)
+    noise = max(variance_of(pair, 0, reading.weight), variance_of(pair, 1, reading.weight))
     mean = square = 0.0
     for speed in range(len(SPEEDS)):
         mean += pair.belief[speed] * SPEEDS[speed]
         square += pair.belief[speed] * SPEEDS[speed] ** 2
-    reading.beta, reading.beta_scale = pair.mean[1], np.sqrt(pair.variance * pair.covariance[1, 1])
     reading.spread, reading.zscore = spread, spread / np.sqrt(pair.variance)
     reading.noise, reading.chance = noise, 1 - pair.belief[0]
     reading.excess = -mean * on_y * spread if noise > MIN_VARIANCE else np.nan
@@ -194,5 +214,22 @@ def update_hedge(pair: Record, reading: Record) -> None:
 
 
 @step
-def variance_of(sums: Floats, on_y: float, on_x: float) -> float:
-    return float((on_y**2 * sums[0] + 2 * on_y * on_x * sums[1] + on_x**2 * sums[2]) / sums[3])
+def write_hedge(pair: Record, reading: Record) -> float:
+    """Write the hedge ratios and the basket's weights. Return y's weight."""
+    gross = 1.0
+    for leg in range(1, len(pair.asset)):
+        gross += abs(pair.mean[leg])
+    reading.weight[0] = 1 / gross
+    for leg in range(1, len(pair.asset)):
+        reading.beta[leg - 1], reading.weight[leg] = pair.mean[leg], -pair.mean[leg] / gross
+        reading.beta_scale[leg - 1] = np.sqrt(pair.variance * pair.covariance[leg, leg])
+    return 1 / gross
+
+
+@step
+def variance_of(pair: Record, memory: int, weights: Floats) -> float:
+    total = 0.0
+    for i in range(len(weights)):
+        for j in range(len(weights)):
+            total += weights[i] * weights[j] * pair.products[memory, i, j]
+    return float(total / pair.counts[memory])

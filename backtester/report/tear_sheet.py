@@ -151,7 +151,7 @@ def trip_tables(run: Analysis) -> list[Table]:
     ends = trips["profit"].nlargest(5).index.union(trips["profit"].nsmallest(5).index)
     largest = trips.loc[ends].sort_values("profit", ascending=False)
     columns = largest.set_index("symbol")[["side", "opened", "bars", "profit"]]
-    caption = "From flat to flat in one asset, after fees and dividends. Open ones count too."
+    caption = "An asset or pair from flat to flat, after fees and dividends. Open ones count too."
     return [
         Table("Round trips", summary, caption=caption),
         Table(

@@ -17,18 +17,27 @@ from backtester.engine.rule import FRACTION, Rule
 from backtester.engine.state import Extras, MarketData, Phase
 from backtester.engine.trades import tradable_shares, trade
 from backtester.errors import number, whole
+from backtester.rules.basket_profit import BASKET_FIELDS, basket_exit, note_trade, value_baskets
 
 NAMES = ("stop_loss", "trailing_stop", "take_profit")
 
 
 class ExitRule(Rule):
-    """Closes a position inside the bar, and locks the sizer out of that side."""
+    """Closes a position inside the bar, and locks the sizer out of that side.
 
-    account_fields = tuple((name + part, "f8") for name in NAMES for part in ("", "_cooldown"))
+    A pair or basket is one position. Its legs' highs and lows are not simultaneous, so it is
+    watched at each open and close, and closed there.
+    """
+
+    account_fields = (
+        *((name + part, "f8") for name in NAMES for part in ("", "_cooldown")),
+        ("has_baskets", "?"),
+    )
     asset_fields = (
         *((name, "f8") for name in NAMES),  # the prices that close the position, or NaN
         ("locked_side", "f8"),  # on which it was stopped, and may not be entered
         ("locked_until", "f8"),  # a bar
+        *BASKET_FIELDS,
     )
     overrules = needs_history = True
     field: ClassVar[str]
@@ -65,7 +74,8 @@ class StopLoss(ExitRule):
     """Closes a position that has lost `distance` since entry.
 
     Args:
-        distance: A fraction of the price at which the position was opened.
+        distance: A fraction of the price at which the position was opened. For a pair or basket,
+            the legs' combined profit as a fraction of their combined size.
         cooldown: The bars after which it may be entered again on that side. By default, not until
             its target has been zero or on the other side.
 
@@ -86,7 +96,8 @@ class TrailingStop(ExitRule):
     """Closes a position that is `distance` off its best price since entry.
 
     Args:
-        distance: A fraction of that best price.
+        distance: A fraction of that best price. For a pair or basket, of its best worth: the legs'
+            combined size and profit.
         cooldown: The bars after which it may be entered again on that side. By default, not until
             its target has been zero or on the other side.
 
@@ -107,7 +118,8 @@ class TakeProfit(ExitRule):
     """Closes a position that has gained `distance` since entry.
 
     Args:
-        distance: A fraction of the price at which the position was opened.
+        distance: A fraction of the price at which the position was opened. For a pair or basket,
+            the legs' combined profit as a fraction of their combined size.
         cooldown: The bars after which it may be entered again on that side. By default, not until
             its target has been zero or on the other side.
 
@@ -127,6 +139,7 @@ class TakeProfit(ExitRule):
 @ExitRule._at(hooks.after_trade)
 def set_levels(extras: Extras, position: Record, asset: int, before: float) -> None:
     """Measure from the price at which the position was opened, or turned."""
+    note_trade(extras.assets[asset], position, before)
     if before * position.shares <= 0:
         distances, levels, side = extras.account[0], extras.assets[asset], np.sign(position.shares)
         levels.stop_loss = position.price * (1 - side * distances.stop_loss)
@@ -148,12 +161,14 @@ def adjust_levels(
     levels.stop_loss = levels.stop_loss / split - dividend
     levels.trailing_stop = levels.trailing_stop / split - dividend
     levels.take_profit = levels.take_profit / split - dividend
+    levels.leg_price = levels.leg_price / split - dividend
 
 
 @ExitRule._at(hooks.on_targets)
 def enforce_lockouts(extras: Extras, account: Record, book: Records, ledger: Records) -> None:
     for asset in range(len(book)):
         book[asset].flag = False
+        extras.account[0].has_baskets |= book[asset].group != asset
     for asset in range(len(book)):
         position, state = book[asset], extras.assets[asset]
         if position.target * state.locked_side <= 0 or account.bar >= state.locked_until:
@@ -176,9 +191,14 @@ def watch_levels(
     phase: Phase,
 ) -> None:
     """A price that runs through a level fills there. One that gaps over it fills where it lands."""
+    has_baskets = len(book) > 1 and extras.account[0].has_baskets
+    if has_baskets:
+        watch_baskets(extras, account, book, market, ledger, phase)
     for asset in range(len(book)):
         position = book[asset]
         if not position.shares or (phase == Phase.CLOSE and np.isnan(extras.triggers[asset])):
+            continue
+        if has_baskets and extras.assets[position.group].basket_legs > 1:
             continue
         path = price_path(extras, market, account.bar, asset, position, phase)
         for turn in range(1 if phase == Phase.OPEN else len(path)):
@@ -189,6 +209,26 @@ def watch_levels(
                     extras, account, position, ledger, event, asset, level if turn else path[0]
                 )
                 break
+
+
+@inlined
+def watch_baskets(
+    extras: Extras,
+    account: Record,
+    book: Records,
+    market: MarketData,
+    ledger: Records,
+    phase: Phase,
+) -> None:
+    prices = (market.open if phase == Phase.OPEN else market.close)[account.bar]
+    value_baskets(extras, book, prices[: len(book) * (phase != Phase.INTRABAR)])
+    for first in range(len(book)):
+        is_reached, event, cooldown = basket_exit(extras.account[0], extras.assets[first])
+        if is_reached and extras.assets[first].basket_legs > 1:
+            lock_out(extras, account, book, ledger, first, cooldown)
+            for leg in range(len(book)):
+                if book[leg].group == first and book[leg].shares:
+                    close_out(extras, account, book[leg], ledger, event, leg, prices[leg])
 
 
 @inlined
@@ -270,4 +310,4 @@ def close_out(
             extras, account, position, ledger, event, asset, -np.copysign(shares, position.shares)
         )
     position.waiting = position.target != 0 or position.shares != 0
-    state.stop_loss = state.trailing_stop = state.take_profit = np.nan
+    state.stop_loss = state.trailing_stop = state.take_profit = state.leg_size = np.nan

@@ -12,6 +12,7 @@ import pandas as pd
 from backtester import __version__
 from backtester.analysis.benchmark import one_series
 from backtester.analysis.run import Analysis
+from backtester.contracts import Legs, Views
 from backtester.engine.history import History
 from backtester.errors import DataError
 from backtester.report.files import Place, as_json
@@ -26,6 +27,7 @@ BY_ASSET = ("weights", "targets")
 SIGNAL_BY_ASSET = ("signal_bets", "signal_returns")
 OPTIONAL = ("signal_gaps", "signal_unpriced")
 OTHERS = ("signal_cash_returns", "signal_decisions", "decisions", "holdings", "ledger")
+BASKETS = ("basket_scores", "basket_assets", "basket_weights")
 ARRAYS = (*BY_BAR, *BY_ASSET, *SIGNAL_BY_ASSET, *OTHERS)
 FIGURES = ("capital", "bars_per_year", "priced_per_year", "signal_per_year")
 
@@ -59,6 +61,8 @@ def save(run: Analysis, path: Place) -> Path:
     }
     if history.sleeves is not None:
         arrays["sleeves"] = history.sleeves.to_numpy()
+    if history.baskets and (legs := history.baskets.legs):
+        arrays |= dict(zip(BASKETS, (history.baskets.score, *legs), strict=True))
     if history.without_rules is not None:
         arrays |= {f"unruled_{name}": getattr(history.without_rules, name) for name in EARNINGS}
     with replacing(path, SAVED_RUN) as file:
@@ -124,6 +128,7 @@ def restored(about: dict[str, Any], arrays: dict[str, Any]) -> History:
         benchmark_marks=arrays["benchmark"][:, None],
         has_deposits=bool(arrays["deposits"].any()),
         without_rules=unruled,
+        baskets=saved_baskets(arrays),
         symbols=tuple(about["symbols"]),
         events=tuple(about["events"]),
         fill=about["assumptions"]["fill"],
@@ -133,6 +138,13 @@ def restored(about: dict[str, Any], arrays: dict[str, Any]) -> History:
     if not fits_together(history):
         raise ValueError("the arrays' shapes disagree")
     return history
+
+
+def saved_baskets(arrays: dict[str, Any]) -> Views | None:
+    if BASKETS[0] not in arrays:
+        return None
+    score, asset, weight = (arrays[name] for name in BASKETS)
+    return Views(score, legs=Legs(asset, weight))
 
 
 def fits_together(history: History) -> bool:

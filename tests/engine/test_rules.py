@@ -121,14 +121,6 @@ class TestStops:
         result = replay(table(A=[100, 80, 80, 80, 80]), {"A": 1}, rules=[StopLoss(0.1, cooldown=2)])
         assert result.weights["A"].tolist() == [1, 0, 0, 1, 1]
 
-    def test_a_stop_on_one_leg_closes_the_pair(self):
-        def pair(bars):
-            return Forecast(score=[1.0], legs=[{"A": 0.5, "B": -0.5}])
-
-        close = table(A=[100, 80, 80], B=[50, 49, 49])
-        result = backtest(close, pair, AsWeights(), **FREE, rules=[StopLoss(0.1)])
-        assert result.weights.to_numpy().tolist() == [[0.5, -0.5], [0, 0], [0, 0]]
-
     def test_the_decomposition_credits_the_stop_with_the_loss_that_it_saved(self):
         result = replay(table(A=[100, 89, 80.1]), {"A": 1}, rules=[StopLoss(0.1)])
         terms = result.decompose().terms

@@ -12,7 +12,7 @@ from backtester.models import DLM
 from backtester.run.options import Options
 from backtester.run.setup import Setup
 from backtester.signals import PairsSpread, pairs_spread
-from backtester.signals.pairs_spread import RULES, band_positions
+from backtester.signals.pairs_spread import RULES, TRADE, follow_trades
 from backtester.sizers import Kelly
 from tests.models.planted import frame, pair, reverting, universe, walk
 
@@ -43,8 +43,8 @@ def test_the_hedge_is_the_public_dlm_and_the_spread_moves_as_the_basket_does():
     prices = pair(0, 0.95, 600)
     y, x = np.log(prices / prices.iloc[0]).T.values
     path, readings = DLM(80, 1, mean=(0, 1)).filter(y, x), readings_of(prices)[60:]
-    assert readings["beta"] == pytest.approx(path.mean[60:, 1], abs=1e-12)
-    tradable = np.diff(y[60:]) - readings["beta"][:-1] * np.diff(x[60:])
+    assert readings["beta"][:, 0] == pytest.approx(path.mean[60:, 1], abs=1e-12)
+    tradable = np.diff(y[60:]) - readings["beta"][:-1, 0] * np.diff(x[60:])
     next_error = (y - path.forecast.location)[61:]
     assert next_error - readings["spread"][:-1] == pytest.approx(tradable, abs=1e-9)
 
@@ -103,8 +103,47 @@ def test_the_naive_rules_lean_against_the_zscore():
 
 def test_bands_open_wide_and_close_near_zero():
     zscore = np.array([1, 2.1, 1, 0.4, 1, -2.5, -0.6, 2.2, -1, 3, np.nan, 1])
-    held = band_positions(-zscore[:, None], 2, 0.5, np.zeros(1))[:, 0]
-    np.testing.assert_array_equal(held, [0, -1, -1, 0, 0, 1, 1, -1, 0, -1, np.nan, 0])
+    np.testing.assert_array_equal(bands(zscore), [0, -1, -1, 0, 0, 1, 1, -1, 0, -1, np.nan, 0])
+
+
+def bands(zscore, stop=np.inf, max_bars=np.inf):
+    sides = np.empty((len(zscore), 1))
+    follow_trades(-np.array(zscore)[:, None], 2.0, 0.5, stop, max_bars, np.zeros(1, TRADE), sides)
+    return sides[:, 0].tolist()
+
+
+def test_a_stopped_trade_stays_out_until_the_spread_has_come_back():
+    zscore = [2.1, 3, 4.1, 3, 2.5, 0.4, 2.2, -5, -3]
+    assert bands(zscore, stop=4.0) == [-1, -1, 0, 0, 0, 0, -1, 0, 0]
+    assert bands(zscore, max_bars=3.0) == [-1, -1, -1, 0, 0, 0, -1, 1, 1]
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_no_round_trip_outlasts_the_time_stop(rule):
+    signal = PairsSpread("Y", "X", rule=rule, max_bars=5)
+    assert backtest(pair(0, 0.95, 900), signal).round_trips["bars"].max() == 5
+
+
+def test_a_basket_finds_its_hedge_ratios_and_pays_where_no_pair_of_its_legs_does():
+    rng = np.random.default_rng(0)
+    a, b = walk(rng), walk(rng)
+    prices = frame({"Y": 0.7 * a - 0.4 * b + reverting(rng, 0.85), "A": a, "B": b})
+    signal, logs = PairsSpread("Y", ["A", "B"]), np.log(prices / prices.iloc[0]).values
+    betas = pairs_spread.readings_of(signal, bars_of(prices))["beta"][60:, 0]
+    path = DLM(80, 2, mean=(0, 0.5, 0.5)).filter(logs[:, 0], logs[:, 1:])
+    assert betas == pytest.approx(path.mean[60:, 1:], abs=1e-9)
+    assert np.median(betas, axis=0) == pytest.approx([0.7, -0.4], abs=0.05)
+    result = backtest(prices, signal, Kelly(), cash_rate=0)
+    assert set(result.round_trips["symbol"]) == {"Y:A:B"}
+    assert result.metrics.sharpe > 1.5
+    assert backtest(prices, PairsSpread("Y", "A"), Kelly(), cash_rate=0).metrics.sharpe < 1
+
+
+def test_a_pair_is_the_same_beside_a_larger_basket():
+    bars = bars_of(universe(0, 2, 2, 400))
+    mixed = views_of(PairsSpread([("P0", "W0"), ("P1", "W0", "W1")]), bars)
+    alone = views_of(PairsSpread("P0", "W0"), bars)
+    assert mixed.score[60:, 0] == pytest.approx(alone.score[60:, 0])
 
 
 @pytest.mark.parametrize("fill", ["next", "close"])
@@ -112,7 +151,8 @@ def test_bands_open_wide_and_close_near_zero():
 def test_a_stream_of_single_bars_gives_the_same_views(rule, fill):
     prices = universe(3, 2, 2, 260, 0.8)
     prices.iloc[[100, 101, 150], 0] = prices.iloc[:30, 3] = prices.iloc[120:140, 1] = np.nan
-    signal, bars = PairsSpread(["P0", "P1"], ["W0", "W1"], rule=rule), bars_of(prices, fill, 0.03)
+    signal = PairsSpread(["P0", "P1"], ["W0", "W1"], rule=rule, stop=2.5, max_bars=6)
+    bars = bars_of(prices, fill, 0.03)
     whole = in_blocks(signal, bars, len(bars))
     assert np.nansum(np.abs(whole[0]), axis=0).all()
     for size in 1, 37:
@@ -181,6 +221,8 @@ def test_pairs_share_a_leg_and_the_cap():
         (("KO", 80), {}, "takes two symbols"),
         (("KO", "KO"), {}, "two different assets"),
         (([("A", "B"), ("A", "B")],), {}, "given twice"),
+        (("A", ["B", "B"]), {}, "'B' twice"),
+        (("A", "B"), {"rule": "bands", "stop": 1.5}, "beyond the entry"),
         (("A", "B", 0), {}, "half_life"),
         (("A", "B"), {"rule": "best"}, "'zscore'"),
         (("A", "B"), {"entry": 1, "exit": 2}, "nearer to zero"),

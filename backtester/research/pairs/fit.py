@@ -40,7 +40,10 @@ class PairFit:
 
     def _follow(self) -> pd.DataFrame:
         bars = Bars(self._history.tape, self._history.tape.length)
-        readings = pd.DataFrame(readings_of(self.signal, bars)[:, 0], bars.time)
+        found = readings_of(self.signal, bars)[:, 0]
+        readings = pd.DataFrame(
+            {n: found[n].reshape(len(found), -1)[:, 0] for n in found.dtype.names}, bars.time
+        )
         path = readings.reindex(self.log_prices.index).dropna(subset="excess")
         if len(path) < SETTLING_BARS // 2:
             raise NoSpreadError("A leg's price hardly ever moves.")

@@ -1,0 +1,157 @@
+"""A pair or basket is one position: in its round trips, its stops and its chart."""
+
+import numpy as np
+import pytest
+from pytest import approx
+
+from backtester import Costs, Forecast, Result, backtest
+from backtester.analysis.baskets import basket_names, basket_value
+from backtester.data import Prices, load
+from backtester.report.basket_charts import basket_chart
+from backtester.rules import StopLoss, TakeProfit, TrailingStop
+from backtester.signals import PairsSpread, RollingPairs
+from backtester.sizers import AsWeights, Kelly
+from tests.markets import table
+from tests.models.planted import pair, universe
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*stayed out for good")
+
+FREE = {"costs": Costs.none(), "cash_rate": 0, "fill": "close", "capital": 1000}
+AB = {"A": 0.5, "B": -0.5}
+
+
+def run(prices, scores, legs=(AB,), **options):
+    def signal(bars):
+        return Forecast(score=np.atleast_1d(scores[min(len(bars), len(scores)) - 1]), legs=legs)
+
+    return backtest(prices, signal, AsWeights(), **FREE | options)
+
+
+def stops(result):
+    lines = result.ledger[
+        result.ledger["event"].isin(["stop_loss", "trailing_stop", "take_profit"])
+    ]
+    bars = result.equity.index.get_indexer(lines["time"])
+    return list(zip(bars, lines["event"], lines["symbol"], lines["price"], strict=True))
+
+
+def test_a_pair_makes_one_round_trip_with_both_legs_profit():
+    result = run(table(A=[100, 120, 120, 108], B=[50, 55, 55, 55]), [1, 0, -1, -1])
+    trips = result.round_trips
+    assert trips[["symbol", "side", "bars"]].values.tolist() == [
+        ["A:B", "long", 1],
+        ["A:B", "short", 1],
+    ]
+    assert trips["profit"].tolist() == approx([100 - 50, 52.5])
+    assert trips["return"][0] == approx(0.05)
+    assert result.trip_summary["all"][["trips", "still_open", "win_rate"]].tolist() == [2, 1, 1]
+    assert basket_value(result.history, "A:B").tolist() == approx([1, 1.05, 1.05, 0.9975])
+
+
+@pytest.mark.parametrize("other", [0.5, -0.5, -1])
+def test_pairs_that_share_a_leg_each_keep_their_own_profit(other):
+    close = table(A=[100, 110, 110], B=[100, 104, 104], C=[100, 98, 98])
+    scores, legs = [[1, other], [0, 0]], [AB, {"C": 0.5, "B": -0.4}]
+    trips = run(close, scores, legs).round_trips.set_index("symbol")
+    assert trips["profit"].to_dict() == approx({"A:B": 50 - 20, "C:B": other * (-10 - 16)})
+    assert trips["size"].to_dict() == approx({"A:B": 1000, "C:B": abs(other) * 900})
+
+
+def test_pairs_whose_shared_leg_nets_to_nothing_are_still_whole():
+    close = table(A=[100, 110, 110], B=[100, 104, 104], C=[100, 98, 98])
+    trips = run(close, [[1, -1], [0, 0]], [AB, {"C": 0.5, "B": -0.5}]).round_trips
+    assert trips.set_index("symbol")["profit"].to_dict() == approx({"A:B": 30, "C:B": 30})
+
+
+@pytest.mark.parametrize(
+    ("signal", "sizer"),
+    [
+        (PairsSpread([("P0", "W0"), ("P1", "W0"), ("P1", "W1")]), Kelly()),
+        (PairsSpread([("P0", "W0"), ("P1", "W0")], rule="bands"), None),
+        (RollingPairs(120, 40, 3, max_q=1, rule="zscore"), None),
+    ],
+)
+def test_the_trips_add_up_to_the_account_and_are_saved(signal, sizer, tmp_path):
+    close = universe(0, 2, 2, 500, 0.8)
+    dividends = (close * 0).add(np.arange(500) % 60 == 7, axis=0)
+    result = backtest(Prices(close, dividends=dividends), signal, sizer, cash_rate=0)
+    interest = result.ledger.query("event == 'margin_interest'")["cash"].sum()
+    trips = result.round_trips
+    assert trips["profit"].sum() + interest == approx(result.equity.iloc[-1] - result.capital)
+    assert set(trips["symbol"]) <= set(basket_names(result.history))
+    again = Result.load(result.save(tmp_path / "pairs.run"))
+    assert again.round_trips.equals(trips)
+    name = trips["symbol"][0]
+    marks = basket_chart(again, name).traces[2:]
+    assert sum(len(mark["x"]) for mark in marks) == (trips["symbol"] == name).sum()
+
+
+def test_a_pair_trades_on_the_same_dates_beside_one_that_shares_its_hedge():
+    close, both = universe(1, 2, 2, 600, 0.8), [("P0", "W0"), ("P1", "W0")]
+    alone, among = (
+        backtest(close, PairsSpread(p, rule="bands")).round_trips for p in (both[:1], both)
+    )
+    among = among[among["symbol"] == "P0:W0"]
+    assert among["opened"].tolist() == alone["opened"].tolist()
+    assert among["return"].values == approx(alone["return"].values, abs=5e-4)
+
+
+def test_legs_that_fall_together_are_not_stopped():
+    close = table(A=[100, 70, 50], B=[100, 70, 50])
+    prices = Prices(close, open=close, low=close * 0.8, high=close * 1.2)
+    rules = [StopLoss(0.05), TrailingStop(0.05), TakeProfit(0.05)]
+    assert not stops(run(prices, [1], rules=rules))
+    assert not stops(run(prices, [1], rules=rules, fill="next"))
+
+
+@pytest.mark.parametrize(
+    ("rule", "a", "bar"),
+    [
+        (StopLoss(0.05), [100, 95, 94.1, 94, 90], 3),  # B costs it 2% throughout
+        (TakeProfit(0.05), [100, 110, 113.9, 114, 120], 3),
+        (TrailingStop(0.05), [100, 124, 113.1, 113, 90], 3),  # 5% off 1.10 is 1.045
+    ],
+)
+def test_a_stop_watches_the_combined_profit_and_closes_both_legs(rule, a, bar):
+    result = run(table(A=a, B=[100] + [104] * 4), [1], rebalance="once", rules=[rule])
+    assert stops(result) == [(bar, rule.field, "A", a[bar]), (bar, rule.field, "B", 104)]
+
+
+def test_a_pair_that_gaps_is_stopped_at_the_open():
+    prices = Prices(table(A=[100, 100], B=[100, 100]), open=table(A=[100, 85], B=[100, 99]))
+    assert [s[2:] for s in stops(run(prices, [1], rules=[StopLoss(0.05)]))] == [
+        ("A", 85),
+        ("B", 99),
+    ]
+
+
+def test_a_split_or_a_dividend_is_no_loss_to_a_pair():
+    prices = Prices(
+        table(A=[100, 50, 40, 40], B=[100] * 4),
+        splits=table(A=[1, 2, 1, 1], B=[1] * 4),
+        dividends=table(A=[0, 0, 10, 0], B=[0] * 4),
+    )
+    assert not stops(run(prices, [1], rebalance="once", rules=[StopLoss(0.01), TakeProfit(0.01)]))
+
+
+@pytest.mark.parametrize("rule", ["bands", "zscore"])
+def test_every_stopped_trip_has_lost_at_least_the_distance(rule):
+    options = FREE | {"fill": "next", "rules": [StopLoss(0.01)]}
+    prices, signal = pair(0, 0.97), PairsSpread("Y", "X", rule=rule)
+    result = backtest(prices, signal, **options)
+    times = result.ledger.query("event == 'stop_loss'")["time"]
+    stopped = result.round_trips["closed"].isin(times)
+    assert stopped.sum() > 2
+    assert (result.round_trips["return"][stopped] <= -0.01).all()
+    assert (result.round_trips["return"][~stopped] > -0.01).all()
+    assert backtest(prices[["X", "Y"]], signal, **options).equity.values == approx(
+        result.equity.values
+    )
+
+
+def test_ewa_against_ewc_counts_the_pairs_trades(real_prices):
+    prices = load([real_prices / "market" / "pairs" / f"{s}.csv" for s in ("EWA", "EWC")])
+    summary = backtest(prices, PairsSpread("EWA", "EWC", rule="bands"), cash_rate=0).trip_summary[
+        "all"
+    ]
+    assert (summary["trips"], summary["win_rate"]) == (34, approx(0.76, abs=0.03))
