@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from backtester.data.cleaning.adjustments import total_return
+from backtester.data.cleaning.adjustments import to_major_units, total_return
 from backtester.data.cleaning.alignment import check_bar_lengths
 from backtester.data.cleaning.history import PriceHistory, checked
 from backtester.data.cleaning.jumps import check_jumps
@@ -20,7 +20,7 @@ from backtester.data.options import LoadOptions, Splits
 from backtester.data.prices import Prices
 from backtester.data.readers.asset_bars import read_histories
 from backtester.data.readers.crsp import crsp_columns, read_crsp
-from backtester.data.readers.fast_path import clean_closes
+from backtester.data.readers.fast_path import clean_closes, clean_wide_file
 from backtester.data.readers.files import File, find_files, read_tables
 from backtester.data.readers.layout import find_layout
 from backtester.data.readers.returns import read_returns
@@ -109,10 +109,21 @@ def load(
         returns,
         splits,
     )
+    if as_it_is and isinstance(source, str | os.PathLike):
+        return _load_path(source, options)
     named = options.stated_splits
     prices = combine(read_source(source, options))
     refuse_unknown(named, prices.symbols, "splits= (--splits)")
     return prices
+
+
+def _load_path(path: str | os.PathLike[str], options: LoadOptions) -> Prices:
+    files = find_files(path)
+    if len(files) > 1:
+        return combine(_read_files(files, options, None))
+    tables = read_tables(files[0], options)
+    prices = clean_wide_file(tables[0], options.adjusted) if len(tables) == 1 else None
+    return prices or combine(_read_sheets(files[0], tables, options, None))
 
 
 def combine(histories: Sequence[PriceHistory]) -> Prices:
@@ -170,6 +181,7 @@ def finish(history: PriceHistory, options: LoadOptions) -> PriceHistory:
     if not history.origin.from_returns:
         history = total_return(history, options.adjusted)
     _check_moves(history, options)
+    to_major_units(history)
     return history
 
 
@@ -201,7 +213,12 @@ def _read_files(files: list[File], options: LoadOptions, symbol: str | None) -> 
 
 
 def _read_file(path: File, options: LoadOptions, symbol: str | None) -> list[PriceHistory]:
-    tables = read_tables(path, options)
+    return _read_sheets(path, read_tables(path, options), options, symbol)
+
+
+def _read_sheets(
+    path: File, tables: list[RawTable], options: LoadOptions, symbol: str | None
+) -> list[PriceHistory]:
     if len(tables) > 1:
         named = [s for t in tables for s in find_layout(t, options).assets if s]
         if len(set(named)) < len(named):

@@ -16,6 +16,10 @@ from backtester.errors import DataError, ParameterError, one_of
 MAX_BYTES = 4 * 10**9
 MAX_CELLS = 250_000_000
 RETURN_UNITS = ("fraction", "percent", "gross", "log")
+AS_RETURNS = (
+    "If the table holds returns, tell load how they are written: returns=True for fractions such "
+    "as 0.02, or 'percent', 'gross' (1.02) or 'log' (--returns fraction, percent, gross or log)."
+)
 
 Splits = Mapping[str, Mapping[Any, float | str]]  # symbol: {ex-date: ratio}
 

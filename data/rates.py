@@ -19,7 +19,7 @@ from backtester.data.readers.vocabulary import FACTOR_RETURNS, RATES, field_of, 
 from backtester.data.remote.cache import default_folder
 from backtester.data.remote.download import Client
 from backtester.data.remote.fetching import DateRange, fetch
-from backtester.data.treasury_bills import bond_equivalent_yield
+from backtester.data.treasury_bills import bond_equivalent_yield, bundled_yields
 from backtester.errors import DataError
 
 HIGHEST_RATE = 0.5  # above this, a fraction is plainly a percentage
@@ -168,7 +168,8 @@ def _are_fractions(table: RawTable, header: str, rates: Floats, attrs: dict[Any,
 def _refuse_percentages(table: RawTable, bars: PriceHistory, name: str) -> None:
     """Near zero a percentage passes for a fraction: 0.32% would be paid as 32%.
 
-    Read as a fraction, it is too high, or swings by whole points as no interest rate does.
+    Read as a fraction, it is too high, swings by whole points as no interest rate does, or is the
+    US bill rate a hundred times over.
     """
     rates = bars.fields["rate"]
     is_round = np.allclose(rates, rates.round(3), rtol=0, atol=1e-6)  # as percentages are quoted
@@ -176,9 +177,8 @@ def _refuse_percentages(table: RawTable, bars: PriceHistory, name: str) -> None:
     years = max((bars.instants[-1] - bars.instants[0]) / (365 * DAY), 0.25)
     swings = np.count_nonzero(moves[1:] * moves[:-1] < 0) >= 3 and abs(moves).sum() > 0.05 * years
     in_hundredths = bool(name) and len(moves) > 0 and np.allclose(rates, rates.round(2), atol=1e-9)
-    too_high = rates.max() > (0.1 if is_round else HIGHEST_US_RATE)
-    # A Series is more likely than a file to mean a high rate, so it must swing too.
-    if (too_high and (swings or not table.in_memory)) or (is_round and swings) or in_hundredths:
+    highest = 0.1 if is_round and not table.in_memory else HIGHEST_US_RATE
+    if rates.max() > highest or (is_round and swings) or in_hundredths or _tracks_bills(bars):
         bar = int(rates.argmax())
         raise bars.error(
             bar,
@@ -186,6 +186,14 @@ def _refuse_percentages(table: RawTable, bars: PriceHistory, name: str) -> None:
             f"{rates[bar]:g} would be {rates[bar]:.0%} a year, and these rates look like "
             f"percentages. {_say_the_unit(table)}",
         )
+
+
+def _tracks_bills(bars: PriceHistory) -> bool:
+    """Whether the values follow the US bill rate of their dates, in percent."""
+    known_from, yields = bundled_yields()
+    months = known_from.searchsorted(bars.instants, "right").clip(max=len(yields) - 1)
+    rates, percents = bars.fields["rate"], 100 * yields[months]
+    return len(set(months)) > 3 and bool(np.abs(rates - percents).mean() < 0.3 * percents.std())
 
 
 def _check_size(bars: PriceHistory, rates: Floats, percent: bool, highest: float) -> None:

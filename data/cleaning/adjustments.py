@@ -9,6 +9,7 @@ import pandas as pd
 
 from backtester.arrays import Flags, Floats
 from backtester.data.cleaning.history import LEVELS, PriceHistory, on_priced_bars
+from backtester.data.cleaning.markets import MINOR_UNITS
 from backtester.errors import DataError
 
 CLEAR_SPLIT = np.log(1.24)  # a smaller one is lost among a day's moves
@@ -128,6 +129,18 @@ def restate(history: PriceHistory, shares: Floats | float) -> None:
         history.fields[name] = history.fields[name] * shares
     if "volume" in history.fields:
         history.fields["volume"] = history.fields["volume"] / shares
+
+
+def to_major_units(history: PriceHistory) -> None:
+    """Pounds for pence, rand for cents and so on, since the account's money is in those."""
+    if (minor := history.origin.currency) in MINOR_UNITS:
+        history.origin.currency, units = MINOR_UNITS[minor]
+        for name in history.fields.keys() & {*LEVELS, "dividends"}:
+            history.fields[name] = history.fields[name] / units
+        history.origin.notes.append(
+            f"{history.origin.source}: amounts in {minor!r} were divided by {units}, into "
+            f"{history.origin.currency}."
+        )
 
 
 def _follow(history: PriceHistory, vendor: Floats) -> None:

@@ -63,6 +63,8 @@ BY_ZONE = {market.zone: market for market in MARKETS}
 MINOR_UNITS = {
     "GBp": ("GBP", 100),
     "GBX": ("GBP", 100),
+    "p": ("GBP", 100),
+    "pence": ("GBP", 100),
     "ZAc": ("ZAR", 100),
     "ZAC": ("ZAR", 100),
     "ILA": ("ILS", 100),

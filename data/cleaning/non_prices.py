@@ -6,15 +6,11 @@ import numpy as np
 
 from backtester.arrays import Flags, Floats
 from backtester.data.cleaning.history import PriceHistory
-from backtester.data.options import naming
+from backtester.data.options import AS_RETURNS, naming
 from backtester.data.readers.vocabulary import RETURN_WORDS
 
 SAMPLE = 500  # bars that are enough to tell
 LAG = 8
-AS_RETURNS = (
-    "If the table holds returns, tell load how they are written: returns=True for fractions such "
-    "as 0.02, or 'percent', 'gross' (1.02) or 'log' (--returns fraction, percent, gross or log)."
-)
 
 
 def refuse_non_prices(bars: PriceHistory) -> None:
@@ -44,6 +40,8 @@ def non_price_kind(values: Floats, header: str = "") -> str | None:
         is_index = least > 0 and (most > 10 or is_smooth(values, 0.03))
         if not is_index or most < 0.5:
             return "returns"
+    if "volume" in header.lower() and not is_smooth(values):  # in thousands or millions
+        return "volumes"
     if len(values) < 30 or not 0 < least <= most < np.inf:
         return None
     near_one = abs(values[-1] - 1) < 0.5 and abs(values.mean() - 1) < 0.05

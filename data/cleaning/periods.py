@@ -82,6 +82,8 @@ def period_ends(dates: Ints, period: Period, weekends: bool = False) -> Ints:
             ends = np.where(opens, MONTH.last_day(month + period.months - 1), ends)
     else:
         opens, closes = dates == starts, dates - starts >= THURSDAY * DAY
+        # Vendors date a week by its start or its end. Midweek dates are those of sampled closes.
+        closes |= 10 * np.count_nonzero((dates - starts)[:-1] == 2 * DAY) > len(dates)
         ends = ends if weekends else ends - 2 * DAY
     if len(dates) > 1 and (numbers[-1] == numbers[-2] or (closes[-2] and not opens[-1])):
         closes[-1] = True

@@ -26,6 +26,7 @@ NEWS_VOLUME = 5.0  # times the usual value traded; a split hardly changes it
 class SuspectedSplit(NamedTuple):
     bar: int
     ratio: float
+    clear: bool  # False for a fall that the asset's ordinary moves could also explain
     after_halt: bool  # then a move of any size is ordinary
     neighbours: int  # the moves around it that show what is ordinary
     flat: bool  # whether most of those are zero
@@ -44,12 +45,12 @@ def suspected_splits(fields: dict[str, Floats], instants: Ints) -> Iterator[Susp
         ratio = float(RATIOS[np.abs(np.log(RATIOS * moves[move])).argmin()])
         size = abs(np.log(ratio))
         tolerance = min(max(4 * sigma, 0.07 * size), 0.2 * size, 0.2)
-        if abs(np.log(ratio * moves[move])) > tolerance:
-            continue
+        miss = abs(np.log(ratio * moves[move]))
         close = fields["close"][start : stop + 1]
         as_traded = (whole_cents(close) | (close * 64 % 1 == 0)).mean() > 0.4
         kind = "rare" if ratio in (1.5, 0.5) else "two for one" if ratio == 2 else "usual"
-        if size < sigma * SIGMAS[kind][not as_traded]:
+        clear = miss <= tolerance and size >= sigma * SIGMAS[kind][not as_traded]
+        if not (clear or (as_traded and ratio > 1 and miss <= 3 * sigma < size)):
             continue
         gaps = np.diff(instants[start : stop + 1])
         gap, usual = gaps[move - start], np.median(gaps)
@@ -57,7 +58,7 @@ def suspected_splits(fields: dict[str, Floats], instants: Ints) -> Iterator[Susp
             continue
         if not _traded_as_news(fields, move + 1, ratio, usual < 5 * DAY):
             halt = gap > max(7 * DAY, 3 * usual)
-            yield SuspectedSplit(move + 1, ratio, halt, len(others), not sigma)
+            yield SuspectedSplit(move + 1, ratio, bool(clear), halt, len(others), not sigma)
 
 
 def _traded_as_news(fields: dict[str, Floats], bar: int, ratio: float, daily: bool) -> bool:
@@ -76,21 +77,28 @@ def _traded_as_news(fields: dict[str, Floats], bar: int, ratio: float, daily: bo
 def check_splits(bars: PriceHistory, stated: Ints, accepted: bool) -> None:
     """Refuse a move that looks like a split, but for those on the `stated` bars.
 
-    It is only noted after a halt, and where there are too few prices to judge by.
+    It is only noted where it is not clear, after a halt, and among too few prices to judge by.
     """
     if bars.origin.split_adjusted:
         return
     found = [s for s in suspected_splits(bars.fields, bars.instants) if s.bar not in stated]
-    doubtful = [s for s in found if not s.after_halt and s.neighbours >= (2 if s.flat else 3)]
+    clear = [s for s in found if s.clear and not s.after_halt]
+    doubtful = [s for s in clear if s.neighbours >= (2 if s.flat else 3)]
     if bars.origin.in_memory:  # a program's short or flat table is a scenario
         doubtful = [s for s in doubtful if s.neighbours >= 10 and not s.flat]
     if doubtful and not accepted:
-        raise bars.error(doubtful[0].bar, "close", _refusal(bars, doubtful[:12]))
-    for suspect in found[:3]:
-        bars.origin.notes.append(
-            f"{bars.symbol} {_describe(bars, suspect)}. That was accepted as real. If it was a "
-            "split, give it in splits= (--splits)."
-        )
+        others = ", ".join(bars.when(s.bar) for s in found if s not in doubtful)
+        also = f" The moves of {others[:118]} may be splits too." * bool(others)
+        raise bars.error(doubtful[0].bar, "close", _refusal(bars, doubtful[:12]) + also)
+    bars.origin.notes += split_notes(bars, found)
+
+
+def split_notes(bars: PriceHistory, accepted: list[SuspectedSplit]) -> list[str]:
+    return [
+        f"{bars.symbol} {_describe(bars, suspect)}. That was accepted as real. If it was a "
+        "split, give it in splits= (--splits)."
+        for suspect in sorted(accepted, key=lambda suspect: not suspect.clear)[:3]
+    ]
 
 
 def _describe(bars: PriceHistory, suspect: SuspectedSplit) -> str:
@@ -111,8 +119,8 @@ def _refusal(bars: PriceHistory, suspects: list[SuspectedSplit]) -> str:
     flag = ",".join(f"{bars.symbol}@{date}={ratio}" for date, ratio in ratios.items())
     more = f", and has {len(suspects) - 1} more like it" * (len(suspects) > 1)
     return (
-        f"{bars.symbol} {_describe(bars, suspects[0])}{more}. Check each date, and give load "
-        f"the ratio, or 1 where the move is real: splits={ {bars.symbol: ratios} } "
+        f"{bars.symbol} {_describe(bars, suspects[0])}{more}. Look up each date, and give load "
+        f"the true ratio, or 1 where the move is real: splits={ {bars.symbol: ratios} } "
         f"(--splits {flag!r}). If the prices are adjusted already, pass adjusted=True "
         "(--adjusted). If all such moves are real, pass accept_jumps=True (--accept-jumps)."
     )

@@ -1,6 +1,5 @@
 """From a table to each asset's bars, as the source states them."""
 
-import re
 import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -27,7 +26,7 @@ from backtester.data.readers.dates import HOUR, NO_TIME, Stamps, read_stamps
 from backtester.data.readers.layout import TableLayout
 from backtester.data.readers.numbers import Amounts
 from backtester.data.readers.table import Cells, RawTable, as_text
-from backtester.data.readers.vocabulary import CURRENCY, PRICE_ONLY_CLOSES, plain
+from backtester.data.readers.vocabulary import HEADER_CURRENCY, PRICE_ONLY_CLOSES, plain
 from backtester.errors import DataError
 
 SNAPSHOT_HEADERS = {"price", "marketcap", "totalvolume"}
@@ -97,7 +96,8 @@ def _parts(
         if "symbol" in layout.labels and not name:
             groups = _rows_by_symbol(table, layout.labels["symbol"], kept)
         for symbol, rows in groups.items():
-            picked = slice(None) if len(rows) == len(used) else rows
+            is_run = len(rows) and rows[-1] - rows[0] + 1 == len(rows)  # a view needs no copy
+            picked = slice(rows[0], rows[-1] + 1) if is_run else rows
             own = {field: values[picked] for field, values in fields.items()}
             yield AssetCells(symbol, columns, rows, own, stamps.take(picked))
 
@@ -169,7 +169,7 @@ def _currency(table: RawTable, labels: Columns, amounts: Amounts, part: AssetCel
     if "currency" in labels:
         cells = as_text(table.columns[labels["currency"]])
     if cells is None:
-        in_header = re.search(rf"[(\[]({CURRENCY})[)\]]", table.header(close))
+        in_header = HEADER_CURRENCY.search(table.header(close))
         return in_header[1] if in_header else None
     own = cells.take(pa.array(part.rows))
     stated = [currency for currency in pc.unique(own).to_pylist() if currency]

@@ -22,6 +22,7 @@ from backtester.data.readers.vocabulary import (
     CURRENCY_CODES,
     LABELS,
     PARTS_OF_A_BAR,
+    RETURN_WORDS,
     plain,
 )
 from backtester.errors import DataError
@@ -67,7 +68,8 @@ def joined_assets(table: RawTable, columns: list[int], options: LoadOptions) -> 
         for i, (symbol, field) in split.items()
         if field and (symbol in closed or (symbol in bare and _is_part(table, i, field)))
     }
-    if len(named) == len(closed) and 2 * len(named) <= len(columns):
+    is_paired = any(field == "adj_close" and symbol in bare for symbol, field in named.values())
+    if len(named) == len(closed) and 2 * len(named) <= len(columns) and not is_paired:
         return {}  # a wide table, in which a name may happen to hold such a word: Gold Price
     assets = _by_symbol(table, named)
     for symbol in assets.keys() & bare.keys():
@@ -100,6 +102,8 @@ def _is_asset(table: RawTable, column: int, options: LoadOptions) -> bool:
 def _is_part(table: RawTable, column: int, field: str) -> bool:
     """Beside US, a column headed US Dividend or US Vol that moves like a price is another fund."""
     values = first_values(table.columns[column])
+    if field == "ignore" and not re.search(RETURN_WORDS, table.header(column)):  # US Market Cap
+        return True
     return field in ("open", "high", "low") or not (is_smooth(values) and (values % 1).any())
 
 

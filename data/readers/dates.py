@@ -175,7 +175,7 @@ def _refuse_unread(table: RawTable, column: int, text: Cells, read: Ints, wanted
 
 def _days(names: Cells, dayfirst: bool | None, table: RawTable, column: int, cells: Cells) -> Ints:
     """Read dates by the spelling that fits most of them."""
-    tidy = in_english(names)
+    tidy = in_english(_without_quarters(names))
     for pattern, replacement in TIDYING:
         tidy = pc.replace_substring_regex(tidy, pattern, replacement)
     tidy = pc.utf8_trim(tidy, "-").to_pandas()
@@ -214,6 +214,14 @@ def _days(names: Cells, dayfirst: bool | None, table: RawTable, column: int, cel
     table.remarks += ["day-first dates"] * (spelling in DAY_FIRST)
     table.remarks += ["month-first dates"] * (spelling in MONTH_FIRST)
     return days
+
+
+def _without_quarters(names: Cells) -> Cells:
+    """2024Q1 and Q1 2024 become their last month, 2024-3."""
+    for n in range(1, 5) if "Q" in "".join(names[:3].to_pylist()) else ():
+        quarter = rf"^(\d{{4}})\W?Q{n}$|^Q{n}\W?(\d{{4}})$"
+        names = pc.replace_substring_regex(names, quarter, rf"\1\2-{3 * n}")
+    return names
 
 
 def _may_lack_years(months: Ints) -> bool:

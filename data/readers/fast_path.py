@@ -1,25 +1,47 @@
-"""The fast path of `load`, for a DataFrame of closes that needs no cleaning.
+"""The fast path of `load`, for a table of closes that needs no cleaning.
 
 It raises no errors. It returns None for a doubtful table, which the general reader then handles.
 """
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from backtester.arrays import DAY, Floats, Ints, read_only
 from backtester.data.cleaning.alignment import bar_length
-from backtester.data.cleaning.history import SHORTEST_DAY
+from backtester.data.cleaning.history import SHORTEST_DAY, Origin, PriceHistory
 from backtester.data.cleaning.jumps import TENFOLD
 from backtester.data.cleaning.markets import currency_notes, markets_of
 from backtester.data.cleaning.non_prices import may_be_gross_returns, non_price_kind
 from backtester.data.cleaning.periods import needs_redating
-from backtester.data.cleaning.splits import SMALLEST_MOVE, suspected_splits
+from backtester.data.cleaning.splits import SMALLEST_MOVE, split_notes, suspected_splits
 from backtester.data.options import MAX_CELLS
 from backtester.data.prices import Prices, Quotes
 from backtester.data.readers.dates import ticks_of
-from backtester.data.readers.vocabulary import is_ticker
+from backtester.data.readers.table import RawTable
+from backtester.data.readers.vocabulary import is_ticker, plain
 
 BLOCK = 1 << 16  # values worked on at once, so that they stay in the processor's cache
+FEW_COLUMNS = 12  # so few may be the parts of one bar, under unknown headers
+
+
+def clean_wide_file(table: RawTable, adjusted: bool | None) -> Prices | None:
+    """A file's dates and many columns of plain numbers, checked at once and not asset by asset."""
+    if len(table.columns) <= 1 + FEW_COLUMNS or table.notes or table.levels:
+        return None
+    dates, *closes = table.columns
+    first, *symbols = map(table.header, range(len(table.columns)))
+    if plain(first) not in ("", "date") or dates.type != pa.timestamp("s") or dates.null_count:
+        return None
+    if not all(map(str.isupper, symbols)) or any(cells.type != pa.float64() for cells in closes):
+        return None
+    values = np.empty((len(closes), len(dates)))
+    for row, cells in zip(values, closes, strict=True):
+        row[:] = cells.to_numpy(zero_copy_only=False)
+    if np.isnan(values[:, np.isnan(values[0])]).all(axis=0).any():  # an empty row is no bar
+        return None
+    time = pd.DatetimeIndex(dates.to_numpy(zero_copy_only=False)).as_unit("us")
+    return clean_closes(pd.DataFrame(values.T, time, symbols, copy=False), adjusted)
 
 
 def clean_closes(frame: pd.DataFrame, adjusted: bool | None) -> Prices | None:
@@ -38,12 +60,17 @@ def clean_closes(frame: pd.DataFrame, adjusted: bool | None) -> Prices | None:
         return None
     if daily and needs_redating(instants):
         return None
-    close = _checked_copy(frame.values, instants, daily, bool(adjusted))
-    if close is None:
+    if (copied := _checked_copy(frame.values, instants, daily)) is None:
         return None
+    close, doubtful = copied
+    notes: tuple[str, ...] = ()
+    for asset in doubtful:
+        if (own := _notes_on(close[:, asset], symbols[asset], instants, daily, adjusted)) is None:
+            return None
+        notes += tuple(own)
     markets = markets_of(symbols)
     exchanges = {symbol: market.close for symbol, market in markets.items() if daily}
-    notes = tuple(currency_notes(markets))
+    notes += tuple(currency_notes(markets))
     prices = Prices.from_arrays(time, symbols, Quotes(close), adjusted, notes, exchanges)
     prices.instants = instants
     return prices
@@ -58,10 +85,11 @@ def _rising_instants(time: pd.DatetimeIndex) -> Ints | None:
 
 
 @np.errstate(all="ignore")
-def _checked_copy(values: Floats, instants: Ints, daily: bool, adjusted: bool) -> Floats | None:
+def _checked_copy(values: Floats, instants: Ints, daily: bool) -> tuple[Floats, list[int]] | None:
     """A copy, if every price is positive and finite, in one unit, on bars of one length.
 
-    A run of prices is valid if it starts at a valid price and no move in it is tenfold.
+    With it come the columns that need a closer look. A run of prices is valid if it starts at a
+    valid price and no move in it is tenfold.
     """
     if values.dtype.kind not in "fiu":
         return None
@@ -84,14 +112,21 @@ def _checked_copy(values: Floats, instants: Ints, daily: bool, adjusted: bool) -
         return None
     if not close[-1].min() > 1.5:
         doubtful.update(np.flatnonzero(may_be_gross_returns(close)).tolist())
-    for asset in doubtful:
-        priced = ~np.isnan(close[:, asset]) if gaps else slice(None)
-        own = close[priced, asset]
-        if non_price_kind(own):
-            return None
-        if not adjusted and any(suspected_splits({"close": own}, instants[priced])):
-            return None
-    return read_only(close)
+    return read_only(close), sorted(doubtful)
+
+
+def _notes_on(
+    close: Floats, symbol: str, instants: Ints, daily: bool, adjusted: bool | None
+) -> list[str] | None:
+    """The notes on a doubtful column, or None if it may have to be refused."""
+    rows = np.flatnonzero(~np.isnan(close))
+    bars = PriceHistory(symbol, instants[rows], {"close": close[rows]}, rows, Origin(""), daily)
+    if non_price_kind(bars.fields["close"], symbol):
+        return None
+    found = [] if adjusted else list(suspected_splits(bars.fields, bars.instants))
+    if found and (not daily or any(suspect.clear for suspect in found)):
+        return None
+    return split_notes(bars, found)
 
 
 def _are_prices(values: Floats) -> bool:

@@ -7,6 +7,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -32,6 +33,11 @@ EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 SYSTEM_FILES = (".", "~$", "__macosx", "thumbs.db", "desktop.ini")  # how their names start
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+NAME_ENCODING = (
+    "Save it as CSV UTF-8, or name its encoding with encoding= (--encoding): utf-16-le for UTF-16 "
+    "without a byte-order mark, cp1250 (Central European), cp1251 (Cyrillic), cp932 (Japanese) or "
+    "gbk (Chinese)."
+)
 MAX_WORKBOOK_BYTES = 200 * 10**6
 MAX_GRID_BYTES = 20 * 10**6
 
@@ -133,14 +139,16 @@ def read_tables(file: File, options: LoadOptions) -> list[RawTable]:
         elif file.suffix in PARQUET:
             tables = [_read_parquet(file)]
         else:
-            content = _as_utf8(file.read(MAX_BYTES), options.encoding)
+            content, encoding = _as_utf8(file.read(MAX_BYTES), options.encoding)
             tables = [read_delimited(content, str(file), file.stem, options)]
+            if encoding == "cp1252" and not options.encoding:
+                _refuse_garbled_headers(tables[0])
     for table in tables:
         table.notes += file.notes
     return tables
 
 
-def read_grids(file: File) -> Iterator[RawRows]:
+def read_grids(file: File, encoding: str | None = None) -> Iterator[RawRows]:
     """Every row of a small file that may hold several tables: by sheet, or by each separator."""
     with _reading(file.path):
         if file.suffix in EXCEL:
@@ -155,21 +163,30 @@ def read_grids(file: File) -> Iterator[RawRows]:
             check_bytes(str(file), file.size, MAX_GRID_BYTES)
             yield to_grid(_read_parquet(file))
         else:
-            yield from split_rows(_as_utf8(file.read(MAX_GRID_BYTES), None), str(file))
+            yield from split_rows(_as_utf8(file.read(MAX_GRID_BYTES), encoding)[0], str(file))
 
 
-def _as_utf8(content: bytes, encoding: str | None) -> memoryview:
+def _as_utf8(content: bytes, encoding: str | None) -> tuple[memoryview, str]:
+    """The text, and the encoding that it was in."""
     from charset_normalizer import from_bytes
 
     if encoding:
-        return memoryview(str(content, encoding).removeprefix("\ufeff").encode())
+        return memoryview(str(content, encoding).removeprefix("\ufeff").encode()), encoding
     # No sample is scored as prose, which tables are not: the first encoding that fits is taken.
     text = from_bytes(
         content, steps=1, chunk_size=0, cp_isolation=ENCODINGS, preemptive_behaviour=False
     ).best()
     if text is None:
         raise UnicodeError
-    return memoryview(content if text.encoding == "utf_8" and not text.bom else str(text).encode())
+    is_plain = text.encoding == "utf_8" and not text.bom
+    return memoryview(content if is_plain else str(text).encode()), text.encoding
+
+
+def _refuse_garbled_headers(table: RawTable) -> None:
+    """Any script decodes as Windows-1252, and its opens and closes would then pass for assets."""
+    for header in map(table.header, range(len(table.headers))):
+        if re.search(r"[^\0-\x7f]{4}", header):
+            raise DataError(f"{table.name} has the garbled header {header!r}. {NAME_ENCODING}")
 
 
 def _read_parquet(file: File) -> RawTable:
@@ -190,7 +207,7 @@ def _reading(path: Path) -> Iterator[None]:
     except UnicodeError as error:
         stated = getattr(error, "encoding", None)
         kind = f"{stated} text" if stated else "text in an encoding that is recognised"
-        raise DataError(f"{path} is not {kind}. Save it as CSV UTF-8.") from None
+        raise DataError(f"{path} is not {kind}. {NAME_ENCODING}") from None
     except PermissionError:
         raise DataError(
             f"{path} may not be read. Close any program that has it open, or allow reading it."

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from backtester.data.cleaning.non_prices import AS_RETURNS, is_smooth
-from backtester.data.options import LoadOptions, naming
+from backtester.data.cleaning.non_prices import is_smooth
+from backtester.data.options import AS_RETURNS, LoadOptions, naming
 from backtester.data.readers.columns import (
     Columns,
     close_of,
@@ -33,6 +33,7 @@ from backtester.data.readers.vocabulary import (
     INITIALS,
     LABELS,
     PARTS_OF_A_BAR,
+    ROW_NUMBERS,
     field_of,
     plain,
 )
@@ -215,7 +216,7 @@ def _holds_prices(table: RawTable, column: int) -> bool:
 
 def _may_hold_amounts(table: RawTable, column: int) -> bool:
     cells = table.columns[column]
-    if plain(table.header(column)) in ("", "index"):  # row numbers, or after a last separator
+    if plain(table.header(column)) in ROW_NUMBERS:  # or the cells after a last separator
         first = as_text(cells[:3]).to_pylist()
         if not any(first) or first in (["0", "1", "2"][: len(first)], ["1", "2", "3"]):
             return False

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from backtester.arrays import Floats
+from backtester.data.options import AS_RETURNS
 from backtester.data.readers.table import Cells, RawTable, as_text, is_number
 from backtester.data.readers.vocabulary import CURRENCY, EVENT, MISSING, MULTIPLES
 from backtester.errors import DataError
@@ -73,10 +74,7 @@ class Amounts:
         if self.stated_decimal:
             return self._stated_unless_ruled_out(self.stated_decimal)
         for size in (SAMPLE, None):
-            cells = {
-                i: pc.utf8_rtrim(_digits(text[:size]), "%KMBTkmbt")
-                for i, text in self.texts.items()
-            }
+            cells = {i: _without_units(text[:size]) for i, text in self.texts.items()}
             lead = sum(
                 _count(c, SPELLINGS["."]) - _count(c, SPELLINGS[","]) for c in cells.values()
             )
@@ -98,7 +96,7 @@ class Amounts:
 
     def _stated_unless_ruled_out(self, stated: str) -> str:
         """One option serves all of a command's files, and only some may need it."""
-        cells = [pc.utf8_rtrim(_digits(text[:SAMPLE]), "%KMBTkmbt") for text in self.texts.values()]
+        cells = [_without_units(text[:SAMPLE]) for text in self.texts.values()]
         marked = [text.filter(pc.match_substring_regex(text, "[.,]")) for text in cells]
         fits = {mark: sum(_count(text, SPELLINGS[mark]) for text in marked) for mark in ".,"}
         other = "," if stated == "." else "."
@@ -116,7 +114,8 @@ class Amounts:
         cell = self.texts[column][row].as_py()
         mark = " with a decimal " + ("point" if self.decimal == "." else "comma")
         problem = f"{cell[:40]!r} is not a number{mark * (',' in cell or '.' in cell)}."
-        return self.table.error(row, column, f"{problem} {self.mend}")
+        mend = AS_RETURNS if cell.endswith("%") and self.mend is Amounts.mend else self.mend
+        return self.table.error(row, column, f"{problem} {mend}")
 
 
 def holds_amounts(cells: Cells) -> bool:
@@ -139,6 +138,10 @@ def _without_blanks(text: Cells) -> Cells:
     return pc.if_else(
         pc.is_in(pc.ascii_lower(text), pa.array(list(map(str.lower, MISSING)))), None, text
     )
+
+
+def _without_units(text: Cells) -> Cells:
+    return _digits(pc.utf8_rtrim(text, "%KMBTkmbt"))
 
 
 def _digits(text: Cells) -> Cells:

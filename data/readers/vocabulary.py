@@ -9,7 +9,7 @@ HEADERS = {
     "date": "date datetime tradedate tradingdate tradingday observationdate timestamp opentime "
     "timeopen datadate dlycaldt mthcaldt caldt pricedate dates day dt gmttime localtime unix "
     "unixtime unixtimestamp windowstart fecha datum 日期 交易日期 日付 month period year "
-    "monat jahr",
+    "monat jahr quarter week weekday",
     "time": "time hour hora uhrzeit zeit",
     "symbol": "symbol ticker symbols tickers tic tscode sym asset instrument security stock code "
     "permno gvkey name",
@@ -46,6 +46,7 @@ FIELDS = {
     for rank, word in enumerate(words.split())
 }
 PARTS_OF_A_BAR = ("open", "high", "low", "volume", "dividends", "capital_gains", "splits")
+ROW_NUMBERS = ("", "index", "row", "no", "nr", "id", "obs")
 LABELS = ("date", "time", "symbol", "currency")  # the fields that hold no amount
 
 # Unknown headers on which returns may depend.
@@ -97,11 +98,14 @@ CURRENCIES = {
     "kr": "SEK NOK DKK",
     "GBp": "GBP",
     "GBX": "GBP",
+    "ZAc": "ZAR",
     "ZAC": "ZAR",
+    "USX": "USD",
     "ILA": "ILS",
 }
 CURRENCY_CODES = {*" ".join(CURRENCIES.values()).split(), "CHF"}
 CURRENCY = "|".join(map(re.escape, sorted([*CURRENCIES, *CURRENCY_CODES], key=len, reverse=True)))
+HEADER_CURRENCY = re.compile(rf"[(\[]({CURRENCY}|p|pence)[)\]]")  # as in Close (EUR)
 
 # Hours from UTC, for the abbreviations that mean one thing.
 ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "EST": -5, "EDT": -4, "CDT": -5, "PST": -8, "PDT": -7}
@@ -111,7 +115,7 @@ ZONES |= {"BST": 1, "CET": 1, "CEST": 2, "HKT": 8, "JST": 9}
 @lru_cache(maxsize=1 << 14)
 def plain(header: str) -> str:
     """`"4. Close (USD)"`, `"<CLOSE>"` and `"Close*"` are all `"close"`."""
-    bare = re.sub(rf"^\s*\d\w?\.\s|[(\[]({CURRENCY})[)\]]|{FOOTNOTE}", "", header)
+    bare = re.sub(rf"^\s*\d\w?\.\s|{HEADER_CURRENCY.pattern}|{FOOTNOTE}", "", header)
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", bare))).lower()
 
 
@@ -126,7 +130,7 @@ def is_ticker(header: str) -> bool:
         return False
     if header in ("LOW", "OPEN"):  # Lowe's and Opendoor; a bar's would have a CLOSE beside them
         return True
-    if re.search(RETURN_WORDS, header):
+    if re.search(RETURN_WORDS, header) or HEADER_CURRENCY.search(header):
         return False
     words = [header, *re.split(BREAK, header)]
     special = {*RATES, "index", "unnamed"}

@@ -25,7 +25,7 @@ ONE_ASSET = {
     "a total return index": table("Date,PX_LAST,TOT_RETURN_INDEX_GROSS_DVDS", "50,{}"),
     "a yield": table("Date,Close,Dividend yield", "{},1", "{},2", "{},3"),
     "a factor that never changes": table("Date,Close,Adj Factor", "{},1"),
-    "pence": table("Date,Open (GBp),Close (GBp)", "50,{}"),
+    "pounds": table("Date,Open (GBP),Close (GBP)", "50,{}"),
     "a volume as long as a Unix time": "volume,close,when\n"
     + "".join(f"1500000000,{close},{day}\n" for day, close in zip(DAYS, CLOSES, strict=True)),
     "Yahoo's page": table("Date,Open,Close,Adj Close", "50,52,{}") + "2024-01-15,0.4 Dividend\n",

@@ -149,7 +149,7 @@ def test_a_frames_header_can_say_percent():
 
 def test_a_high_rate_is_paid_when_it_is_said_to_be_meant(save):
     path = save("Date,fraction\n2024-01-01,0.45\n")
-    for given in (path, load_rate(path), pd.Series(0.45, TIME)):
+    for given in (path, load_rate(path), load_rate(pd.Series(0.45, TIME), percent=False)):
         np.testing.assert_allclose(365 * cash_returns(given), 0.45)
 
 
