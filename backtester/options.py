@@ -35,8 +35,9 @@ class RunOptions(TypedDict, total=False):
         str | None,
         Option(
             None,
-            "next|close",
-            '"next" trades at the first price after a decision, "close" at the close that made it. '
+            "next|close|next_close",
+            '"next" trades at the first price after a decision, "close" at the close that made it, '
+            'and "next_close" at the close after that. '
             'The default is "next", but "close" for closes a week or more apart with no opens.',
         ),
     ]

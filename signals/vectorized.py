@@ -1,4 +1,4 @@
-"""A pandas function from closes to scores, checked for look-ahead."""
+"""A pandas function from prices to scores, checked for look-ahead."""
 
 from collections.abc import Callable
 from functools import partial
@@ -14,6 +14,7 @@ from backtester.contracts.validation import BadAnswer, differ
 from backtester.contracts.weights import unmarked
 from backtester.errors import BacktestError, LookAheadError, ParameterError, whole
 from backtester.market.calendar import bar_name
+from backtester.signals.adapters.table_call import TableCall
 from backtester.signals.adapters.warm_up import WarmUp, infer_lookback
 from backtester.signals.checks.audit import AuditedSignal
 
@@ -21,16 +22,21 @@ CUTS = 6  # of each kind
 
 
 class Vectorized(AuditedSignal):
-    """Calls a function once on the whole table of closes, for a table of scores like it.
+    """Calls a function once on whole tables of prices, for a table of scores like them.
+
+    It is given the tables that its arguments name: `open`, `high`, `low`, `close` and `volume`, all
+    on one total-return scale. One argument of any other name is the close.
 
     A listed asset's close is carried over bars without one, since in pandas one NaN blanks a whole
     window. The function is called again on shortened histories, and refused if the past changes.
     A comparison has no view until it has the bars that it needs.
 
     Args:
-        function: From a DataFrame of closes, time × symbol, to one of scores or its `Weights`.
+        function: From DataFrames, time × symbol, to one of scores or its `Weights`.
         lookback: The bars that the function needs. A stream gives it that many on every bar, and
             so requires this. By default a backtest works it out.
+        each_asset: True calls it for each asset in turn with Series, as TA-Lib needs. The default
+            is False.
 
     Example:
         >>> from backtester import backtest
@@ -42,13 +48,14 @@ class Vectorized(AuditedSignal):
     """
 
     def __init__(
-        self, function: Callable[[pd.DataFrame], Any], lookback: int | None = None
+        self, function: Callable[..., Any], lookback: int | None = None, each_asset: bool = False
     ) -> None:
         if not callable(function):
             raise ParameterError(
                 "Vectorized takes a function of a table of closes. For a table, use Precomputed."
             )
         self.function, self.name = function, f"Vectorized({name_of(function)})"
+        self.each_asset, self.call = each_asset, TableCall(function, each_asset)
         self.lookback = None if lookback is None else whole("lookback", lookback)
 
     def __repr__(self) -> str:
@@ -68,12 +75,21 @@ class Vectorized(AuditedSignal):
                 raise ParameterError(f"In a stream, {self.name} needs lookback=: the bars it uses.")
             return
         self.table = table = self.scores(bars, 0)
+        # A sweep's settings often share a function, and the checks call it some thirty times.
+        key = getattr(self.function, "__code__", self.call), self.lookback, self.is_trusted
+        known = bars.memo.get(key)
+        if known is None or not np.array_equal(known[0], table, equal_nan=True):
+            known = bars.memo[key] = table.copy(), *self.checked(table, bars)
+        _, self.warm_up.lookback, self.notes = known
+
+    def checked(self, table: Floats, bars: Bars) -> tuple[int, list[str]]:
+        """Refuse any look-ahead. Return the bars that the function needs, and notes on it."""
         if not self.is_trusted:
             self.refuse_lookahead(table, bars)
+        notes = self.call.other_prices(self.name, bars)
         if self.lookback:
-            self.notes = self.short_lookback(table, bars, self.lookback)
-        else:
-            self.warm_up.lookback = infer_lookback(table, partial(self.trial_score, bars))
+            return self.lookback, notes + self.short_lookback(table, bars, self.lookback)
+        return infer_lookback(table, partial(self.trial_score, bars)), notes
 
     def views(self, bars: Bars, first: int) -> Views:
         if self.table is not None:
@@ -98,10 +114,10 @@ class Vectorized(AuditedSignal):
             return np.full(len(bars.symbols), np.nan)
 
     def scores(self, bars: Bars, first: int, field: str = "last_close") -> Floats:
-        close = bars.frame(field, last=len(bars) - first).copy()  # the function may write to it
         try:
-            answer, self.are_weights = unmarked(self.function(close))
-            return table_like(close.index, bars, answer)
+            time, answer = self.call(bars, first, field)
+            answer, self.are_weights = unmarked(answer)
+            return table_like(time, bars, answer)
         except Exception as error:
             raise failure(f"the signal {self.name}", bars, error) from error
 

@@ -102,6 +102,8 @@ class Bets:
                 self.returns.by_asset(weights, assets)
                 for weights in (mean, signal.weights, levered, self.targets)
             )
+            if signal.turns and self.returns.assets_own:
+                tilt = self.returns.market.by_asset(mean, assets)
             own *= signal.scale
             own_squares = own * signal.earned[1:, None]
             yield BookReturns(tilt, own, own_squares, geared, sized, sized * self._earned[1:, None])

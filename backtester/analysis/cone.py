@@ -23,7 +23,7 @@ def cone(history: History, growth: Decomposition) -> pd.DataFrame:
     """
     bets, (gross, costs, financing, cash) = growth.bets, growth.earnings
     exposure = gross_of(bets.targets[:-1])
-    if history.fill == "next":  # two books share each bar
+    if history.fill != "close":  # two books share each bar
         exposure = (exposure + np.append(0.0, exposure)[:-1]) / 2
     played = np.flatnonzero(exposure > SMALLEST_BET)
     stakes = exposure[played]

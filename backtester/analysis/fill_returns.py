@@ -4,15 +4,15 @@ Arrays are bar × asset. The weights in one row are decided at that bar's close.
 bar's return from the fill on, and the weights before them earn the part that precedes the fill.
 """
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from backtester.arrays import Flags, Floats, for_kernel
+from backtester.arrays import Flags, Floats, Records, for_kernel
 from backtester.compiled import kernel, summing_kernel
 from backtester.engine.history import History
 
-NO_ROWS, NOT_BY_BAR = np.empty((0, 0)), np.empty(0)
+NO_ROWS, NOT_BY_BAR, NONE_ENDED = np.empty((0, 0)), np.empty(0), np.empty((0, 0), bool)
 
 
 class BookMoments(NamedTuple):
@@ -27,28 +27,51 @@ class FillReturns(NamedTuple):
     excess: Floats  # from close to close, (R − r)/(1 + r)
     before_fill: Floats = NO_ROWS  # the part of that before the fill; no rows if there is none
     waits: Flags | None = None  # where a row's order finds no price to fill at
+    # For a signal with its own entry and exit prices, the first two are what its trades earned.
+    ended: Flags = NONE_ENDED  # where a trade was closed by an exit of its own
+    assets_own: "FillReturns | None" = None  # the returns without those prices
 
     @classmethod
-    def of(cls, history: History, fill: str | None = None) -> Self:
+    def of(cls, history: History, fill: str | None = None) -> "FillReturns":
         """On the signal's bars, under the run's own `fill` unless another is given."""
-        excess = excess_of(history.signal_returns, history.signal_cash_returns)
-        unpriced, gaps = history.signal_unpriced, history.signal_gaps
-        if (fill or history.fill) == "close":
-            return cls(excess, NO_ROWS, unpriced)
-        before_fill = excess if gaps is None else excess_of(gaps, history.signal_cash_returns)
-        return cls(excess, before_fill, None if unpriced is None else np.roll(unpriced, -1, axis=0))
+        cash, fill = history.signal_cash_returns, fill or history.fill
+        excess = excess_of(history.signal_returns, cash)
+        waits, gaps, before_fill = history.signal_unpriced, history.signal_gaps, NO_ROWS
+        if fill != "close":
+            before_fill = excess if gaps is None or fill == "next_close" else excess_of(gaps, cash)
+            waits = None if waits is None else np.roll(waits, -1, axis=0)
+        returns = cls(excess, before_fill, waits)
+        fills = history.signal_fills
+        return returns if fills is None else returns.with_own_fills(fills, for_kernel(cash))
+
+    def with_own_fills(self, fills: Records, cash: Floats) -> "FillReturns":
+        """A weight is then held from the fill of its order to the next fill or exit."""
+        shape, market = self.excess.shape, self._replace(waits=None)
+        before = self.before_fill.copy() if len(self.before_fill) else np.zeros(shape)
+        own = FillReturns(
+            self.excess.copy(), before, np.ones(shape, bool), np.zeros(shape, bool), market
+        )
+        take_own_fills(fills, cash, self.excess, own.excess, before, own.waits, own.ended)
+        return own
+
+    @property
+    def market(self) -> "FillReturns":
+        """What any weights would have earned, rather than this signal's trades."""
+        return self.assets_own or self
 
     def head(self, bars: int) -> "FillReturns":
         waits = None if self.waits is None else self.waits[:bars]
-        return FillReturns(self.excess[:bars], self.before_fill[:bars], waits)
+        market = self.assets_own and self.assets_own.head(bars)
+        return FillReturns(
+            self.excess[:bars], self.before_fill[:bars], waits, self.ended[:bars], market
+        )
 
     def filled(self, weights: Floats) -> Floats:
         """The weights, with the old one kept wherever an order has to wait."""
         if self.waits is None:
             return for_kernel(weights)
-        keep_while_waiting(
-            held := np.array(weights, float, order="C"), for_kernel(self.waits, bool)
-        )
+        held = np.array(weights, float, order="C")
+        keep_while_waiting(held, for_kernel(self.waits, bool), self.ended)
         return held
 
     def moments(self, weights: Floats) -> BookMoments:
@@ -99,11 +122,46 @@ def take_excess(returns: Floats, cash: Floats, excess: Floats) -> None:
 
 
 @kernel
-def keep_while_waiting(weights: Floats, waits: Flags) -> None:
+def keep_while_waiting(weights: Floats, waits: Flags, ended: Flags) -> None:
     for bar in range(len(weights)):
         for asset in range(weights.shape[1]):
             if waits[bar, asset]:
-                weights[bar, asset] = weights[bar - 1, asset] if bar else 0.0
+                is_held = bar > 0 and not (len(ended) > 0 and ended[bar, asset])
+                weights[bar, asset] = weights[bar - 1, asset] if is_held else 0.0
+
+
+@kernel
+def take_own_fills(
+    fills: Records,
+    cash: Floats,
+    market: Floats,
+    excess: Floats,
+    before_fill: Floats,
+    waits: Flags,
+    ended: Flags,
+) -> None:
+    """Rewrite the returns of the bars on which the signal had a fill, and of those after an exit.
+
+    Of a bar's `excess`, the old weight earns `before_fill` and the new one the rest.
+    """
+    for fill in fills:
+        row, asset = fill.row, fill.asset
+        own = (fill.move - cash[row]) / (1 + cash[row])
+        if fill.decided < 0:
+            excess[row, asset] += own - market[row, asset]
+            ended[row, asset] = True
+            continue
+        waits[fill.decided, asset] = False
+        if fill.decided < row:
+            start = before_fill[row, asset] if np.isnan(own) else own
+            before_fill[row, asset] = excess[row, asset] if ended[row, asset] else start
+            excess[row, asset] = market[row, asset] - start + before_fill[row, asset]
+            ended[row, asset] = False
+    for row in range(1, len(excess)):
+        for asset in range(excess.shape[1]):
+            if ended[row - 1, asset]:
+                excess[row, asset] -= before_fill[row, asset]
+                before_fill[row, asset] = 0.0
 
 
 @summing_kernel

@@ -139,6 +139,8 @@ class SignalAlone:
             sizes += (swings**2).sum(), (shocks**2).sum()
             for k, product in zip(horizons, products, strict=True):
                 product += np.einsum("ta,ta->t", swings[: len(product)], shocks[k - 1 :])
+        for product in products[:1]:
+            product += self.book.own_prices
         scale = np.sqrt(sizes.prod()) if sizes.min() > ROUNDING else np.nan
         rows = [total_of(product).per(scale * len(product) / self.bars) for product in products]
         return pd.DataFrame(rows, pd.Index(horizons, name="bars_ahead"), ["ic", "margin"], float)

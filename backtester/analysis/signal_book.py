@@ -70,7 +70,7 @@ class SignalBook:
     @property
     def tilt_earned(self) -> Floats:
         """The part of `earned` that its average weights would have made."""
-        return self.returns.of_constant(self.mean) if self.turns else self.earned
+        return self.returns.market.of_constant(self.mean) if self.turns else self.earned
 
     @cached_property
     def tilt_total(self) -> float:
@@ -104,11 +104,21 @@ class SignalBook:
         )
 
     def _series(self) -> TimingSeries:
-        returns, mean = self.returns.by_decision(), self._variation[0]
+        returns, mean = self.returns.market.by_decision(), self._variation[0]
         drift, series = np.einsum("ta->a", returns) / self.bars, np.empty((4, self.bars))
         take_timing(self.weights, returns, mean, drift, np.zeros_like(mean), series)
         series *= self.scale
+        series[1:] += self.own_prices
         return TimingSeries(*series)
+
+    @cached_property
+    def own_prices(self) -> Floats | float:
+        """By decision, what its own entry and exit prices added. That is part of its timing."""
+        if self.returns.assets_own is None:
+            return 0.0
+        gains = self.returns.by_decision() - self.returns.market.by_decision()
+        added: Floats = self.scale * np.vecdot(self.weights[:-1], gains)
+        return added
 
     @property
     def tilt(self) -> Estimate:
@@ -137,7 +147,7 @@ class SignalBook:
 
     def surprises(self) -> Iterator[tuple[Floats, Floats]]:
         """The weights less their mean so far, and the returns that followed, in column blocks."""
-        counts, returns = np.arange(1, self.bars + 1)[:, None], self.returns.by_decision()
+        counts, returns = np.arange(1, self.bars + 1)[:, None], self.returns.market.by_decision()
         for assets in column_blocks(returns):
             moves = (self.weights[:-1, assets] - self.weights[:1, assets]) * self.scale
             means = moves.cumsum(axis=0)
@@ -165,6 +175,9 @@ class SignalBook:
                 spectrum += np.einsum("af,af->f", signal.conj(), returns)
         timing, variance = (np.fft.irfft(spectrum, length)[: lags + 1] for spectrum in spectra)
         scores = timing / np.sqrt(np.maximum(variance, 1e-9 * variance.max()))
+        if self.returns.assets_own:  # a delayed copy cannot have its prices
+            live = self._series().live
+            scores[0] = live.sum() / np.sqrt(live @ live)
         tail = NormalDist().cdf(-1.96 * self.live_timing.value / self.live_timing.margin)
         return max(float(np.mean(scores >= scores[0] - 1e-9)), tail)
 

@@ -7,6 +7,7 @@ from backtester.contracts.forecast import Forecast, Legs, Views
 from backtester.contracts.orders import Orders, Plan, Status
 from backtester.contracts.signal import BlockSignal, Signal
 from backtester.contracts.sizer import BlockSizer, Decisions, Portfolio, Sizer
+from backtester.contracts.trades import Distance, Enter, Exit
 from backtester.contracts.weights import Weights
 from backtester.market.as_of import AsOf
 
@@ -17,6 +18,9 @@ __all__ = [
     "BlockSizer",
     "Costs",
     "Decisions",
+    "Distance",
+    "Enter",
+    "Exit",
     "Forecast",
     "Legs",
     "Orders",

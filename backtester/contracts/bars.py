@@ -3,17 +3,20 @@
 from collections.abc import Iterator
 from datetime import tzinfo
 from itertools import repeat
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from backtester.arrays import Flags, Floats, Ints
+from backtester.arrays import DAY, Flags, Floats, Ints
 from backtester.contracts.config import RunConfig
-from backtester.errors import one_of, unknown_symbol, whole
+from backtester.contracts.trades import Trade, TradeSource
+from backtester.errors import ParameterError, one_of, unknown_symbol, whole
 from backtester.market.as_of import AsOf
 from backtester.market.columns import caught_up
 from backtester.market.months import months_ago
 from backtester.market.tape import Tape
+from backtester.market.trading_days import closes_day
 
 FIELDS = ("close", "open", "high", "low", "volume", "last_close", "returns", "listed", "eligible")
 
@@ -194,16 +197,50 @@ class Bars:
         """The yearly count of bars, as known at each close."""
         return self._tape.bars_per_year[: self._stop]
 
+    @property
+    def trade(self) -> Trade:
+        """The signal's own trade, by asset: side, size, entry_price, bars_held and more."""
+        raise ParameterError("Only a signal's on_bar has a trade. A sizer reads portfolio.weights.")
+
+    @property
+    def adjustment(self) -> Floats:
+        """What turns a price as it was traded into one on the scale of `close`."""
+        return self._tape.shares[: self._stop]
+
+    @property
+    def has_gaps(self) -> bool:
+        """False if every asset has a price on every bar."""
+        return self._tape.has_gaps
+
+    @property
+    def memo(self) -> dict[object, Any]:
+        """What signals have worked out on these prices, for the other settings of a sweep."""
+        return self._tape.memo
+
+    def has(self, field: str) -> bool:
+        """Whether the data has this `field`: "open", "high", "low", "volume" and so on."""
+        return field in self._tape.given
+
+    def ends_day(self, first: int) -> Flags:
+        """Whether each bar from number `first` on is its day's last, by the calendar."""
+        tape, begin = self._tape, max(first, 0)
+        ends = np.ones(self._stop - first, bool)
+        if self._stop == tape.length:
+            ends[begin - first :] = closes_day(tape, begin)
+        elif tape.is_intraday:
+            ends[begin - first :] = np.diff(tape.local[begin : self._stop + 1] // DAY) > 0
+        return ends
+
     def blank_unlisted(self, *tables: Floats | None) -> None:
         """Write NaN for each asset that is not listed, in tables that end at this bar."""
         for rows in tables if self._tape.has_gaps else ():
             if rows is not None:
                 rows[~self.listed[self._stop - len(rows) :]] = np.nan
 
-    def each_from(self, first: int) -> Iterator["Bars"]:
-        """These bars as they stood at each close from bar `first` on."""
+    def each_from(self, first: int, trades: TradeSource | None = None) -> Iterator["Bars"]:
+        """These bars as they stood at each close from bar `first` on. `trades` are the signal's."""
         stops = range(first + 1, self._stop + 1)
-        return map(CarriedBars, repeat(self._tape), stops, repeat(self.last_close))
+        return map(CarriedBars, repeat(self._tape), stops, repeat(self.last_close), repeat(trades))
 
     def until(self, stop: int) -> "Bars":
         """The first `stop` of these bars."""
@@ -217,11 +254,15 @@ class CarriedBars(Bars):
     close the position. `close` is sliced at once, since nearly every signal reads it.
     """
 
-    __slots__ = ("close",)
+    __slots__ = ("_trades", "close")
     close: Floats
 
-    def __init__(self, tape: Tape, stop: int, close: Floats) -> None:
-        self._tape, self._stop, self.close = tape, stop, close[:stop]
+    def __init__(self, tape: Tape, stop: int, close: Floats, trades: TradeSource | None) -> None:
+        self._tape, self._stop, self.close, self._trades = tape, stop, close[:stop], trades
+
+    @property
+    def trade(self) -> Trade:
+        return super().trade if self._trades is None else Trade(self._trades, self._stop - 1)
 
     @property
     def open(self) -> Floats:
@@ -243,6 +284,11 @@ class AssetBars:
 
     def __init__(self, bars: Bars, column: int) -> None:
         self._bars, self._column = bars, column
+
+    @property
+    def trade(self) -> Trade:
+        """The signal's own trade in this asset."""
+        return self._bars.trade.of(self._column)
 
     def __getattr__(self, field: str) -> Floats:
         if field not in FIELDS:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from backtester.arrays import Floats, Ints
+from backtester.contracts.trade_log import SignalTrades
 
 
 class Legs(NamedTuple):
@@ -44,6 +45,7 @@ class Views(NamedTuple):
         legs: The assets that each view trades. By default each view is one asset.
         are_weights: Whether the scores are fractions of equity, as `Weights` marks them. The
             default is False.
+        trades: The orders and fills of a signal that enters and exits. The default is none.
 
     Example:
         >>> import numpy as np
@@ -57,6 +59,7 @@ class Views(NamedTuple):
     variance: Floats | None = None
     legs: Legs | None = None
     are_weights: bool = False
+    trades: SignalTrades | None = None
 
     def take(self, rows: Any) -> "Views":
         """The views on these `rows`: an index, a slice or an array of indices."""
@@ -66,6 +69,7 @@ class Views(NamedTuple):
             None if self.variance is None else self.variance[rows],
             None if self.legs is None else self.legs.take(rows),
             self.are_weights,
+            self.trades and self.trades.take(rows),
         )
 
     @property

@@ -9,6 +9,7 @@ import numpy as np
 
 from backtester.arrays import Flags, Floats, Ints, Record, Records, for_kernel, read_only
 from backtester.contracts import Orders, Plan, RunConfig
+from backtester.contracts.trade_log import SignalTrades
 from backtester.engine.accountant import (
     run_book,
     run_one_asset,
@@ -17,8 +18,18 @@ from backtester.engine.accountant import (
 )
 from backtester.engine.blocks import NO_BANDS, NO_PAUSE, Block
 from backtester.engine.extras import ExtraState
-from backtester.engine.state import ACCOUNT, ENTRY, POSITION, TOTALS, Journal, MarketData, Run
-from backtester.errors import DataError
+from backtester.engine.following import FOLLOWED, NOT_FOLLOWED, Following
+from backtester.engine.state import (
+    ACCOUNT,
+    ENTRY,
+    POSITION,
+    TOTALS,
+    Codes,
+    Journal,
+    MarketData,
+    Run,
+)
+from backtester.errors import DataError, ParameterError
 from backtester.market.tape import Tape
 
 ALL_LISTED = read_only(np.empty((0, 0), bool))
@@ -48,7 +59,9 @@ class Account:
         self.stop, self.ruined, self.closes = first, False, np.empty(self.tape.length - first)
         self.blocks: list[Block] = []
         self.extras: ExtraState | None = None
+        self.followed = NOT_FOLLOWED
         now, costs = self.now, config.costs
+        now["skips_open"] = config.fill == "next_close"
         now["commission"], now["slippage"] = costs.commission, costs.slippage
         now["margin_spread"], now["borrow_fee"] = costs.margin_spread, costs.borrow_fee
         now["first"], now["bar"], now["fills_at_close"] = first, first, config.fill == "close"
@@ -83,10 +96,12 @@ class Account:
         ledger: Records = NO_LEDGER,
         bands: tuple[float, float] = NO_BANDS,
         unchanged: Flags | None = None,
+        trades: tuple[SignalTrades, Codes] | None = None,
     ) -> None:
         """Run the bars up to `stop`, with decisions on those that are `due`.
 
         `bands` are the schedule's. `unchanged`, decision × asset, marks what is not to be traded.
+        `trades` are the signal's own, with the decisions at which the open ones are resized.
         """
         now, bars = self.now, range(self.stop, stop)
         now["entries"] = now["decision"] = 0
@@ -99,6 +114,8 @@ class Account:
             block = Block(bars, due, np.zeros((len(due), len(self.book))), groups, bands)
         if unchanged is not None and unchanged.any():
             block = block.with_drift(unchanged)
+        if trades:
+            block = block._replace(signal=Following.of(*trades, block.targets, self.tape))
         if callable(plan):
             block = self.run_with_pauses(block, plan, journal)
         else:
@@ -138,12 +155,28 @@ class Account:
         if self.extras is None and len(block.prices):
             self.extras = ExtraState(self.config, tape.symbols)
         run = Run(market, block.for_kernel(held), journal, block.bars.stop)
-        if self.extras:
-            extras = self.extras.for_bars(tape, self.first, block.bars, block.prices)
+        if self.extras or block.signal:
+            extras = self.extras and self.extras.for_bars(
+                tape, self.first, block.bars, block.prices
+            )
             full = run_with_extras if len(self.book) > 1 else run_one_with_extras
-            return partial(full, self.state, self.book, run, extras)
+            return partial(full, self.state, self.book, run, extras, self.following(block))
         kernel = run_book if len(self.book) > 1 else run_one_asset
         return partial(kernel, self.state, self.book, run)
+
+    def following(self, block: Block) -> Following | None:
+        if block.signal is None:
+            return None
+        if len(block.prices):
+            raise ParameterError(
+                "The sizer gave limit or stop orders, but the signal makes its own entries and "
+                "exits. Give the prices to the signal, as in Trades(limit=...)."
+            )
+        if self.followed is NOT_FOLLOWED:
+            self.followed = np.zeros(len(self.book), FOLLOWED)
+            self.followed["planned"] = np.nan
+            self.now["checks_cash"], self.now["skips_open"] = True, False
+        return block.signal._replace(assets=self.followed, line=np.zeros(1, np.int64))
 
     def rerunner(self) -> Callable[[Floats], Floats | None]:
         """A function from other weights, for the same decisions, to the equity that they give.
@@ -236,6 +269,8 @@ class Account:
                 break
             if len(block.status) or len(block.actions):  # the loop then writes to the targets
                 block = block._replace(targets=block.targets.copy())
+            if block.signal:
+                block = block._replace(signal=block.signal._replace(standing=block.targets.copy()))
             other.now["decision"] = 0
             other.loop(block, journal)()
             other.keep(block)

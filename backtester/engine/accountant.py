@@ -5,17 +5,19 @@ import numpy as np
 from backtester.arrays import Floats, Record, Records
 from backtester.compiled import inlined, kernel, step
 from backtester.engine.fills import announce_waits, fill, mark
+from backtester.engine.following import Following, follow_signal, place
 from backtester.engine.income import accrue, apply_corporate_actions, reinvest_dividends
 from backtester.engine.ledger import log_notice, weight
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.phases import begin_phase, phases
-from backtester.engine.placing import place_orders
 from backtester.engine.state import WHOLE_ACCOUNT, Extras, Journal, OrderBlock, Phase, Run
 from backtester.registers import put_back, take_out
 
 
 @step
-def run_bars(extras: Extras | None, account: Record, book: Records, run: Run) -> bool:
+def run_bars(
+    extras: Extras | None, signal: Following | None, account: Record, book: Records, run: Run
+) -> bool:
     """Advance to `stop` or to ruin. Return True if it paused for the sizer instead."""
     market, orders, journal, stop = run
     ledger = journal.ledger
@@ -25,10 +27,12 @@ def run_bars(extras: Extras | None, account: Record, book: Records, run: Run) ->
             accrue(extras, account, book, market, ledger)  # 1
             apply_corporate_actions(extras, account, book, market, ledger)  # 2
             for phase in phases(extras):  # 3; what has no open trades at the close
+                follow_signal(signal, extras, account, book, market, ledger, phase)
                 if phase == Phase.CLOSE and account.receivable:
                     reinvest_dividends(account, book, market.close[account.bar], ledger)
                 prices, cause = begin_phase(extras, account, book, market, ledger, phase)
-                if account.waiting and len(prices) and account.equity > 0:
+                is_skipped = phase == Phase.OPEN and account.skips_open
+                if account.waiting and len(prices) and account.equity > 0 and not is_skipped:
                     fill(extras, account, book, prices, ledger, cause)
                 elif phase == Phase.CLOSE and account.equity > 0:
                     mark(account, book, prices)  # 4; a fill marks too
@@ -39,7 +43,7 @@ def run_bars(extras: Extras | None, account: Record, book: Records, run: Run) ->
             if account.paused:
                 write_weights(account, book, orders.held)
                 return True
-            place_orders(extras, account, book, orders, ledger)
+            place(signal, extras, account, book, orders, ledger)
             if account.waiting and account.fills_at_close:
                 fill(extras, account, book, market.close[account.bar], ledger, LedgerEvent.TRADE)
                 announce_waits(account, book, ledger)
@@ -51,7 +55,7 @@ def run_bars(extras: Extras | None, account: Record, book: Records, run: Run) ->
 @kernel
 def run_book(accounts: Records, book: Records, run: Run) -> bool:
     account = take_out(accounts)
-    paused = run_bars(None, account[0], book, run)
+    paused = run_bars(None, None, account[0], book, run)
     put_back(accounts, account)
     return paused
 
@@ -60,7 +64,7 @@ def run_book(accounts: Records, book: Records, run: Run) -> bool:
 def run_one_asset(accounts: Records, book: Records, run: Run) -> bool:
     """The same loop. Told that there is one position, the compiler drops the loops over them."""
     account, position = take_out(accounts), take_out(book)
-    paused = run_bars(None, account[0], position, run)
+    paused = run_bars(None, None, account[0], position, run)
     put_back(accounts, account)
     put_back(book, position)
     return paused
@@ -71,17 +75,21 @@ run_bars_inlined = inlined(run_bars)
 
 
 @kernel
-def run_with_extras(accounts: Records, book: Records, run: Run, extras: Extras) -> bool:
+def run_with_extras(
+    accounts: Records, book: Records, run: Run, extras: Extras | None, signal: Following | None
+) -> bool:
     account = take_out(accounts)
-    paused = run_bars_inlined(extras, account[0], book, run)
+    paused = run_bars_inlined(extras, signal, account[0], book, run)
     put_back(accounts, account)
     return paused
 
 
 @kernel
-def run_one_with_extras(accounts: Records, book: Records, run: Run, extras: Extras) -> bool:
+def run_one_with_extras(
+    accounts: Records, book: Records, run: Run, extras: Extras | None, signal: Following | None
+) -> bool:
     account, position = take_out(accounts), take_out(book)
-    paused = run_bars_inlined(extras, account[0], position, run)
+    paused = run_bars_inlined(extras, signal, account[0], position, run)
     put_back(accounts, account)
     put_back(book, position)
     return paused

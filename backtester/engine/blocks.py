@@ -6,6 +6,7 @@ import numpy as np
 
 from backtester.arrays import Flags, Floats, Ints, Records, for_kernel
 from backtester.contracts import Orders
+from backtester.engine.following import Following
 from backtester.engine.state import ORDER_PRICES, Action, Codes, OrderBlock
 from backtester.market.tape import Tape
 
@@ -18,7 +19,7 @@ AT_MARKET = np.array((np.nan, np.nan, 0), ORDER_PRICES)
 
 
 class Block(NamedTuple):
-    """The fields are those of `OrderBlock`. The last three get their rows when first needed."""
+    """The fields are those of `OrderBlock`. The optional ones get their rows when first needed."""
 
     bars: range
     due: Ints | None  # None for every bar, which saves as much memory as the prices take
@@ -28,6 +29,7 @@ class Block(NamedTuple):
     status: Codes = ALL_PLACED
     actions: Codes = ALL_REPLACED
     prices: Records = ALL_AT_MARKET
+    signal: Following | None = None  # for one that enters and exits
 
     @property
     def decision_bars(self) -> Ints:
@@ -69,4 +71,5 @@ class Block(NamedTuple):
         """The block up to bar `stop` and this many decisions, since ruin may cut it short."""
         bars = range(self.bars.start, stop)
         due = None if decisions == len(bars) else self.decision_bars[:decisions]
-        return Block(bars, due, self.targets[:decisions], *self[3:])
+        targets = self.signal.standing if self.signal else self.targets
+        return Block(bars, due, targets[:decisions], *self[3:])

@@ -8,11 +8,15 @@ from backtester.contracts.validation import on_eligible
 from backtester.engine.account import NO_LEDGER, Account
 from backtester.engine.blocks import NO_GROUPS
 from backtester.engine.changes import changed_assets
+from backtester.engine.following import JOINED, RESIZED
 from backtester.engine.groups import linked_assets
 from backtester.engine.history import History
+from backtester.engine.state import Codes
 from backtester.errors import DataError
 from backtester.market.tape import Tape
+from backtester.schedules import Conditional, EveryBars
 
+EVERY_BAR = EveryBars(1)
 BLOCK_CELLS = 2**15  # bars × assets: enough to hide Python's overhead, few enough to stay in cache
 
 
@@ -71,12 +75,25 @@ class Clock:
             self.anchor = self.account.stop
 
         decisions = self.decisions(views, bars, self.anchor, self.account.stop, len(bars))
-        unchanged = None
-        if changed is not None:
+        unchanged = trades = None
+        if decisions.views.trades:
+            trades = decisions.views.trades, self.resizes(self.account.stop, len(bars))
+        elif changed is not None:
             decisions, unchanged = self.on_change(decisions, changed[-len(decisions.due) :])
         plan = self.sizer.plan(decisions) if len(decisions.due) else np.empty((0, 0))
         groups, bands = self.groups(decisions), self.tape.config.rebalance.bands
-        self.account.advance(len(bars), decisions.due, plan, groups, ledger, bands, unchanged)
+        self.account.advance(
+            len(bars), decisions.due, plan, groups, ledger, bands, unchanged, trades
+        )
+
+    def resizes(self, first: int, stop: int) -> Codes:
+        """A signal that enters and exits is heard on every bar. A schedule resizes its trades."""
+        resizes, schedule = np.zeros(stop - first, np.int8), self.tape.config.rebalance
+        if not (isinstance(schedule, Conditional) or schedule == EVERY_BAR):
+            resizes[schedule.due(self.tape, self.anchor, first, stop) - first] = RESIZED
+        if first == self.anchor:
+            resizes[0] = JOINED
+        return resizes
 
     def changes(self, views: Views) -> Flags:
         before, self.last_views = self.last_views, views
@@ -98,7 +115,7 @@ class Clock:
         return Account(self.tape, self.tape.config, bar, self.capital)
 
     def decisions(self, views: Views, bars: Bars, anchor: int, first: int, stop: int) -> Decisions:
-        rebalance = self.tape.config.rebalance
+        rebalance = EVERY_BAR if views.trades else self.tape.config.rebalance
         schedule = rebalance if self.account else rebalance.for_warmup()
         due = schedule.due(self.tape, anchor, first, stop)
         offset = len(bars) - len(views.score)

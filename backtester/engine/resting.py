@@ -7,6 +7,7 @@ from backtester.compiled import inlined, step
 from backtester.engine.ledger import DUST, log_line, log_notice, weight
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.state import Extras, MarketData, Phase
+from backtester.market.intrabar import bar_path, price_at_gap, price_inside
 
 
 @inlined
@@ -76,40 +77,15 @@ def price_at_open(order: Record, market: MarketData, bar: int, asset: int) -> fl
     dividend = market.dividends[bar, asset] if len(market.dividends) else 0.0
     order.limit, order.stop = order.limit / split - dividend, order.stop / split - dividend
     price = market.open[bar, asset] if len(market.open) else np.nan
-    if order.side * (price - order.stop) >= -DUST * price:
-        order.stop = np.nan
-    is_through = np.isnan(order.limit) or order.side * (order.limit - price) > DUST * price
-    return float(price) if np.isnan(order.stop) and is_through else np.nan
-
-
-@inlined
-def price_inside(order: Record, start: float, low: float, high: float, close: float) -> float:
-    """A stop fills at its price when it is touched, and a limit when it is traded through."""
-    side, tolerance = order.side, DUST * close
-    cheapest, dearest = (low, high) if side > 0 else (high, low)
-    if not np.isnan(order.stop):
-        if not side * (dearest - order.stop) >= -tolerance:
-            return np.nan
-        price = start if side * start > side * order.stop else float(order.stop)
-        order.stop = np.nan
-        if not side * (price - order.limit) > tolerance:
-            return price
-        cheapest = close  # the only price that is sure to have come after the stop
-    return float(order.limit) if side * (order.limit - cheapest) > tolerance else np.nan
+    return price_at_gap(order, price)
 
 
 @step
 def bar_range(
     extras: Extras, market: MarketData, bar: int, asset: int, last_price: float
 ) -> tuple[float, float, float, float]:
-    """Open, low, high and close. A missing open is as near the last price as the range allows."""
-    low = high = close = market.close[bar, asset]
+    """An asset's `bar_path`."""
     start = market.open[bar, asset] if len(market.open) else np.nan
-    low, high = np.fmin(low, start), np.fmax(high, start)
-    if len(extras.low):
-        low = np.fmin(low, extras.low[bar, asset])
-    if len(extras.high):
-        high = np.fmax(high, extras.high[bar, asset])
-    if np.isnan(start):
-        start = np.minimum(np.maximum(last_price, low), high)
-    return start, low, high, close
+    low = extras.low[bar, asset] if len(extras.low) else np.nan
+    high = extras.high[bar, asset] if len(extras.high) else np.nan
+    return bar_path(start, low, high, market.close[bar, asset], last_price)

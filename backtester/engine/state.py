@@ -20,6 +20,7 @@ ACCOUNT = np.dtype(
         ("short_rebate", "f8"),  # the share of the cash rate that a short's proceeds earn
         ("reinvests", "?"),  # dividends
         ("fills_at_close", "?"),
+        ("skips_open", "?"),  # orders wait for the next close
         ("checks_cash", "?"),  # whether purchases may outrun the cash even when all can trade
         # Where the loop stands.
         ("first", "i8"),  # the bar at whose close the account opens

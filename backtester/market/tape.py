@@ -31,6 +31,7 @@ class Tape:
         self.given: dict[str, Column] = {}  # as the data had them
         self.columns: dict[str, Column] = {}  # derived
         self.outside: WeakKeyDictionary[object, Column] = WeakKeyDictionary()
+        self.memo: dict[object, Any] = {}  # see `Bars.memo`
         self.length = 0
         self.has_gaps = False
         self.listings = np.zeros(len(symbols), LISTING)
@@ -38,11 +39,12 @@ class Tape:
         self.all_priced = False
 
     def __getstate__(self) -> dict[str, Any]:
-        """Leave out weak references, which cannot be pickled, and attributes that alias columns."""
-        return {k: v for k, v in vars(self).items() if k != "outside" and k not in self.columns}
+        """Leave out caches, which cannot be pickled, and attributes that alias columns."""
+        left_out = {"outside", "memo", *self.columns}
+        return {k: v for k, v in vars(self).items() if k not in left_out}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, outside=WeakKeyDictionary())
+        vars(self).update(state, outside=WeakKeyDictionary(), memo={})
 
     def append(self, instants: Ints, quotes: Quotes, rate: Floats) -> None:
         """Add bars, with the annual cash rate known at each one's close."""

@@ -64,7 +64,7 @@ def signal_table(run: Analysis) -> Table:
     figures.loc[["edge", "tilt", "timing", "at_close", "at_next_price"]] *= (
         alone.years / rates.years
     )
-    other_fill = "at_close" if run.history.fill == "next" else "at_next_price"
+    other_fill = "at_close" if run.history.fill != "close" else "at_next_price"
     rows = {
         "edge": (f"Return over cash, {rates.unit}", signed_percent),
         "tilt": ("Of which tilt", signed_percent),

@@ -45,7 +45,11 @@ CHARGES = {
     "borrow_fee": "{:.2%} borrow fee",
     "per_asset": "others for some assets",
 }
-FILLS = {"next": "At the next price after each decision", "close": "At the close that decided them"}
+FILLS = {
+    "next": "At the next price after each decision",
+    "close": "At the close that decided them",
+    "next_close": "At the next close after each decision",
+}
 DIVIDENDS = {True: "Included", False: "Left out", None: "Not stated by the data"}
 
 

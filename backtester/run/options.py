@@ -18,6 +18,7 @@ from backtester.schedules import as_schedule
 When = str | date | np.datetime64 | int | None
 
 ISO_DATE = re.compile(r"\d{4}(-\d\d?(-\d\d?([ T].+)?)?)?")
+FILLS = ("next", "close", "next_close")
 DEFAULT_COSTS = Costs()
 
 
@@ -36,7 +37,7 @@ class Options:
         self.universe = universe_of(given["watch"], given["universe"])
         per_year = given["bars_per_year"]
         self.config = RunConfig(
-            one_of("fill", given["fill"], ("next", "close")) if self.states_fill else "next",
+            one_of("fill", given["fill"], FILLS) if self.states_fill else "next",
             as_schedule(given["rebalance"]),
             checked_costs(given["costs"]),
             None if per_year is None else number("bars_per_year", per_year, above=0),

@@ -24,6 +24,7 @@ from backtester.signals.adapters.weights import FixedPortfolio, WeightsCheck
 from backtester.signals.checks.audit import AuditedSignal
 from backtester.signals.checks.causality import UserBlockSignal
 from backtester.signals.precomputed import Precomputed
+from backtester.signals.trading.per_bar import OwnTrade, is_orders
 
 SCALARS = {float, int, bool, np.float64, np.bool_}
 KINDS = {
@@ -79,6 +80,12 @@ class WeightsSignal(BlockSignal):
         return views
 
 
+def is_empty(answer: Any) -> bool:
+    """Whether it is a dict or a list with no order in it."""
+    items = answer.values() if isinstance(answer, dict) else answer
+    return isinstance(answer, dict | list) and all(item is None for item in items)
+
+
 class PerBarSignal(AuditedSignal):
     def __init__(self, signal: Any) -> None:
         user_method(signal, "on_bar", "signal")
@@ -92,6 +99,7 @@ class PerBarSignal(AuditedSignal):
         super().start(bars)
         self.call = user_method(own_copy(self.signal), "on_bar", "signal")
         self.kind: str | None = None
+        self.trade, self.first_order = OwnTrade(self.name), 0
         self.names_assets = False  # whether it has answered with labels
 
     def views(self, bars: Bars, first: int) -> Views:
@@ -100,9 +108,13 @@ class PerBarSignal(AuditedSignal):
         call, shape, gives_scores = self.call, score.shape[1:], self.kind == "scores"
         numbers = SCALARS if shape == (1,) else ()
         begins = max(first, self.warmup - 1)
-        for row, now in enumerate(bars.each_from(begins), begins - first):
+        trade, gives_orders = self.trade, self.kind == "orders"
+        trade.begin(bars, first, score)
+        for row, now in enumerate(bars.each_from(begins, trade), begins - first):
             try:
                 answer = call(now)
+                if gives_orders and answer is None:
+                    continue
                 kind = type(answer)
                 if gives_scores and (
                     answer.shape == shape
@@ -110,6 +122,8 @@ class PerBarSignal(AuditedSignal):
                     else kind in numbers or (kind is list and (len(answer),) == shape)
                 ):
                     score[row] = answer  # the usual case; infinity is looked for once, below
+                elif gives_orders or (gives_orders := self.begins_orders(answer, now)):
+                    trade.submit(answer, now)
                 elif (views := self.read(answer, now)) is None:
                     pass
                 elif (gives_scores := self.kind == "scores") or self.kind == "weights":
@@ -117,12 +131,27 @@ class PerBarSignal(AuditedSignal):
                 else:
                     forecasts[row] = self.latest = views
             except Exception as error:
+                if error is trade.fault:  # it names the bar of the order, which may be earlier
+                    raise
                 self.refuse_infinity(score, bars, first)
                 raise failure(f"the signal {self.name}", now, error) from error
         self.refuse_infinity(score, bars, first)
+        if gives_orders:
+            return trade.views(bars, self.first_order)
         if self.kind in (None, "scores", "weights"):
             return on_listed(Views(score, are_weights=self.kind == "weights"), bars)
         return on_listed(stack_forecasts(forecasts, len(score), like=self.latest), bars)
+
+    def begins_orders(self, answer: Any, bars: Bars) -> bool:
+        """Whether its first answer shows that it enters and exits. None is then no order."""
+        if not (answer is None or is_orders(answer) or (self.trade.is_used and is_empty(answer))):
+            return False
+        if self.kind and answer is not None:
+            raise BadAnswer(f"returned orders after {self.kind}; keep to one of the two")
+        if self.kind is None:
+            self.kind, self.first_order = "orders", len(bars) - 1
+            self.trade.start_orders()
+        return self.kind == "orders"
 
     def read(self, answer: Any, bars: Bars) -> Views | None:
         """The views in an answer, if any. They must be of the same kind on every bar."""

@@ -46,7 +46,7 @@ class Reruns(BlockSizer):
         clock.run(start, setup.stop)
         self.idle, account = RunSummary.of(clock, start), clock.account
         self.rerun: Callable[[Floats], Floats | None] | None = None
-        if account and not account.extras and len(self.plans) == 1:
+        if account and not (account.extras or account.blocks[-1].signal) and len(self.plans) == 1:
             self.rerun = account.rerunner()
 
     def warm_up(self, decisions: Decisions) -> None:

@@ -1,0 +1,243 @@
+"""Making the fills of a signal that enters and exits, at the weights that the sizer gave them.
+
+The signal has already found where each of its orders fills, from prices alone. Between two fills
+an asset's shares are left as they are.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from backtester.arrays import Floats, Ints, Record, Records
+from backtester.compiled import step
+from backtester.contracts.orders import Status
+from backtester.contracts.trade_log import Moment, Pending, SignalTrades, TradeEvent
+from backtester.engine.fills import fill, mark
+from backtester.engine.hooks import on_targets, with_extras
+from backtester.engine.ledger import log_notice, weight
+from backtester.engine.ledger_events import LedgerEvent
+from backtester.engine.placing import place_orders
+from backtester.engine.state import WHOLE_ACCOUNT, Codes, Extras, MarketData, OrderBlock, Phase
+from backtester.market.tape import Tape
+
+FOLLOWED = np.dtype(
+    [
+        ("planned", "f8"),  # the weight for the signal's standing order, or NaN
+        ("target", "f8"),  # while the rules look at that weight: the position's own
+        ("waiting", "?"),
+    ],
+    align=True,
+)
+NOT_FOLLOWED, NO_LINE = np.empty(0, FOLLOWED), np.empty(0, np.int64)
+NOT_RESIZED, RESIZED, JOINED = range(3)  # at the last, an account takes up the signal's trades
+with_signal = with_extras  # these steps are likewise left out where the first argument is None
+
+
+class Following(NamedTuple):
+    """One block of `SignalTrades`, with a decision on every bar."""
+
+    weights: Floats  # the sizer's
+    wanted: Floats
+    held: Floats
+    pending: Codes
+    log: Records
+    quoted: Floats  # by line of the log: its price as it was traded
+    resizes: Codes  # by decision
+    standing: Floats  # decision × asset: the loop writes the weights that stand
+    assets: Records
+    prices: Floats  # by asset, for the fills of one moment
+    line: Ints  # one number: the log's next line
+
+    @classmethod
+    def of(cls, trades: SignalTrades, resizes: Codes, weights: Floats, tape: Tape) -> "Following":
+        log = trades.lines()
+        quoted = log["price"].copy()
+        if "splits" in tape.given or "dividends" in tape.given:
+            quoted /= tape.shares[log["bar"], log["asset"]]
+        standing, prices = np.empty(weights.shape), np.empty(weights.shape[1])
+        tables = weights, trades.wanted, trades.held, trades.pending
+        return cls(*tables, log, quoted, resizes, standing, NOT_FOLLOWED, prices, NO_LINE)
+
+
+@with_signal()
+def follow_signal(
+    signal: Following,
+    extras: Extras | None,
+    account: Record,
+    book: Records,
+    market: MarketData,
+    ledger: Records,
+    phase: Phase,
+) -> None:
+    """Before a phase, make the signal's fills up to it. Those at its prices are left to it."""
+    last = Moment.OPEN if phase == Phase.OPEN else Moment.CLOSE
+    if phase == Phase.INTRABAR:
+        show_triggers(extras, signal, account)
+    while phase == Phase.OPEN or phase == Phase.CLOSE:
+        moment = next_moment(signal, account)
+        if moment > last.value or account.equity <= 0:
+            break
+        take_prices(signal, account, market, moment)
+        mark(account, book, signal.prices)
+        if account.equity > 0:
+            take_fills(signal, account, book, moment)
+        if moment == last.value:
+            break
+        fill(extras, account, book, signal.prices, ledger, LedgerEvent.TRADE)
+
+
+@step
+def next_moment(signal: Following, account: Record) -> int:
+    """Move to the log's next fill, and return its moment if it is before this bar's decision."""
+    while signal.line[0] < len(signal.log):
+        line = signal.log[signal.line[0]]
+        if line.bar > account.bar or (line.bar == account.bar and is_fill(line)):
+            return int(line.moment) if line.bar == account.bar else Moment.DECISION.value
+        signal.line[0] += 1
+    return Moment.DECISION.value
+
+
+@step
+def is_fill(line: Record) -> bool:
+    return bool(line.event >= TradeEvent.FILL.value and line.moment < Moment.DECISION.value)
+
+
+@step
+def moment_end(signal: Following, account: Record, moment: int) -> int:
+    end = signal.line[0]
+    while end < len(signal.log):
+        if signal.log[end].bar != account.bar or signal.log[end].moment > moment:
+            break
+        end += 1
+    return int(end)
+
+
+@step
+def take_prices(signal: Following, account: Record, market: MarketData, moment: int) -> None:
+    """Inside a bar, the assets that do not trade have none."""
+    for asset in range(len(signal.prices)):
+        signal.prices[asset] = np.nan
+        if moment == Moment.OPEN.value:
+            signal.prices[asset] = market.open[account.bar, asset]
+        elif moment == Moment.CLOSE.value:
+            signal.prices[asset] = market.close[account.bar, asset]
+    if Moment.OPEN.value < moment < Moment.CLOSE.value:
+        for line in range(signal.line[0], moment_end(signal, account, moment)):
+            signal.prices[signal.log[line].asset] = signal.quoted[line]
+
+
+@step
+def take_fills(signal: Following, account: Record, book: Records, moment: int) -> None:
+    end = moment_end(signal, account, moment)
+    for number in range(signal.line[0], end):
+        line = signal.log[number]
+        if is_fill(line):
+            asset = line.asset if len(book) > 1 else 0
+            aim(account, book[asset], signal.assets[asset].planned, line.before, line.after)
+    signal.line[0] = end
+
+
+@step
+def aim(account: Record, position: Record, planned: float, before: float, after: float) -> None:
+    """Set the target for a change in the signal's size. Only the units that change are traded."""
+    held = position.target if position.waiting else weight(account, position)
+    if after == 0:
+        position.target = 0.0
+    elif before * after > 0 and abs(after) <= abs(before):
+        position.target = held * after / before
+    elif np.isnan(planned):  # the order was placed before this account followed the signal
+        return
+    else:
+        position.target = held + planned * (1 - before / after) if before * after > 0 else planned
+    position.waiting, position.announced = position.target != 0 or position.shares != 0, False
+    account.waiting |= position.waiting
+
+
+@with_extras()
+def show_triggers(extras: Extras, signal: Following, account: Record) -> None:
+    """Tell the rules each asset's first fill inside this bar, so that a nearer stop comes first."""
+    for asset in range(len(extras.triggers)):
+        extras.triggers[asset] = np.nan
+    if next_moment(signal, account) < Moment.CLOSE.value:
+        for line in range(
+            moment_end(signal, account, Moment.EXIT.value) - 1, signal.line[0] - 1, -1
+        ):
+            extras.triggers[signal.log[line].asset] = signal.quoted[line]
+
+
+def place_as_decided(signal: None, *arguments: Any) -> None:
+    place_orders(*arguments)
+
+
+@with_signal(otherwise=place_as_decided)
+def place(
+    signal: Following,
+    extras: Extras | None,
+    account: Record,
+    book: Records,
+    orders: OrderBlock,
+    ledger: Records,
+) -> None:
+    """Note the sizer's weight for each of the signal's orders."""
+    decision, is_idle = account.decision, True
+    account.decision += 1
+    for asset in range(len(book)):
+        is_idle &= not signal.pending[decision, asset]
+        book[asset].group = asset
+        signal.assets[asset].planned, signal.standing[decision, asset] = np.nan, book[asset].target
+    if is_idle and not signal.resizes[decision]:
+        return
+    status = orders.status[decision] if len(orders.status) else Status.PLACED.value
+    if status == Status.FAILED.value:
+        account.failures += 1
+        log_notice(account, ledger, LedgerEvent.SOLVER_FAILURE, WHOLE_ACCOUNT)
+    if status == Status.PLACED.value:
+        plan_weights(signal, account, book, signal.weights[decision], ledger, decision)
+        on_targets(extras, account, book, ledger)
+    for asset in range(len(book)):
+        position, state = book[asset], signal.assets[asset]
+        wanted, held = signal.wanted[decision, asset], signal.held[decision, asset]
+        if status == Status.PLACED.value:
+            state.planned = signal.standing[decision, asset] = position.target
+            position.target, position.waiting = state.target, state.waiting
+            if signal.resizes[decision] and (held * wanted > 0 or not held):
+                resize(account, position, state.planned * held / (wanted or 1.0), signal, decision)
+        if account.fills_at_close and signal.pending[decision, asset] == Pending.MARKET.value:
+            aim(account, position, state.planned, held, wanted)
+
+
+@step
+def resize(
+    account: Record, position: Record, target: float, signal: Following, decision: int
+) -> None:
+    """An account that joins keeps the shares that it has on the trade's side."""
+    position.target = target
+    if not (signal.resizes[decision] == JOINED and position.shares * target > 0):
+        position.waiting, position.announced = target != 0 or position.shares != 0, False
+        account.waiting |= position.waiting
+
+
+@step
+def plan_weights(
+    signal: Following, account: Record, book: Records, weights: Floats, ledger: Records, row: int
+) -> None:
+    """Make each new weight a target for now, cut to the room that the open trades leave.
+
+    Those are not resized to make room, so without the cut the account would borrow unasked.
+    """
+    asked = taken = new = 0.0
+    for asset in range(len(book)):
+        position, state = book[asset], signal.assets[asset]
+        state.target, state.waiting = position.target, position.waiting
+        position.waiting = signal.pending[row, asset] != 0 or signal.resizes[row] != 0
+        asked += abs(weights[asset])
+        taken += 0.0 if position.waiting else abs(position.target)
+        new += abs(weights[asset]) if position.waiting else 0.0
+    room = max(max(asked, 1.0) - taken, 0.0)
+    for asset in range(len(book)):
+        position = book[asset]
+        if position.waiting:
+            position.target = weights[asset]
+            if new > room + 1e-9 and position.target:
+                position.target *= room / new
+                log_notice(account, ledger, LedgerEvent.CUT, asset)

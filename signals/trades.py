@@ -1,0 +1,187 @@
+"""Entries and exits, with their orders, stops and targets."""
+
+from collections.abc import Callable
+from copy import copy
+from numbers import Real
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from backtester.arrays import Floats, for_kernel
+from backtester.contracts import Bars, Views
+from backtester.contracts.plugins import name_of
+from backtester.errors import ParameterError, number, one_of, whole
+from backtester.signals.checks.audit import AuditedSignal
+from backtester.signals.trading.loops import follow_conditions
+from backtester.signals.trading.state import EXITS, HOLDS, NO_REQUEST, Conditions
+from backtester.signals.trading.tables import Levels, as_table
+from backtester.signals.trading.tracker import Tracker, repeated
+from backtester.signals.vectorized import Vectorized
+
+Table = Callable[..., Any] | pd.DataFrame | pd.Series | str | PathLike[str]
+
+NOT_GIVEN = np.empty((0, 0))
+FRACTION = "It is a fraction of the entry price: 0.05 is 5%. A function gives a distance in price."
+
+
+class Trades(AuditedSignal):
+    """Enters and exits on conditions, and holds the shares in between.
+
+    Its score is 1 while it is long or has an order to buy, −1 for the short side, and otherwise 0.
+    Each table is a function, called as in `Vectorized`, or a ready table, time × symbol.
+
+    Args:
+        enter: True where to buy. It is read at a close on which the asset is flat.
+        exit: True where to sell. It is read at a close on which the asset is long.
+        short: True where to sell short. By default it never does.
+        cover: True where to buy back.
+        limit: The limit price of an entry order. By default entries are at market.
+        stop: The stop price of an entry order.
+        expires: The bars for which such an order stands. The default is 1.
+        stop_loss: A fraction of the entry price, or a table of distances in price, read at the
+            decision to enter. By default there is none.
+        trailing_stop: The same, from the best price since the entry.
+        take_profit: The same, on the side of gain.
+        max_bars: Exit at the price after this many closes in the trade. By default no limit.
+        hold: "day" exits at the day's last close. "overnight" enters at a day's last close and
+            exits at the next open. The default, None, does neither.
+        lookback: The bars that the functions need. A stream requires it.
+        each_asset: True calls the functions for each asset in turn with Series, as TA-Lib needs.
+            The default is False.
+
+    Example:
+        >>> from backtester import backtest
+        >>> from backtester.data import sample
+        >>> from backtester.signals import Trades
+        >>> dip = Trades(lambda close: close.pct_change() < -0.05, max_bars=5)
+        >>> backtest(sample()["KO"], dip).round_trips["bars"].unique().tolist()
+        [5]
+    """
+
+    name = "Trades"
+
+    def __init__(
+        self,
+        enter: Table | None = None,
+        exit: Table | None = None,
+        *,
+        short: Table | None = None,
+        cover: Table | None = None,
+        limit: Table | None = None,
+        stop: Table | None = None,
+        expires: int = 1,
+        stop_loss: float | Table | None = None,
+        trailing_stop: float | Table | None = None,
+        take_profit: float | Table | None = None,
+        max_bars: int | None = None,
+        hold: str | None = None,
+        lookback: int | None = None,
+        each_asset: bool = False,
+    ) -> None:
+        tables = enter, exit, short, cover, limit, stop, stop_loss, trailing_stop, take_profit
+        given = {k: v for k, v in zip(Conditions._fields, tables, strict=True) if v is not None}
+        refuse_unused(given, expires, hold)
+        self.request = request = repeated(NO_REQUEST, 1)
+        request["expires"] = whole("expires", expires, at_most=10**9)
+        if max_bars is not None:
+            request["max_bars"] = whole("max_bars", max_bars, at_most=10**9)
+        if hold is not None:
+            request["hold"] = HOLDS.index(one_of("hold", hold, ("day", "overnight")))
+        self.hold, self.tables = hold, {}
+        for role, table in given.items():
+            if role in EXITS and isinstance(table, Real):
+                most = 100 if role == "take_profit" and short is None else 0.999
+                request[role] = -number(role, table, above=0, at_most=most, hint=FRACTION)
+            else:
+                self.tables[role] = as_table(role, table, lookback, each_asset)
+        others = {"expires": expires if expires > 1 else None, "max_bars": max_bars, "hold": hold}
+        self.shown = given | {k: v for k, v in others.items() if v is not None}
+
+    def __repr__(self) -> str:
+        def text(value: Any) -> str:
+            if isinstance(value, pd.DataFrame | pd.Series):
+                return "<table>"
+            return name_of(value) if callable(value) else repr(value)
+
+        return f"Trades({', '.join(f'{k}={text(v)}' for k, v in self.shown.items())})"
+
+    def start(self, bars: Bars) -> None:
+        super().start(bars)
+        self.running: dict[str, AuditedSignal] = {
+            role: Levels(table) if role in ("limit", "stop") else copy(table)
+            for role, table in self.tables.items()
+        }
+        for table in self.running.values():
+            table.start(bars)
+        self.tracker = Tracker(self.name, bars)
+        self.begun: Floats | None = np.full((len(self.tables), len(bars.symbols)), np.nan)
+
+    def preview(self, bars: Bars | None) -> None:
+        super().preview(bars)
+        for table in self.running.values():
+            table.preview(bars)
+
+    def remarks(self, bars: Bars) -> list[str]:
+        tables = (t.table if isinstance(t, Levels) else t for t in self.running.values())
+        return super().remarks(bars) + [
+            note for table in tables if isinstance(table, Vectorized) for note in table.notes
+        ]
+
+    def views(self, bars: Bars, first: int) -> Views:
+        tables = {role: rows_of(table, bars, first) for role, table in self.running.items()}
+        is_cold = self.warming_up(tables)
+        if is_cold is not None:
+            for role in {"enter", "short"} & tables.keys():
+                tables[role] = np.where(is_cold, 0.0, tables[role])
+        conditions = Conditions(*(tables.get(role, NOT_GIVEN) for role in Conditions._fields))
+        tracker = self.tracker
+        tracker.begin(bars, first, needs_days=self.hold is not None)
+        if self.hold:
+            tracker.require_opens(self.hold)
+        state = tracker.cursor, tracker.trades, self.request
+        while not follow_conditions(*state, tracker.prices, conditions, tracker.out):
+            if fault := tracker.resume():
+                raise fault
+        views = tracker.views()
+        if is_cold is None:
+            return views
+        return views._replace(score=np.where(is_cold, np.nan, views.score))
+
+    def warming_up(self, tables: dict[str, Floats]) -> Any:
+        """Where a function has had no value yet. None once they all have, for every asset."""
+        if self.begun is None:
+            return None
+        rows = next(iter(tables.values()))
+        first_row, places = np.zeros(rows.shape[1]), np.arange(rows.shape[1])
+        for begun, (role, table) in zip(self.begun, tables.items(), strict=True):
+            if isinstance(self.tables[role], Vectorized):
+                first = np.isnan(table).argmin(axis=0) * np.isnan(begun)
+                begun[:] = np.fmin(begun, 0 * table[first, places])
+                first_row = np.maximum(first_row, np.where(np.isnan(begun), len(rows), first))
+        if not first_row.any():
+            self.begun = None
+            return None
+        return np.arange(len(rows))[:, None] < first_row
+
+
+def rows_of(table: AuditedSignal, bars: Bars, first: int) -> Floats:
+    if not isinstance(table, Levels):
+        return for_kernel(table.views(bars, first).score)
+    table.on_block(bars, first)
+    return for_kernel(table.latest)
+
+
+def refuse_unused(given: dict[str, Any], expires: int, hold: str | None) -> None:
+    """Arguments that would silently do nothing."""
+    if not given.keys() & {"enter", "short"}:
+        raise ParameterError("Trades needs enter= or short=.")
+    for closing, opening, other in (("exit", "enter", "cover"), ("cover", "short", "exit")):
+        if closing in given and opening not in given:
+            raise ParameterError(f"Trades has {closing}= but no {opening}=. Use {other}=.")
+    is_priced = bool(given.keys() & {"limit", "stop"})
+    if expires != 1 and not is_priced:
+        raise ParameterError("expires= is for a limit= or stop= order. To exit, use max_bars=.")
+    if hold == "overnight" and is_priced:
+        raise ParameterError('hold="overnight" enters at the close, so it takes no limit or stop.')

@@ -1,0 +1,1 @@
+"""A signal's own trades, followed on prices alone."""

@@ -1,0 +1,207 @@
+"""One asset's trade through one bar's prices. Where their order is in doubt, assume the worse."""
+
+import numpy as np
+
+from backtester.arrays import Record, Records
+from backtester.compiled import inlined, step
+from backtester.contracts.trade_log import Moment, TradeEvent
+from backtester.market.intrabar import bar_path, price_at_gap, price_inside, touches, trades_through
+from backtester.signals.trading.state import DAY, NEXT_CLOSE, OVERNIGHT, BlockPrices
+
+
+@step
+def is_quiet(trade: Record, prices: BlockPrices, row: int) -> bool:
+    """Whether this bar can change nothing. It is the usual case, and so is kept cheap."""
+    if trade.side or not trade.size:
+        return not trade.side
+    close = prices.close[row, trade.asset]
+    start = prices.open[row, trade.asset] if len(prices.open) else close
+    low = prices.low[row, trade.asset] if len(prices.low) else close
+    high = prices.high[row, trade.asset] if len(prices.high) else close
+    if trade.session or np.isnan(start + low + high):
+        return False
+    low, high = min(low, start, close), max(high, start, close)
+    side, worse, better = (1.0, low, high) if trade.size > 0 else (-1.0, high, low)
+    return not (
+        touches(-side, trade.stop_price, worse)
+        or trades_through(-side, trade.target_price, better)
+        or side * (better - trade.stop_price) > trade.trail
+    )
+
+
+@inlined
+def run_bar(at: Record, trade: Record, prices: BlockPrices, log: Records) -> None:
+    row, asset = at.row, trade.asset
+    close, expires = prices.close[row, asset], trade.is_priced
+    if not np.isnan(close):
+        opening = prices.open[row, asset] if len(prices.open) else np.nan
+        low = prices.low[row, asset] if len(prices.low) else np.nan
+        high = prices.high[row, asset] if len(prices.high) else np.nan
+        start, low, high, close = bar_path(opening, low, high, close, trade.close)
+        has_days = len(prices.ends_day) > 0
+        if not np.isnan(opening):
+            at_open(at, trade, log, opening, has_days and prices.ends_day[row])
+        inside_bar(at, trade, log, start, low, high, close)
+        at_close(at, trade, log, close, has_days and prices.ends_day[row + 1])
+        expires = True  # a market order that is still there has missed its time of day
+    if trade.side and expires and at.first + row >= trade.placed + trade.expires:
+        withdraw(at, trade, log, Moment.CLOSE)
+
+
+@inlined
+def at_open(at: Record, trade: Record, log: Records, price: float, is_new_day: bool) -> None:
+    at_market = at.fill != NEXT_CLOSE and trade.hold != OVERNIGHT
+    fills = trade.side != 0 and (trade.is_priced or at_market)
+    is_leaving = fills and not trade.is_priced and trade.wanted * trade.size <= 0
+    if trade.size and trade.session and is_new_day:
+        close_trade(at, trade, log, Moment.OPEN, TradeEvent.SESSION_END, price)
+    elif trade.size and not is_leaving:
+        exit_if_reached(at, trade, log, Moment.OPEN, price, True)
+    if fills and trade.side and not np.isnan(price_at_gap(trade, price)):
+        fill_order(at, trade, log, Moment.OPEN, price)
+
+
+@inlined
+def inside_bar(
+    at: Record, trade: Record, log: Records, start: float, low: float, high: float, close: float
+) -> None:
+    """Fill the order, then walk on to the worse extreme, the better one and the close."""
+    entry = (
+        price_inside(trade, start, low, high, close) if trade.side and trade.is_priced else np.nan
+    )
+    is_filled = not np.isnan(entry) and np.isnan(level_reached(trade, entry)[0])
+    if is_filled:
+        fill_order(at, trade, log, Moment.ENTRY, entry)
+    worse, better = (low, high) if trade.size > 0 else (high, low)
+    if is_filled and trade.size * (entry - start) <= 0:
+        better = close  # the better extreme may have come before the entry
+    stop, path = trade.stop_price, (entry if is_filled else start, worse, better, close)
+    for turn in range(len(path)):
+        if trade.size:
+            exit_if_reached(at, trade, log, Moment.EXIT, path[turn], turn == 0)
+    if trade.size and trade.stop_price != stop and trade.is_trailing:
+        write(at, trade, log, Moment.CLOSE, TradeEvent.MOVED, np.nan, trade.size)
+
+
+@inlined
+def at_close(at: Record, trade: Record, log: Records, price: float, ends_day: bool) -> None:
+    if trade.side and not trade.is_priced and may_fill_at_close(trade, ends_day):
+        fill_order(at, trade, log, Moment.CLOSE, price)
+    if trade.size and trade.session == DAY and ends_day:
+        close_trade(at, trade, log, Moment.CLOSE, TradeEvent.SESSION_END, price)
+
+
+@step
+def may_fill_at_close(trade: Record, ends_day: bool) -> bool:
+    return bool(ends_day if trade.hold == OVERNIGHT else not (ends_day and trade.hold == DAY))
+
+
+@step
+def level_reached(trade: Record, price: float) -> tuple[float, TradeEvent]:
+    """The stop or target that this price reaches, or NaN."""
+    side = -1.0 if trade.size > 0 else 1.0
+    if touches(side, trade.stop_price, price):
+        event = TradeEvent.TRAILING_STOP if trade.is_trailing else TradeEvent.STOP_LOSS
+        return trade.stop_price, event
+    is_through = trades_through(side, trade.target_price, price)
+    return trade.target_price if is_through else np.nan, TradeEvent.TAKE_PROFIT
+
+
+@step
+def exit_if_reached(
+    at: Record, trade: Record, log: Records, moment: Moment, price: float, is_gap: bool
+) -> None:
+    """A price that runs through a level fills there. One that gaps over it fills where it lands."""
+    level, event = level_reached(trade, price)
+    if np.isnan(level):
+        follow_with_stop(trade, price)
+    else:
+        close_trade(at, trade, log, moment, event, price if is_gap else level)
+
+
+@step
+def follow_with_stop(trade: Record, price: float) -> None:
+    side = np.sign(trade.size)
+    stop = price - side * trade.trail
+    if not (np.isnan(stop) or side * (stop - trade.stop_price) <= 0):
+        trade.stop_price, trade.is_trailing = stop, True
+
+
+@step
+def close_trade(
+    at: Record, trade: Record, log: Records, moment: Moment, event: TradeEvent, price: float
+) -> None:
+    """An order to change the trade ends with it. One for a new trade stands."""
+    before = trade.size
+    is_next_night = trade.hold == OVERNIGHT and trade.wanted != 0
+    trade.side *= trade.wanted * before < 0 or is_next_night
+    trade.side = np.sign(trade.wanted) if trade.side else 0.0
+    reset(trade)
+    write(at, trade, log, moment, event, price, before)
+
+
+@step
+def reset(trade: Record) -> None:
+    trade.size, trade.is_trailing, trade.bar_limit, trade.session = 0.0, False, 0, 0
+    trade.entry_price = trade.last_price = trade.trail = np.nan
+    trade.stop_price = trade.target_price = np.nan
+
+
+@step
+def fill_order(at: Record, trade: Record, log: Records, moment: Moment, price: float) -> None:
+    before, after = trade.size, trade.wanted
+    if before * after <= 0:
+        reset(trade)
+        trade.entered = at.first + at.row + (moment == Moment.DECISION)
+    added = abs(after) - abs(trade.size)
+    if added > 0:
+        paid = abs(trade.size) * trade.entry_price if trade.size else 0.0
+        trade.entry_price, trade.last_price = (paid + added * price) / abs(after), price
+        trade.size = after
+        set_exits(trade, price)
+    trade.size, trade.side = after, 0.0
+    write(at, trade, log, moment, TradeEvent.FILL, price, before)
+
+
+@step
+def set_exits(trade: Record, price: float) -> None:
+    """Those that the order states, measured from its fill."""
+    side = np.sign(trade.size)
+    if not np.isnan(trade.stop_loss):
+        trade.stop_price, trade.is_trailing = price - side * distance(trade.stop_loss, price), False
+    if not np.isnan(trade.take_profit):
+        trade.target_price = price + side * distance(trade.take_profit, price)
+    if not np.isnan(trade.trailing_stop):
+        trade.trail = distance(trade.trailing_stop, price)
+    follow_with_stop(trade, price)
+    trade.bar_limit, trade.session = trade.max_bars or trade.bar_limit, trade.hold or trade.session
+
+
+@step
+def distance(term: float, price: float) -> float:
+    return -term * price if term < 0 else term
+
+
+@step
+def withdraw(at: Record, trade: Record, log: Records, moment: Moment) -> None:
+    trade.side = 0.0
+    write(at, trade, log, moment, TradeEvent.LAPSED, np.nan, trade.size)
+
+
+@step
+def write(
+    at: Record,
+    trade: Record,
+    log: Records,
+    moment: Moment,
+    event: TradeEvent,
+    price: float,
+    before: float,
+) -> Record:
+    line = log[at.lines]
+    at.lines += 1
+    line.bar, line.asset = at.first + at.row, trade.asset
+    line.moment, line.event, line.price = moment.value, event.value, price
+    line.before, line.after = before, trade.size
+    line.stop_price, line.target_price = trade.stop_price, trade.target_price
+    return line

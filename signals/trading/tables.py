@@ -1,0 +1,83 @@
+"""The conditions and prices of `Trades`, each from a function or a ready table."""
+
+from copy import copy
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from backtester.arrays import Floats
+from backtester.contracts import Bars, Views
+from backtester.errors import ParameterError
+from backtester.signals.checks.audit import AuditedSignal
+from backtester.signals.precomputed import Precomputed
+from backtester.signals.vectorized import Vectorized
+
+CONDITIONS = ("enter", "exit", "short", "cover")
+
+
+def as_table(
+    role: str, given: Any, lookback: int | None, each_asset: bool
+) -> Vectorized | Precomputed:
+    name, table = f"Trades' {role}", None
+    if callable(given):
+        table = Vectorized(given, lookback, each_asset)
+    elif isinstance(given, pd.DataFrame | pd.Series | str | PathLike):
+        return ReadyCondition(given, name) if role in CONDITIONS else ReadyPrices(given, name)
+    if table is None:
+        raise ParameterError(
+            f"{name} must be a function such as lambda close: ..., or a table by date, not "
+            f"{given!r:.40}."
+        )
+    table.name = name
+    return table
+
+
+class ReadyTable(Precomputed):
+    def __init__(self, table: Any, name: str) -> None:
+        self.name = name
+        super().__init__(table)
+
+
+class ReadyCondition(ReadyTable):
+    """A row is read once, on the first bar at or after its time, so a list of dates will do."""
+
+    def views(self, bars: Bars, first: int) -> Views:
+        views, before = super().views(bars, first), max(first - 1, 0)
+        if not np.may_share_memory(views.score, self.rows.values) or before < first:
+            latest = self.rows.latest(bars.instants[before:], bars.zone, bars.is_intraday)
+            if not isinstance(latest, slice):
+                is_new = np.diff(latest, prepend=-1)[first - before :, None] > 0
+                return Views(views.score * is_new)
+        return views
+
+
+class ReadyPrices(ReadyTable):
+    """They are as traded, like `prices.close` from which they were worked out."""
+
+    def views(self, bars: Bars, first: int) -> Views:
+        views = super().views(bars, first)
+        if bars.has("splits") or bars.has("dividends"):
+            return Views(views.score * bars.adjustment[first:])
+        return views
+
+
+class Levels(AuditedSignal):
+    """An order's prices. What is tested for look-ahead is how far they are from the close."""
+
+    def __init__(self, table: Vectorized | Precomputed) -> None:
+        self.source, self.name = table, table.name
+
+    def start(self, bars: Bars) -> None:
+        super().start(bars)
+        self.table = copy(self.source)
+        self.table.start(bars)
+
+    def preview(self, bars: Bars | None) -> None:
+        super().preview(bars)
+        self.table.preview(bars)
+
+    def views(self, bars: Bars, first: int) -> Views:
+        self.latest: Floats = self.table.views(bars, first).score
+        return Views(self.latest / bars.last_close[first:] - 1)

@@ -1,0 +1,79 @@
+"""Fixed fractional sizing: lose the same share of equity at every stop."""
+
+import numpy as np
+
+from backtester.arrays import Floats
+from backtester.contracts import Bars, BlockSizer, Decisions, Plan
+from backtester.contracts.trade_log import TradeEvent
+from backtester.errors import ParameterError, number
+from backtester.market.calendar import bar_name
+
+NEEDS_A_STOP = "Give it one, as in Trades(..., stop_loss=0.05), or choose another sizer."
+
+
+class RiskPerTrade(BlockSizer):
+    """Sizes each unit of a trade so that its stop would cost `risk` of the equity.
+
+    The stop is the nearer of the signal's `stop_loss` and `trailing_stop`. A gap can cost more.
+
+    Args:
+        risk: A fraction of equity. The default is 0.01.
+        max_leverage: The most that all trades together may be worth, as a multiple of equity. The
+            default, 1, never borrows.
+
+    Example:
+        >>> from backtester import backtest
+        >>> from backtester.data import sample
+        >>> from backtester.signals import Trades
+        >>> from backtester.sizers import RiskPerTrade
+        >>> dip = Trades(lambda close: close.pct_change() < -0.05, stop_loss=0.04, max_bars=5)
+        >>> result = backtest(sample()["KO"], dip, RiskPerTrade(0.01))
+        >>> round(float(result.targets["KO"].max()), 6)
+        0.25
+    """
+
+    def __init__(self, risk: float = 0.01, max_leverage: float = 1.0) -> None:
+        hint = "It is a fraction of equity: 0.01 is 1%."
+        self.risk = number("RiskPerTrade's risk", risk, above=0, at_most=0.5, hint=hint)
+        self.max_leverage = number("RiskPerTrade's max_leverage", max_leverage, above=0)
+
+    def start(self, bars: Bars) -> None:
+        super().start(bars)
+        self.distances = np.full(len(bars.symbols), np.nan)
+
+    def warm_up(self, decisions: Decisions) -> None:
+        self.stop_distances(decisions)
+
+    def plan(self, decisions: Decisions) -> Plan:
+        units = np.nan_to_num(decisions.views.score)
+        weights = np.where(units == 0, 0.0, self.risk * units / self.stop_distances(decisions))
+        if np.isnan(weights).any():
+            row, asset = np.argwhere(np.isnan(weights))[0]
+            raise ParameterError(
+                f"RiskPerTrade sizes by the stop, and the trade in {decisions.bars.symbols[asset]} "
+                f"of {bar_name(decisions.bars.time[decisions.due[row]])} has none. {NEEDS_A_STOP}"
+            )
+        excess = np.abs(weights).sum(axis=1, keepdims=True) / self.max_leverage
+        if excess.max() > 1 + 1e-9:
+            self.notes["leverage"] = (
+                f"{self!r} risked less than asked on some trades, to stay within max_leverage="
+                f"{self.max_leverage:g}. Raise that, or widen the stops."
+            )
+        return weights / np.maximum(excess, 1.0)
+
+    def stop_distances(self, decisions: Decisions) -> Floats:
+        """From each asset's latest entry order to its stop, as a fraction of the order's price."""
+        trades = decisions.views.trades
+        if trades is None:
+            raise ParameterError(f"RiskPerTrade needs a signal with a stop. {NEEDS_A_STOP}")
+        log = trades.lines()
+        is_larger = (log["before"] * log["after"] <= 0) | (abs(log["after"]) >= abs(log["before"]))
+        is_entry = (log["event"] == TradeEvent.ORDER.value) & (log["after"] != 0) & is_larger
+        row, asset = log["bar"][is_entry] - trades.bars[0], log["asset"][is_entry]
+        new = np.abs(log["stop_price"][is_entry] / log["price"][is_entry] - 1)
+        known = np.append(self.distances, new)
+        latest = np.tile(np.arange(len(self.distances)), (len(trades.bars), 1))
+        latest[row, asset] = len(self.distances) + np.arange(len(new))
+        distances: Floats = known[np.maximum.accumulate(latest)]
+        self.distances = distances[-1]
+        return distances
