@@ -15,6 +15,7 @@ from backtester.signals.rank import Rank
 from backtester.signals.rolling_pairs import RollingPairs
 from backtester.signals.rsi import RSI
 from backtester.signals.sleeves import Sleeves
+from backtester.signals.trades import Trades
 from backtester.signals.vectorized import Vectorized
 
 __all__ = [
@@ -33,5 +34,6 @@ __all__ = [
     "Rank",
     "RollingPairs",
     "Sleeves",
+    "Trades",
     "Vectorized",
 ]

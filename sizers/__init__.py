@@ -14,6 +14,7 @@ from backtester.sizers.min_cvar import MinCVaR
 from backtester.sizers.min_variance import MinVariance
 from backtester.sizers.proportional import Proportional
 from backtester.sizers.risk_parity import RiskParity
+from backtester.sizers.risk_per_trade import RiskPerTrade
 from backtester.sizers.threshold import Threshold
 from backtester.sizers.volatility_target import VolatilityTarget
 
@@ -32,6 +33,7 @@ __all__ = [
     "MinVariance",
     "Proportional",
     "RiskParity",
+    "RiskPerTrade",
     "Threshold",
     "VolatilityTarget",
 ]

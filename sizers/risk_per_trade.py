@@ -3,15 +3,16 @@
 import numpy as np
 
 from backtester.arrays import Floats
-from backtester.contracts import Bars, BlockSizer, Decisions, Plan
+from backtester.contracts import Bars, Decisions, Plan
 from backtester.contracts.trade_log import TradeEvent
 from backtester.errors import ParameterError, number
 from backtester.market.calendar import bar_name
+from backtester.sizers.keywords import CheckedSizer
 
 NEEDS_A_STOP = "Give it one, as in Trades(..., stop_loss=0.05), or choose another sizer."
 
 
-class RiskPerTrade(BlockSizer):
+class RiskPerTrade(CheckedSizer):
     """Sizes each unit of a trade so that its stop would cost `risk` of the equity.
 
     The stop is the nearer of the signal's `stop_loss` and `trailing_stop`. A gap can cost more.

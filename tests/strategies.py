@@ -54,17 +54,23 @@ ARGUMENTS = {
     "Rank": (signals.Momentum(5), 2, 1),
     "RollingPairs": (100, 20, 2),
     "Sleeves": ({"fixed": (0.5, {"A": 0.6, "B": 0.4}), "pair": (0.5, spread, Cautious())},),
+    "Trades": (lambda close: close > close.shift(2), lambda close: close < close.shift(3)),
     "Vectorized": (lambda close: close / close.shift(4) - 1, 5),
     "FixedWeights": ({"A": 0.6, "B": 0.4},),
     "VolatilityTarget": (sizers.Proportional(),),
 }
-KEYWORDS = {"MovingAverage": {"months": 3}}
+KEYWORDS = {
+    "MovingAverage": {"months": 3},
+    "Trades": {"limit": lambda close: 0.998 * close, "stop_loss": 0.02, "lookback": 4},
+}
+NEEDS_STOPS = {"RiskPerTrade"}  # tests/signals/test_trades.py has it
 
 
 def built_in(package):
     return {
         name: getattr(package, name)(*ARGUMENTS.get(name, ()), **KEYWORDS.get(name, {}))
         for name in package.__all__
+        if name not in NEEDS_STOPS
     }
 
 

@@ -8,8 +8,10 @@ import pandas as pd
 
 from backtester.arrays import Flags, Floats, Ints, Records
 from backtester.contracts import Legs, Views
+from backtester.contracts.trade_log import SignalTrades
 from backtester.engine.account import NO_LEDGER, NO_TOTALS, NO_WEIGHTS, Account
 from backtester.engine.ledger_events import NAMES
+from backtester.engine.signal_fills import no_trades, signal_fills
 from backtester.market import calendar
 
 
@@ -228,6 +230,36 @@ class History:
         has_ended = np.logical_and.accumulate(missing[::-1])[::-1] & ~tape.listed[bars]
         unpriced = missing & ~has_ended & ~np.isnan(tape.filled_close[bars])
         return unpriced if unpriced.any() else None
+
+    @cached_property
+    def signal_trades(self) -> list[SignalTrades]:
+        """By block, the signal's own trades. It is empty unless the signal enters and exits."""
+        if not any(views.trades for views in self.views):
+            return []
+        return [views.trades or no_trades(views) for views, _ in self.each_block()]
+
+    @cached_property
+    def trade_log(self) -> Records | None:
+        """The signal's own orders, fills and stop levels, as in `TRADE_LOG`. `bar` is a row."""
+        if not self.signal_trades:
+            return None
+        log: Records = np.concatenate([trades.lines() for trades in self.signal_trades])
+        log["bar"] -= self.bars.start
+        return log
+
+    @cached_property
+    def signal_fills(self) -> Records | None:
+        """As in `SIGNAL_FILL`."""
+        if self.trade_log is None:
+            return None
+        resized = [
+            b.bars.start + b.signal.resizes.nonzero()[0] for b in self.account.blocks if b.signal
+        ]
+        rows, close = (
+            np.concatenate([[self.bars.start], *resized]) - self.bars.start,
+            self.tape.filled_close,
+        )
+        return signal_fills(self.signal_trades, self.trade_log, rows, close[self.signal_bars])
 
     def since_last_close(self, prices: Floats) -> Floats:
         """Each bar's return from the last close, however old, on the signal's bars."""

@@ -14,6 +14,7 @@ from backtester.analysis.benchmark import one_series
 from backtester.analysis.run import Analysis
 from backtester.contracts import Legs, Views
 from backtester.engine.history import History
+from backtester.engine.signal_fills import fits
 from backtester.errors import DataError
 from backtester.report.files import Place, as_json
 from backtester.run.migrations import MIGRATIONS
@@ -54,7 +55,7 @@ def save(run: Analysis, path: Place) -> Path:
         "notes": run.notes,
         "sleeves": [] if history.sleeves is None else list(history.sleeves),
     }
-    arrays = {name: getattr(history, name) for name in (*ARRAYS, *OPTIONAL)} | {
+    arrays = {name: getattr(history, name) for name in (*ARRAYS, *OPTIONAL, "signal_fills")} | {
         "about": np.frombuffer(json.dumps(as_json(about)).encode(), np.uint8),
         "signal_time": (time.tz_convert(None) if time.tz else time).to_numpy(),
         "benchmark": one_series(history.benchmark_marks),
@@ -120,7 +121,7 @@ def restored(about: dict[str, Any], arrays: dict[str, Any]) -> History:
         unruled = SavedHistory(**{name: arrays[f"unruled_{name}"] for name in EARNINGS})
     history = SavedHistory(
         **{name: arrays[name] for name in ARRAYS},
-        **{name: arrays.get(name) for name in OPTIONAL},
+        **{name: arrays.get(name) for name in (*OPTIONAL, "signal_fills")},
         **{name: about[name] for name in FIGURES},
         signal_time=time,
         rows=rows,
@@ -161,6 +162,7 @@ def fits_together(history: History) -> bool:
     arrays = ((getattr(history, name), shape) for name, shape in shapes.items())
     return (
         bars > 0
+        and (history.signal_fills is None or fits(history.signal_fills, signal_bars, assets))
         and all(array is None or array.shape == shape for array, shape in arrays)
         and bool((history.ledger["asset"] < assets).all())
     )
