@@ -32,8 +32,15 @@ def write_bars(path, rows, seed=0):
     csv.write_csv(pa.table(bars), path, csv.WriteOptions(quoting_style="none"))
 
 
+def write_wide(path, rows, assets):
+    random_walks(rows, assets, 0).round(4).add_prefix("A").rename_axis("Date").to_csv(path)
+
+
 def with_pandas(path):
-    files = [path] if path.is_file() else sorted(path.iterdir())
+    if path.is_file():
+        frame = pd.read_csv(path, index_col="Date", parse_dates=["Date"])
+        return frame[["Close"]] if "Close" in frame else frame
+    files = sorted(path.iterdir())
     frames = {f.stem: pd.read_csv(f, index_col="Date", parse_dates=["Date"]) for f in files}
     return pd.concat(frames, axis=1).xs("Close", axis=1, level=1)
 
@@ -62,6 +69,10 @@ def main(scale=1):
         file, folder = Path(scratch, "one.csv"), Path(scratch, "many")
         write_bars(file, 1_000_000 * scale)
         compare(f"A CSV of {1_000_000 * scale:,} rows", file)
+        write_bars(file, 5000 * scale)
+        compare(f"A CSV of {5000 * scale:,} rows", file)
+        write_wide(file, 5000 * scale, 300)
+        compare(f"A CSV of 300 assets' closes and {5000 * scale:,} rows", file)
         file.unlink()
         folder.mkdir()
         for asset in range(500):

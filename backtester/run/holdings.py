@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import Floats
-from backtester.data.readers.positions import Balance, Position, Statement, read_statement
+from backtester.data.readers.brokers.statement import Balance, Position, Statement, read_statement
 from backtester.data.readers.vocabulary import plain
 from backtester.errors import DataError, ParameterError, number, unknown_symbol
 
@@ -23,7 +23,11 @@ class Holdings(NamedTuple):
 
 
 def read_holdings(
-    source: Any, cash: float | None, symbols: tuple[str, ...], decimal: str | None = None
+    source: Any,
+    cash: float | None,
+    symbols: tuple[str, ...],
+    decimal: str | None = None,
+    encoding: str | None = None,
 ) -> Holdings:
     """Several rows for one symbol are lots, and add up. `cash` replaces the cash of a file."""
     keys = [_key(symbol) for symbol in symbols]
@@ -34,7 +38,9 @@ def read_holdings(
         return exact.get(name, places.get(_key(name)))
 
     if isinstance(source, str | PathLike):
-        statement = read_statement(source, lambda name: place_of(name) is not None, decimal)
+        statement = read_statement(
+            source, lambda name: place_of(name) is not None, decimal, encoding
+        )
     elif isinstance(source, Mapping | pd.Series):
         statement = _from_mapping(source, cash_is_asset=_key("cash") in places)
         if statement.balances and cash is not None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from backtester.data.readers import broker_vocabulary as words
+from backtester.data.readers.brokers import vocabulary as words
 from backtester.data.readers.header_detection import AMOUNT
 from backtester.data.readers.table import Numeral, RawRows
 from backtester.data.readers.vocabulary import MISSING, plain

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from backtester.data.readers import broker_vocabulary as words
-from backtester.data.readers.sections import Row, Subtable, cell_at, is_amount
+from backtester.data.readers.brokers import vocabulary as words
+from backtester.data.readers.brokers.sections import Row, Subtable, cell_at, is_amount
 from backtester.data.readers.table import RawRows
 from backtester.data.readers.vocabulary import plain
 from backtester.errors import DataError

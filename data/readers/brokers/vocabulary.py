@@ -19,7 +19,7 @@ HEADERS = {
     "value": "marketvalue mktval currentvalue endingvalue totalvalue positionvalue value waarde "
     "wert valeur montant valor valore wartosc varde værdi verdi arvo hodnota",
     "amount": "amount suma",  # shares beside a price and a value, as at DEGIRO; else money
-    "side": "side longshort ls buysell bs action transactiontype direction",
+    "side": "side longshort ls buysell bs action transactiontype direction sign",
     "kind": "type positiontype securitytype assettype assetclass assetcategory putcall",
     "account": "accountnumber account accountname accountnamenumber clientaccountid accountid",
     "currency": "currency currencyprimary ccy",
@@ -68,6 +68,11 @@ POSITION_SECTIONS = re.compile(r"(?i)^(?:(?:long |short )?open ?positions?|post)
 FRAMING = ("BOF", "BOA", "BOS", "EOS", "EOA", "EOF")
 
 IN_CURRENCY = re.compile(r"(?:\s+(?:in|en|em|w|i|v))?\s+\(?([A-Z]{3})\)?$")  # Value in EUR
+
+
+def side_of(cell: str) -> int | None:
+    """1 for a long and -1 for a short, in words or as those numbers."""
+    return int(cell) if cell in ("1", "+1", "-1") else SIDES.get(plain(cell))
 
 
 def field_of(header: str) -> tuple[str, int] | None:

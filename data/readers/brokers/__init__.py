@@ -1,0 +1,1 @@
+"""Files of holdings, as a person types them or a broker exports them."""
