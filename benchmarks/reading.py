@@ -33,7 +33,7 @@ def write_bars(path, rows, seed=0):
 
 
 def write_wide(path, rows, assets):
-    random_walks(rows, assets, 0).round(4).add_prefix("A").rename_axis("Date").to_csv(path)
+    random_walks(rows, assets, 0).round(4).rename_axis("Date").to_csv(path)
 
 
 def with_pandas(path):

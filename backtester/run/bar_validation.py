@@ -144,6 +144,7 @@ def likeness_of(quotes: Quotes, instant: int, tape: Tape, asset: int, splits: bo
     for suspect in suspected_splits(fields, instants) if splits else ():
         if (
             suspect.bar == len(bars)
+            and suspect.clear
             and suspect.neighbours >= 10
             and not (suspect.flat or suspect.after_halt)
         ):

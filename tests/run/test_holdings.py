@@ -295,3 +295,10 @@ def test_lots_add_up_however_they_are_written(tmp_path_factory, lots, data):
         csv.writer(file, delimiter=separator).writerows([("symbol", "shares"), *rows])
     wanted = [sum(cents for symbol, cents in lots if symbol == one) / 100 for one in "AB"]
     assert read_holdings(path, 0, ("A", "B")).shares == pytest.approx(wanted, abs=1e-6)
+
+
+@pytest.mark.parametrize("header", ["side", "sign"])
+def test_a_side_may_be_a_number(tmp_path, header):
+    path = tmp_path / "held.csv"
+    path.write_text(f"symbol,{header},shares\nAAA,1,10\nBBB,-1,5\ncash,,100\n")
+    assert read_holdings(path, None, ("AAA", "BBB")).shares.tolist() == [10, -5]
