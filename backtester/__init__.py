@@ -40,6 +40,7 @@ __all__ = [
     "backtest",
     "compare",
     "evaluate_pair",
+    "frontier",
     "next_orders",
     "quantile_returns",
     "screen_pairs",
@@ -69,6 +70,7 @@ if TYPE_CHECKING:
     )
     from backtester.research import (
         evaluate_pair,
+        frontier,
         quantile_returns,
         screen_pairs,
         sweep,

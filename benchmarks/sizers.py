@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 from timing import (
     best_time,
     in_peers,
+    in_turns,
     print_ratio,
     random_walks,
 )
@@ -15,7 +16,16 @@ from timing import (
 from backtester import Costs, backtest
 from backtester.data import load
 from backtester.signals import Drift, Hold
-from backtester.sizers import ConstrainedKelly, EmpiricalKelly, Kelly, MinVariance, RiskParity
+from backtester.sizers import (
+    HRP,
+    ConstrainedKelly,
+    EmpiricalKelly,
+    Kelly,
+    MaxSharpe,
+    MinCVaR,
+    MinVariance,
+    RiskParity,
+)
 
 WINDOW, PENALTY = 252, 1e-3
 FRICTIONLESS = {"costs": Costs.none(), "cash_rate": 0, "fill": "close", "bars_per_year": 252}
@@ -26,6 +36,9 @@ LARGE = {
     "EmpiricalKelly": (Drift(), EmpiricalKelly()),
     "MinVariance, long only": (Hold(), MinVariance(long_only=True)),
     "RiskParity": (Hold(), RiskParity()),
+    "HRP": (Hold(), HRP()),
+    "MinCVaR": (Hold(), MinCVaR()),
+    "MaxSharpe": (Drift(), MaxSharpe()),
 }
 
 
@@ -51,6 +64,31 @@ def race(work, close, signal, sizer, every, peer, function, setting, target):
     print_ratio(work, ours, peer, theirs, target)
 
 
+def against_skfolio():
+    close = market(3500, 20).rename(columns=lambda name: f"A{name[1:]:0>2}")  # HRP sorts by name
+    for sizer, name, function, target in (
+        (HRP(window=WINDOW, shrinkage=0), "HRP", "hierarchical", 20),
+        (MinCVaR(window=WINDOW), "Minimum CVaR", "least_cvar", 10),
+    ):
+        work = f"{name}, 20 × 3,500, every 21 bars"
+        race(work, close, Hold(), sizer, 21, "skfolio", function, 21, target)
+
+
+def risk_parity_against_least_variance():
+    prices = load(market(1260, 500), adjusted=True)
+
+    def timed(sizer):
+        def run():
+            return backtest(prices, Hold(), sizer, rebalance="monthly").targets.iloc[-1].to_numpy()
+
+        return lambda: best_time(run, clock=time.process_time)
+
+    (ours, weights), (theirs, _) = in_turns(timed(RiskParity()), timed(MinVariance()), turns=2)
+    assert weights.min() > 0
+    np.testing.assert_allclose(weights.sum(), 1)
+    print_ratio("RiskParity, monthly, 500 × 1,260", ours, "our MinVariance", theirs, 0.5)
+
+
 def twenty_years_of_500_assets(name):
     prices = load(market(5040, 500), adjusted=True)
     backtest(load(market(60, 3), adjusted=True), *LARGE[name])
@@ -74,6 +112,8 @@ def main():
     kelly = Drift(), ConstrainedKelly(turnover_penalty=PENALTY, window=WINDOW, shrinkage=0)
     peer = "cvxportfolio", "penalised_kelly", PENALTY
     race("Kelly with a turnover penalty, 7 × 3,500", market(3500, 7), *kelly, 1, *peer, target=50)
+    against_skfolio()
+    risk_parity_against_least_variance()
 
 
 def large_jobs():

@@ -37,6 +37,33 @@ def least_variance(close, window, every):
     return best_time(backtest, budget=5, clock=time.process_time)
 
 
+def hierarchical(close, window, every):
+    from skfolio.optimization import HierarchicalRiskParity
+
+    return walk_forward(HierarchicalRiskParity(), close, window, every)
+
+
+def least_cvar(close, window, every):
+    from skfolio import RiskMeasure
+    from skfolio.optimization import MeanRisk
+
+    return walk_forward(MeanRisk(risk_measure=RiskMeasure.CVAR), close, window, every)
+
+
+def walk_forward(model, close, window, every):
+    """skfolio's own loop. It restores the weights daily, so growth is worked out from them here."""
+    from skfolio.model_selection import WalkForward, cross_val_predict
+
+    returns = close[1:] / close[:-1] - 1
+    folds = WalkForward(train_size=window, test_size=every, reduce_test=True)
+    seconds, periods = best_time(
+        lambda: cross_val_predict(model, returns, cv=folds), clock=time.process_time
+    )
+    weights, prices = np.array([period.weights for period in periods]), close[window::every]
+    moves = np.vstack([prices, close[-1]])[1:] / prices
+    return seconds, (weights, (weights * moves[: len(weights)]).sum(axis=1).prod())
+
+
 def shrunk_means(returns):
     """`Drift`'s means, in pandas."""
     market, prior_bars = returns.mean(axis=1), returns.shape[1] * 252 / 0.5**2
