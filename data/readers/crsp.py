@@ -94,7 +94,8 @@ def _without_codes(cells: Cells) -> Cells:
 
 def _one_row_a_bar(bars: PriceHistory) -> PriceHistory:
     """A bar has a row for each of its distributions. Missing values become NaN."""
-    bars = bars.take(np.argsort(bars.instants, kind="stable"))
+    if (np.diff(bars.instants) < 0).any():
+        bars = bars.take(np.argsort(bars.instants, kind="stable"))
     fields = bars.fields
     for name, values in fields.items():
         if name in LEVELS:  # a minus marks the middle of the bid and the ask
@@ -138,7 +139,7 @@ def _as_traded(rows: PriceHistory) -> PriceHistory:
     origin.from_returns = True
     close = _with_delisting(rows)
     priced = np.flatnonzero(~np.isnan(close))
-    bars = rows.take(priced)
+    bars = replace(rows) if len(priced) == len(close) else rows.take(priced)
     kept = bars.fields.keys() & {"open", "high", "low", "volume"}
     fields = {"close": close[priced]} | {name: bars.fields[name] for name in kept}
     if len(priced) > 1:
@@ -157,6 +158,8 @@ def _is_monthly(rows: PriceHistory) -> bool:
 def _with_delisting(rows: PriceHistory) -> Floats:
     """The closes, continued over the rows after the last trade by the returns stated there."""
     close = rows.fields["price"].copy()
+    if not np.isnan(close[-1:]).any():
+        return close
     none = np.full(len(close), np.nan)
     own, delisting = (rows.fields.get(name, none) for name in ("return", "delisting_return"))
     for last in np.flatnonzero(~np.isnan(close))[-1:]:
@@ -181,12 +184,16 @@ def _distributions(rows: PriceHistory, close: Floats, priced: Ints) -> tuple[Flo
 
     def since_last_price(values: Floats, combine: np.ufunc) -> Floats:
         filled = np.where(np.isnan(values), combine.identity, values)
+        if len(priced) == len(close):
+            return filled[1:]
         combined: Floats = combine.reduceat(filled[: priced[-1] + 1], priced[:-1] + 1)
         return combined
 
     def worth(name: str) -> Floats:
         """What a share held from the last price has become. NaN if rows or returns are missing."""
-        gross = np.maximum(1 + stated.get(name, np.nan * close), TOTAL_LOSS)
+        if name not in stated:
+            return np.full(len(now), np.nan)
+        gross = np.maximum(1 + stated[name], TOTAL_LOSS)
         known = ~np.isnan(gross[priced[1:]])
         known &= since_last_price(np.append(1.0, steady), np.multiply) > 0
         return np.where(known, before * since_last_price(gross, np.multiply), np.nan)
