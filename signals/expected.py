@@ -100,7 +100,7 @@ class Expected(BlockSignal):
         excess = (returns - batch.bars.cash_rate[batch.due, None]) / per_year
         if self.blends:
             correlation, _ = risk.solvable_correlation(None)
-            prior = self.equilibrium.sharpe_ratios(batch, risk, correlation)
+            prior = self.equilibrium.estimate(batch, risk, correlation).sharpe_ratios
             sharpe = posterior(
                 prior, excess / risk.volatility, confidence * risk.known, correlation
             )

@@ -32,7 +32,7 @@ class EmpiricalKelly(Kelly):
         window: The returns that risk is estimated on, in bars. A stated window is waited for.
             The default, None, is a year of daily bars or five of monthly ones, from the 20th on.
         half_life: Discounts older returns, in bars. Default None. With neither this nor a
-            `window`, each variance is half the window's and half that of the last month or so.
+            `window`, each variance is half that of five windows and half the last month's or so.
         shrinkage: The share, from 0 to 1, by which correlations are pulled towards zero. The
             default, None, is Ledoit and Wolf's estimate.
         **limits: Hard limits on the weights, as fractions of equity, each None by default:

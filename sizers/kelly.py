@@ -8,6 +8,7 @@ from backtester.arrays import Floats
 from backtester.contracts import Bars, Decisions, Legs
 from backtester.errors import ParameterError, number
 from backtester.models.equilibrium import MARKET_SHARPE, checked_market_sharpe
+from backtester.sizers.estimation.equilibrium import Borrower
 from backtester.sizers.estimation.forecaster import Moments
 from backtester.sizers.optimization.base import OptimisingSizer
 from backtester.sizers.optimization.idle import IdleSpells
@@ -33,7 +34,7 @@ class Kelly(OptimisingSizer):
         window: The returns that risk is estimated on, in bars. A stated window is waited for.
             The default, None, is a year of daily bars or five of monthly ones, from the 20th on.
         half_life: Discounts older returns, in bars. Default None. With neither this nor a
-            `window`, each variance is half the window's and half that of the last month or so.
+            `window`, each variance is half that of five windows and half the last month's or so.
         shrinkage: The share, from 0 to 1, by which correlations are pulled towards zero. The
             default, None, is Ledoit and Wolf's estimate.
         **limits: None is taken: `ConstrainedKelly` has them.
@@ -78,6 +79,8 @@ class Kelly(OptimisingSizer):
     def start(self, bars: Bars) -> None:
         super().start(bars)
         self.idle = IdleSpells(SMALLEST_BET * self.fraction)
+        cap = self.hard_limits.max_leverage or np.inf
+        self.forecaster.borrower = Borrower(self.fraction, self.cost_model.margin_spread, cap)
 
     def objective(self, moments: Moments, legs: Legs | None, per_year: Floats) -> Objective:
         risk = moments.covariance / self.fraction

@@ -1,6 +1,5 @@
 """A user's block signal, checked for reading past the bar that it scores."""
 
-
 import numpy as np
 
 from backtester.arrays import Floats

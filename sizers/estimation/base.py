@@ -27,7 +27,7 @@ class EstimatingSizer(CheckedSizer):
     """
 
     needs_means, singular_note = False, f"{SINGULAR} Identical assets share their weight equally."
-    blends_recent = False  # whether the default variance is half the window's and half recent
+    blends_recent = False  # whether the default variance is half long-run and half recent
 
     def __init__(
         self,

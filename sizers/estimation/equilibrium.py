@@ -1,5 +1,7 @@
 """What each view is expected to earn for its share of the market's risk."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from backtester.arrays import Flags, Floats, read_only
@@ -8,6 +10,40 @@ from backtester.models.equilibrium import posterior_sharpe
 from backtester.sizers.estimation.paper_account import PaperAccount
 from backtester.sizers.estimation.risk import RiskEstimate
 from backtester.sizers.estimation.window import estimate_risk
+
+
+class MarketEstimate(NamedTuple):
+    """For one bar, by decision."""
+
+    sharpe: Floats  # decision × 1
+    leverage: Floats  # decision × 1: the exposure that gives the market unit volatility
+    loadings: Floats  # decision × view: the correlation with the market
+
+    @property
+    def sharpe_ratios(self) -> Floats:
+        """Each view's expected excess return over its volatility."""
+        return self.sharpe * self.loadings
+
+
+class Borrower(NamedTuple):
+    """A Kelly bettor, for whom capital beyond the equity has a price or a limit."""
+
+    fraction: float
+    margin_spread: float  # a year
+    max_leverage: float
+
+    def zero_beta_rate(self, market: MarketEstimate, per_year: Floats) -> Floats:
+        """Decision × 1: what a unit of capital is worth over cash, to a holder of the market.
+
+        Where capital is scarce, the means S·C·u favour whatever has the highest beta. Adding this
+        rate times one less the beta makes the market the best book again (Black, 1972).
+        """
+        with np.errstate(divide="ignore"):
+            volatility = 1 / market.leverage
+        exposure = min(self.max_leverage, 1.0)
+        rate = volatility * (market.sharpe - exposure * volatility / self.fraction)
+        most = self.margin_spread / per_year[:, None] if self.max_leverage > 1 else np.inf
+        return np.clip(rate, 0, most)  # type: ignore[no-any-return]
 
 
 class Equilibrium:
@@ -19,10 +55,9 @@ class Equilibrium:
     def __init__(self, assets: int, market_sharpe: float) -> None:
         self.market_sharpe, self.paper = market_sharpe, PaperAccount(assets)
 
-    def sharpe_ratios(
+    def estimate(
         self, decisions: Decisions, risk: RiskEstimate, correlation: Floats | None
-    ) -> Floats:
-        """Each view's expected excess return over its volatility, for one bar."""
+    ) -> MarketEstimate:
         if correlation is None or decisions.views.legs is not None:
             weights, loadings = market_from_returns(decisions, risk)
         else:
@@ -31,7 +66,7 @@ class Equilibrium:
         earned, bars, _, _ = self.paper.follow(decisions, weights, ones, ones)
         per_year = decisions.bars.bars_per_year[decisions.due]
         sharpe: Floats = posterior_sharpe(self.market_sharpe, earned, bars, per_year)
-        return sharpe[:, None] * loadings
+        return MarketEstimate(sharpe[:, None], weights.sum(axis=1, keepdims=True), loadings)
 
 
 def market_from_covariance(
@@ -57,7 +92,8 @@ def market_from_returns(decisions: Decisions, risk: RiskEstimate) -> tuple[Float
     series = np.nansum(returns, axis=1) / np.maximum(listed.sum(axis=1), 1)
     series[np.isnan(returns).all(axis=1)] = np.nan
     wanted = np.ones((len(due), 1), bool)
-    market = estimate_risk(read_only(series[:, None]), due - rows.start, wanted, risk.weighting)
+    weighting = risk.weighting._replace(earlier=0)  # `rows` hold no more than the window
+    market = estimate_risk(read_only(series[:, None]), due - rows.start, wanted, weighting)
     members = listed[due - rows.start] * market.known
     weights = members / np.maximum(members.sum(axis=1, keepdims=True), 1) / market.volatility
     return weights, (risk.deviations @ market.deviations.mT)[..., 0]

@@ -8,7 +8,7 @@ from backtester.arrays import Flags, Floats
 from backtester.contracts import Decisions
 from backtester.models.equilibrium import MARKET_SHARPE
 from backtester.sizers.estimation.edge import Edge
-from backtester.sizers.estimation.equilibrium import Equilibrium
+from backtester.sizers.estimation.equilibrium import Borrower, Equilibrium
 from backtester.sizers.estimation.risk import RiskEstimate, covariance_of
 from backtester.sizers.estimation.units import UnitsCheck
 
@@ -47,6 +47,7 @@ class Forecaster:
     ) -> None:
         self.equilibrium, self.edge = Equilibrium(assets, market_sharpe), Edge(assets)
         self.hedges, self.exits, self.check_units = hedges, ExitRate(), UnitsCheck()
+        self.borrower: Borrower | None = None
 
     def risk_only(
         self, decisions: Decisions, risk: RiskEstimate, correlation: Floats | None
@@ -73,18 +74,23 @@ class Forecaster:
             excess = np.where(known, views.mean - moments.rate[:, None] * views.net, 0.0)
             return moments._replace(excess=excess, before_costs=excess)
 
-        sharpe = self.equilibrium.sharpe_ratios(decisions, risk, correlation) * known
+        market = self.equilibrium.estimate(decisions, risk, correlation)
+        sharpe = market.sharpe_ratios * known
         score = np.where(known, views.score, np.nan)
         gross, net = self.edge.sharpe_ratios(
             decisions, score, (volatility, correlation), sharpe, trading
         )
-        premium = sharpe * volatility
+        premium = promised = sharpe * volatility
+        if self.borrower:  # it steers the bets, and is no return to promise
+            rate = self.borrower.zero_beta_rate(market, decisions.bars.bars_per_year[decisions.due])
+            beta = market.loadings * volatility * market.leverage
+            premium = premium + np.where(known, rate * (views.net - beta), 0.0)
         side = np.sign(premium) if self.hedges else moments.side * known
         round_trips = 2 * cost_by_view(decisions, trading) * self.exits.per_bar(decisions, side)
         premium_after_costs = premium - side * np.clip(side * premium, 0, round_trips)
         return moments._replace(
             excess=premium_after_costs + net * volatility,
-            before_costs=premium + gross * volatility,
+            before_costs=promised + gross * volatility,
         )
 
 

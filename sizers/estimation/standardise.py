@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from backtester.arrays import Floats, Ints
-from backtester.compiled import step, summing_kernel
+from backtester.compiled import kernel, step, summing_kernel
 from backtester.contracts import Legs
 from backtester.data.cleaning.quality import STALE_BARS
 
@@ -17,6 +17,7 @@ class Weighting(NamedTuple):
     weights: Floats  # of the window's bars, oldest first
     roots: Floats
     recent: Floats  # the weights of the recent variance; empty if it is not blended in
+    earlier: int  # the bars before the window that count in an asset's long-run variance
     min_returns: int
     enough: float  # the weight of history with which a view joins, however long the others'
     spans_gaps: bool  # whether the return after a missing one covers the missing bars too
@@ -28,6 +29,7 @@ def standardise(
     due: Ints,
     legs: Legs,
     window: Weighting,
+    earlier: Floats,
     cover: Floats,
     estimates: tuple[Floats, Floats],
 ) -> bool:
@@ -46,7 +48,9 @@ def standardise(
             if cover[decision, view]:
                 series = deviations[decision, view, skipped:]
                 add_legs(past, legs, decision, view, series)
-                volatility[decision, view], cover[decision, view] = measure(series, window, skipped)
+                before = earlier[decision, view, 0], earlier[decision, view, 1]
+                measured = measure(series, window, skipped, before)
+                volatility[decision, view], cover[decision, view] = measured
                 longest = max(longest, cover[decision, view])
         for view in range(cover.shape[1]):
             history = cover[decision, view]
@@ -58,6 +62,31 @@ def standardise(
                 for bar in range(deviations.shape[2]):
                     deviations[decision, view, bar] = 0.0
     return any_short
+
+
+@kernel
+def sum_earlier_squares(returns: Floats, stops: Ints, length: int, sums: Floats) -> None:
+    """Decision × asset × 2: the sum and count of the `length` squared returns before each stop.
+
+    A return of zero is left out, since the price may have been stale.
+    """
+    start = stop = max(stops[0] - length, 0)
+    for decision in range(len(stops)):
+        running = sums[decision]
+        for asset in range(len(running) if decision else 0):
+            running[asset, 0], running[asset, 1] = sums[decision - 1, asset]
+        add_squares(returns[stop : stops[decision]], 1.0, running)
+        add_squares(returns[start : max(stops[decision] - length, 0)], -1.0, running)
+        start, stop = max(stops[decision] - length, 0), stops[decision]
+
+
+@step
+def add_squares(returns: Floats, sign: float, sums: Floats) -> None:
+    for bar in range(len(returns)):
+        for asset in range(returns.shape[1]):
+            if abs(returns[bar, asset]) > 0:
+                sums[asset, 0] += sign * returns[bar, asset] ** 2
+                sums[asset, 1] += sign
 
 
 @step
@@ -90,10 +119,13 @@ def sum_of_priced(returns: Floats, assets: Ints, weights: Floats) -> float:
 
 
 @summing_kernel
-def measure(series: Floats, window: Weighting, skipped: int) -> tuple[float, float]:
+def measure(
+    series: Floats, window: Weighting, skipped: int, earlier: tuple[float, float]
+) -> tuple[float, float]:
     """Standardise in place. Return the volatility of one bar, and the weight of the history.
 
-    The history runs from the first return on. It is zero if there is no estimate.
+    The history runs from the first return on. It is zero if there is no estimate. `earlier` is the
+    sum and count of the squared returns before the window.
     """
     weights, roots = window.weights[skipped:], window.roots[skipped:]
     zeros, missing, history, gap_share = 0, 0, 0.0, 0.0
@@ -124,11 +156,13 @@ def measure(series: Floats, window: Weighting, skipped: int) -> tuple[float, flo
     for bar in range(len(series)):
         series[bar] *= scale
 
-    variance = (squares + recent * mass) / 2 if len(window.recent) else squares
-    variance /= mass - mass_squared / mass
+    freedom = mass - mass_squared / mass
+    variance = (squares + earlier[0]) / (freedom + earlier[1])
+    if len(window.recent):
+        variance = (variance + recent * mass / freedom) / 2
     if window.spans_gaps:  # a fund's five returns cover as much time as a coin's seven
         variance *= 1 - gap_share
-    if count >= window.min_returns and variance > 1e-24:
+    if count >= window.min_returns and squares > 1e-24 * freedom:
         return np.sqrt(variance), history
     return 1.0, 0.0
 

@@ -13,13 +13,19 @@ from backtester.contracts import Decisions, Legs
 from backtester.errors import number, whole
 from backtester.sizers.estimation.backfill import backfill
 from backtester.sizers.estimation.risk import RiskEstimate
-from backtester.sizers.estimation.standardise import MIN_COVER, Weighting, standardise
+from backtester.sizers.estimation.standardise import (
+    MIN_COVER,
+    Weighting,
+    standardise,
+    sum_earlier_squares,
+)
 
 HalfLife = float | Literal["auto"] | None
 
 TRADING_DAYS = 252
 SHORTEST_WINDOW, LONGEST_WINDOW = 60, 2520  # bars, by default
 RECENT = 20 / TRADING_DAYS  # the half-life of recent risk, as a share of the default window
+LONG_RUN = 5  # the default windows in a long-run variance
 SHORTEST_HALF_LIFE = 6  # bars, by default
 HALF_LIVES = 10  # a return older than this many weighs under 0.1%, and is dropped
 MIN_RETURNS, MIN_MONTHLY_RETURNS = 20, 12
@@ -31,7 +37,7 @@ class RiskEstimator:
     """Measures the last `window` returns, discounted if there is a `half_life`, both in bars.
 
     A stated window is waited for. The defaults follow the length of a bar, as does a `half_life`
-    of "auto". With neither, `blends_recent` makes each variance half the window's and half recent.
+    of "auto". With neither, `blends_recent` makes each variance half long-run and half recent.
     """
 
     def __init__(
@@ -79,7 +85,11 @@ def estimate_risk(
         legs = Legs(for_kernel(legs.asset, np.int64), for_kernel(legs.weight))
     cover, volatility = for_kernel(wanted), np.ones(wanted.shape)
     deviations = np.zeros((*wanted.shape, len(weighting.weights)))
-    if standardise(returns, due, legs or NO_LEGS, weighting, cover, (deviations, volatility)):
+    earlier, estimates = np.zeros((*wanted.shape, 2)), (deviations, volatility)
+    if weighting.earlier and legs is None:
+        stops = np.maximum(due + 1 - len(weighting.weights), 0)
+        sum_earlier_squares(returns, stops, weighting.earlier, earlier)
+    if standardise(returns, due, legs or NO_LEGS, weighting, earlier, cover, estimates):
         backfill(deviations, cover)
     return RiskEstimate(cover > 0, volatility, deviations, weighting, due)
 
@@ -100,8 +110,9 @@ def weighting_of(
     age = np.arange(length - 1, -1, -1.0)
     weights = (0.5 ** (1 / half_life) if half_life else 1.0) ** age
     recent_weights = 0.5 ** (age / recent) if blends_recent else np.empty(0)
-    enough = weights[age < longest_wait].sum()
-    return Weighting(weights, np.sqrt(weights), recent_weights, min_returns, float(enough), True)
+    earlier = (LONG_RUN - 1) * length if blends_recent else 0
+    enough = float(weights[age < longest_wait].sum())
+    return Weighting(weights, np.sqrt(weights), recent_weights, earlier, min_returns, enough, True)
 
 
 def default_window(per_year: float) -> int:

@@ -207,3 +207,12 @@ def test_a_volatility_target_passes_a_failure_on():
     result = run(CLOSES, Precomputed(scores), VolatilityTarget(MinVariance(max_weight=0.4)))
     assert (result.ledger.event == "solver_failure").sum() == 5
     assert (result.weights.A0[CLOSES.index[100:106]] > 0).all()
+
+
+@pytest.mark.parametrize("cap", [2, 1, 0.5])
+def test_scarce_capital_shrinks_the_market_without_tilting_it(cap):
+    closes = closes_of(random_returns(600, 4) * [0.4, 0.8, 1.2, 1.6])
+    free = run(closes, Hold(), Kelly(), rebalance="monthly", costs=Costs.none()).targets
+    targets = run(closes, Hold(), Kelly(max_leverage=cap), rebalance="monthly").targets
+    assert (targets.sum(axis=1) < free.sum(axis=1) - 0.1).all()
+    np.testing.assert_allclose(targets.min(axis=1), targets.max(axis=1), rtol=1e-6)

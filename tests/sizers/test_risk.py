@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.covariance import ledoit_wolf
 
+from backtester.arrays import read_only
 from backtester.errors import DataError
 from backtester.signals import Drift, Hold
 from backtester.sizers import (
@@ -15,6 +16,7 @@ from backtester.sizers import (
     MinVariance,
     RiskParity,
 )
+from backtester.sizers.estimation.window import RiskEstimator, estimate_risk
 from tests.sizers.markets import FRICTIONLESS, closes_of, forecasting, noted, random_returns, run
 
 RETURNS = random_returns(400, 5)
@@ -26,12 +28,15 @@ def test_a_window_is_the_sample_covariance_of_its_last_returns():
     pd.testing.assert_frame_equal(ours, RETURNS.tail(100).cov(), rtol=1e-12, atol=0)
 
 
-def test_kellys_default_variance_is_half_the_years_and_half_recent():
-    returns = RETURNS.tail(252)
+@pytest.mark.parametrize("bars", [252, 400, 1500])
+def test_kellys_default_variance_is_half_five_years_and_half_recent(bars):
+    every = random_returns(bars, 4)
+    returns, earlier = every.tail(252), every.tail(5 * 252).iloc[:-252]
+    long_run = (returns.var() * 251 + (earlier**2).sum()) / (251 + len(earlier))
     recent = ((returns - returns.mean()) ** 2).ewm(halflife=20).mean().iloc[-1] * 252 / 251
-    volatility = np.sqrt((returns.var() + recent) / 2)
+    volatility = np.sqrt((long_run + recent) / 2)
     expected = returns.corr() * np.outer(volatility, volatility)
-    np.testing.assert_allclose(Kelly(shrinkage=0).covariance(RETURNS), expected, rtol=1e-11)
+    np.testing.assert_allclose(Kelly(shrinkage=0).covariance(every), expected, rtol=1e-11)
 
 
 def test_discounting_matches_pandas():
@@ -152,3 +157,13 @@ def test_the_others_take_up_the_weight_of_an_asset_that_vanishes(limits):
     assert result.weights.A0.iloc[-1] == 0
     np.testing.assert_allclose(result.targets.sum(axis=1), 1)
     assert not noted(result, "solver")
+
+
+def test_a_long_run_variance_carried_between_decisions_equals_one_summed_afresh():
+    returns = random_returns(1700, 3).to_numpy().copy()
+    returns[:300, 0], returns[100:500, 1] = np.nan, 0.0
+    weighting, due = RiskEstimator(None, None, True).weighting(252), np.arange(600, 1700, 97)
+    wanted = np.ones((len(due), 3), bool)
+    together = estimate_risk(read_only(returns), due, wanted, weighting).volatility
+    alone = [estimate_risk(returns, due[[k]], wanted[:1], weighting) for k in range(len(due))]
+    np.testing.assert_allclose(together, [one.volatility[0] for one in alone], rtol=1e-12)
