@@ -16,6 +16,7 @@ from backtester.data.cleaning.history import PriceHistory, checked
 from backtester.data.cleaning.jumps import check_jumps
 from backtester.data.cleaning.non_prices import refuse_non_prices
 from backtester.data.cleaning.splits import state_splits
+from backtester.data.currency import in_currency
 from backtester.data.options import LoadOptions, Splits
 from backtester.data.prices import Prices
 from backtester.data.readers.asset_bars import read_histories
@@ -26,7 +27,7 @@ from backtester.data.readers.layout import find_layout
 from backtester.data.readers.returns import read_returns
 from backtester.data.readers.table import RawTable, from_arrow, from_frame
 from backtester.data.readers.vocabulary import RATES, field_of, plain
-from backtester.errors import DataError, refuse_unknown
+from backtester.errors import DataError, ParameterError, refuse_unknown
 
 Source: TypeAlias = (
     "Prices | pd.DataFrame | pd.Series[Any] | str | os.PathLike[str] "
@@ -51,6 +52,10 @@ def load(
     timezone: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    currency: str | None = None,
+    fx: Any = None,
+    quoted_in: str | Mapping[str, str] | None = None,
+    trim_to_fx: bool = False,
 ) -> Prices:
     """Read prices, so that a holding earns its total return exactly once.
 
@@ -78,6 +83,14 @@ def load(
             default they stay without one.
         sheet: The one sheet of a workbook to read. By default, every sheet with prices.
         encoding: The encoding of text, such as "cp1252". By default it is recognised.
+        currency: The account's, such as "EUR". Prices and dividends are converted to it as of
+            each bar. By default nothing is converted.
+        fx: Units of `currency` for one of an asset's own: a Series for all assets, a dict by
+            currency or symbol, or a file such as the ECB's. None by default.
+        quoted_in: The currency of prices that state none, such as "USD" or "GBp", or a dict by
+            symbol. By default it follows from the symbol, and a note says so.
+        trim_to_fx: Whether to leave out bars from before the first exchange rate and after the
+            last. False by default, which refuses them.
 
     Raises:
         DataError: The source is unreadable, ambiguous or wrong. The message says where.
@@ -91,10 +104,12 @@ def load(
         >>> load(returns, returns=True).close.iloc[0].tolist()
         [100.0, 100.0]
     """
-    if isinstance(source, Prices) and splits is None:
+    if currency is None and (fx is not None or quoted_in is not None):
+        raise ParameterError("Name the account's currency too, as in currency='EUR' (--currency).")
+    if isinstance(source, Prices) and splits is None and currency is None:
         return source
     as_it_is = columns is None and timezone is None and returns is None and splits is None
-    as_it_is = as_it_is and adjusted in (None, True, False)
+    as_it_is = as_it_is and currency is None and adjusted in (None, True, False)
     if as_it_is and isinstance(source, pd.DataFrame) and (prices := clean_closes(source, adjusted)):
         return prices
     options = LoadOptions(
@@ -112,7 +127,10 @@ def load(
     if as_it_is and isinstance(source, str | os.PathLike):
         return _load_path(source, options)
     named = options.stated_splits
-    prices = combine(read_source(source, options))
+    histories = read_source(source, options)
+    if currency is not None:
+        histories = in_currency(histories, currency, fx, quoted_in, bool(trim_to_fx))
+    prices = combine(histories)
     refuse_unknown(named, prices.symbols, "splits= (--splits)")
     return prices
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from backtester.data.cleaning.history import NO_EVENT, Origin, PriceHistory
 from backtester.data.cleaning.markets import check_currencies, currency_notes, markets_of
 from backtester.data.cleaning.periods import on_period_ends
 from backtester.data.cleaning.reinvestment import shares_held
+from backtester.data.cleaning.splicing import spliced
 from backtester.data.readers.dates import nanoseconds
 from backtester.data.readers.labelled import match_frames
 from backtester.errors import DataError, unknown_symbol
@@ -212,6 +214,31 @@ class Prices:
         shares = shares_held(close, self.quotes.dividends, self.quotes.splits)
         bought = shares[(~np.isnan(close)).argmax(axis=0), np.arange(len(self.symbols))]
         return pd.DataFrame(close * (shares / bought), self.time, list(self.symbols))
+
+    def extend(self, symbol: str, using: Any) -> Self:
+        """New prices, in which a young asset has a proxy's returns before its own begin.
+
+        Every result on them names the splice in its notes.
+
+        Args:
+            symbol: The asset to lengthen.
+            using: The proxy: a symbol of these prices, or one asset as `load` takes it.
+
+        Example:
+            >>> from backtester.data import load, sample
+            >>> longer = load([sample("QUAL"), sample("KO")]).extend("QUAL", using="KO")
+            >>> bool(longer.close["QUAL"].notna().all())
+            True
+        """
+        from backtester.data.loading import load  # which imports this module
+
+        (young,) = self.histories([symbol])
+        if isinstance(using, str) and (using in self or not Path(using).expanduser().exists()):
+            proxies = self.histories([using])
+        elif len(proxies := load(using).histories()) > 1:
+            raise DataError(f"The proxy must be one asset, but its source holds {len(proxies)}.")
+        longer = spliced(young, proxies[0])
+        return self.from_histories([longer if h.symbol == symbol else h for h in self.histories()])
 
     def __getitem__(self, symbols: str | Iterable[str]) -> Self:
         """These assets, on the bars where any of them has a price."""

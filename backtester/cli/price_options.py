@@ -1,6 +1,8 @@
 """The options by which every command gets its prices."""
 
+import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -57,6 +59,20 @@ Sheet = Annotated[str | None, _option("--sheet", "The sheet of a workbook to rea
 Encoding = Annotated[
     str | None, _option("--encoding", "Of text that is not UTF-8, UTF-16 or Windows-1252.", "NAME")
 ]
+Currency = Annotated[
+    str | None, _option("--currency", "Convert the prices to this, as in EUR.", "CODE")
+]
+Fx = Annotated[
+    str | None, _option("--fx", "A file of exchange rates, or pairs such as USD=usd.csv.", "RATES")
+]
+QuotedIn = Annotated[
+    str | None, _option("--quoted-in", "Of prices that state none: USD, or VOD.L=GBp.", "CODES")
+]
+TrimToFx = Annotated[bool, _option("--trim-to-fx", "Leave out bars outside the rates' dates.")]
+Extend = Annotated[
+    str | None, _option("--extend", "Lengthen funds with proxies, as in VOO=SPY.", "PAIRS")
+]
+CONVERTING = ("currency", "fx", "quoted_in", "trim_to_fx")
 
 
 def read_prices(
@@ -70,6 +86,7 @@ def read_prices(
     refresh: bool = False,
     warm_up: bool = True,
     accept_jumps: bool = False,
+    extend: str | None = None,
     **options: Any,
 ) -> "Prices":
     """The files and Yahoo's symbols together. `start` to `warm_up` are options of `yahoo`.
@@ -81,6 +98,7 @@ def read_prices(
     if not files and yahoo is None:
         raise ParameterError("Name price files or a folder, or symbols with --yahoo SPY,TLT.")
     sources: list[Any] = list(files or [])
+    arguments = load_arguments(options)
     if yahoo is not None:
         sources.append(
             data.yahoo(
@@ -92,18 +110,28 @@ def read_prices(
                 warm_up=warm_up,
                 accept_jumps=accept_jumps,
                 refresh=refresh,
+                **{k: v for k, v in arguments.items() if k in CONVERTING and k != "quoted_in"},
             )
         )
-    return data.load(
-        sources[0] if len(sources) == 1 else sources,
-        accept_jumps=accept_jumps,
-        **load_arguments(options),
-    )
+    source = sources[0] if len(sources) == 1 else sources
+    return extended(data.load(source, accept_jumps=accept_jumps, **arguments), extend)
+
+
+def extended(prices: "Prices", pairs: str | None) -> "Prices":
+    """In the order given, so a proxy may itself have been lengthened."""
+    for symbol, proxy in _pairs(pairs, "--extend", "VOO=SPY").items() if pairs else ():
+        prices = prices.extend(symbol, using=proxy)
+    return prices
 
 
 def load_arguments(options: dict[str, Any]) -> dict[str, Any]:
     """The options that were given, as `load` takes them."""
-    parsers = {"columns": _pairs, "splits": _splits, "returns": _unit}
+    parsers: dict[str, Callable[[str], Any]] = {
+        "columns": _pairs,
+        "splits": _splits,
+        "returns": _unit,
+    }
+    parsers |= dict.fromkeys(("fx", "quoted_in"), _one_or_pairs)
     given = {name: value for name, value in options.items() if value not in (None, "")}
     return {name: parsers[name](v) if name in parsers else v for name, v in given.items()}
 
@@ -124,8 +152,18 @@ def _splits(text: str) -> dict[str, dict[str, str]]:
     return splits
 
 
-def _pairs(text: str) -> dict[str, str]:
+def _one_or_pairs(text: str) -> str | dict[str, str]:
+    """A name may hold an equals sign of Yahoo's, as EURUSD=X.csv and GC=F do."""
+    pairs = [re.split(r"=(?![XF]\b)", pair, maxsplit=1) for pair in text.split(",")]
+    if min(map(len, pairs)) < 2 or os.path.exists(os.path.expanduser(text)):
+        return text
+    return {key.strip(): value.strip() for key, value in pairs}
+
+
+def _pairs(
+    text: str, flag: str = "--columns", example: str = "Tag=date,Kurs=close"
+) -> dict[str, str]:
     pairs = [pair.rpartition("=") for pair in text.split(",")]
     if not all(equals for _, equals, _ in pairs):
-        raise ParameterError(f"--columns takes pairs such as Tag=date,Kurs=close, not {text!r}.")
+        raise ParameterError(f"{flag} takes pairs such as {example}, not {text!r}.")
     return {header.strip(): field.strip() for header, _, field in pairs}

@@ -93,6 +93,11 @@ def price_options(
     timezone: reading.Timezone = None,
     sheet: reading.Sheet = None,
     encoding: reading.Encoding = None,
+    currency: reading.Currency = None,
+    fx: reading.Fx = None,
+    quoted_in: reading.QuotedIn = None,
+    trim_to_fx: reading.TrimToFx = False,
+    extend: reading.Extend = None,
 ) -> "Prices":
     return reading.read_prices(**locals())
 

@@ -23,6 +23,7 @@ class History:
     """
 
     events = NAMES
+    currency_returns: Floats | None = None  # the exchange rates' part, on converted prices
     sleeves: pd.DataFrame | None = None  # each sleeve's profit by bar, in a run of `Sleeves`
 
     def __init__(

@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from backtester.analysis.currency import currency_split
 from backtester.analysis.run import Analysis
 from backtester.errors import ParameterError, one_of
 from backtester.report.files import Place, write_csv
@@ -35,6 +36,8 @@ def tables(run: Analysis) -> dict[str, pd.DataFrame]:
         "cone": run.cone,
         "rolling": run.rolling,
     }
+    if (split := currency_split(run.history)) is not None:
+        by_time["currency_growth"] = split
     if run.sleeves is not None:
         by_time["sleeves"] = run.sleeves
     by_figure = {

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from backtester.analysis.currency import currency_split
 from backtester.analysis.decomposition import GROUPS
 from backtester.analysis.metrics import years_of
 from backtester.analysis.run import Analysis
@@ -95,6 +96,7 @@ def facts(run: Analysis) -> dict[str, str]:
         "Dividends": DIVIDENDS[run.includes_dividends],
         "Rules": ", ".join(terms.get("rules", ())),
         "Capital": plain(float(run.capital)),
+        "Currency": currency_fact(run),
         "Net deposits": f"{plain(deposits)}; returns are time-weighted" if deposits else "",
         "Watched": ", ".join(terms.get("watch", ())),
         "Universe": terms.get("universe", ""),
@@ -115,6 +117,17 @@ def abridged(call: str) -> str:
             kept += "(..." if letter == "(" and depth else letter
         depth += letter == "("
     return kept
+
+
+def currency_fact(run: Analysis) -> str:
+    if (split := currency_split(run.history)) is None:
+        return ""
+    years = years_of(run.history.time)
+    local, currency = split.sum() / max(years, 1)
+    return (
+        f"{run.assumptions['currency']}. Of a log growth of {local + currency:+.2%}"
+        f"{' a year' * (years >= 1)}, exchange rates gave {currency:+.2%}"
+    )
 
 
 def schedule(rebalance: Any) -> str:

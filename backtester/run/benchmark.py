@@ -16,6 +16,7 @@ from backtester.contracts.weights import fixed_weights, in_words
 from backtester.data import load
 from backtester.data.prices import Prices, Quotes
 from backtester.data.readers.dates import nanoseconds
+from backtester.data.readers.vocabulary import CURRENCIES
 from backtester.errors import DataError, options_go_to, refuse_unknown
 from backtester.market.calendar import LONG_BAR, usual_gap
 from backtester.market.listings import SILENT_DAYS
@@ -120,6 +121,21 @@ def benchmark_tape(benchmark: Any, tape: Tape) -> Tape:
     own = Tape(prices.symbols, prices.time.tz, tape.config)
     own.append(prices.instants, prices.quotes, np.zeros(len(prices)))
     return own
+
+
+def refuse_unconverted(benchmark: Any, tape: Tape, currency: str) -> None:
+    """Beside converted prices, a benchmark from a file must state that it is in their currency."""
+    is_file = isinstance(benchmark, str | PathLike) and benchmark not in tape.place
+    if is_run(benchmark) or not (
+        isinstance(benchmark, Prices) or (is_file and Path(benchmark).exists())
+    ):
+        return
+    stated = {origin.currency for origin in load(benchmark).origins.values()} - {None}
+    if {CURRENCIES.get(str(sign), sign) for sign in stated} != {currency} and (stated or is_file):
+        raise DataError(
+            f"The prices are converted to {currency}, and the benchmark is not. Add its file to "
+            "the prices and name its symbol, or pass benchmark=load(path, currency=..., fx=...)."
+        )
 
 
 def closing_times(own: Tape, tape: Tape) -> Ints:

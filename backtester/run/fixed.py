@@ -70,7 +70,9 @@ def on_own_bars(prices: Prices, symbols: tuple[str, ...], held: Collection[str])
         if table is not None
     }
     quotes, dividends = Quotes(**fields), own.includes_dividends
-    kept = Prices.from_arrays(own.time, symbols, quotes, dividends, own.notes, own.exchanges)
+    origins = [prices.origins[symbol] for symbol in symbols if symbol in prices.origins]
+    notes = dict.fromkeys([*own.notes, *(note for origin in origins for note in origin.notes)])
+    kept = Prices.from_arrays(own.time, symbols, quotes, dividends, tuple(notes), own.exchanges)
     kept.origins = own.origins
     return kept
 

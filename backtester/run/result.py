@@ -7,8 +7,12 @@ from typing import Any
 
 import pandas as pd
 
+from backtester.analysis.currency import currency_split
+from backtester.analysis.factors import read_factors, regress
 from backtester.analysis.run import Analysis
+from backtester.data.cleaning.splicing import SPLICED
 from backtester.report import export
+from backtester.report.factors import FactorExposures
 from backtester.report.files import Place, as_json
 from backtester.report.run_page import run_page
 from backtester.report.summary import growth_frame, short_page
@@ -35,6 +39,32 @@ class Result(Analysis):
     def verdict(self) -> Verdict:
         """Whether it was the signal or the sizing, in plain sentences."""
         return verdict(self.diagnosis)
+
+    @cached_property
+    def currency_growth(self) -> pd.DataFrame | None:
+        """On converted prices, each bar's log growth in two parts: `local` and `currency`."""
+        return currency_split(self.history)
+
+    def factors(self, table: Any, percent: bool | None = None) -> FactorExposures:
+        """Regress the account's excess returns on factors, with Newey-West standard errors.
+
+        Args:
+            table: Kenneth French's file as saved, daily or monthly; a DataFrame of returns by
+                date; or a list of those. A column RF is the cash rate, and otherwise the run's is.
+            percent: Whether 1.5 means 1.5%. By default, the size of the returns decides.
+
+        Example:
+            >>> from backtester import backtest
+            >>> from backtester.data import sample
+            >>> prices = sample("KO", "PEP")
+            >>> result = backtest(prices, {"KO": 0.6, "PEP": 0.4}, cash_rate=0)
+            >>> result.factors(prices.close.pct_change()).loadings.round(2).tolist()
+            [0.6, 0.4]
+        """
+        notes = [note for note in self.notes if SPLICED in note]
+        if (currency := self.assumptions.get("currency", "USD")) != "USD":
+            notes.append(f"The account is in {currency}, and French's factors are in dollars.")
+        return FactorExposures(regress(self.history, read_factors(table, percent)), notes)
 
     def report(self, path: Place = "report.html", title: str | None = None) -> Path:
         """Write one HTML page that opens offline, and return its path.
@@ -119,6 +149,8 @@ class Result(Analysis):
             "assumptions": self.assumptions,
             "notes": self.notes,
         }
+        if self.currency_growth is not None:
+            summary["currency_growth"] = self.currency_growth.sum()
         if self.sleeves is not None:
             summary["sleeves"] = self.sleeves.sum()
         return dict(as_json(summary))

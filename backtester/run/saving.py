@@ -60,6 +60,7 @@ def save(run: Analysis, path: Place) -> Path:
         "signal_time": (time.tz_convert(None) if time.tz else time).to_numpy(),
         "benchmark": one_series(history.benchmark_marks),
     }
+    arrays["currency_returns"] = history.currency_returns
     if history.sleeves is not None:
         arrays["sleeves"] = history.sleeves.to_numpy()
     if history.baskets and (legs := history.baskets.legs):
@@ -123,6 +124,7 @@ def restored(about: dict[str, Any], arrays: dict[str, Any]) -> History:
         **{name: arrays[name] for name in ARRAYS},
         **{name: arrays.get(name) for name in (*OPTIONAL, "signal_fills")},
         **{name: about[name] for name in FIGURES},
+        currency_returns=arrays.get("currency_returns"),
         signal_time=time,
         rows=rows,
         time=time[rows].rename(about["time_name"]),
@@ -155,6 +157,7 @@ def fits_together(history: History) -> bool:
         **dict.fromkeys(BY_BAR, (bars,)),
         **dict.fromkeys(BY_ASSET, (bars, assets)),
         **dict.fromkeys((*SIGNAL_BY_ASSET, *OPTIONAL, "scheduled_bets"), (signal_bars, assets)),
+        "currency_returns": (bars,),
         "signal_cash_returns": (signal_bars,),
         "benchmark_marks": (signal_bars, 1),
         "holdings": (assets,),

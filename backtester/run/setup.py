@@ -7,6 +7,7 @@ from functools import partial
 
 import pandas as pd
 
+from backtester.analysis.currency import currency_returns
 from backtester.arrays import Ints
 from backtester.contracts import Bars
 from backtester.data.prices import Prices, Quotes, some
@@ -15,7 +16,12 @@ from backtester.engine.extras import need_volume
 from backtester.errors import BacktestWarning, DataError, LookAheadError, ParameterError
 from backtester.market.calendar import are_long_bars, bar_name, is_intraday
 from backtester.market.tape import Tape
-from backtester.run.benchmark import benchmark_marks, benchmark_name, benchmark_terms
+from backtester.run.benchmark import (
+    benchmark_marks,
+    benchmark_name,
+    benchmark_terms,
+    refuse_unconverted,
+)
 from backtester.run.fixed import fixed_portfolio, narrowed, on_own_bars
 from backtester.run.notes import cautions
 from backtester.run.options import Options
@@ -50,6 +56,8 @@ class Setup:
         self.span = options.span(zone)
         self.includes_dividends: bool | None = None
         self.data_notes: list[str] = []
+        self.currency: str | None = None  # the account's, if the prices were converted to it
+        self.exchange_rates: dict[str, pd.Series[float]] = {}
         self.notes: list[str] = []
         self.time: pd.DatetimeIndex | None = None  # the prices' own index, if there is one
 
@@ -104,6 +112,13 @@ class Setup:
         self.includes_dividends = prices.includes_dividends
         if prices.origins:
             self.rates = self.options.rates.for_assets(prices.symbols, prices.origins)
+        for symbol, origin in prices.origins.items():
+            if (rates := origin.exchange_rates) is not None:
+                earlier = self.exchange_rates.get(symbol)  # a stream is primed in parts
+                self.exchange_rates[symbol] = (
+                    rates if earlier is None else rates.combine_first(earlier)
+                )
+                self.currency = origin.currency
         self.data_notes += [note for note in prices.notes if note not in self.data_notes]
 
     def add(self, instants: Ints, quotes: Quotes) -> None:
@@ -127,7 +142,8 @@ class Setup:
         """The same bars under other times."""
         setup = Setup(self.tape.symbols, zone, self.options)
         setup.includes_dividends, setup.data_notes = self.includes_dividends, self.data_notes
-        setup.rates = self.rates
+        setup.rates, setup.currency = self.rates, self.currency
+        setup.exchange_rates = self.exchange_rates
         if len(instants):
             setup.add(instants, self.tape.quotes())
         return setup
@@ -179,6 +195,9 @@ class Setup:
             notes += self.rates.check_cover(history.time, instants, tape.is_intraday)
         for note in notes:
             warnings.warn(note, BacktestWarning, stacklevel=3)
+        if self.currency:
+            refuse_unconverted(options.benchmark, tape, self.currency)
+            history.currency_returns = currency_returns(history, self.exchange_rates)
         if options.benchmark is not None:
             history.benchmark_marks = benchmark_marks(
                 options.benchmark, tape, history.signal_bars, history.rows
@@ -197,6 +216,7 @@ class Setup:
             **benchmark_terms(options.benchmark),
             **(options.universe.assumptions() if options.universe else {}),
             "includes_dividends": self.includes_dividends,
+            **({"currency": self.currency} if self.currency else {}),
         }
         return Result(history, assumptions, self.data_notes + notes + self.rates.notes(instants))
 

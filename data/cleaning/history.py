@@ -29,6 +29,8 @@ class Origin:
     in_memory: bool = False
     exchange: str | None = None
     currency: str | None = None
+    # By instant, the rates at which the prices were converted to `currency`.
+    exchange_rates: "pd.Series[float] | None" = field(default=None, compare=False)
 
 
 @dataclass

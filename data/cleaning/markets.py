@@ -145,7 +145,7 @@ def check_currencies(stated: Mapping[str, str]) -> None:
         listed = ", ".join(f"{name} in {currency}" for currency, name in whose.items())
         raise DataError(
             f"The prices are quoted in different currencies: {listed}. An account has one "
-            "currency, so convert the prices to it first, or test the assets apart."
+            "currency, so name it with currency= (--currency), or test the assets apart."
         )
 
 
@@ -157,5 +157,5 @@ def currency_notes(markets: Mapping[str, Exchange]) -> list[str]:
     listed = ", ".join(f"{symbol} in {currency}" for currency, symbol in whose.items())
     return [
         f"The symbols suggest different currencies ({listed}). Unless the prices were converted, "
-        "returns leave out exchange rates."
+        "returns leave out exchange rates. currency= (--currency) converts them."
     ]

@@ -15,6 +15,7 @@ import pandas as pd
 from backtester.data.cleaning.adjustments import restate
 from backtester.data.cleaning.history import PriceHistory
 from backtester.data.cleaning.markets import BY_ZONE, CRYPTO, market_of
+from backtester.data.currency import STALE_DAYS, currency_code, in_currency
 from backtester.data.loading import finish
 from backtester.data.options import LoadOptions
 from backtester.data.prices import Prices
@@ -49,6 +50,9 @@ def yahoo(
     repair: bool = True,
     warm_up: bool = False,
     accept_jumps: bool | Collection[str] = False,
+    currency: str | None = None,
+    fx: Any = None,
+    trim_to_fx: bool = False,
     cache: str | os.PathLike[str] | None = None,
     refresh: bool = False,
     session: Any = None,
@@ -69,6 +73,11 @@ def yahoo(
             used. The default is False.
         accept_jumps: True, or the symbols whose hundredfold or split-sized moves are real. The
             default is False.
+        currency: The account's, such as "EUR". Prices and dividends are converted to it as of
+            each bar. By default nothing is converted.
+        fx: Exchange rates, as `load` takes them. The default is Yahoo's own.
+        trim_to_fx: Whether to leave out bars after `start` that are outside the dates of the
+            exchange rates. False by default, which refuses them. Earlier ones are left out.
         cache: The folder of downloads. The default is `BACKTESTER_CACHE`, or the user's cache.
         refresh: Whether to download even what is cached. The default is False.
         session: A requests or curl_cffi session. The default is yfinance's own.
@@ -79,6 +88,7 @@ def yahoo(
     """
     options = LoadOptions(adjusted=False, accept_jumps=accept_jumps)
     one_of("interval", interval, [*INTRADAY, "1d", *PERIODS])
+    currency = None if currency is fx is None else currency_code("currency", currency)
     listed, dates = _symbols(symbols), _date_range(start, end, warm_up)
     folder = default_folder() if cache is None else Path(cache).expanduser()
     downloads, failures = {}, []
@@ -94,12 +104,39 @@ def yahoo(
     if failures:
         raise SymbolError("\n".join(failures))
     assets = [_asset(symbol, *downloads[symbol], dates, interval, options) for symbol in listed]
+    if currency is not None:
+        if fx is None:
+            client = Client(session, False, partial(_tell, "[rates]"))
+            fx = _exchange_rates(
+                assets, currency, partial(fetch, folder=folder, client=client, refresh=refresh)
+            )
+        needed_from = (dates.start or pd.Timestamp.max).value
+        assets = in_currency(assets, currency, fx, None, bool(trim_to_fx), needed_from)
     if in_dollars := [asset for asset in assets if asset.origin.currency == "USD"]:
         last = pd.Timestamp(max(int(asset.instants[-1]) for asset in in_dollars))
         recent = recent_yields(last, folder, session)
         for asset in in_dollars:
             asset.origin = YahooOrigin(**vars(asset.origin), recent_yields=recent)
     return Prices.from_histories(assets)
+
+
+def _exchange_rates(
+    assets: list[PriceHistory], currency: str, get: Callable[..., tuple[Download, list[str]]]
+) -> dict[str, "pd.Series[float]"]:
+    """By currency, each day's closing rate over the assets' dates."""
+    first = pd.Timestamp(min(int(asset.instants[0]) for asset in assets))
+    last = pd.Timestamp(max(int(asset.instants[-1]) for asset in assets))
+    dates = DateRange(first - pd.Timedelta(days=STALE_DAYS), last + pd.Timedelta(days=1))
+    rates = {}
+    for own in sorted({asset.origin.currency or currency for asset in assets} - {currency}):
+        found, notes = get(f"{own}{currency}=X", dates, "1d")
+        days = pd.DatetimeIndex(found.bars.index).tz_localize(None).normalize()
+        close = found.bars["Close"].set_axis(days)
+        rates[own] = close[(close > 0) & ~days.duplicated("last")].rename(
+            f"Yahoo's {own}{currency}=X"
+        )
+        assets[0].origin.notes += notes
+    return rates
 
 
 def _symbols(symbols: str | Iterable[str]) -> list[str]:

@@ -103,3 +103,26 @@ def test_the_example(cli):
     orders = pd.read_csv("o.csv")
     assert (status, "nothing is sold" in out, (orders["order"] > 0).all()) == (0, True, True)
     assert 850 < orders["value"].sum() <= 1000
+
+
+def test_currency_proxies_and_factors(with_file, cli, tmp_path):
+    close = pd.read_csv(tmp_path / "Ann's/p.csv", index_col=0)
+    close["KO"][30:].rename("NEW").to_csv(tmp_path / "Ann's/NEW.csv")
+    close["KO"].pct_change().rename("Mkt-RF").to_csv(tmp_path / "Ann's/f.csv")
+    pd.Series(1.25, close.index, name="Close").to_csv(tmp_path / "Ann's/EURUSD=X.csv")
+    text = """prices = ["p.csv", "NEW.csv"]
+        currency = "EUR"
+        fx = {USD = "EURUSD=X.csv"}
+        quoted_in = "USD"
+        extend = {NEW = "KO"}
+        weights = {NEW = 100}
+        factors = "f.csv"
+    """
+    status, out, errors = with_file(text)
+    assert status == 0, errors
+    found = json.loads(out)
+    assert found["currency_growth"]["currency"] == pytest.approx(0)
+    assert found["factors"]["table"]["Mkt-RF"]["estimate"] == pytest.approx(1, abs=0.03)
+    assert any("NEW is spliced from KO" in note for note in found["notes"])
+    status, out, _ = cli("check", "--strategy", "Ann's/s.toml")
+    assert (status, "converted to EUR" in out, "spliced" in out) == (0, True, True)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from backtester.cli.option_groups import deferred
-from backtester.cli.price_options import load_arguments, read_prices
+from backtester.cli.price_options import CONVERTING, extended, load_arguments, read_prices
 from backtester.cli.strategy_options import price_options, uses
 from backtester.errors import DataError, refuse_unknown
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from backtester.data.cleaning.history import PriceHistory
 
 YAHOO_OPTIONS = ("interval", "start", "end", "repair", "refresh")
+FOR_FILES = ("splits", "quoted_in")
 DIVIDENDS = {True: "included", False: "left out", None: "not stated (--adjusted or --unadjusted)"}
 
 
@@ -28,6 +29,7 @@ def command(unread: "partial[Prices]") -> None:
 
     options = {name: value for name, value in unread.keywords.items() if value is not None}
     files, yahoo = options.pop("files", []), options.pop("yahoo", None)
+    extend = options.pop("extend", None)
     failed, loaded = False, []
     # One by one, so that a bad file does not hide the others.
     paths: list[PathLike[str] | None] = [file for path in files for file in find_files(path)]
@@ -40,7 +42,8 @@ def command(unread: "partial[Prices]") -> None:
     if failed:
         raise typer.Exit(1)
     if loaded:
-        prices = load(loaded)
+        converting = load_arguments({name: options.get(name) for name in CONVERTING})
+        prices = extended(load(loaded, **converting), extend)
         refuse_unknown(load_arguments(options).get("splits", ()), prices.symbols, "--splits")
         _summarise(prices)
 
@@ -54,17 +57,19 @@ def _check(
 
     try:
         if path:  # not through `load`, since --splits may name the assets of other files
-            given = load_arguments(options | dict.fromkeys(YAHOO_OPTIONS))
-            prices = combine(read_source(path, LoadOptions(**given)))
+            given = load_arguments(options | dict.fromkeys((*YAHOO_OPTIONS, *CONVERTING)))
+            read = read_source(path, LoadOptions(**given))
+            # Assets in different currencies cannot be combined until they are converted.
+            parts = [combine([one]) for one in read] if "currency" in options else [combine(read)]
         else:
-            given = {name: value for name, value in options.items() if name != "splits"}
-            prices = read_prices([], yahoo, warm_up=False, **given)
+            given = {name: value for name, value in options.items() if name not in FOR_FILES}
+            parts = [read_prices([], yahoo, warm_up=False, **given)]
     except RateError:
         _describe_rate(str(path), options)
         return []
-    for history in prices.histories():
+    for history in (history for part in parts for history in part.histories()):
         _describe(history)
-    return [prices]
+    return parts
 
 
 def _describe_rate(path: str, options: dict[str, Any]) -> None:

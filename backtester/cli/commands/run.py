@@ -36,16 +36,21 @@ def command(
     export: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Write every table here, as CSV.")
     ] = None,
+    factors: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Regress on Kenneth French's file. Repeat it for more."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Backtest one signal under one sizer."""
     from backtester import backtest
 
     result = backtest(prices, build(signal, "signal"), build(sizer, "sizer"), **account)
+    exposures = result.factors(factors) if factors else None
     if as_json:
-        print_json(result.to_dict())
+        print_json(result.to_dict() | ({"factors": exposures.to_dict()} if exposures else {}))
     else:
-        print(result)
+        print(*filter(None, (result, exposures)), sep="\n\n")
     for write, place in ((result.report, report), (result.save, save), (result.export, export)):
         if place:
             typer.echo(f"Wrote {write(place)}", err=True)
