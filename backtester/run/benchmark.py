@@ -112,10 +112,10 @@ def benchmark_tape(benchmark: Any, tape: Tape) -> Tape:
             prices = load(benchmark) if prices is None else prices
     except DataError as error:
         problem = f"The benchmark is not a symbol of the run, and: {error}"
-        if "(--" in problem and "no such file" not in problem:  # it offers an option of `load`
+        if "(--splits" in problem:
             problem += (
-                " The prices' options do not reach the benchmark: pass benchmark=load(...) with "
-                "its own, or add its file to the prices and name its symbol."
+                " --splits is for the run's own prices, so add the benchmark's file to those, and "
+                "name its symbol in both --benchmark and --watch, which keeps it from being traded."
             )
         raise DataError(problem) from None
     own = Tape(prices.symbols, prices.time.tz, tape.config)

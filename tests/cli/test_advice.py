@@ -184,5 +184,6 @@ def test_splits_reach_a_run_and_each_file_of_a_folder(cli):
 def test_a_benchmark_that_needs_an_option_joins_the_prices(cli):
     files, run = {"X.csv": SPLIT, "Y.csv": csv({"Close": PRICE})}, ["run", "--signal", "Hold()"]
     status, _, err = cli(*run, "Y.csv", "--benchmark", "X.csv", files=files)
-    assert (status, "add its file to the prices" in err) == (1, True)
-    assert cli(*run, "Y.csv", "X.csv", "--benchmark", "X", *advice(err, "--splits")[1])[0] == 0
+    assert (status, "--watch" in err) == (1, True)
+    joined = ["--benchmark", "X", "--watch", "X"]
+    assert cli(*run, "Y.csv", "X.csv", *joined, *advice(err, "--splits")[1])[0] == 0
