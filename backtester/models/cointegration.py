@@ -1,7 +1,7 @@
-"""The textbook tests on one pair of log prices, from statsmodels."""
+"""The textbook tests on log prices, from statsmodels. y is one asset, and x is time × hedge."""
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,37 +10,55 @@ from backtester.arrays import Floats
 
 LONG_HISTORY = 20_000  # bars; past this, statsmodels' search for the best lags takes minutes
 LONG_HISTORY_LAGS = 10
+MOST_TABULATED_HEDGES = 5  # in MacKinnon's p-values
 
 
-def fit_spread(y: Floats, x: Floats) -> tuple[float, Floats]:
-    """The least-squares slope of y on x, and its residuals."""
-    y, x = y - y.mean(), x - x.mean()
-    beta = float(x @ y / (x @ x))
-    return beta, y - beta * x
+def regress(y: Floats, x: Floats) -> tuple[Floats, Floats]:
+    """The least-squares slopes of y on the columns of x, and the residuals."""
+    y, x = y - y.mean(), x - x.mean(axis=0)
+    betas = np.linalg.lstsq(x, y)[0]
+    return betas, y - x @ betas
 
 
-def cointegration_tests(y: Floats, x: Floats) -> pd.DataFrame:
+class Johansen(NamedTuple):
+    """Johansen's trace test, with a constant and one lag."""
+
+    trace: float  # against there being no cointegration
+    critical_values: Floats  # at 10%, 5% and 1%
+    rank: int  # the count of independent combinations that revert, at 5%
+    betas: Floats  # the hedge ratios of the one that reverts most surely
+
+
+def johansen(y: Floats, x: Floats) -> Johansen:
+    from statsmodels.tsa.vector_ar.vecm import coint_johansen
+
+    with warnings.catch_warnings():
+        # The eigenvalues are real, but NumPy 2.5 hands them to statsmodels as complex.
+        warnings.simplefilter("ignore", np.exceptions.ComplexWarning)
+        test = coint_johansen(np.column_stack([y, x]), det_order=0, k_ar_diff=1)
+    rank, vector = int(np.cumprod(test.lr1 > test.cvt[:, 1]).sum()), test.evec[:, 0].real
+    return Johansen(float(test.lr1[0]), test.cvt[0], rank, -vector[1:] / vector[0])
+
+
+def cointegration_tests(y: Floats, x: Floats, trace_test: Johansen) -> pd.DataFrame:
     """Each test's statistic, its 5% critical value, its p-value, and whether it finds reversion.
 
-    The augmented Dickey–Fuller test is of each leg and of their ratio. On a fitted spread its
+    The augmented Dickey–Fuller test is of each leg and of a pair's ratio. On a fitted residual its
     critical values would be too lenient, which is what Engle and Granger correct.
     """
     from statsmodels.tsa.stattools import adfuller
-    from statsmodels.tsa.vector_ar.vecm import coint_johansen
 
     lags: Any = {"maxlag": LONG_HISTORY_LAGS, "autolag": None} if len(y) > LONG_HISTORY else {}
+    alone = {"adf_y": y, "adf_x": x[:, 0], "adf_ratio": y - x[:, 0]}
+    if x.shape[1] > 1:
+        alone = {"adf_y": y, **{f"adf_x{n}": leg for n, leg in enumerate(x.T, 1)}}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)  # of the type that adfuller returns
-        # Johansen's eigenvalues are real, but NumPy 2.5 hands them to statsmodels as complex.
-        warnings.simplefilter("ignore", np.exceptions.ComplexWarning)
-        johansen = coint_johansen(np.column_stack([y, x]), det_order=0, k_ar_diff=1)
-        alone = {"adf_y": y, "adf_x": x, "adf_ratio": y - x}
         unit_roots = {name: adfuller(series, **lags) for name, series in alone.items()}
     statistic, p, critical = engle_granger(y, x, **lags)
-    trace, bar = johansen.lr1[0], johansen.cvt[0, 1]
     rows = {
         "engle_granger": (statistic, critical[1], p, p < 0.05),
-        "johansen": (trace, bar, np.nan, trace > bar),
+        "johansen": (trace_test.trace, trace_test.critical_values[1], np.nan, trace_test.rank > 0),
         **{name: (adf[0], adf[4]["5%"], adf[1], adf[1] < 0.05) for name, adf in unit_roots.items()},
     }
     columns = ["statistic", "critical_value", "p_value", "reverts"]
@@ -51,25 +69,33 @@ def engle_granger(y: Floats, x: Floats, **lags: Any) -> Any:
     from statsmodels.tools.sm_exceptions import CollinearityWarning
     from statsmodels.tsa.stattools import coint
 
+    if x.shape[1] > MOST_TABULATED_HEDGES:
+        return np.nan, np.nan, [np.nan] * 3
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", CollinearityWarning)  # two funds on one index
         return coint(y, x, **lags)
 
 
 def divergence(y: Floats, x: Floats, recent: int) -> float:
-    """The root mean square of the recent spread about the earlier line, over its earlier one.
+    """The root mean square of the recent residuals about the earlier line, over its earlier one.
 
     NaN unless the earlier bars were cointegrated at 1%, since otherwise there is no line.
     """
     past_y, past_x = y[:-recent], x[:-recent]
-    if not np.ptp(past_y) * np.ptp(past_x) or move_as_one(past_y, past_x):
+    if are_collinear(np.column_stack([past_y, past_x])):
         return np.nan
-    if engle_granger(past_y, past_x, maxlag=1, autolag=None)[1] > 0.01:
+    if x.shape[1] <= MOST_TABULATED_HEDGES:
+        had_a_line = engle_granger(past_y, past_x, maxlag=1, autolag=None)[1] <= 0.01
+    else:
+        test = johansen(past_y, past_x)
+        had_a_line = test.trace > test.critical_values[2]
+    if not had_a_line:
         return np.nan
-    beta, spread = fit_spread(past_y, past_x)
-    since = y[-recent:] - past_y.mean() - beta * (x[-recent:] - past_x.mean())
-    return float(np.sqrt(np.mean(since**2)) / spread.std())
+    betas, residuals = regress(past_y, past_x)
+    since = y[-recent:] - past_y.mean() - (x[-recent:] - past_x.mean(axis=0)) @ betas
+    return float(np.sqrt(np.mean(since**2)) / residuals.std())
 
 
-def move_as_one(y: Floats, x: Floats) -> bool:
-    return bool(fit_spread(y, x)[1].std() <= 1e-6 * y.std())
+def are_collinear(logs: Floats) -> bool:
+    """Whether a column is constant, or a combination of the others."""
+    return not np.ptp(logs, axis=0).all() or np.linalg.eigvalsh(np.corrcoef(logs.T))[0] <= 1e-12

@@ -43,9 +43,20 @@ def test_options_reach_the_evaluation_and_json_stays_clean_beside_a_report(cli, 
         PAIR, "Y", "X", half_life=40, sizer=Kelly(0.25), costs=Costs(0, 9), start="2011"
     )
     assert answer["tradable"] is ours.tradable
-    assert answer["growth"]["forecast"]["earned"] == pytest.approx(ours.earnings.growth)
+    assert answer["growth"][ours.best_rule]["earned"] == pytest.approx(ours.earnings.growth)
     assert answer["tests"]["johansen"]["p_value"] is None
     assert "Y against X" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_a_basket_and_a_rule_are_named_on_the_command_line(cli):
+    prices = universe(0, 2, 1, 400)
+    prices.to_csv("three.csv", index_label="Date")
+    own = "PairsSpread('P0', ['W0', 'W1'], rule='sign')"
+    options = "--rule", "bands", "--rule", own, "--entry", "1", "--stop", "2", "--max-bars", "9"
+    answer = json.loads(cli("pair", "P0", "W0,W1", "three.csv", *options, "--json")[1])
+    ours = evaluate_pair(prices, "P0", ["W0", "W1"], rule="bands", entry=1, stop=2, max_bars=9)
+    assert list(answer["growth"]) == ["bands", "own"]
+    assert answer["growth"]["bands"]["earned"] == pytest.approx(ours.earnings.growth)
 
 
 @pytest.mark.parametrize(

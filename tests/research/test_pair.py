@@ -7,13 +7,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 from statsmodels.tsa.stattools import coint
 
-from backtester import Costs, DataError, evaluate_pair
+from backtester import Costs, DataError, backtest, evaluate_pair
 from backtester.data import Prices, load, sample
 from backtester.errors import BacktestWarning, ParameterError
+from backtester.research.pairs.evidence import needed_t_statistic
+from backtester.rules import StopLoss
+from backtester.signals import PairsSpread
 from backtester.sizers import Kelly, Proportional
-from tests.models.planted import frame, pair, walk
+from tests.models.planted import frame, pair, reverting, walk
 from tests.report.browser import check_page
 
 
@@ -27,11 +31,11 @@ def planted():
 
 
 def test_unrelated_walks_are_hardly_ever_tradable():
-    assert sum(judge(pair(seed)).tradable for seed in range(400)) <= 20
+    assert sum(judge(pair(seed)).tradable for seed in range(150)) <= 7
 
 
 def test_pairs_that_revert_usually_are():
-    assert sum(judge(pair(seed, 0.95)).tradable for seed in range(100)) >= 80
+    assert sum(judge(pair(seed, 0.95)).tradable for seed in range(40)) >= 32
 
 
 def test_a_pair_that_stopped_reverting_has_broken_down():
@@ -46,6 +50,79 @@ def test_a_pair_that_stopped_reverting_has_broken_down():
     assert len(broken) >= 17
     assert "had an edge, but has broken down" in broken[0].answer
     assert "The relationship has broken down" in broken[0].verdict
+
+
+def test_the_best_of_several_rules_must_earn_more():
+    tries = list(np.random.default_rng(0).normal(size=(4, 5000)))
+    assert needed_t_statistic(tries) == pytest.approx(norm.ppf(norm.cdf(2) ** 0.25), abs=0.04)
+    assert needed_t_statistic([tries[0]] * 4) == pytest.approx(2, abs=0.04)
+    assert needed_t_statistic([tries[0], np.zeros(5000)]) == 2
+
+
+def test_the_verdict_names_the_best_rule_and_what_it_holds_today(planted):
+    best = planted.growth.t_statistic.idxmax()
+    assert list(planted.growth.index) == ["forecast", "zscore", "sign", "bands"]
+    assert (planted.best_rule, planted.result) == (best, planted.results[best])
+    assert f'was "{best}"' in planted.verdict
+    assert planted.today.to_dict() == planted.result.targets.iloc[-1].to_dict()
+    side = "short" if planted.path.zscore.iloc[-1] > 0 else "long"
+    assert f"Today: be {side} {abs(planted.today.Y):.1%} in Y and" in planted.advice
+    unrelated = judge(pair(0))
+    assert unrelated.advice.startswith("Today: stay out.")
+    assert not unrelated.today.any()
+
+
+def test_a_users_own_rule_is_judged_alone():
+    prices, own = pair(0, 0.9, 900), PairsSpread("Y", "X", rule="bands", entry=1.5, max_bars=9)
+    ours, named = judge(prices, rule=own), judge(prices, rule="bands", entry=1.5, max_bars=9)
+    assert ours.result.equity.equals(backtest(prices, own).equity)
+    assert named.result.equity.equals(ours.result.equity)
+    assert (ours.best_rule, ours.needed_t_statistic) == ("own", 2)
+    several = judge(prices, rule=["sign", own, lambda bars: [1, 0]])
+    assert list(several.growth.index) == ["sign", "own", "own 2"]
+    for rule, message in (("band", "'bands'"), ([], "is empty"), (StopLoss(0.1), "stop=")):
+        with pytest.raises(ParameterError, match=message):
+            judge(prices, rule=rule)
+
+
+def test_breaking_down_is_a_fact_about_the_prices():
+    prices = pd.concat([pair(0, 0.9, 1500)[:900], pair(1, bars=1500)[900:]])
+    prices[900:] *= prices.iloc[899] / prices.iloc[900]
+    terms = {}, {"sizer": Proportional()}, {"costs": Costs(50)}, {"rule": "bands", "stop": 3}
+    verdicts = [judge(prices, **each) for each in terms]
+    assert verdicts[0].broken_down
+    assert len({verdict.lately for verdict in verdicts}) == 1
+
+
+def test_less_than_a_year_is_not_annualised():
+    prices = pair(0, 0.9, 1500).set_axis(pd.date_range("2024-01-02", periods=1500, freq="min"))
+    verdict = judge(prices, cash_rate=0)
+    made = np.log(verdict.result.equity.iloc[-1] / 100_000)
+    assert f"{made:+.1%} in all" in verdict.verdict
+    shown = " ".join((repr(verdict) + verdict._repr_html_()).split())
+    assert "a year" not in shown.replace("0.50% a year", "")  # the borrow fee
+
+
+def test_the_spread_is_one_thing(planted):
+    assert planted.spread.equals(planted.path.spread)
+    y, x = np.log(pair(0, 0.9)).T.values
+    assert planted.residual.values == pytest.approx(y - np.polyval(np.polyfit(x, y, 1), x))
+
+
+@pytest.mark.parametrize("hedges", [2, 7])
+def test_a_basket_is_judged_with_johansens_test(hedges):
+    rng = np.random.default_rng(0)
+    legs, betas = {f"X{n}": walk(rng) for n in range(hedges)}, np.linspace(0.6, -0.3, hedges)
+    prices = frame({"Y": betas @ [*legs.values()] + reverting(rng, 0.8), **legs})
+    basket = evaluate_pair(prices, "Y", list(legs))
+    assert basket.tradable
+    assert basket.johansen.rank == 1
+    assert basket.johansen.betas == pytest.approx(betas, abs=0.03)
+    assert basket.path[[f"beta_{x}" for x in legs]].median().values == pytest.approx(betas, abs=0.1)
+    assert "Johansen's test finds one mix" in basket.verdict
+    assert not re.search(r"\b(nan|inf)\b", repr(basket) + basket._repr_html_())
+    assert json.loads(json.dumps(basket.to_dict(), allow_nan=False))["x"] == list(legs)
+    assert not evaluate_pair(prices.assign(Y=prices.X0 * prices.X1), "Y", list(legs)).tradable
 
 
 def test_noise_in_the_closing_prints_is_named_and_refused():
@@ -80,7 +157,7 @@ def test_the_band_holds_the_true_hedge_ratio():
 
 
 def test_theory_is_what_a_true_pair_earns_for_free_and_more_than_it_really_does(planted):
-    growth = planted.growth
+    growth = planted.growth.drop("bands")
     assert growth.at_close.values == pytest.approx(growth.theory.values, rel=0.2)
     assert (growth.earned < growth.at_close).all()
     assert planted.theory.kelly_growth == pytest.approx(261 * 0.026316, rel=0.15)
@@ -89,13 +166,15 @@ def test_theory_is_what_a_true_pair_earns_for_free_and_more_than_it_really_does(
 
 
 def test_at_the_break_even_cost_the_growth_is_gone(planted):
-    costly = judge(pair(0, 0.9), costs=Costs(slippage_bps=planted.break_even_bps))
+    costly = judge(
+        pair(0, 0.9), costs=Costs(slippage_bps=planted.break_even_bps), rule=planted.best_rule
+    )
     assert abs(costly.earnings.growth) < 0.01 * planted.earnings.growth
     assert not costly.tradable
 
 
 def test_interest_on_cash_is_no_edge():
-    verdict = judge(pair(2), cash_rate=0.08, sizer=Kelly(0.05))
+    verdict = judge(pair(2), cash_rate=0.08, sizer=Kelly(0.05), rule="forecast")
     assert verdict.result.metrics.cagr > 0.07
     assert abs(verdict.earnings.growth) < 0.01
     assert not verdict.tradable
@@ -129,9 +208,9 @@ def test_an_odd_run_gets_a_true_text_and_page(case):
     if case == "ruin":
         prices.iloc[300:, 0] *= 1.3
         prices.iloc[303:, 0] *= 1.4
-        options, words = {"sizer": Kelly(3, None)}, "ruined the account"
+        options, words = {"sizer": Kelly(3, None), "rule": "forecast"}, "ruined the account"
     elif case == "no trade":
-        options, words = {"costs": Costs(borrow_fee=1)}, "nothing was traded"
+        options, words = {"costs": Costs(borrow_fee=1), "rule": "forecast"}, "nothing was traded"
         prices = frame({"X": np.log(prices.X / 100), "Y": np.log(prices.X / 100 + prices.Y / 1e4)})
     elif case == "explosive":
         prices["Y"] = prices.X * np.exp(

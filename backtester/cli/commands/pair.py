@@ -24,7 +24,7 @@ file_options = deferred(strategy_options.price_options, without="yahoo")
 @strategy_options.uses(account=run_options(*TERMS), read=file_options)
 def command(
     y: Annotated[str, typer.Argument(help="The asset to trade: a symbol, or a file of its own.")],
-    x: Annotated[str, typer.Argument(help="The asset to hedge it with.")],
+    x: Annotated[str, typer.Argument(help="The asset to hedge it with, or several as in B,C.")],
     account: dict[str, Any],
     read: "partial[Prices]",
     yahoo: Annotated[
@@ -33,56 +33,85 @@ def command(
     half_life: Annotated[
         float, typer.Option(metavar="BARS", help="How fast the hedge ratio forgets.")
     ] = 80,
-    sizer: strategy_options.SizerText = "Kelly",
+    rule: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME|SIGNAL",
+            help="forecast, zscore, sign, bands, or a signal such as my.py:Mine. It may be "
+            "repeated. The default tries those four.",
+        ),
+    ] = None,
+    entry: Annotated[float, typer.Option(metavar="Z", help="Where the bands rule opens.")] = 2.0,
+    exit: Annotated[float, typer.Option(metavar="Z", help="Where it closes.")] = 0.5,
+    stop: Annotated[
+        float | None, typer.Option(metavar="Z", help="Close at a loss past this.")
+    ] = None,
+    max_bars: Annotated[int | None, typer.Option(metavar="BARS", help="The longest trade.")] = None,
+    sizer: Annotated[
+        str | None,
+        typer.Option(
+            "--sizer", metavar="SIZER", help="For every rule. The default is each one's own."
+        ),
+    ] = None,
     report: strategy_options.ReportPath = None,
     as_json: strategy_options.AsJson = False,
 ) -> None:
     """Judge whether a pair is worth trading, after costs and at the next price."""
     from backtester.research import evaluate_pair
 
-    with strategy_options.prints_aside():
-        pair = evaluate_pair(
-            *legs(y, x, read, yahoo), half_life=half_life, sizer=build(sizer, "sizer"), **account
-        )
-        told = pair.to_dict() if as_json else str(pair)  # either runs the sizer again
+    pair = evaluate_pair(
+        *legs(y, x, read, yahoo),
+        rule=rule
+        and [text if text.isalpha() and text.islower() else build(text, "signal") for text in rule],
+        half_life=half_life,
+        entry=entry,
+        exit=exit,
+        stop=stop,
+        max_bars=max_bars,
+        sizer=build(sizer, "sizer") if sizer else None,
+        **account,
+    )
     if as_json:
-        strategy_options.print_json(told)
+        strategy_options.print_json(pair.to_dict())
     else:
-        print(told)
+        print(pair)
     if report:
         typer.echo(f"Wrote {pair.report(report)}", err=True)
 
 
-def legs(y: str, x: str, read: "partial[Prices]", yahoo: bool) -> tuple[Any, str, str]:
-    """The prices, and the two symbols as they are spelt there."""
+def legs(y: str, x: str, read: "partial[Prices]", yahoo: bool) -> tuple[Any, str, list[str]]:
+    """The prices, and the symbols as they are spelt there."""
+    named = [y, x] if Path(x).exists() else [y, *(leg.strip() for leg in x.split(","))]
     if not (yahoo or read.keywords["files"]):
-        return in_two_files(y, x, read)
-    prices = with_yahoo(y, x, read) if yahoo else read()
+        return in_own_files(named, read)
+    prices = with_yahoo(named, read) if yahoo else read()
     spelling = {symbol.upper(): symbol for symbol in prices.symbols}
-    y, x = (leg if leg in prices else spelling.get(leg.upper(), leg) for leg in (y, x))
-    return prices, y, x
+    named = [y, x] if x in prices else named
+    y, *hedges = (leg if leg in prices else spelling.get(leg.upper(), leg) for leg in named)
+    return prices, y, hedges
 
 
-def with_yahoo(y: str, x: str, read: "partial[Prices]") -> "Prices":
+def with_yahoo(named: list[str], read: "partial[Prices]") -> "Prices":
     # The symbols may follow --yahoo all the same, as they do in the other commands.
-    symbols, named = {y.upper(), x.upper()}, read.keywords["files"] or []
-    files = [f for f in named if f.exists() or not {*str(f).upper().split(",")} <= symbols]
+    symbols, given = {leg.upper() for leg in named}, read.keywords["files"] or []
+    files = [f for f in given if f.exists() or not {*str(f).upper().split(",")} <= symbols]
     held = {symbol.upper() for symbol in read(files=files).symbols} if files else set()
-    return read(files=files, yahoo=",".join(s for s in (y, x) if s.upper() not in held) or None)
+    return read(files=files, yahoo=",".join(s for s in named if s.upper() not in held) or None)
 
 
-def in_two_files(y: str, x: str, read: "partial[Prices]") -> tuple[Any, str, str]:
-    for leg in (y, x):
+def in_own_files(named: list[str], read: "partial[Prices]") -> tuple[Any, str, list[str]]:
+    for leg in named:
         if not Path(leg).exists():
             raise ParameterError(
-                f"There is no file {leg}. If {y} and {x} are symbols, name their price files or "
-                "folder after them, or add --yahoo."
+                f"There is no file {leg}. If {' and '.join(named)} are symbols, name their price "
+                "files or folder after them, or add --yahoo."
             )
-    both = [read(files=[Path(leg)]) for leg in (y, x)]
-    for leg, prices in zip((y, x), both, strict=True):
+    each = [read(files=[Path(leg)]) for leg in named]
+    for leg, prices in zip(named, each, strict=True):
         if len(prices.symbols) > 1:
             raise DataError(
                 f"{leg} holds {len(prices.symbols):,} assets. Name the two symbols first, as in: "
                 f"backtester pair {prices.symbols[0]} {prices.symbols[1]} {leg}"
             )
-    return both, both[0].symbols[0], both[1].symbols[0]
+    y, *hedges = (prices.symbols[0] for prices in each)
+    return each, y, hedges

@@ -1,5 +1,7 @@
 """`evaluate_pair`: is this pair worth trading?"""
 
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,7 @@ from backtester.contracts import Costs, Sizer
 from backtester.data import Prices, load
 from backtester.errors import DataError, ParameterError
 from backtester.market.calendar import bar_name
-from backtester.models.cointegration import move_as_one
+from backtester.models.cointegration import are_collinear
 from backtester.models.spread_filter import SETTLING_BARS
 from backtester.options import DEFAULTS
 from backtester.report.files import Place, as_json
@@ -19,12 +21,12 @@ from backtester.report.page import Page
 from backtester.research.pairs import text, verdict
 from backtester.research.pairs.evidence import PairEvidence
 from backtester.research.pairs.fit import NoSpreadError
-from backtester.research.pairs.later_trading import costs_of
 from backtester.research.pairs.page import page_of
+from backtester.rules import Rule
 from backtester.run import backtest
 from backtester.run.options import DEFAULT_COSTS, Options, When, checked_costs
 from backtester.run.setup import Setup
-from backtester.signals.pairs_spread import PairsSpread
+from backtester.signals.pairs_spread import RULES, PairsSpread
 from backtester.sizers import Kelly
 
 MIN_BARS = 2 * SETTLING_BARS
@@ -33,9 +35,14 @@ MIN_BARS = 2 * SETTLING_BARS
 def evaluate_pair(
     prices: Any,
     y: str,
-    x: str,
+    x: str | Sequence[str],
     *,
+    rule: Any = None,
     half_life: float = 80,
+    entry: float = 2.0,
+    exit: float = 0.5,
+    stop: float | None = None,
+    max_bars: int | None = None,
     sizer: Sizer | None = None,
     costs: Costs = DEFAULT_COSTS,
     cash_rate: Any = DEFAULTS["cash_rate"],
@@ -43,17 +50,24 @@ def evaluate_pair(
     start: When = None,
     end: When = None,
 ) -> "PairEvaluation":
-    """Judge `y` hedged with `x` by what `PairsSpread` earns at the next price, after costs.
+    """Judge `y` hedged with `x` by what the best rule earns at the next price, after costs.
 
-    The pair is judged on the dates that both assets cover.
+    The pair is judged on the dates that all its legs cover.
 
     Args:
         prices: `Prices`, or anything that `load` takes.
         y: The symbol that is traded.
-        x: The symbol that hedges it.
+        x: The symbol that hedges it, or a list of them for a basket.
+        rule: One of `PairsSpread`'s rules by name, a signal of your own, or a list of those. The
+            default is all four of its rules. The more are tried, the more the best must earn.
         half_life: The bars over which the hedge ratio's past loses half its weight. The default
             is 80.
-        sizer: How much to bet. The default is `Kelly()`.
+        entry: The z-score past which "bands" opens a position. The default is 2.
+        exit: The z-score at which it closes it. The default is 0.5.
+        stop: The z-score past which a named rule closes at a loss. The default is none.
+        max_bars: The most bars that a named rule holds a position. The default is no limit.
+        sizer: How much every rule bets. The default is `Kelly()` for "forecast", and for the
+            others that of `backtest`.
         costs: What the trading pays. The default is `Costs()`.
         cash_rate: An annual fraction, or rates by date. The default is that of `backtest`.
         capital: The opening cash. The default is 100,000.
@@ -66,32 +80,62 @@ def evaluate_pair(
         >>> evaluate_pair(sample("KO", "PEP"), "KO", "PEP").tradable
         False
     """
-    if not (isinstance(y, str) and isinstance(x, str)):
+    if not (isinstance(y, str) and isinstance(x, str | Sequence)):
         raise ParameterError('Name two symbols, as in evaluate_pair(prices, "KO", "PEP").')
-    signal, prices = PairsSpread(y, x, half_life), load(prices)
-    (costs := checked_costs(costs)).resolve(prices.symbols)  # refuses unknown symbols
-    costs = costs_of(costs, (y, x))
-    prices = prices[y, x]
+    named = partial(
+        PairsSpread, y, x, half_life, entry=entry, exit=exit, stop=stop, max_bars=max_bars
+    )
+    signal, prices = named(), load(prices)
+    strategies = {name: (each, sizer_for(each, sizer)) for name, each in signals_of(rule, named)}
+    for own, _ in strategies.values():
+        if len(strategies) == 1 and isinstance(own, PairsSpread) and own.pairs == signal.pairs:
+            signal = own  # so that the spread shown is the one that it trades
+    checked_costs(costs).resolve(prices.symbols)  # refuses unknown symbols
+    costs, prices = costs_of(costs, signal.pairs[0]), prices[signal.pairs[0]]
     logs = shared_logs(prices, start, end)
     account: Any = {"costs": costs, "cash_rate": cash_rate, "capital": capital, "start": start}
     run = partial(backtest, prices, end=logs.index[-1], **account)
     try:
         check_spread(logs)
-        return PairEvaluation(signal, Kelly() if sizer is None else sizer, logs, run)
+        return PairEvaluation(signal, strategies, logs, run)
     except NoSpreadError as reason:
         return NoSpread(logs, str(reason))
 
 
+def signals_of(rule: Any, named: Callable[..., PairsSpread]) -> Iterator[tuple[str, Any]]:
+    """Each rule's name and signal. A user's own signals are "own", "own 2" and so on."""
+    rules = RULES if rule is None else rule if isinstance(rule, list | tuple) else [rule]
+    if not rules:
+        raise ParameterError('rule is empty. Name one, such as "bands", or leave it out.')
+    yield from ((name, named(rule=name)) for name in rules if isinstance(name, str))
+    for count, own in enumerate((each for each in rules if not isinstance(each, str)), 1):
+        if isinstance(own, Rule):
+            raise ParameterError(
+                f'rule takes a way of trading the spread, such as "bands", not {own!r}. Use stop= '
+                "or max_bars=, or give that to backtest as rules=."
+            )
+        yield f"own {count}".removesuffix(" 1"), own
+
+
+def sizer_for(signal: Any, sizer: Sizer | None) -> Sizer | None:
+    forecasts = isinstance(signal, PairsSpread) and signal.rule == "forecast"
+    return Kelly() if sizer is None and forecasts else sizer
+
+
+def costs_of(costs: Costs, symbols: Sequence[str]) -> Costs:
+    """Without the other assets' own costs."""
+    return replace(costs, per_asset={s: own for s, own in costs.per_asset.items() if s in symbols})
+
+
 def shared_logs(prices: Prices, start: When, end: When) -> pd.DataFrame:
-    """The log total-return prices on the bars that both assets have."""
+    """The log total-return prices on the bars that every leg has."""
     setup = Setup.of(prices, Options(start=start, end=end))
     logs = pd.DataFrame(np.log(setup.tape.close), prices.time, list(prices.symbols))
     logs = logs.iloc[setup.first : setup.stop].dropna()
     if len(logs) < MIN_BARS:
-        y, x = prices.symbols
         raise DataError(
-            f"{y} and {x} both have a price on {len(logs)} bars, and judging a pair takes "
-            f"{MIN_BARS}. Give more history, on the same dates and times."
+            f"{' and '.join(prices.symbols)} all have a price on {len(logs)} bars, and judging a "
+            f"pair takes {MIN_BARS}. Give more history, on the same dates and times."
         )
     return logs
 
@@ -99,7 +143,7 @@ def shared_logs(prices: Prices, start: When, end: When) -> pd.DataFrame:
 def check_spread(logs: pd.DataFrame) -> None:
     for symbol in logs.columns[logs.max() == logs.min()]:
         raise NoSpreadError(f"The price of {symbol} never moves.")
-    if move_as_one(*logs.to_numpy().T):
+    if are_collinear(logs.to_numpy()):
         raise NoSpreadError(f"{' and '.join(logs.columns)} move as one. Is one a copy?")
 
 
@@ -108,12 +152,14 @@ class PairEvaluation(PairEvidence):
 
     Attributes:
         tradable: Whether it `has_edge` and has not `broken_down`.
+        best_rule: The name of the rule with the highest t-statistic.
+        today: The weights to hold at the next price.
         growth: Annual log growth over cash for each trading rule, in theory and as earned.
         break_even_bps: The trading cost, in basis points, at which the growth is zero.
-        result: The backtest that the verdict rests on.
+        result: The best rule's backtest. `results` has each rule's.
         path: The hedge ratio, the spread and its z-score, as known at each close.
         tests: The tests of cointegration and of unit roots, on the whole period.
-        half_life: Of the spread, in bars.
+        half_life: Of the whole period's `residual`, in bars.
 
     Example:
         >>> from backtester import evaluate_pair
@@ -128,6 +174,11 @@ class PairEvaluation(PairEvidence):
         """The verdict's first sentence."""
         return verdict.answer(self)
 
+    @property
+    def advice(self) -> str:
+        """What to do today, in a sentence or two."""
+        return verdict.advice(self)
+
     @cached_property
     def reasons(self) -> list[str]:
         """The evidence for the answer, in sentences."""
@@ -135,12 +186,12 @@ class PairEvaluation(PairEvidence):
 
     @property
     def verdict(self) -> str:
-        """The `answer`, then the `reasons`."""
-        return " ".join([self.answer, *self.reasons])
+        """The `answer`, the `advice`, then the `reasons`."""
+        return " ".join([self.answer, self.advice, *self.reasons])
 
     def summary(self) -> str:
         """The verdict alone, for a terminal."""
-        return text.summary(self.answer, self.reasons)
+        return text.summary(self.answer, self.advice, self.reasons)
 
     def __repr__(self) -> str:
         return f"{self.summary()}\n\n{text.details(self)}"
@@ -150,13 +201,14 @@ class PairEvaluation(PairEvidence):
         return dict(as_json(self._verdict_as_data() | text.as_data(self)))
 
     def _verdict_as_data(self) -> dict[str, Any]:
-        names = "y", "x", "tradable", "broken_down", "verdict", "reasons"
+        names = "y", "x", "tradable", "broken_down", "verdict", "advice", "reasons", "best_rule"
         time = self.log_prices.index
         return {
             **{name: getattr(self, name) for name in names},
             "start": bar_name(time[0]),
             "end": bar_name(time[-1]),
             "bars": len(time),
+            "today": self.today.to_dict(),
             "break_even_bps": self.break_even_bps,
         }
 
@@ -183,11 +235,11 @@ class NoSpread(PairEvaluation):
     """A pair with a flat leg, or the same one twice. It has a verdict, and no evidence to show."""
 
     has_edge = broken_down = False
-    break_even_bps = 0.0
+    break_even_bps, best_rule, advice = 0.0, "", "Do not trade it."
 
     def __init__(self, logs: pd.DataFrame, reason: str) -> None:
         self.log_prices, self.reasons = logs, [reason]
-        self.y, self.x = logs.columns
+        self.y, self.x = logs.columns[0], self.hedges if len(self.hedges) > 1 else self.hedges[0]
 
     @property
     def answer(self) -> str:
@@ -200,7 +252,7 @@ class NoSpread(PairEvaluation):
         return self._verdict_as_data()
 
     def _page(self) -> Page:
-        return Page(f"{self.y} against {self.x}", text.period(self), [*self.reasons, self.answer])
+        return Page(text.title(self), text.period(self), [self.verdict])
 
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(f"A pair without a spread has no {name!r}. Read its verdict.")

@@ -2,15 +2,16 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from backtester.arrays import Floats
-from backtester.contracts import Costs, Sizer
+from backtester.contracts import Costs
 from backtester.contracts.costs import BASIS_POINT
 from backtester.engine.history import History
 from backtester.errors import BacktestWarning, LookAheadError
@@ -20,7 +21,9 @@ from backtester.run import Result
 from backtester.signals.pairs_spread import PairsSpread
 
 MIN_T_STATISTIC = 2.0  # a t-statistic that luck reaches about once in 44 tries
-MAX_DIVERGENCE = 2.0  # times the spread's usual distance from its line
+PAID_T_STATISTIC = 3.0  # before costs, and in either of two periods
+LUCK_DRAWS = 40_000
+MAX_DIVERGENCE = 2.0  # times the residual's usual distance from its line
 MIN_CHANCE = 0.25  # the signal's own chance that the spread still reverts
 RECENT_BARS = 250  # or a quarter of a short history
 
@@ -47,6 +50,10 @@ class ExcessGrowth(NamedTuple):
         return float(self.logs.mean() * self.bars_per_year)
 
     @property
+    def years(self) -> float:
+        return len(self.logs) / self.bars_per_year
+
+    @property
     def t_statistic(self) -> float:
         return t_statistic(self.logs)
 
@@ -64,11 +71,42 @@ def t_statistic(logs: Floats) -> float:
     return float(logs.mean() / deviation * np.sqrt(len(logs))) if deviation > 1e-14 else 0.0
 
 
+def needed_t_statistic(tries: list[Floats]) -> float:
+    """What the best of these correlated series reaches by luck as rarely as one reaches 2."""
+    varying = [logs for logs in tries if np.isfinite(logs).all() and logs.std() > 1e-14]
+    if len(varying) < 2:
+        return MIN_T_STATISTIC
+    bars = min(map(len, varying))
+    correlation = np.nan_to_num(np.corrcoef([logs[-bars:] for logs in varying]))
+    luck = np.random.default_rng(0).multivariate_normal(
+        np.zeros(len(varying)), correlation, LUCK_DRAWS
+    )
+    best = np.quantile(luck.max(axis=1), NormalDist().cdf(MIN_T_STATISTIC))
+    return max(float(best), MIN_T_STATISTIC)
+
+
+class Trial(NamedTuple):
+    """One rule's backtest, and the warnings that it would have given."""
+
+    signal: Any
+    sizer: Any
+    result: Result
+    earnings: ExcessGrowth
+    caught: list[warnings.WarningMessage]
+
+    @classmethod
+    def of(cls, run: Callable[..., Result], signal: Any, sizer: Any, **terms: Any) -> "Trial":
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", BacktestWarning)
+            result = run(signal, sizer, **terms)
+        return cls(signal, sizer, result, ExcessGrowth.of(result.history), caught)
+
+
 class Stability(NamedTuple):
     """How the last `bars` compare with those before."""
 
     bars: int
-    straying: float  # the spread's `divergence`
+    straying: float  # the residual's `divergence`
     paid_before: bool
     chance: float
 
@@ -85,13 +123,35 @@ class PairEvidence(PairFit):
     """The figures that a verdict rests on. Each is worked out when first read."""
 
     def __init__(
-        self, signal: PairsSpread, sizer: Sizer, logs: pd.DataFrame, run: Callable[..., Result]
+        self,
+        signal: PairsSpread,
+        strategies: Mapping[str, tuple[Any, Any]],
+        logs: pd.DataFrame,
+        run: Callable[..., Result],
     ) -> None:
-        self.sizer, self._run = sizer, run
-        self.result = run(signal, sizer)
-        """The backtest that the verdict rests on."""
-        self.earnings = ExcessGrowth.of(self.result.history)
+        self._run = run
+        self._trials = {name: Trial.of(run, *strategy) for name, strategy in strategies.items()}
+        self.best_rule = max(self._trials, key=lambda name: self._trials[name].earnings.t_statistic)
+        _, self.sizer, self.result, self.earnings, caught = self._trials[self.best_rule]
         super().__init__(logs, signal, self.result.history)
+        for warning in caught:
+            warnings.warn(warning.message, stacklevel=3)
+
+    @property
+    def results(self) -> dict[str, Result]:
+        """Each rule's backtest."""
+        return {name: trial.result for name, trial in self._trials.items()}
+
+    @cached_property
+    def needed_t_statistic(self) -> float:
+        """What counts as an edge: 2 for one rule, and more for the best of several."""
+        return needed_t_statistic([trial.earnings.logs for trial in self._trials.values()])
+
+    @property
+    def today(self) -> pd.Series:
+        """The weights to hold at the next price: the best rule's if tradable, else zero."""
+        weights = self.result.targets.iloc[-1] if self.tradable else 0.0
+        return pd.Series(weights, self.log_prices.columns, name="weight")
 
     @property
     def tradable(self) -> bool:
@@ -100,8 +160,8 @@ class PairEvidence(PairFit):
 
     @property
     def has_edge(self) -> bool:
-        """Whether its growth, after costs and at the next price, can be told from luck."""
-        return self.earnings.t_statistic >= MIN_T_STATISTIC
+        """Whether the best rule's growth, after costs and at the next price, can be told from luck."""
+        return self.earnings.t_statistic >= self.needed_t_statistic
 
     @property
     def broken_down(self) -> bool:
@@ -115,46 +175,41 @@ class PairEvidence(PairFit):
 
     @cached_property
     def lately(self) -> Stability:
-        """The recent evidence behind `broken_down`."""
+        """The recent evidence behind `broken_down`. It depends on the prices alone."""
         bars = min(RECENT_BARS, len(self.log_prices) // 4)
-        earlier = self.earnings.logs[:-bars]
-        paid = max(map(t_statistic, (earlier, earlier[: len(earlier) // 2]))) >= MIN_T_STATISTIC
+        earlier = self._zscore_profits()[:-bars]
+        paid = max(map(t_statistic, (earlier, earlier[: len(earlier) // 2]))) >= PAID_T_STATISTIC
+        paid |= bool(self.path["chance"].iloc[:-bars].rolling(bars).mean().max() > 0.5)
         chance = float(self.path["chance"].iloc[-(bars // 10) :].mean())
         return Stability(bars, divergence(self.log_y, self.log_x, bars), paid, chance)
 
+    def _zscore_profits(self) -> Floats:
+        """Of leaning against the z-score without costs, a close late so that no bounce counts."""
+        held = -self._readings["zscore"][:-2, None] * self._readings["weight"][:-2]
+        return np.vecdot(held, np.diff(self.log_prices.loc[self.path.index], axis=0)[1:])  # type: ignore[no-any-return]
+
     @cached_property
-    def ideal_earnings(self) -> ExcessGrowth | None:
-        """Without costs, and filled at the deciding close. None if the closes differ in time."""
-        return self._at_close(self.signal, self.sizer)
+    def _at_close(self) -> dict[str, ExcessGrowth]:
+        """Each rule, free and at the deciding close. Empty if the legs close at different times."""
+        terms = {"fill": "close", "costs": Costs.none()}
+        try:
+            return {
+                n: Trial.of(self._run, *t[:2], **terms).earnings for n, t in self._trials.items()
+            }
+        except LookAheadError:
+            return {}
 
     @cached_property
     def growth(self) -> pd.DataFrame:
         """Yearly log growth over cash, by rule: in theory, free at the close, and as earned."""
-        runs = {}
-        for rule in ("zscore", "sign"):
-            signal = PairsSpread(self.y, self.x, self.signal.half_life, rule=rule)
-            runs[rule] = self._at_close(signal), self._quietly(signal)
-        runs["forecast"] = self.ideal_earnings, self.earnings
-        promised = self._promised_growth(self.sizer)
         rows = {
-            rule: {
-                "theory": promised[rule],
-                "at_close": ideal.growth if ideal else np.nan,
-                "earned": real.growth,
-                "t_statistic": real.t_statistic,
-                "break_even_bps": real.break_even_bps,
+            name: {
+                "theory": self._promised_growth(signal, sizer),
+                "at_close": self._at_close[name].growth if self._at_close else np.nan,
+                "earned": earned.growth,
+                "t_statistic": earned.t_statistic,
+                "break_even_bps": earned.break_even_bps,
             }
-            for rule, (ideal, real) in runs.items()
+            for name, (signal, sizer, _, earned, _) in self._trials.items()
         }
         return pd.DataFrame.from_dict(rows, orient="index")
-
-    def _at_close(self, *strategy: Any) -> ExcessGrowth | None:
-        try:
-            return self._quietly(*strategy, fill="close", costs=Costs.none())
-        except LookAheadError:  # the legs close at different times
-            return None
-
-    def _quietly(self, *strategy: Any, **terms: Any) -> ExcessGrowth:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", BacktestWarning)  # `result` has given them
-            return ExcessGrowth.of(self._run(*strategy, **terms).history)

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from backtester.arrays import Floats
+from backtester.report.basket_charts import with_trips
 from backtester.report.blocks import bars
 from backtester.report.charts import lines
-from backtester.report.formats import decimal, p_value, signed_percent
+from backtester.report.formats import signed_percent
 from backtester.report.page import Page, Section, Table
 from backtester.report.style import Chart
 from backtester.research.pairs import text, verdict
@@ -15,40 +15,43 @@ from backtester.research.pairs.verdict import one_place
 
 
 def page_of(pair: PairEvidence) -> Page:
+    scale, unit = verdict.quoting(pair)
     headline = {
         "Tradable": "Yes" if pair.tradable else "No",
-        "Growth a year": signed_percent(pair.earnings.growth),
+        "Best rule": pair.best_rule,
+        f"Its growth {unit}": signed_percent(pair.earnings.growth * scale),
         "Break-even cost": f"{one_place(pair.break_even_bps)} bp",
-        "Hedge ratio": decimal(pair.betas["latest"]),
-        "Half-life, bars": one_place(pair.half_life),
-        "Cointegration p": p_value(pair.tests["p_value"]["engle_granger"]),
+        "Z-score now": f"{pair.path['zscore'].iloc[-1]:+.2f}",
     }
     paying: list[Chart | Table] = [text.growth_table(pair), earnings(pair), belief(pair)]
-    hedging = [prices(pair), hedge_ratio(pair), *spread_and_zscore(pair), memory(pair)]
-    reverting: list[Chart | Table] = [text.tests_table(pair), text.fit_table(pair), outlook(pair)]
+    trading = [trades(pair), zscore(pair), prices(pair), hedge_ratio(pair)]
+    tables = text.tests_table(pair), text.hedge_table(pair), text.fit_table(pair)
+    spread = (
+        f"The spread is how far {pair.y} lies above what its hedge implies, as known at each "
+        "close. Its z-score is that distance in standard deviations."
+    )
+    hindsight = "Fitted to the whole period, with hindsight."
     return Page(
-        f"{pair.y} against {pair.x}",
+        text.title(pair),
         text.period(pair),
-        opening=[*verdict.reasons(pair), verdict.answer(pair)],
+        opening=[f"{verdict.answer(pair)} {verdict.advice(pair)}"],
         facts=text.terms(pair),
         notes=pair.result.notes,
         headline=headline,
         sections=[
-            Section("Does it pay?", paying),
-            Section("The hedge and the spread", hedging, "As they were known at each close."),
-            Section("Does it revert?", reverting, "Fitted to the whole period, with hindsight."),
+            Section("Does it pay?", paying, " ".join(verdict.reasons(pair))),
+            Section("The spread and the trades", trading, spread),
+            Section("Does it revert?", [*tables, memory(pair), outlook(pair)], hindsight),
         ],
     )
 
 
 def earnings(pair: PairEvidence) -> Chart:
-    def path(logs: Floats) -> pd.Series:
-        series = pd.Series(logs.cumsum(), pair.result.equity.index[: len(logs)])
-        return series[series > -np.inf]
-
-    earned = pair.earnings
-    paths = {"Earned": path(earned.logs), "Before trading costs": path(earned.logs + earned.costs)}
-    return lines("Log growth over cash", paths, muted=["Before trading costs"], y_format=".1~%")
+    paths = {}
+    for name, trial in pair._trials.items():
+        path = pd.Series(trial.earnings.logs.cumsum(), trial.result.equity.index)
+        paths[name] = path[path > -np.inf]
+    return lines("Log growth over cash", paths, y_format=".1~%", caption="By rule, after costs.")
 
 
 def belief(pair: PairEvidence) -> Chart:
@@ -64,20 +67,28 @@ def prices(pair: PairEvidence) -> Chart:
 
 
 def hedge_ratio(pair: PairEvidence) -> Chart:
-    path = pair.path
-    series = {"Hedge ratio": path["beta"], "Global beta": 0 * path["beta"] + pair.betas["global"]}
-    bands = {"Hedge ratio": (path["low"], path["high"])}
-    caption = f"The value of {pair.x} to sell for each 1 of {pair.y} bought, with its 95% band."
-    return lines("Hedge ratio", series, bands=bands, muted=["Global beta"], caption=caption)
+    def column(name: str, hedge: str) -> pd.Series:
+        return pair.path[pair._column(name, hedge)]
+
+    series = {hedge: column("beta", hedge) for hedge in pair.hedges}
+    bands = {hedge: (column("low", hedge), column("high", hedge)) for hedge in pair.hedges}
+    hedges = " and ".join(pair.hedges)
+    caption = f"The value of {hedges} to sell for each 1 of {pair.y} bought, with its 95% band."
+    return lines("Hedge ratio", series, bands=bands, caption=caption)
 
 
-def spread_and_zscore(pair: PairEvidence) -> list[Chart]:
-    zscore = pair.path["zscore"]
-    usual = {"±2": (0 * zscore - 2, 0 * zscore + 2)}
-    return [
-        lines("Spread", {"Spread": pair.path["spread"]}, y_format=".2~%"),
-        lines("Z-score", {"Z-score": zscore}, bands=usual),
-    ]
+def trades(pair: PairEvidence) -> Chart:
+    chart = with_trips(
+        "Spread", pair.spread.rename("Spread"), pair.result.round_trips, y_format=".2~%"
+    )
+    chart.caption = f"The trades of {verdict.rule_name(pair, pair.best_rule)}. {chart.caption}"
+    return chart
+
+
+def zscore(pair: PairEvidence) -> Chart:
+    score, entry = pair.path["zscore"], pair.signal.entry
+    band = {f"±{entry:g}": (0 * score - entry, 0 * score + entry)}
+    return lines("Z-score", {"Z-score": score}, bands=band, wide=True, height=240)
 
 
 def memory(pair: PairEvidence) -> Chart:
@@ -87,18 +98,18 @@ def memory(pair: PairEvidence) -> Chart:
     )
     table = pair.partial_autocorrelation.to_frame("Partial autocorrelation")
     title = "Partial autocorrelation of the spread"
-    return bars(title, table, x_title="Lag, in bars", caption=caption, wide=True, height=240)
+    return bars(title, table, x_title="Lag, in bars", caption=caption, height=240)
 
 
 def outlook(pair: PairEvidence) -> Chart:
     ahead = pair.forecast(int(np.clip(3 * pair.half_life, 20, 250)))
-    past = pair.spread.iloc[-3 * len(ahead) :]
+    past = pair.residual.iloc[-3 * len(ahead) :]
     mean, margin = ahead["mean"], 1.96 * ahead["variance"] ** 0.5
-    doubt = " These prices give no reason to think so: such a fit finds reversion in any spread."
-    doubt *= not pair.tests["reverts"]["engle_granger"]
+    doubt = " These prices give no reason to think so: such a fit finds reversion in any residual."
+    doubt *= not pair.tests["reverts"]["johansen" if pair.hedges[1:] else "engle_granger"]
     return lines(
-        "The spread about the global beta, and its forecast",
-        {"Spread": past.set_axis(range(1 - len(past), 1)), "Forecast": mean},
+        "The long-run residual, and its forecast",
+        {"Residual": past.set_axis(range(1 - len(past), 1)), "Forecast": mean},
         bands={"Forecast": (mean - margin, mean + margin)},
         x_title="Bars from the last",
         y_format=".2~%",

@@ -6,13 +6,17 @@ from typing import Any
 import pandas as pd
 
 from backtester.market.calendar import bar_name
-from backtester.report.formats import decimal, p_value, percent, signed_percent, significant
+from backtester.report.formats import count, decimal, fixed, p_value, signed_percent, significant
 from backtester.report.page import Table
 from backtester.report.summary import cash_rate
 from backtester.research.pairs.evidence import PairEvidence
-from backtester.research.pairs.verdict import one_place
+from backtester.research.pairs.verdict import one_place, quoting
 
 OU_FACTS = ("phi", "half_life", "speed", "mean", "deviation", "noise", "volatility")
+
+
+def title(pair: PairEvidence) -> str:
+    return f"{pair.y} against {' and '.join(pair.hedges)}"
 
 
 def period(pair: PairEvidence) -> str:
@@ -36,42 +40,56 @@ def terms(pair: PairEvidence) -> dict[str, str]:
 
 
 def growth_table(pair: PairEvidence) -> Table:
-    rules = ["Against the z-score", "Against its sign", "Forecast"]
+    scale, unit = quoting(pair)
     growths = ["Theory", "At close", "Earned"]
-    frame = pair.growth.set_axis(rules).set_axis([*growths, "t", "Break-even bp"], axis=1)
+    frame = pair.growth.set_axis([*growths, "t", "Break-even bp"], axis=1)
+    frame[growths] *= scale
+    trips = pd.DataFrame([result.trip_summary["all"] for result in pair.results.values()])
+    frame = frame.assign(Trips=trips["trips"].to_numpy(), Won=trips["win_rate"].to_numpy())
     formats = dict.fromkeys(frame, one_place) | dict.fromkeys(growths, signed_percent)
+    formats |= {"Trips": count, "Won": fixed(".0%")}
     caption = (
-        "Theory takes the fit below as true, which flatters: it is made with hindsight. At full "
-        f"Kelly with no cap it promises {percent(pair.theory['kelly_growth'])} a year. At close is "
-        "filled for free at the close that decided. Earned is at the next price, after costs. "
-        "The verdict rests on the last row."
+        "Earned is at the next price, after costs, and t is its mean over its standard error. At "
+        "close is filled for free at the close that decided. Theory takes the fit below as true, "
+        "which flatters, since it is made with hindsight."
     )
-    return Table("Log growth a year, over cash", frame, formats, caption, wide=True)
+    return Table(f"Log growth over cash, {unit}", frame, formats, caption, wide=True)
 
 
 def tests_table(pair: PairEvidence) -> Table:
-    adf = [f"ADF of {series}" for series in (pair.y, pair.x, "their ratio")]
-    frame = pair.tests.set_axis(["Engle–Granger", "Johansen trace", *adf])
+    series = [pair.y, *pair.hedges, "their ratio"][: len(pair.tests) - 2]
+    frame = pair.tests.set_axis(
+        ["Engle–Granger", "Johansen trace", *(f"ADF of {s}" for s in series)]
+    )
     frame = frame.set_axis(["Statistic", "5% point", "p-value", "Reverts"], axis=1)
     formats = {"Statistic": decimal, "5% point": decimal, "p-value": p_value}
-    caption = "In a true pair the spread reverts and neither leg does."
-    return Table("Cointegration", frame, formats, caption)
+    caption = (
+        "Prices are cointegrated if a fixed mix of them reverts to a mean, which the first two "
+        "rows test. The others (augmented Dickey–Fuller) ask whether a series reverts by itself."
+    )
+    return Table("Cointegration", frame.dropna(subset="Statistic"), formats, caption)
+
+
+def hedge_table(pair: PairEvidence) -> Table:
+    frame = pair._betas.set_axis(["From returns (local)", "From log prices (global)", "Latest"])
+    frame.loc["Johansen"] = pair.johansen.betas
+    caption = f"The value to sell for each 1 of {pair.y} bought. The rules trade the latest."
+    return Table("Hedge ratio", frame, decimal, caption)
 
 
 def fit_table(pair: PairEvidence) -> Table:
     ahead = pair.forecast(20).iloc[-1]
     rows = {
-        "Local beta (returns)": decimal(pair.betas["local"]),
-        "Global beta (log prices)": decimal(pair.betas["global"]),
-        "Latest hedge ratio": decimal(pair.betas["latest"]),
-        "Latest z-score": decimal(pair.path["zscore"].iloc[-1]),
         "Half-life (bars)": one_place(pair.half_life),
         "Kept each bar (phi)": significant(pair.ou.phi),
-        "Spread now": f"{pair.spread.iloc[-1]:+.2%}",
-        "Spread in 20 bars": f"{ahead['mean']:+.2%} ± {1.96 * ahead['variance'] ** 0.5:.2%}",
+        "Residual now": f"{pair.residual.iloc[-1]:+.2%}",
+        "Residual in 20 bars": f"{ahead['mean']:+.2%} ± {1.96 * ahead['variance'] ** 0.5:.2%}",
     }
-    caption = "The last four rows are the Ornstein–Uhlenbeck fit to what the global beta leaves."
-    return Table("Hedge and spread", pd.Series(rows).to_frame("Value"), caption=caption)
+    caption = (
+        "The residual is the gap from one line fitted to the whole period, and this is its "
+        "Ornstein–Uhlenbeck fit. It is not what the rules trade."
+    )
+    return Table("The long-run residual", pd.Series(rows).to_frame("Value"), caption=caption)
 
 
 def wrapped(text: str, bullet: str = "") -> str:
@@ -82,15 +100,17 @@ def wrapped(text: str, bullet: str = "") -> str:
     return textwrap.fill(printable(text), WIDTH, initial_indent=bullet, subsequent_indent=indent)
 
 
-def summary(answer: str, reasons: list[str]) -> str:
-    return "\n".join([wrapped(answer), *(wrapped(reason, "- ") for reason in reasons)])
+def summary(answer: str, advice: str, reasons: list[str]) -> str:
+    return "\n".join(
+        [wrapped(answer), wrapped(advice), *(wrapped(reason, "- ") for reason in reasons)]
+    )
 
 
 def details(pair: PairEvidence) -> str:
     from backtester.report.terminal import table_text
 
     parts = []
-    for table in (growth_table(pair), tests_table(pair), fit_table(pair)):
+    for table in (growth_table(pair), tests_table(pair), hedge_table(pair), fit_table(pair)):
         parts.append(
             f"{table_text(table.frame, table.formats, table.title)}\n{wrapped(table.caption)}"
         )
@@ -102,6 +122,9 @@ def details(pair: PairEvidence) -> str:
 def as_data(pair: PairEvidence) -> dict[str, Any]:
     return {
         "growth": pair.growth.to_dict("index"),
+        "needed_t_statistic": pair.needed_t_statistic,
+        "trips": pair.result.trip_summary["all"].to_dict(),
+        "johansen": pair.johansen._asdict(),
         "theory": pair.theory.to_dict(),
         "tests": pair.tests.to_dict("index"),
         "betas": pair.betas.to_dict(),

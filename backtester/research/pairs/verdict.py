@@ -4,14 +4,37 @@ import math
 from collections.abc import Iterator
 
 from backtester.contracts.costs import BASIS_POINT
+from backtester.market.calendar import bar_name
 from backtester.report.formats import chance, decimal, fixed, p_value, percent, signed_percent
-from backtester.research.pairs.evidence import MIN_T_STATISTIC, ExcessGrowth, PairEvidence
+from backtester.research.pairs.evidence import ExcessGrowth, PairEvidence
 
-BID_ASK_BOUNCE = (
-    -0.2
-)  # the autocorrelation of the spread's changes; a half-life of 10 bars gives -0.03
+BID_ASK_BOUNCE = -0.2  # of the spread's changes' autocorrelation; a half-life of 10 gives -0.03
 
 one_place = fixed(",.1f")
+
+
+def quoting(pair: PairEvidence) -> tuple[float, str]:
+    """What to multiply a yearly figure by, and its unit. Under a year, nothing is annualised."""
+    return (1.0, "a year") if pair.earnings.years >= 1 else (pair.earnings.years, "in all")
+
+
+def rate(pair: PairEvidence, growth: float) -> str:
+    scale, unit = quoting(pair)
+    return f"{signed_percent(growth * scale)} {unit}"
+
+
+def rule_name(pair: PairEvidence, name: str) -> str:
+    """As a trader would describe it."""
+    if name.startswith("own"):
+        return f"your rule{name.removeprefix('own')}"
+    bands = f"in at a z-score of ±{pair.signal.entry:g}, out at {pair.signal.exit:g}"
+    how = {
+        "forecast": "betting as far as the spread has been seen to revert",
+        "zscore": "betting in proportion to the z-score",
+        "sign": "always in, against the spread",
+        "bands": bands,
+    }
+    return f'"{name}" ({how[name]})'
 
 
 def answer(pair: PairEvidence) -> str:
@@ -22,38 +45,59 @@ def answer(pair: PairEvidence) -> str:
     return f"{pair.name} is not tradable: it shows no edge that can be told from luck."
 
 
+def advice(pair: PairEvidence) -> str:
+    zscore, when = pair.path["zscore"].iloc[-1], bar_name(pair.path.index[-1])
+    level = "near its usual level" if abs(zscore) < 1 else "expensive" if zscore > 0 else "cheap"
+    state = (
+        f"At the close of {when} the z-score is {zscore:+.2f}: {pair.y} is {level} against "
+        f"{' and '.join(pair.hedges)}."
+    )
+    if not pair.tradable:
+        return f"Today: stay out. {state}"
+    if not pair.today.any():
+        return f"Today: hold no position, and wait for the rule's entry. {state}"
+    legs = [
+        f"{'long' if w > 0 else 'short'} {percent(abs(w))} in {s}" for s, w in pair.today.items()
+    ]
+    return f"Today: be {' and '.join(legs)}, as shares of the account. {state}"
+
+
 def reasons(pair: PairEvidence) -> Iterator[str]:
     yield growth_sentence(pair)
     if pair.earnings.turnover:
         yield costs_sentence(pair.earnings)
-    if (
-        not pair.has_edge
-        and (ideal := pair.ideal_earnings)
-        and ideal.t_statistic >= MIN_T_STATISTIC
-    ):
-        yield closing_fill_sentence(pair, ideal)
-    yield cointegration_sentence(pair)
+    if not pair.has_edge and pair._at_close:
+        ideal = max(pair._at_close.values(), key=lambda earned: earned.t_statistic)
+        if ideal.t_statistic >= pair.needed_t_statistic:
+            yield closing_fill_sentence(pair, ideal)
+    yield cointegration_sentence(pair) if len(pair.hedges) == 1 else johansen_sentence(pair)
     yield stability_sentence(pair)
     if pair.tradable:
         yield "If it was picked from many, luck can do this too: judge it on other dates."
 
 
 def growth_sentence(pair: PairEvidence) -> str:
-    earned = pair.earnings
+    earned, tries, name = pair.earnings, len(pair.results), rule_name(pair, pair.best_rule)
+    which = f"The best of {tries} rules, by its t-statistic, was {name}."
+    if tries == 1:
+        which = f"It was judged by {name}."
+    elif earned.growth <= 1e-12:
+        which = f"None of {tries} rules beat cash after costs. The least bad was {name}."
     if pair.result.ruined:
-        return "Traded at the next price, after costs and borrow fees, it ruined the account."
+        return f"{which} Traded at the next price, after costs, it ruined the account."
     if not earned.turnover:
-        return "It never expected enough to be worth its borrow fees, so nothing was traded."
+        return f"{which} It never saw a trade worth making, so nothing was traded."
+    allowing = f", allowing for {tries} tries" * (tries > 1)
     return (
-        "Traded at the next price, after costs and borrow fees, its log growth over cash was "
-        f"{signed_percent(earned.growth)} a year. That is a t-statistic of "
-        f"{decimal(earned.t_statistic)}, and an edge needs {MIN_T_STATISTIC:g}."
+        f"{which} At the next price, after costs and borrow fees, its log growth over cash was "
+        f"{rate(pair, earned.growth)}. That is a t-statistic of {decimal(earned.t_statistic)}, "
+        f"and an edge needs {decimal(pair.needed_t_statistic)}{allowing}."
     )
 
 
 def costs_sentence(earned: ExcessGrowth) -> str:
     if not earned.break_even_bps:
-        return "It made nothing even before trading costs."
+        return "That rule made nothing even before trading costs."
     paid = earned.costs.sum() / earned.turnover / BASIS_POINT
     return (
         f"Its gain vanishes at a trading cost of {one_place(earned.break_even_bps)} bp, and it "
@@ -66,8 +110,8 @@ def closing_fill_sentence(pair: PairEvidence, ideal: ExcessGrowth) -> str:
     if pair.path["spread"].diff().autocorr() < BID_ASK_BOUNCE:
         cause = "that is noise in the closing prints, which is gone by the next price"
     return (
-        f"Filled for free at the very close that it saw, it would make {percent(ideal.growth)} a "
-        f"year, but {cause}."
+        f"Filled for free at the very close that it saw, a rule would make "
+        f"{rate(pair, ideal.growth)}, but {cause}."
     )
 
 
@@ -78,9 +122,20 @@ def cointegration_sentence(pair: PairEvidence) -> str:
         return f"Over the whole period the two prices are not shown to be cointegrated {evidence}."
     doubt = f" But {pair.y} reverts by itself, so it would pass with any partner." * (alone < 0.01)
     return (
-        f"The two prices are cointegrated {evidence}, and their spread has a half-life of "
-        f"{one_place(pair.ou.half_life)} bars.{doubt}"
+        f"The two prices are cointegrated {evidence}, and a gap from their long-run line "
+        f"halves in {one_place(pair.ou.half_life)} bars.{doubt}"
     )
+
+
+def johansen_sentence(pair: PairEvidence) -> str:
+    test, legs = pair.johansen, len(pair.hedges) + 1
+    evidence = (
+        f"(trace {one_place(test.trace)}, against {one_place(test.critical_values[1])} at 5%)"
+    )
+    if not test.rank:
+        return f"Johansen's test does not show the {legs} prices to be cointegrated {evidence}."
+    mixes = "one mix" if test.rank == 1 else f"{test.rank} mixes"
+    return f"Johansen's test finds {mixes} of the {legs} prices to revert {evidence}."
 
 
 def stability_sentence(pair: PairEvidence) -> str:
@@ -88,8 +143,8 @@ def stability_sentence(pair: PairEvidence) -> str:
     belief = f"the signal puts the chance that trading the spread pays at {chance(lately.chance)}"
     if lately.has_strayed:
         return (
-            f"The relationship has broken down: over the last {lately.bars:,} bars the spread lay "
-            f"{one_place(lately.straying)} times its usual distance from the earlier line, and "
+            f"The relationship has broken down: over the last {lately.bars:,} bars the prices lay "
+            f"{one_place(lately.straying)} times their usual distance from their earlier line, and "
             f"{belief}."
         )
     if lately.has_faded:
