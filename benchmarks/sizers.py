@@ -36,7 +36,6 @@ LARGE = {
     "EmpiricalKelly": (Drift(), EmpiricalKelly()),
     "MinVariance, long only": (Hold(), MinVariance(long_only=True)),
     "RiskParity": (Hold(), RiskParity()),
-    "HRP": (Hold(), HRP()),
     "MinCVaR": (Hold(), MinCVaR()),
     "MaxSharpe": (Drift(), MaxSharpe()),
 }

@@ -141,7 +141,7 @@ def posterior(prior: Floats, views: Floats, confidence: Floats, correlation: Flo
     diagonal(spread)[:] = 1.0
     surprise = np.where(roots > 0, roots * (views - prior)[:, named], 0.0)
     pull = roots[..., None] * np.linalg.solve(spread, surprise[..., None])
-    return prior + (loadings @ pull)[..., 0]
+    return prior + (loadings @ pull)[..., 0]  # type: ignore[no-any-return]
 
 
 def fractions(name: str, given: Any, lowest: float, highest: float) -> dict[str, float]:

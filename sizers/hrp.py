@@ -101,14 +101,22 @@ def alphabetical(symbols: Sequence[str], legs: Legs | None, shape: tuple[int, ..
 
 def leaf_order(correlation: Floats, method: str) -> Ints:
     """By decision, the leaves of the views' dendrogram, turned so that neighbours are nearest."""
-    from scipy.cluster.hierarchy import leaves_list, linkage
+    from scipy.cluster.hierarchy import linkage
 
     if correlation.shape[1] < 3:
         return np.tile(np.arange(correlation.shape[1]), (len(correlation), 1))
     first, second = np.triu_indices(correlation.shape[1], 1)
     # Rounded, so that the last digits do not break a tie between identical assets.
     distances = np.sqrt((1 - correlation[:, first, second]).clip(min=0) / 2).round(10)
-    return np.array([leaves_list(linkage(row, method, optimal_ordering=True)) for row in distances])
+    return np.array([leaves(linkage(row, method, optimal_ordering=True)) for row in distances])
+
+
+def leaves(merges: Floats) -> list[int]:
+    """SciPy's `leaves_list` without its checks, which would take a fifth of a run's time."""
+    clusters = [[leaf] for leaf in range(len(merges) + 1)]
+    for left, right in merges[:, :2].astype(int).tolist():
+        clusters.append(clusters[left] + clusters[right])
+    return clusters[-1]
 
 
 def bisection(correlation: Floats, volatility: Floats) -> Floats:

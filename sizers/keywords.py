@@ -24,7 +24,8 @@ def refuse_unknown_options(kind: type, given: Collection[str], extra: Collection
 
 class KeywordCheck:
     def __new__(cls, *args: Any, **options: Any) -> Self:
-        if options and all(x.kind is not x.VAR_KEYWORD for x in parameters_of(cls).values()):
+        kind: type = cls
+        if options and all(x.kind is not x.VAR_KEYWORD for x in parameters_of(kind).values()):
             refuse_unknown_options(cls, options)
         return super().__new__(cls)
 

@@ -43,7 +43,7 @@ class Borrower(NamedTuple):
         exposure = min(self.max_leverage, 1.0)
         rate = volatility * (market.sharpe - exposure * volatility / self.fraction)
         most = self.margin_spread / per_year[:, None] if self.max_leverage > 1 else np.inf
-        return np.clip(rate, 0, most)  # type: ignore[no-any-return]
+        return np.clip(rate, 0, most)
 
 
 class Equilibrium:

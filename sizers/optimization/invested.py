@@ -81,7 +81,7 @@ class AllocatingSizer(InvestedSizer):
         moments, views = super()._moments(decisions, risk), decisions.views
         if views.mean is None or views.legs is not None or self.hedges:
             return moments
-        return moments._replace(side=moments.known * 1.0, keeps_sides=True)
+        return moments._replace(side=moments.known.astype(float), keeps_sides=True)
 
     def _allocate(
         self, moments: Moments, legs: Legs | None, symbols: Sequence[str], constraints: Constraints

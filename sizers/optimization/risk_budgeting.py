@@ -31,7 +31,7 @@ def bet_volatilities(correlation: Floats, side: Floats, budgets: Floats) -> Floa
         if not len(moving := moving[change > 1e-6]):  # the error left is about its square
             break
     shares[moving] = np.nan
-    return shares  # type: ignore[no-any-return]
+    return shares
 
 
 def newton_step(correlation: Floats, shares: Floats, budgets: Floats, gradient: Floats) -> Floats:

@@ -7,6 +7,7 @@ from pytest import approx
 from backtester import Forecast
 from backtester.signals import PairsSpread
 from backtester.sizers import (
+    HRP,
     AsWeights,
     ConstrainedKelly,
     EmpiricalKelly,
@@ -14,6 +15,8 @@ from backtester.sizers import (
     FixedWeights,
     InverseVolatility,
     Kelly,
+    MaxSharpe,
+    MinCVaR,
     MinVariance,
     Proportional,
     RiskParity,
@@ -31,6 +34,11 @@ SIZERS = [
     FixedWeights({"A0": 0.3, "A1": 0.1, "A2": 0.6}),
     InverseVolatility(),
     RiskParity(),
+    RiskParity({"A0": 0.3}, max_weight=0.9),
+    HRP(),
+    HRP(max_weight=0.9),
+    MaxSharpe(),
+    MinCVaR(),
     Kelly(),
     ConstrainedKelly(max_weight=0.3, max_turnover=0.2, turnover_penalty=1e-4),
     EmpiricalKelly(max_drawdown=0.2),

@@ -8,12 +8,15 @@ import pytest
 from backtester.data import load
 from backtester.signals import RSI, Drift, Hold
 from backtester.sizers import (
+    HRP,
     ConstrainedKelly,
     EmpiricalKelly,
     EqualWeight,
     FixedWeights,
     InverseVolatility,
     Kelly,
+    MaxSharpe,
+    MinCVaR,
     MinVariance,
     Proportional,
     RiskParity,
@@ -41,6 +44,17 @@ def test_no_default_sizer_is_ruined(funds, folder, signal):
         assert result.equity.index[0].year < 2008 < 2020 < result.equity.index[-1].year
         assert result.equity.min() > 0.05 * result.capital, sizer
         assert not noted(result, "solver"), sizer
+
+
+@pytest.mark.parametrize("signal", [Hold(), Drift(), RSI()], ids=repr)
+@pytest.mark.parametrize(
+    "sizer", [HRP(), MaxSharpe(), MinCVaR(), RiskParity(max_weight={"BIL": 0.1})], ids=repr
+)
+def test_the_invested_sizers_always_solve_and_never_borrow(funds, sizer, signal):
+    result = run(funds("multi_asset"), signal, sizer, rebalance="monthly", start="2009")
+    assert not noted(result, "solver")
+    assert result.targets.abs().sum(axis=1).max() == pytest.approx(1)
+    assert result.equity.min() > 0.3 * result.capital
 
 
 @pytest.mark.parametrize("kind", [Kelly, ConstrainedKelly])
