@@ -123,7 +123,8 @@ def _route(
     for rate in given:
         base, quote = rate.pair or (own, currency)
         steps |= {(base, quote): (rate, 1), (quote, base): (rate, -1)}
-    routes = [[(own, currency)], *([(own, third), (third, currency)] for _, third in steps)]
+    routes: list[list[tuple[str | None, str | None]]] = [[(own, currency)]]
+    routes += [[(own, third), (third, currency)] for _, third in steps]
     for legs in routes:
         if all(leg in steps for leg in legs):
             for rate, _ in map(steps.__getitem__, legs):

@@ -62,8 +62,15 @@ def pair_in(name: object) -> tuple[str, str] | None:
     return (second, first) if "PER" in mark else (first, second)
 
 
+def _per_euro(table: pd.DataFrame) -> list[bool]:
+    """For a table with the ECB's columns: whether each whose size tells is in units per euro."""
+    codes = table.select_dtypes("number") if "USD" in table and "EUR" not in table else ()
+    answers = [_runs_as_stated(table[code].dropna(), "EUR", str(code)) for code in codes]
+    return [answer for answer in answers if answer is not None]
+
+
 def _is_ecb(table: pd.DataFrame) -> bool:
-    return "USD" in table and "EUR" not in table and table.shape[1] > 1
+    return set(_per_euro(table)) == {True}
 
 
 def _closes(table: pd.DataFrame) -> list[Any]:
@@ -71,10 +78,9 @@ def _closes(table: pd.DataFrame) -> list[Any]:
 
 
 def _is_by_key(table: pd.DataFrame) -> bool:
-    """In memory, a column for each currency is a dict, unless the yen shows it to be the ECB's."""
-    if _is_ecb(table) and "JPY" in table and table["JPY"].dtype.kind in "fi":
-        return bool(table["JPY"].median() < 20)
-    return table.shape[1] > 1 and not _closes(table) and not any(map(pair_in, table))
+    """In memory, a column for each currency or symbol is a dict, unless it is the ECB's table."""
+    is_directed = _is_ecb(table) or any(map(pair_in, table))
+    return table.shape[1] > 1 and not _closes(table) and not is_directed
 
 
 def _read(source: Any, name: str, currency: str) -> list[ExchangeRate]:
@@ -109,6 +115,11 @@ def _read(source: Any, name: str, currency: str) -> list[ExchangeRate]:
 
 def _columns(table: pd.DataFrame, source: str, stem: str) -> list[ExchangeRate]:
     pairs: dict[Any, tuple[str, str] | None]
+    if not all(_per_euro(table)):
+        raise DataError(
+            f"{source} has the ECB's columns, but some are upside down: the ECB gives each currency "
+            "per euro. Head each column with its pair, as in 'EUR per USD'."
+        )
     if _is_ecb(table):
         pairs = {code: ("EUR", str(code)) for code in table}
     elif not (pairs := {header: pair for header in table if (pair := pair_in(header))}):
@@ -139,17 +150,24 @@ def _checked(given: "pd.Series[Any]", source: str) -> "pd.Series[float]":
     return rates
 
 
-def refuse_upside_down(rate: ExchangeRate, base: str, quote: str) -> None:
-    """Plain only for currencies of very different sizes, and for the pound.
+def _runs_as_stated(rates: "pd.Series[float]", base: str, quote: str) -> bool | None:
+    """None unless the two currencies differ much in size, or one is the pound.
 
     A pound has always been worth more than a dollar or a euro.
     """
-    if not ({base, quote} <= PER_DOLLAR.keys() and len(rate.values)):
-        return
-    usual, found = PER_DOLLAR[quote] / PER_DOLLAR[base], float(rate.values.iloc[-250:].median())
-    is_plain = abs(np.log(usual)) > 1 or {base, quote} in ({"GBP", "USD"}, {"GBP", "EUR"})
-    if is_plain and np.log(found) / np.log(usual) < -0.1:
+    if not ({base, quote} <= PER_DOLLAR.keys() and len(rates)):
+        return None
+    usual = np.log(PER_DOLLAR[quote] / PER_DOLLAR[base])
+    if abs(usual) < 1 and {base, quote} not in ({"GBP", "USD"}, {"GBP", "EUR"}):
+        return None
+    return bool(rates.median() >= 1 if usual > 0 else rates.median() <= 1)
+
+
+def refuse_upside_down(rate: ExchangeRate, base: str, quote: str) -> None:
+    recent = rate.values.iloc[-250:]
+    if _runs_as_stated(recent, base, quote) is False:
         raise DataError(
-            f"{rate.source} is upside down: it should be in {quote} per {base}, about {usual:.2g}, "
-            f"and is about {found:.3g}. Give 1 / rates, or correct its header or quoted_in=."
+            f"{rate.source} is upside down: it should be in {quote} per {base}, about "
+            f"{PER_DOLLAR[quote] / PER_DOLLAR[base]:.3g}, and is about {recent.median():.3g}. Give "
+            "1 / rates, or correct its header or quoted_in=."
         )

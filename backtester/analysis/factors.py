@@ -46,7 +46,7 @@ def read_factors(source: Any, percent: bool | None) -> pd.DataFrame:
     if percent is None:  # no factor moves 20% in a usual month, or under 0.2% in a usual day
         percent = bool(table.std().max() > 0.2)
     table = table / (100 if percent else 1)
-    for name in table.columns[(table.min() <= -1) | (table.median() > 0.1) | np.isinf(table).any()]:
+    for name in table.columns[(table.min() <= -1) | (table.median() > 0.1) | (table.max() > 10)]:
         raise DataError(f"The factor {name} does not hold returns. Give returns, and not prices.")
     return table
 
@@ -111,7 +111,7 @@ def _finished(days: Ints, numbers: Ints, period: Period | None) -> Ints:
     if period and len(days):
         after = np.array([days[-1], period.last_day(numbers[-1:])[0]]) // DAY + 1
         if np.busday_count(*after.astype("datetime64[D]")) > 0:
-            return numbers[numbers < numbers[-1]]
+            return numbers[: numbers.searchsorted(numbers[-1])]
     return numbers
 
 

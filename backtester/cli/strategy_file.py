@@ -51,12 +51,15 @@ def key_of(parameter: Any) -> str:
     return "prices" if parameter.name == "files" else str(parameter.opts[0]).lstrip("-")
 
 
-def overruled(context: typer.Context) -> Iterator[str]:
-    for keys in ALTERNATIVES:
-        names = [str(each.name) for each in context.command.params if key_of(each) in keys]
-        sources = {name: getattr(context.get_parameter_source(name), "name", "") for name in names}
-        if "COMMANDLINE" in sources.values():
-            yield from (name for name in names if sources[name] == "DEFAULT_MAP")
+def overruled(context: typer.Context) -> list[str]:
+    """The parameters whose values from the file give way to another flag, or to a sweep's grid."""
+    names = {key_of(each): str(each.name) for each in context.command.params}
+    sources = {key: getattr(context.get_parameter_source(names[key]), "name", "") for key in names}
+    grid = [text.partition("=")[0].strip() for text in context.params.get("grid") or ()]
+    keys = {key for key in names if names[key] in grid or key in grid} - {"weights"}
+    for group in ALTERNATIVES:
+        keys |= group if "COMMANDLINE" in map(sources.get, group) else set()
+    return [names[key] for key in keys if sources.get(key) == "DEFAULT_MAP"]
 
 
 def set_defaults(context: typer.Context, paths: list[Path] | None) -> None:

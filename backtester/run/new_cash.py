@@ -16,7 +16,9 @@ SMALLEST_ORDER = 0.005  # in money: anything less rounds to nothing
 def last_rebalance(tape: Tape, bar: int) -> int | None:
     """The calendar's latest rebalance bar up to `bar`, if it has had one."""
     schedule = tape.config.rebalance
-    bars = schedule.bars(tape, 0, 0, bar + 1) if isinstance(schedule, CalendarSchedule) else []
+    if not isinstance(schedule, CalendarSchedule):
+        return None
+    bars = schedule.bars(tape, 0, 0, bar + 1)
     return int(bars[-1]) if len(bars) else None
 
 

@@ -67,4 +67,4 @@ def spliced(young: PriceHistory, proxy: PriceHistory) -> PriceHistory:
 
 def _exchange_rates(history: PriceHistory) -> Floats:
     rates = history.origin.exchange_rates
-    return np.ones(len(history.rows)) if rates is None else rates[history.instants].to_numpy()
+    return np.ones(len(history.rows)) if rates is None else np.array(rates[history.instants], float)

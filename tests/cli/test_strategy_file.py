@@ -73,6 +73,10 @@ def test_other_commands_take_lists(with_file):
     assert "RSI(5)" in with_file(text, "compare")[1]
     text = PRICES + 'signal = "RSI(n)"\n[grid]\nn = [5, 9]\n'
     assert with_file(text, "sweep")[0] == 0
+    status, out, _ = with_file(
+        'rebalance = "once"\n' + text, "sweep", "--grid", "n=5", "--grid", "rebalance=2,3"
+    )
+    assert (status, '"rebalance": 3' in out) == (0, True)
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,14 @@ def csv(header, rates):
 
 
 @pytest.mark.parametrize(
-    "fx", [EUROS, {"USD": EUROS}, {"SPY": EUROS}, pd.DataFrame({"USD": EUROS, "GBP": 1.2})]
+    "fx",
+    [
+        EUROS,
+        {"USD": EUROS},
+        {"SPY": EUROS},
+        pd.DataFrame({"USD": EUROS, "GBP": 1.2}),
+        pd.DataFrame({"USD": 1 / EUROS, "GBP": 0.8}),
+    ],
 )
 def test_rates_in_memory(fx):
     assert load(SPY, currency="eur", fx=fx).close["SPY"].tolist() == approx(IN_EUROS)
@@ -118,6 +125,15 @@ def test_bad_rates_are_refused(close, options, message):
 def test_bad_files_are_refused(save, header, message):
     with pytest.raises(BacktestError, match=message):
         load(SPY, currency="JPY", fx=save(csv(header, EUROS / 120)))
+
+
+@pytest.mark.parametrize(
+    ("others", "message"), [({"CHF": 1.05}, "which way"), ({"JPY": 0.006}, "upside down")]
+)
+def test_a_file_in_euros_per_unit_is_not_taken_for_the_ecb_s(save, others, message):
+    text = pd.DataFrame({"USD": EUROS, **others}).to_csv(index_label="Date")
+    with pytest.raises(BacktestError, match=message):
+        load(SPY, currency="EUR", fx=save(text))
 
 
 def test_bars_outside_the_rates_can_be_left_out():
