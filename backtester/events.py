@@ -76,6 +76,25 @@ class Notice(Event):
 
 
 @dataclass(slots=True)
+class RestingOrder(Event):
+    """An order that stands after this close. Prices are as traded, and NaN is none.
+
+    `kind` is entry, entry_at_close, stop_loss, trailing_stop, take_profit, exit_at_close or
+    exit_at_open for a signal's, and order for a sizer's. `shares` is negative for a sale.
+    `expires` is the bars that it has left, or None if it lasts as long as the trade. An order
+    `after_entry` comes into force when the entry fills, and its price moves with that fill's.
+    """
+
+    symbol: str
+    kind: str
+    shares: float
+    limit: float
+    stop: float
+    expires: int | None
+    after_entry: bool
+
+
+@dataclass(slots=True)
 class Targets(Event):
     """The weights that the sizer decided at this close."""
 

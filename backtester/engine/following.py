@@ -139,18 +139,23 @@ def take_fills(signal: Following, account: Record, book: Records, moment: int) -
 
 @step
 def aim(account: Record, position: Record, planned: float, before: float, after: float) -> None:
-    """Set the target for a change in the signal's size. Only the units that change are traded."""
+    """Set the target for a fill of the signal's, unless its order was never sized."""
     held = position.target if position.waiting else weight(account, position)
-    if after == 0:
-        position.target = 0.0
-    elif before * after > 0 and abs(after) <= abs(before):
-        position.target = held * after / before
-    elif np.isnan(planned):  # the order was placed before this account followed the signal
+    target = new_target(held, planned, before, after)
+    if np.isnan(target):
         return
-    else:
-        position.target = held + planned * (1 - before / after) if before * after > 0 else planned
+    position.target = target
     position.waiting, position.announced = position.target != 0 or position.shares != 0, False
     account.waiting |= position.waiting
+
+
+@step
+def new_target(held: float, planned: float, before: float, after: float) -> float:
+    """The weight when the signal's size changes. Only the units that change are traded."""
+    if before * after <= 0:
+        return planned if after else 0.0
+    kept = before / after
+    return held / kept if kept >= 1 else held + planned * (1 - kept)
 
 
 @with_extras()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
@@ -17,6 +17,7 @@ from backtester.data import load
 from backtester.engine.account import Account, ledger_for_a_bar
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.errors import BacktestError, DataError, ParameterError
+from backtester.events import RestingOrder
 from backtester.market.calendar import bar_name
 from backtester.market.columns import Column
 from backtester.market.tape import Tape
@@ -34,6 +35,7 @@ from backtester.run.new_cash import (
 )
 from backtester.run.notes import cautions
 from backtester.run.options import Options
+from backtester.run.resting_orders import resting_orders
 from backtester.run.setup import Setup
 from backtester.schedules import CalendarSchedule, EveryBars, Once
 from backtester.writing import ORDERS_TABLE
@@ -49,6 +51,8 @@ class NextOrders:
     positions: pd.DataFrame
     """By symbol, sales first: price, held, weight, target, order (in shares) and its value."""
     notes: tuple[str, ...]
+    resting: pd.DataFrame
+    """By symbol, the limit and stop orders to have in place, as `events.RestingOrder` has them."""
 
     @property
     def table(self) -> pd.DataFrame:
@@ -132,18 +136,28 @@ def next_orders(
         )
     time, targets = setup.tape.times(last, setup.stop)[0], account.blocks[-1].targets[0]
     ledger = ledger[: account.now["entries"]]
-    if shares.any() and not is_rebalance_due(setup.tape, last):
+    trades = clock.views[-1].trades  # such a signal says when to trade, and holds in between
+    if shares.any() and not trades and not is_rebalance_due(setup.tape, last):
         standing = standing_targets(setup, signal, sizer, targets)
         if cash >= min(1 - standing.sum(), 0) * opening.now["equity"] - SMALLEST_ORDER:
             account, targets, ledger = opening, standing, ledger[:0]
-    notes = [which_case(setup.tape, last, opening, account), *held_back(account, ledger, time)]
-    account, cash_notes = invest_spare_cash(account, targets, ledger)
+    resting = resting_table(resting_orders(account, trades, time))
+    notes, cash_notes = held_back(account, ledger, time), list[str]()
+    if not trades:
+        notes.insert(0, which_case(setup.tape, last, opening, account))
+        account, cash_notes = invest_spare_cash(account, targets, ledger)
     positions = table_of(before, account, targets)
     notes += cash_notes + read_notes + rule_notes + setup.data_notes + setup.notes + clock.notes()
     notes += cautions(clock) + old_prices(setup.tape, last, positions.index)
     notes += setup.rates.notes(setup.tape.instants[last : setup.stop])
     equity, cash = float(opening.now["equity"]), float(account.now["cash"])
-    return NextOrders(time, equity, cash, positions, tuple(filter(None, notes)))
+    return NextOrders(time, equity, cash, positions, tuple(filter(None, notes)), resting)
+
+
+def resting_table(orders: list[RestingOrder]) -> pd.DataFrame:
+    columns = [field.name for field in fields(RestingOrder)][1:]
+    table = pd.DataFrame(map(asdict, orders), columns=columns).set_index("symbol")
+    return table.astype({"expires": "Int64"})
 
 
 def drop_cash_flows(options: Options) -> list[str]:
@@ -261,7 +275,7 @@ def held_back(account: Account, ledger: Records, time: pd.Timestamp) -> list[str
         LedgerEvent.CUT: "is cut to what the account can pay for",
         LedgerEvent.REJECTED: "is too small for one share, or for its commission",
         LedgerEvent.IN_BAND: "is within the no-trade band",
-        LedgerEvent.RESTING: "has a limit or a stop, so the table leaves its shares out",
+        LedgerEvent.RESTING: "has a limit or a stop, so it is among the resting orders",
     }
     names = (*account.tape.symbols, "every asset")
     return [

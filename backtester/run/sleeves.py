@@ -54,7 +54,8 @@ class PaperClock(Clock):
         if self.account is None or self.account.stop <= first:
             return targets
         block = self.account.blocks[-1]
-        if len(block.prices):
+        trades = self.playback.views.trades
+        if len(block.prices) or (trades and trades.has_own_prices):
             raise ParameterError(
                 f"The sleeve {self.name!r} places limit or stop orders, which cannot be netted "
                 "with other sleeves' trades. Run it on its own."

@@ -30,6 +30,7 @@ from backtester.run.bar_validation import (
 )
 from backtester.run.fixed import fixed_portfolio, narrowed, on_own_bars
 from backtester.run.options import Options
+from backtester.run.resting_orders import resting_orders, traded_now
 from backtester.run.result import Result
 from backtester.run.setup import Setup
 from backtester.run.stream_events import events_of
@@ -275,9 +276,14 @@ class Stream:
             return []  # warming up, ruined earlier, or past the end
         lines = account.in_contracts(self._ledger[: account.now["entries"]])
         events = events_of(lines, now, self._assets)
+        if not account.ruined:
+            events += resting_orders(account, self._clock.views[-1].trades, now)
         block = account.blocks[-1]
         holds = (len(block.status) and block.status[0]) or account.now["within_bands"]
-        if len(block.targets) and not holds:
+        if block.signal and len(block.targets):
+            if (weights := traded_now(account, block.signal)) is not None:
+                events.append(Targets(now, dict(zip(self._assets, weights.tolist(), strict=True))))
+        elif len(block.targets) and not holds:
             targets = block.targets[0]
             if len(block.actions):  # an asset that is left to drift has its own weight as a target
                 held = account.position_values() / account.now["equity"]

@@ -142,6 +142,14 @@ class PerBarSignal(AuditedSignal):
             return on_listed(Views(score, are_weights=self.kind == "weights"), bars)
         return on_listed(stack_forecasts(forecasts, len(score), like=self.latest), bars)
 
+    def remarks(self, bars: Bars) -> list[str]:
+        if self.kind == "orders" and not self.trade.is_used:  # most likely a missing `return`
+            answer = BadAnswer(
+                "returned None on every bar; return one number per asset, or Enter()"
+            )
+            raise failure(f"the signal {self.name}", bars, answer)
+        return super().remarks(bars)
+
     def begins_orders(self, answer: Any, bars: Bars) -> bool:
         """Whether its first answer shows that it enters and exits. None is then no order."""
         if not (answer is None or is_orders(answer) or (self.trade.is_used and is_empty(answer))):

@@ -134,6 +134,8 @@ def write_order(at: Record, trade: Record, log: Records) -> None:
             line.stop_price = price - side * nearest
         if not np.isnan(trade.take_profit):
             line.target_price = price + side * distance(trade.take_profit, price)
+    trade.order_price, trade.order_stop = price, line.stop_price
+    trade.order_target = line.target_price
 
 
 @step

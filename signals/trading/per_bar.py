@@ -157,9 +157,9 @@ def exit_term(name: str, given: Any) -> Any:
         return NAN
     if isinstance(given, Distance):
         return given.price * (given.price > 0)
-    if not (0 < given < 1 if isinstance(given, float) else not np.any(given <= 0)):
-        if name != "take_profit" or not np.all(given > 0):
-            raise BadAnswer(f"returned {name}={given!r}; give a fraction, or Distance(price)")
+    most = 100 if name == "take_profit" else 1
+    if not (0 < given < most if type(given) is float else np.all((given > 0) & (given < most))):
+        raise BadAnswer(f"returned {name}={given!r}; give a fraction, or Distance(price)")
     return -given
 
 

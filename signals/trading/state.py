@@ -48,6 +48,9 @@ TRADE = np.dtype(
         ("wanted", "f8"),  # the size that it leads to
         ("is_priced", "i8"),
         ("placed", "i8"),
+        ("order_price", "f8"),  # at which it is expected to fill
+        ("order_stop", "f8"),  # and the exits that would follow
+        ("order_target", "f8"),
         *TERMS,
     ],
     align=True,

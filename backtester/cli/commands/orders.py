@@ -62,7 +62,10 @@ def command(
     if as_json:
         table = orders.table.reset_index().to_dict("records")
         totals = {"equity": orders.equity, "cash_after": orders.cash_after}
-        print_json({"time": when, **totals, "orders": table, "notes": orders.notes})
+        resting = orders.resting.reset_index().to_dict("records")
+        print_json(
+            {"time": when, **totals, "orders": table, "resting": resting, "notes": orders.notes}
+        )
     else:
         shown = {"price": money, "value": formats.fixed("+,.2f"), "held": formats.fixed(",.10g")}
         shown |= {"order": lambda shares: f"{round(shares, 4) or shares:+,.10g}"}
@@ -70,7 +73,15 @@ def command(
         if len(orders.table):
             print_table(orders.table, shown, f"Orders after the close of {when}, at its prices")
         else:
-            print(f"There is nothing to trade after the close of {when}.")
+            where = " at market" * bool(len(orders.resting))
+            print(f"There is nothing to trade{where} after the close of {when}.")
+        if len(resting := orders.resting.astype({"expires": float})):
+            kinds = {"shares": shown["order"], "limit": money, "stop": money, "kind": str}
+            kinds |= {
+                "expires": formats.fixed(".0f"),
+                "after_entry": lambda x: "yes" if x else "no",
+            }
+            print_table(resting, kinds, "Resting orders")
         print(f"Equity {money(orders.equity)}; cash after trading {money(orders.cash_after)}.")
         for note in orders.notes:
             print(printable(f"Note: {note}"))

@@ -1,0 +1,117 @@
+"""The orders that rest after an account's latest close, in shares and at traded prices."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from backtester.arrays import Floats
+from backtester.contracts.trade_log import Pending, SignalTrades
+from backtester.engine.account import Account
+from backtester.engine.following import Following, new_target
+from backtester.events import RestingOrder
+from backtester.signals.trading.state import DAY, OVERNIGHT
+
+Row = tuple[str, float, float, float, int | None, bool]  # as in `RestingOrder`, from `kind` on
+NONE = np.nan
+
+
+def resting_orders(
+    account: Account, trades: SignalTrades | None, time: pd.Timestamp
+) -> list[RestingOrder]:
+    """The sizer's limit and stop orders, or else those of the signal's `trades`."""
+    if trades is not None:
+        assets = np.flatnonzero((trades.open["size"] != 0) | (trades.open["side"] != 0))
+    elif account.extras and account.extras.accounts["has_rested"][0]:
+        assets = np.flatnonzero(account.extras.assets["side"])
+    else:
+        return []
+    orders = []
+    for asset in assets.tolist():
+        rows = sizers_order(account, asset) if trades is None else of_trade(account, trades, asset)
+        symbol = account.tape.symbols[asset]
+        orders += [RestingOrder(time, symbol, *row) for row in rows if row[1]]
+    return orders
+
+
+def shares_for(account: Account, asset: int, weight: float, price: float) -> float:
+    shares = float(weight * account.now["equity"] / (price * account.multipliers()[asset]))
+    is_whole = account.extras is not None and account.extras.accounts["rounds"][0]
+    return float(np.trunc(shares)) if is_whole else shares
+
+
+def sizers_order(account: Account, asset: int) -> Iterator[Row]:
+    assert account.extras
+    order, held = account.extras.assets[asset], float(account.holdings()[asset])
+    limit, stop = float(order["limit"]), float(order["stop"])
+    shares = shares_for(account, asset, order["order_target"], limit if np.isnan(stop) else stop)
+    yield "order", shares - held, limit, stop, int(order["last_bar"]) - account.stop + 1, False
+
+
+def of_trade(account: Account, trades: SignalTrades, asset: int) -> Iterator[Row]:
+    trade, held = trades.open[asset], float(account.holdings()[asset])
+    scale = float(account.tape.shares[account.stop - 1, asset])
+    size, wanted, planned = trade["size"], trade["wanted"], account.followed["planned"][asset]
+    rests = trades.pending[-1, asset] == Pending.RESTING
+    is_done = not rests and account.config.fill == "close"  # any order is already in `held`
+    is_reduced = trade["side"] * size < 0 < wanted * size
+    if size and (rests or not trade["side"] or is_reduced):  # else the exits change with the order
+        stop, target = trade["stop_price"] / scale, trade["target_price"] / scale
+        yield from exits(-held, stop, target, trade["is_trailing"], trade["session"], False)
+    if trade["side"] * wanted <= 0 or np.isnan(planned):
+        return
+    price, kept = trade["order_price"] / scale, size / wanted if size * wanted > 0 else 0.0
+    total = held if is_done else shares_for(account, asset, planned * (1 - kept), price)
+    total += held * bool(kept and not is_done)
+    if rests:
+        kind = "entry_at_close" if trade["hold"] == OVERNIGHT else "entry"
+        left = int(trade["placed"] + trade["expires"]) - account.stop + 1
+        shares = total - held * (trade["hold"] != OVERNIGHT)
+        yield kind, shares, float(trade["limit"] / scale), float(trade["stop"] / scale), left, False
+    stop, target = trade["order_stop"] / scale, trade["order_target"] / scale
+    yield from exits(-total, stop, target, np.isnan(trade["stop_loss"]), trade["hold"], True)
+
+
+def exits(
+    shares: float, stop: float, target: float, trails: bool, hold: int, after_entry: bool
+) -> Iterator[Row]:
+    if not np.isnan(stop):
+        yield (
+            "trailing_stop" if trails else "stop_loss",
+            shares,
+            NONE,
+            float(stop),
+            None,
+            after_entry,
+        )
+    if not np.isnan(target):
+        yield "take_profit", shares, float(target), NONE, None, after_entry
+    if hold:
+        yield (
+            "exit_at_close" if hold == DAY else "exit_at_open",
+            shares,
+            NONE,
+            NONE,
+            None,
+            after_entry,
+        )
+
+
+def traded_now(account: Account, signal: Following) -> Floats | None:
+    """The targets of the latest close, if it sends any order to market. Others are as held."""
+    moves = signal.pending[-1] == Pending.MARKET
+    waits = account.book["waiting"]
+    if not (moves.any() or signal.resizes[-1]):
+        return None
+    held = account.position_values() / account.now["equity"]
+    if account.config.fill == "close":
+        return np.where(waits, account.book["target"], held)
+    targets, before, after = (
+        np.where(waits, account.book["target"], held),
+        signal.held[-1],
+        signal.wanted[-1],
+    )
+    for asset in np.flatnonzero(moves):
+        planned = account.followed["planned"][asset]
+        targets[asset] = new_target(targets[asset], planned, before[asset], after[asset])
+    return np.where(np.isnan(targets), held, targets)
