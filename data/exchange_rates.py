@@ -62,6 +62,10 @@ def pair_in(name: object) -> tuple[str, str] | None:
     return (second, first) if "PER" in mark else (first, second)
 
 
+def _as_code(header: str) -> str:
+    return header.upper() if header.upper() in CODES else header
+
+
 def _per_euro(table: pd.DataFrame) -> list[bool]:
     """For a table with the ECB's columns: whether each whose size tells is in units per euro."""
     codes = table.select_dtypes("number") if "USD" in table and "EUR" not in table else ()
@@ -88,7 +92,7 @@ def _read(source: Any, name: str, currency: str) -> list[ExchangeRate]:
         return _columns(source.close, name, "")
     if isinstance(source, str | os.PathLike):
         with options_go_to("fx=read_dated(path, option=...)", flags=False):
-            table = read_dated(source)
+            table = read_dated(source).rename(columns=_as_code)
         rates = _columns(table, Path(source).name, Path(source).stem)
         if rates[0].pair is None and (code := str(rates[0].values.name)) in CODES:
             raise DataError(
@@ -117,7 +121,7 @@ def _columns(table: pd.DataFrame, source: str, stem: str) -> list[ExchangeRate]:
     pairs: dict[Any, tuple[str, str] | None]
     if not all(_per_euro(table)):
         raise DataError(
-            f"{source} has the ECB's columns, but some are upside down: the ECB gives each currency "
+            f"{source} has the ECB's columns, but some are upside down: the ECB gives each "
             "per euro. Head each column with its pair, as in 'EUR per USD'."
         )
     if _is_ecb(table):

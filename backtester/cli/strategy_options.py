@@ -4,7 +4,7 @@ import inspect
 import json
 import sys
 from collections.abc import Callable
-from contextlib import AbstractContextManager, redirect_stdout
+from contextlib import redirect_stdout
 from contextvars import ContextVar
 from functools import wraps
 from pathlib import Path
@@ -100,11 +100,6 @@ def price_options(
     extend: reading.Extend = None,
 ) -> "Prices":
     return reading.read_prices(**locals())
-
-
-def prints_aside() -> AbstractContextManager[Any]:
-    """For wherever a user's code runs: what it prints would spoil the JSON."""
-    return redirect_stdout(sys.stderr)
 
 
 def keeps_json_clean(command: Command) -> Command:

@@ -41,6 +41,7 @@ def test_rates_in_memory(fx):
     ("name", "text"),
     [
         ("eurofxref-hist.csv", ECB),
+        ("lower.csv", ECB.lower()),
         ("r.csv", csv("rate", EUROS)),
         ("r.csv", csv("USD/EUR", EUROS)),
         ("r.csv", csv("USD per EUR", 1 / EUROS)),
