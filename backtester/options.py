@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from backtester.contracts import Costs
     from backtester.engine.rule import Rule
+    from backtester.market.inflation import Inflation
     from backtester.schedules import Schedule
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -76,6 +77,15 @@ class RunOptions(TypedDict, total=False):
             "RATE",
             'An annual fraction, a Series or a file of rates by date, or "^IRX". The default is '
             "the US T-bill rate, or 0 for prices in another currency.",
+        ),
+    ]
+    inflation: Annotated[
+        "float | pd.Series | str | PathLike[str] | Inflation | None",
+        Option(
+            None,
+            "RATE",
+            "An annual fraction, or a Series or a file of rates or of a price index, for indexed "
+            "amounts and real returns. The default is US CPI.",
         ),
     ]
     capital: Annotated[float, Option(100_000, "AMOUNT", "The opening cash.")]

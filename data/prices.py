@@ -97,6 +97,7 @@ class Prices:
         for history in histories:
             origin = history.origin
             origin.includes_dividends = True if dividends is not None else includes_dividends
+            origin.lists_dividends = dividends is not None
             origin.exchange = (exchanges or {}).get(history.symbol, origin.exchange)
         vars(self).update(vars(self.from_histories(histories)))
 
@@ -160,12 +161,17 @@ class Prices:
                 raise unknown_symbol(symbol, self.symbols)
             bars = np.flatnonzero(~np.isnan(self.quotes.close[:, columns[symbol]]))
             own = {name: values[bars, columns[symbol]] for name, values in fields.items()}
-            unread = Origin("Prices", includes_dividends=self.includes_dividends)
-            origin = replace(self.origins.get(symbol, unread), exchange=self.exchanges.get(symbol))
+            origin = replace(self.origin_of(symbol), exchange=self.exchanges.get(symbol))
             histories.append(
                 PriceHistory(symbol, self.instants[bars], own, bars + 1, origin, daily, zone)
             )
         return histories
+
+    def origin_of(self, symbol: str) -> Origin:
+        """Where the bars of `symbol` came from, and how they were read."""
+        unread = Origin("Prices", includes_dividends=self.includes_dividends)
+        unread.lists_dividends = self.quotes.dividends is not None
+        return self.origins.get(symbol, unread)
 
     @cached_property
     def instants(self) -> Ints:

@@ -62,14 +62,10 @@ def load_rate(
         [0.0525, 0.055]
     """
     reading = LoadOptions(**options)
-    table = _table(source, reading)
+    table = table_of(source, reading)
     layout = find_layout(table, reading)
-    column = _rate_column(table, layout)
+    bars, column = read_column(table, layout, reading)
     header = table.header(column)
-    found = read_histories(table, TableLayout(layout.labels, {header: {"rate": column}}), reading)
-    bars = in_order(found[0])
-    if not len(bars.rows):
-        raise DataError(f"{table.name} holds no rates.")
     names = map(plain, (header, *layout.assets, table.symbol))
     name = next((name for name in names if name in NAMED_SERIES), "")
     earlier = source.attrs if isinstance(source, pd.Series) else {}
@@ -93,7 +89,19 @@ def as_yields(rates: "pd.Series[float]") -> "pd.Series[float]":
     return rates
 
 
-def _table(source: object, options: LoadOptions) -> RawTable:
+def read_column(
+    table: RawTable, layout: TableLayout, options: LoadOptions, column: int | None = None
+) -> tuple[PriceHistory, int]:
+    """The figures of one column as the field "rate", and its number. By default, the only one."""
+    column = _rate_column(table, layout) if column is None else column
+    chosen = TableLayout(layout.labels, {table.header(column): {"rate": column}})
+    bars = in_order(read_histories(table, chosen, options)[0])
+    if not len(bars.rows):
+        raise DataError(f"{table.name} holds no rates.")
+    return bars, column
+
+
+def table_of(source: object, options: LoadOptions) -> RawTable:
     if isinstance(source, pd.Series):
         is_named = plain(str(source.name)) in NAMED_SERIES
         source = source.to_frame(source.name if is_named else "rate")

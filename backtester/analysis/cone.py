@@ -21,7 +21,7 @@ def cone(history: History, growth: Decomposition) -> pd.DataFrame:
 
     It starts once a variance can be estimated, and is empty if that never happens.
     """
-    bets, (gross, costs, financing, cash) = growth.bets, growth.earnings
+    bets, (gross, costs, financing, cash, taxes) = growth.bets, growth.earnings
     exposure = gross_of(bets.targets[:-1])
     if history.fill != "close":  # two books share each bar
         exposure = (exposure + np.append(0.0, exposure)[:-1]) / 2
@@ -38,7 +38,7 @@ def cone(history: History, growth: Decomposition) -> pd.DataFrame:
     bars = slice(ready[0] + 1 if len(ready) else len(cash), None)
 
     # Interest and charges are not uncertain, so they enter both paths as they fell.
-    interest, charges = np.log1p(cash[bars]), costs[bars] + financing[bars]
+    interest, charges = np.log1p(cash[bars]), (costs + financing + taxes)[bars]
     realised = np.cumsum(interest + np.log1p(gross[bars] - charges))
     expected = np.cumsum(interest + mean[bars] - variance[bars] / 2 - charges)
     # A forecast of variance lags behind a storm, so earlier bars count for at least their squares.

@@ -27,6 +27,7 @@ GROUPS = {
     "rules": "rules",
     "costs": "costs",
     "financing": "financing",
+    "taxes": "taxes",
     "higher_order": "higher_order",
 }
 SUMS = {
@@ -49,7 +50,8 @@ def unruled_of(history: History, bets: Bets, earnings: Earnings) -> Earnings | N
     other = history.without_rules
     if other is None:
         return None
-    if other.ruined:  # its last bars would swamp everything, so the targets stand in for it
+    # Its last bars would swamp everything, or be missing, so the targets stand in for it.
+    if other.ruined or len(other.equity) < len(earnings.cash):
         return earnings._replace(gross=bets.returns.by_bar(bets.targets))
     return Earnings(*(values[: len(earnings.cash)] for values in earnings_of(other)))
 
@@ -150,7 +152,7 @@ class Decomposition:
 
     @cached_property
     def by_asset(self) -> pd.DataFrame:
-        """The terms but cash and higher order, with the rules inside `execution`."""
+        """The terms but cash, taxes and higher order, with the rules inside `execution`."""
         blocks = []
         for books in self.bets.by_asset():
             sums = BookReturns(*(book.sum(axis=0) for book in books))
@@ -170,7 +172,7 @@ class Decomposition:
         self, targeted: Any, gather: Callable[[Floats], Any]
     ) -> Iterator[tuple[str, Any]]:
         """From the targets' growth to the account's: by bar, or in total if `gather` sums."""
-        gross, costs, financing, cash = self.earnings
+        gross, costs, financing, cash, taxes = self.earnings
         yield "cash", gather(np.log1p(cash))
         ruled = gather(growth_of(gross))
         unruled = ruled if self.unruled is None else gather(growth_of(self.unruled.gross))
@@ -179,7 +181,9 @@ class Decomposition:
         costs, financing = gather(costs), gather(financing)
         yield "costs", -costs
         yield "financing", -financing
-        yield "higher_order", gather(np.log1p(self.earnings.net)) - (ruled - costs - financing)
+        before_tax = self.earnings.before_tax  # a year's tax is too large to take to first order
+        yield "taxes", gather(np.log1p(-taxes / (1 + before_tax)) if taxes.any() else -taxes)
+        yield "higher_order", gather(np.log1p(before_tax)) - (ruled - costs - financing)
 
     @cached_property
     def _account_by_bar(self) -> dict[str, Floats]:

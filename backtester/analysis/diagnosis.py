@@ -85,6 +85,12 @@ class FrictionFacts(NamedTuple):
     execution: Estimate
     rules: Estimate | None  # net of the costs that they caused or saved
     saved_from_ruin: bool
+    taxes: float
+
+
+class Depletion(NamedTuple):
+    time: pd.Timestamp
+    withdrawn: float  # in all
 
 
 class Ruin(NamedTuple):
@@ -103,6 +109,7 @@ class Diagnosis(NamedTuple):
     friction: FrictionFacts | None  # None if the account never traded
     ruin: Ruin | None
     may_overbet: bool  # whether overbetting cost much, though luck could explain it
+    depletion: Depletion | None
 
 
 def diagnose(alone: SignalAlone, growth: Decomposition) -> Diagnosis:
@@ -124,7 +131,10 @@ def diagnose(alone: SignalAlone, growth: Decomposition) -> Diagnosis:
     years = years_of(growth.time)
     overbet = growth.kelly_multiple > 1 and -growth.value("overbetting") > NOTABLE * max(years, 1)
     may_overbet = bool(overbet) and cause.focus not in ("sizing", "data") and not ruin
-    return Diagnosis(cause, years, signal, sizing, friction, ruin, may_overbet)
+    depletion = None
+    if history.depleted:
+        depletion = Depletion(history.time[-1], -float(history.deposits.clip(max=0).sum()))
+    return Diagnosis(cause, years, signal, sizing, friction, ruin, may_overbet, depletion)
 
 
 def signal_facts(alone: SignalAlone) -> SignalFacts:
@@ -179,7 +189,8 @@ def friction_facts(growth: Decomposition) -> FrictionFacts:
     rules = None if unruled is None else growth.rules_net
     saved = unruled is not None and unruled.ruined and not growth.ruined
     execution = growth.estimate("execution")
-    return FrictionFacts(drag, costs, financing, cash, rest, execution, rules, saved)
+    taxes = growth.value("taxes")
+    return FrictionFacts(drag, costs, financing, cash, rest, execution, rules, saved, taxes)
 
 
 def ruin_facts(growth: Decomposition) -> Ruin:

@@ -17,9 +17,14 @@ class Earnings(NamedTuple):
     costs: Floats
     financing: Floats
     cash: Floats
+    taxes: Floats
 
     @property
     def net(self) -> Floats:
+        return self.before_tax - self.taxes
+
+    @property
+    def before_tax(self) -> Floats:
         return self.gross - self.costs - self.financing
 
 
@@ -29,7 +34,9 @@ def earnings_of(history: History) -> Earnings:
     cash = history.cash_returns[bars]
     stake = history.opening[bars] * (1 + cash)
     costs, financing = history.costs[bars] / stake, history.financing[bars] / stake
-    return Earnings(history.equity[bars] / stake - 1 + costs + financing, costs, financing, cash)
+    taxes = history.taxes[bars] / stake
+    gross = history.closing[bars] / stake - 1 + costs + financing + taxes
+    return Earnings(gross, costs, financing, cash, taxes)
 
 
 def earnings_by_asset(history: History, earnings: Earnings) -> tuple[Floats, Floats, Floats]:
@@ -37,7 +44,7 @@ def earnings_by_asset(history: History, earnings: Earnings) -> tuple[Floats, Flo
 
     Account-wide charges, such as the margin spread, are shared by mean gross weight.
     """
-    gross, costs, financing, cash = earnings
+    gross, costs, financing, cash, _ = earnings
     bars, ledger = len(cash), history.ledger
     per_stake, weights = 1 / (history.opening[:bars] * (1 + cash)), history.weights[:bars]
     to_growth = per_stake * (1 - gross / 2)

@@ -12,6 +12,7 @@ from backtester.analysis.diagnosis import Diagnosis, diagnose
 from backtester.analysis.fill_returns import FillReturns
 from backtester.analysis.game import Game
 from backtester.analysis.metrics import benchmark_growth, measure, metrics
+from backtester.analysis.real import real_account, real_metrics
 from backtester.analysis.round_trips import round_trips, trip_summary
 from backtester.analysis.signal_alone import SignalAlone
 from backtester.analysis.signal_book import SignalBook
@@ -36,8 +37,37 @@ class Analysis:
 
     @property
     def ruined(self) -> bool:
-        """Whether the run ended because equity fell to zero or below."""
+        """Whether the run ended because losses took the equity to zero or below."""
         return self.history.ruined
+
+    @property
+    def depleted_on(self) -> pd.Timestamp | None:
+        """When a withdrawal took all that was left, and ended the run. None if none did."""
+        return self.history.time[-1] if self.history.depleted else None
+
+    @cached_property
+    def real(self) -> pd.DataFrame:
+        """`equity`, `value`, `returns` and `deposits` in the first bar's money; `price_level`."""
+        return real_account(self.history)
+
+    @cached_property
+    def real_metrics(self) -> pd.Series:
+        """Total return, annual return, volatility and worst drawdown, after inflation."""
+        return real_metrics(self.real["value"].to_numpy(), self.history)
+
+    @cached_property
+    def taxes(self) -> pd.DataFrame | None:
+        """Each year's gains, income, tax, and the part of that paid. None without `Taxes`."""
+        if self.history.tax_returns is None:
+            return None
+        return pd.DataFrame(self.history.tax_returns).set_index("year").drop(columns="tax_if_sold")
+
+    @property
+    def liquidation_value(self) -> float:
+        """The final equity, less all the tax that would be left to pay if everything were sold."""
+        returns = self.history.tax_returns
+        unpaid = 0.0 if returns is None else returns["tax_if_sold"].sum()
+        return float(self.history.equity[-1] - unpaid)
 
     @property
     def includes_dividends(self) -> bool | None:
@@ -62,7 +92,7 @@ class Analysis:
     @cached_property
     def returns(self) -> pd.Series:
         """The account's return on each bar. The first is what the opening fill cost, if any."""
-        return self._by_bar(self.history.equity / self.history.opening - 1, "returns")
+        return self._by_bar(self.history.closing / self.history.opening - 1, "returns")
 
     @cached_property
     def targets(self) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 
 from backtester.arrays import Flags, Floats
 from backtester.contracts.costs import Costs, CostTable
+from backtester.market.inflation import US_CPI, Inflation
 from backtester.schedules import Schedule
 
 
@@ -27,6 +28,7 @@ class RunConfig(NamedTuple):
     allow_lookahead: bool = False
     universe: Membership | None = None  # None admits every asset
     dividends: str = "reinvest"  # or "cash"
+    inflation: Inflation = US_CPI
 
     def cost_table(self, symbols: Sequence[str]) -> CostTable:
         """Each asset's costs, with the contract sizes that the rules state."""

@@ -22,6 +22,7 @@ from backtester.engine.following import FOLLOWED, NOT_FOLLOWED, Following
 from backtester.engine.state import (
     ACCOUNT,
     ENTRY,
+    LINES_AN_ASSET,
     POSITION,
     TOTALS,
     Codes,
@@ -37,8 +38,7 @@ NO_TOTALS, NO_WEIGHTS, NO_LEDGER = np.empty(0, TOTALS), np.empty((0, 0)), np.emp
 
 
 def ledger_for_a_bar(assets: int) -> Records:
-    """With more lines than every rule at once can write."""
-    return np.empty(64 * (assets + 1), ENTRY)
+    return np.empty(LINES_AN_ASSET * (assets + 1), ENTRY)
 
 
 class Account:
@@ -159,7 +159,10 @@ class Account:
             extras = self.extras and self.extras.for_bars(
                 tape, self.first, block.bars, block.prices
             )
+            full: Callable[..., bool]
             full = run_with_extras if len(self.book) > 1 else run_one_with_extras
+            if self.extras and self.extras.feed:
+                full = partial(self.extras.feed.run, tape, full)
             return partial(full, self.state, self.book, run, extras, self.following(block))
         kernel = run_book if len(self.book) > 1 else run_one_asset
         return partial(kernel, self.state, self.book, run)
@@ -238,6 +241,7 @@ class Account:
         for block in self.blocks:
             again.now["decision"] = 0
             again.loop(block, journal)()
+        again.stop = self.stop
         return again
 
     def bar_totals(self) -> tuple[Records, Floats]:
@@ -248,9 +252,21 @@ class Account:
         return totals, weights
 
     def ledger(self) -> Records:
-        ledger = np.empty(self.replay(NO_TOTALS, NO_WEIGHTS, NO_LEDGER).now["entries"], ENTRY)
+        counted = self.replay(NO_TOTALS, NO_WEIGHTS, NO_LEDGER)
+        feed = counted.extras and counted.extras.feed
+        ledger = np.empty(counted.now["entries"] + (feed.discarded if feed else 0), ENTRY)
         self.replay(NO_TOTALS, NO_WEIGHTS, ledger)
         return self.in_contracts(ledger)
+
+    def tax_returns(self) -> Records | None:
+        """A row for each year, or None in a run without taxes."""
+        if not (self.extras and self.extras.feed):
+            return None
+        if self.now["bar"] > self.stop:  # it was frozen, and its stream has gone on
+            return self.replay(NO_TOTALS, NO_WEIGHTS, NO_LEDGER).tax_returns()
+        return self.extras.feed.reader.report(
+            self.tape, self.now, self.book, self.extras.accounts[0]
+        )
 
     def in_contracts(self, ledger: Records) -> Records:
         if self.extras:

@@ -6,6 +6,7 @@ from backtester.arrays import Floats, Record, Records
 from backtester.compiled import inlined, kernel, step
 from backtester.engine.fills import announce_waits, fill, mark
 from backtester.engine.following import Following, follow_signal, place
+from backtester.engine.hooks import after_fills
 from backtester.engine.income import accrue, apply_corporate_actions, reinvest_dividends
 from backtester.engine.ledger import log_notice, weight
 from backtester.engine.ledger_events import LedgerEvent
@@ -34,6 +35,7 @@ def run_bars(
                 is_skipped = phase == Phase.OPEN and account.skips_open
                 if account.waiting and len(prices) and account.equity > 0 and not is_skipped:
                     fill(extras, account, book, prices, ledger, cause)
+                    after_fills(extras, account, book, ledger)
                 elif phase == Phase.CLOSE and account.equity > 0:
                     mark(account, book, prices)  # 4; a fill marks too
             announce_waits(account, book, ledger)
@@ -114,11 +116,12 @@ def close_the_bar(account: Record, book: Records, journal: Journal) -> None:
     if len(journal.totals):
         totals = journal.totals[row]
         totals.traded, totals.costs = account.traded, account.costs
-        totals.financing = account.financing
+        totals.financing, totals.taxes = account.financing, account.taxes
         totals.deposit, totals.dilution = account.deposit, account.dilution
         write_weights(account, book, journal.weights[row])
-        account.deposit = account.dilution = 0.0
+        account.deposit = account.dilution = account.taxes = 0.0
     if account.equity <= 0:
-        log_notice(account, journal.ledger, LedgerEvent.RUIN, WHOLE_ACCOUNT)
+        end = LedgerEvent.DEPLETED if account.depleted else LedgerEvent.RUIN
+        log_notice(account, journal.ledger, end, WHOLE_ACCOUNT)
     account.traded = account.costs = account.financing = 0.0
     account.bar += 1

@@ -159,5 +159,6 @@ class Clock:
             )
         notes += self.account.notes()
         if self.account.ruined:
-            notes.append(f"The account was ruined on {self.tape.bar_name(self.account.stop - 1)}.")
+            end = "money ran out" if self.account.now["depleted"] else "account was ruined"
+            notes.append(f"The {end} on {self.tape.bar_name(self.account.stop - 1)}.")
         return notes

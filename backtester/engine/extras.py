@@ -7,6 +7,7 @@ import numpy as np
 from backtester.arrays import Floats, Records
 from backtester.contracts import RunConfig
 from backtester.engine import hooks
+from backtester.engine.ledger_feed import LedgerFeed
 from backtester.engine.rule import Fields, Rule
 from backtester.engine.state import Extras
 from backtester.market.tape import Tape
@@ -70,6 +71,8 @@ LAYOUT = Layout()
 class ExtraState:
     """The part of the `Extras` that lasts from block to block."""
 
+    feed: LedgerFeed | None = None
+
     def __init__(self, config: RunConfig, symbols: tuple[str, ...]) -> None:
         self.rules, costs = config.rules, config.cost_table(symbols)
         self.accounts, self.assets = (
@@ -85,6 +88,8 @@ class ExtraState:
         for rule in self.rules:
             account["rounds"] |= hooks.round_shares in dict(rule.hooks)
             rule.configure(account, self.assets)
+            if reader := rule.ledger_reader(symbols):
+                self.feed = LedgerFeed(reader, len(symbols))
 
     @property
     def multipliers(self) -> Floats:

@@ -78,7 +78,20 @@ class History:
         A deposit buys in at the bar's first prices, so it counts at what it was worth before them.
         """
         opening = np.append(self.capital, self.equity[:-1])
-        return opening * (1 + self.total("dilution")) if self.has_deposits else opening
+        if not self.has_deposits:
+            return opening
+        return opening * (1 + np.maximum(self.total("dilution"), 0))
+
+    @cached_property
+    def closing(self) -> Floats:
+        """What that stake became: the equity, and any withdrawal, as if it had stayed to the close.
+
+        So the costs of raising a withdrawal fall on the whole account, and not on what is left.
+        """
+        if not self.has_deposits:
+            return self.equity
+        kept = 1 + np.minimum(self.total("dilution"), 0)
+        return np.divide(self.equity, kept, out=-self.deposits, where=kept > 0)
 
     @property
     def has_deposits(self) -> bool:
@@ -94,7 +107,18 @@ class History:
         """The time-weighted value: what the equity would be without deposits."""
         if not self.has_deposits:
             return self.equity
-        return self.equity / np.cumprod(1 + self.total("dilution"))
+        return self.capital * np.cumprod(self.closing / self.opening)
+
+    @cached_property
+    def price_level(self) -> Floats:
+        """As known at each close, from 1 at the first. NaN if that one is not known."""
+        bars = np.arange(self.bars.start, self.bars.stop)
+        levels = self.config.inflation.levels(self.tape.local, bars)
+        return np.divide(levels, levels.item(0))
+
+    @cached_property
+    def inflation_notes(self) -> list[str]:
+        return self.config.inflation.notes(self.symbols, int(self.tape.local[self.bars.stop - 1]))
 
     @cached_property
     def without_rules(self) -> "History | None":
@@ -104,7 +128,12 @@ class History:
 
     @property
     def ruined(self) -> bool:
-        return not self.equity[-1] > 0
+        return not self.closing[-1] > 0
+
+    @property
+    def depleted(self) -> bool:
+        """Whether a withdrawal took all that was left."""
+        return not (self.equity[-1] > 0 or self.ruined)
 
     @cached_property
     def bar_totals(self) -> tuple[Records, Floats]:
@@ -131,6 +160,15 @@ class History:
     def financing(self) -> Floats:
         """Margin spread and borrow fees paid on each bar."""
         return self.total("financing")
+
+    @cached_property
+    def taxes(self) -> Floats:
+        """The tax paid on each bar."""
+        return self.total("taxes")
+
+    @cached_property
+    def tax_returns(self) -> Records | None:
+        return self.account.tax_returns()
 
     @cached_property
     def ledger(self) -> Records:

@@ -113,6 +113,11 @@ def before_fills(
     """The waiting targets are about to be filled: at the open, inside the bar, or at the close."""
 
 
+@hook
+def after_fills(extras: Extras | None, account: Record, book: Records, ledger: Records) -> None:
+    """The waiting targets that could trade in this phase of the bar have been filled."""
+
+
 @filter_hook
 def after_close(
     extras: Extras,

@@ -9,6 +9,7 @@ class Category(Enum):
     FORCED_TRADE = auto()  # that it did not
     TRADING_COST = auto()  # of the trade on the line before
     FEE = auto()  # a cost of the whole account
+    TAX = auto()
     INTEREST = auto()
     FINANCING = auto()
     DIVIDEND = auto()
@@ -46,7 +47,7 @@ class LedgerEvent(IntEnum):
     MARGIN_CALL = 16, Category.FORCED_TRADE
     IMPACT = 17, Category.TRADING_COST
     DEPOSIT = 18, Category.CASH_FLOW
-    UNPAID = 19, Category.NOTICE
+    DEPLETED = 19, Category.NOTICE
     CASH_IN_LIEU = 20, Category.FORCED_TRADE
     IN_BAND = 21, Category.NOTICE
     BARRED = 22, Category.NOTICE
@@ -59,6 +60,7 @@ class LedgerEvent(IntEnum):
     MANAGEMENT_FEE = 29, Category.FEE
     REINVESTMENT = 30, Category.FORCED_TRADE
     OUT_OF_BAND = 31, Category.NOTICE
+    TAX = 32, Category.TAX
 
 
 def names_in(*categories: Category) -> tuple[str, ...]:

@@ -97,7 +97,8 @@ def restrict_orders(extras: Extras, account: Record, book: Records, equity: floa
             shares = round_shares(extras, position.shares + position.order, asset)
             position.order = shares - position.shares
             position.order *= is_a_trade(position)
-            too_small = 0 < abs(position.order) * position.price < state.minimum
+            least = state.minimum * (1e-6 if account.owed else 1)  # a withdrawal needs every sale
+            too_small = 0 < abs(position.order) * position.price < least
             state.rejected = too_small or not (position.shares or position.order)
             position.order *= not too_small
     cap_orders(extras, account, book)
@@ -126,6 +127,8 @@ def funding(
 
     The account may borrow only what its targets ask it to, and never against a waiting sale.
     """
+    if account.owed and not equity:  # everything is being closed
+        return 1.0, False
     for asset in range(len(book)):
         book[asset].purchase = 0.0
     net_target = drift = unsold = 0.0
@@ -139,7 +142,7 @@ def funding(
         elif position.partial or not position.ready:
             unsold += max(excess, 0.0)
 
-    cash, bill, minimums = account.cash + max(net_target - 1, 0.0) * equity, 0.0, 0.0
+    cash, bill, minimums = account.cash - account.owed + max(net_target - 1, 0.0) * equity, 0.0, 0.0
     if net_target > 1 + 1e-9:
         cash += drift
         if not unsold:

@@ -1,14 +1,16 @@
 """`Rule`: what the accountant asks of each rule. The rules themselves are in `backtester.rules`."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
 from backtester.arrays import Floats, Record, Records
 from backtester.compiled import Function, step
 from backtester.contracts.component import Component
+from backtester.data.prices import Prices
 from backtester.engine.hooks import Step
+from backtester.engine.ledger_feed import LedgerReader
 from backtester.market.tape import Tape
 
 if TYPE_CHECKING:
@@ -44,6 +46,18 @@ class Rule(Component):
             return function
 
         return attach
+
+    def for_capital(self, capital: float) -> Self:
+        """The rule as it applies to an account that opens with this `capital`."""
+        return self
+
+    def check_prices(self, prices: Prices, traded: Sequence[str]) -> list[str]:
+        """Refuse `prices` on which it would be wrong for the `traded` symbols. Return any notes."""
+        return []
+
+    def ledger_reader(self, symbols: Sequence[str]) -> LedgerReader | None:
+        """What keeps its records for one account in these `symbols`, if they outgrow its fields."""
+        return None
 
     def configure(self, account: Record, assets: Records) -> None:
         """Write the parameters into the fields of the `account` and of its `assets`."""

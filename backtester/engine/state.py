@@ -35,10 +35,13 @@ ACCOUNT = np.dtype(
         ("cash", "f8"),
         ("equity", "f8"),
         ("receivable", "f8"),  # dividends to be reinvested at this bar's close; part of the equity
+        ("owed", "f8"),  # a withdrawal that is waiting for its sales; part of the equity too
+        ("depleted", "?"),  # a withdrawal took all that was left
         # This bar's totals.
         ("traded", "f8"),
         ("costs", "f8"),
         ("financing", "f8"),  # paid beyond the cash rate
+        ("taxes", "f8"),
         ("deposit", "f8"),
         ("dilution", "f8"),  # the deposit over the equity just before it
     ],
@@ -79,11 +82,12 @@ ENTRY = np.dtype(
 )
 
 TOTALS = np.dtype(
-    [(name, "f8") for name in ("traded", "costs", "financing", "deposit", "dilution")]
+    [(name, "f8") for name in ("traded", "costs", "financing", "taxes", "deposit", "dilution")]
 )
 
 ORDER_PRICES = np.dtype([("limit", "f8"), ("stop", "f8"), ("expires", "i8")])  # quoted prices
 
+LINES_AN_ASSET = 64  # in one bar's ledger: more than every rule at once can write
 WHOLE_ACCOUNT = -1  # in place of an asset
 NO_PRICE = np.nan
 

@@ -1,6 +1,7 @@
-"""Rows that a user has dated, joined to the bars as of when they were known."""
+"""A user's dates, and dated rows joined to the bars as of when they were known."""
 
-from datetime import tzinfo
+import re
+from datetime import date, tzinfo
 from functools import cached_property
 
 import numpy as np
@@ -8,8 +9,12 @@ import pandas as pd
 
 from backtester.arrays import DAY, Floats, Ints
 from backtester.data.readers.dates import nanoseconds
-from backtester.errors import DataError
+from backtester.errors import DataError, ParameterError
 from backtester.market.calendar import bar_name
+
+When = str | date | np.datetime64 | int | None
+
+ISO_DATE = re.compile(r"\d{4}(-\d\d?(-\d\d?([ T].+)?)?)?")
 
 
 class DatedRows:
@@ -85,3 +90,27 @@ def dates_of(index: pd.Index, name: str) -> pd.DatetimeIndex:
         cause = str(error).split(". ")[0]
         raise DataError(f"{name} must be indexed by date, as in 2024-01-31 ({cause}).") from None
     return index
+
+
+def span_of(start: When, end: When, zone: tzinfo | None) -> tuple[int, int]:
+    """The first and last instant from `start` to `end`, for bars in this zone. None is no limit."""
+    first = -(2**63) + 1 if start is None else instant_of("start", start, zone)
+    return first, 2**63 - 1 if end is None else instant_of("end", end, zone)
+
+
+def instant_of(name: str, when: When, zone: tzinfo | None) -> int:
+    """A year, a month or a date stands for all of its bars. A time without a zone is local."""
+    text = str(when).strip()
+    try:
+        if not ISO_DATE.fullmatch(text):
+            raise ValueError
+        moment = pd.Timestamp(text)
+        if name == "end" and ":" not in text:
+            moment = pd.Period(text).end_time
+    except ValueError:
+        raise ParameterError(f"{name} must be a date such as 2020-01-31, not {when!r}.") from None
+    if not 1677 < moment.year < 2262:  # beyond any bar
+        return 2**63 - 1 if moment.year > 2000 else -(2**63) + 1
+    if not (zone and moment.tz):
+        moment = moment.tz_localize(None).tz_localize(zone, True, "shift_forward")
+    return moment.value

@@ -96,7 +96,11 @@ def sizer_column(run: Analysis) -> dict[str, str]:
 
 
 def sentences(runs: SideBySide) -> list[str]:
-    said = []
+    said = [
+        f"The money of {name} ran out on {formats.plain(run.depleted_on)}."
+        for name, run in runs.runs.items()
+        if run.depleted_on is not None
+    ]
     for name, run in runs.runs.items():
         if name == runs.baseline:
             continue

@@ -13,6 +13,7 @@ import pandas as pd
 from backtester.analysis.currency import currency_split
 from backtester.analysis.run import Analysis
 from backtester.errors import ParameterError, one_of
+from backtester.report.balance import uses_inflation
 from backtester.report.files import Place, write_csv
 from backtester.report.summary import growth_frame
 from backtester.writing import draft_in, naming, replacing
@@ -40,6 +41,8 @@ def tables(run: Analysis) -> dict[str, pd.DataFrame]:
         by_time["currency_growth"] = split
     if run.sleeves is not None:
         by_time["sleeves"] = run.sleeves
+    if uses_inflation(run):
+        by_time["real"] = run.real
     by_figure = {
         "metrics": pd.concat({"strategy": run.metrics, "benchmark": run.benchmark_metrics}, axis=1),
         "signal": alone.table,
@@ -47,6 +50,7 @@ def tables(run: Analysis) -> dict[str, pd.DataFrame]:
         "trip_summary": run.trip_summary,
     }
     return {
+        **({} if run.taxes is None else {"taxes": run.taxes}),
         **{name: table.rename_axis("time") for name, table in by_time.items()},
         **{name: table.rename_axis("figure") for name, table in by_figure.items()},
         "growth": growth_frame(run),

@@ -12,7 +12,7 @@ from backtester.report.style import Chart
 from backtester.report.summary import growth_table, log_growth, term_name
 
 MOST_ASSETS = 20  # on the page; the data has them all
-FRICTION = ["execution", "rules", "costs", "financing"]
+FRICTION = ["execution", "rules", "costs", "financing", "taxes"]
 
 
 def growth_section(run: Analysis) -> Section:
@@ -51,7 +51,7 @@ def through_time(growth: Decomposition) -> Chart:
     paths = main_parts(growth.by_bar).cumsum().assign(Total=growth.by_bar.sum(axis=1).cumsum())
     margins = growth.margins_by_bar.rename(columns=words)
     bands = {name: (paths[name] - margins[name], paths[name] + margins[name]) for name in margins}
-    caption = "Friction is execution, rules, costs and financing together."
+    caption = "Friction is execution, rules, costs, financing and taxes together."
     return charts.lines(
         "Through time",
         paths,

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from backtester.analysis.run import Analysis
 from backtester.report import tear_sheet
-from backtester.report.formats import money
+from backtester.report.balance import balance_section
+from backtester.report.formats import money, plain
 from backtester.report.game_section import cone_section, cone_warning, game_section
 from backtester.report.growth_section import growth_section
 from backtester.report.page import Page, Section
@@ -18,6 +19,7 @@ def run_page(run: Analysis) -> Page:
     """A section with nothing to show is left out."""
     sections = [
         Section("", [tear_sheet.equity_chart(run), *sleeve_tables(run)]),
+        balance_section(run),
         growth_section(run),
         signal_section(run),
         game_section(run),
@@ -28,10 +30,14 @@ def run_page(run: Analysis) -> Page:
     names = [name for name in shown_metrics([run]) if name in HEADLINE]
     if run.ruined:
         names.remove("sharpe")  # a mean return can be positive though the account is gone
+    final = {"Final equity": money(run.history.equity[-1])}
+    if run.depleted_on is not None:
+        names.remove("total_return")  # it would read as the account's
+        final = {"Money ran out": plain(run.depleted_on)} | final
     headline = {METRICS[name][0]: METRICS[name][1](run.metrics[name]) for name in names}
     return replace(
         short_page(run),
         notes=[*run.notes, *cone_warning(run)],
-        headline={"Final equity": money(run.history.equity[-1])} | headline,
+        headline=final | headline,
         sections=[section for section in sections if section.items],
     )

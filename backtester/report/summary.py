@@ -10,6 +10,7 @@ from backtester.analysis.decomposition import GROUPS
 from backtester.analysis.metrics import years_of
 from backtester.analysis.run import Analysis
 from backtester.report import formats
+from backtester.report.balance import balance_facts
 from backtester.report.formats import Format, decimal, fixed, percent, plain, signed_percent, words
 from backtester.report.page import Page, Section, Table
 from backtester.report.verdict import verdict
@@ -86,7 +87,7 @@ def facts(run: Analysis) -> dict[str, str]:
     charges = [text.format(terms[name]) for name, text in CHARGES.items() if terms.get(name)]
     if terms.get("short_rebate", 1) < 1 and (run.history.targets < 0).any():
         charges.append(f"shorts' proceeds earn {terms['short_rebate']:.0%} of the cash rate")
-    rate, deposits = terms["cash_rate"], run.history.deposits.sum()
+    rate = terms["cash_rate"]
     told = {
         "Signal": terms["signal"] if abridged(terms["signal"]) != terms["signal"] else "",
         "Fills": FILLS[terms["fill"]],
@@ -97,7 +98,7 @@ def facts(run: Analysis) -> dict[str, str]:
         "Rules": ", ".join(terms.get("rules", ())),
         "Capital": plain(float(run.capital)),
         "Currency": currency_fact(run),
-        "Net deposits": f"{plain(deposits)}; returns are time-weighted" if deposits else "",
+        **balance_facts(run),
         "Watched": ", ".join(terms.get("watch", ())),
         "Universe": terms.get("universe", ""),
         "Benchmark": f"{terms['benchmark']}, {terms.get('benchmark_terms', 'without costs')}",
@@ -183,7 +184,8 @@ def term_name(name: str) -> str:
 
 
 def growth_table(run: Analysis) -> Table:
-    frame = growth_frame(run).drop([] if run.history.without_rules else ["rules"])
+    unused = ["rules"] * (not run.history.without_rules) + ["taxes"] * (run.taxes is None)
+    frame = growth_frame(run).drop(unused)
     frame = (
         frame.rename(index=term_name)
         .rename_axis(None)

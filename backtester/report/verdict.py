@@ -8,13 +8,14 @@ from backtester.analysis.diagnosis import (
     NEGLIGIBLE,
     NOTABLE,
     Cause,
+    Depletion,
     Diagnosis,
     FrictionFacts,
     SignalFacts,
     SizingFacts,
 )
 from backtester.analysis.intervals import Estimate
-from backtester.report.formats import fixed, percent, plain
+from backtester.report.formats import fixed, money, percent, plain
 
 BIASES = {"long": "its long bias", "short": "its short bias", "mixed": "its average holdings"}
 SHAPES = {
@@ -110,7 +111,17 @@ def verdict(found: Diagnosis) -> Verdict:
     else:
         middle = [on_sizing(found.sizing, rates), on_friction(found.friction, rates)]
     sentences = (on_signal(found.signal, past_ruin=bool(found.ruin)), *middle, advice(found))
+    if found.depletion:
+        sentences = (on_depletion(found.depletion, found.years), *sentences)
     return Verdict(found.signal.finding, found.cause.focus, sentences)
+
+
+def on_depletion(depletion: Depletion, years: float) -> str:
+    return (
+        f"The money ran out on {plain(depletion.time)}, after {years:.1f} years and withdrawals of "
+        f"{money(depletion.withdrawn)} in all. The rates that follow are those of the investments, "
+        "not of the balance."
+    )
 
 
 def on_signal(signal: SignalFacts, past_ruin: bool) -> str:
@@ -194,6 +205,8 @@ def on_friction(friction: FrictionFacts, rates: RateFormat) -> str:
     clauses = [f"Trading cost {trading} and financing cost {financing}"]
     if trading == financing == "nothing":
         clauses = ["Trading and financing cost nothing"]
+    if friction.taxes:
+        clauses.append(f"taxes cost {rates.paid(friction.taxes)}")
     if not rates.is_nil(friction.drag):
         clauses.append(f"the signal's volatility drag {rates.added(friction.drag)}")
     if not rates.is_nil(friction.execution.value):

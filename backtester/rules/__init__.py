@@ -9,8 +9,10 @@ from backtester.rules.management_fee import ManagementFee
 from backtester.rules.multipliers import Multipliers
 from backtester.rules.no_trade_band import NoTradeBand
 from backtester.rules.stops import StopLoss, TakeProfit, TrailingStop
+from backtester.rules.taxes import Taxes
 from backtester.rules.volume_cap import VolumeCap
 from backtester.rules.whole_shares import WholeShares
+from backtester.rules.withdrawals import Withdrawals
 
 # Rules that act at the same point of a bar do so in this order.
 __all__ = [  # noqa: RUF022
@@ -18,7 +20,9 @@ __all__ = [  # noqa: RUF022
     "TrailingStop",
     "TakeProfit",
     "Deposits",
+    "Withdrawals",
     "ManagementFee",
+    "Taxes",
     "MaintenanceMargin",
     "NoTradeBand",
     "VolumeCap",

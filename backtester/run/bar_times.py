@@ -13,7 +13,7 @@ from backtester.data.cleaning.periods import period_ends, period_of
 from backtester.data.readers.dates import nanoseconds
 from backtester.errors import DataError
 from backtester.market.calendar import FIRST_BARS, are_long_bars, bar_name
-from backtester.run.options import ISO_DATE
+from backtester.market.dated import ISO_DATE
 
 
 def checked_time(time: Any) -> pd.Timestamp:

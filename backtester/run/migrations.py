@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from backtester.arrays import Floats
+from backtester.market.inflation import US_CPI
 
 SMALLEST_TRADE = 1e-7  # of equity: the price of a smaller one is lost in rounding
 
 
 def from_format_1(about: dict[str, Any], arrays: dict[str, Any]) -> None:
-    """Format 1 began at the signal's first view, kept its raw scores, and had no opens."""
+    """Format 1 began at the signal's first view, kept its raw scores, and had no opens or CPI."""
     decisions, bars = arrays["decisions"], len(arrays["equity"])
     every_bar = about["assumptions"]["rebalance"] in ("bar", 1)
     # Its schedule after ruin is not known, unless that was every bar.
@@ -23,6 +24,13 @@ def from_format_1(about: dict[str, Any], arrays: dict[str, Any]) -> None:
     about["signal_per_year"] = about["own_per_year"]
     if about["assumptions"]["fill"] == "next":
         arrays["signal_gaps"] = gaps_from_trades(about, arrays)
+    for prefix in ("", "unruled_") if "unruled_equity" in arrays else ("",):
+        equity = arrays[f"{prefix}closing"] = arrays[f"{prefix}equity"]
+        arrays[f"{prefix}taxes"] = np.zeros(len(equity))
+    times = arrays["signal_time"].astype("M8[ns]").view("int64")
+    levels = US_CPI.levels(times, np.arange(bars))
+    arrays["price_level"] = levels / levels[0]
+    about["inflation_notes"] = US_CPI.notes(tuple(about["symbols"]), int(times[bars - 1]))
 
 
 def proportional_book(about: dict[str, Any], arrays: dict[str, Any]) -> Floats:

@@ -1,23 +1,20 @@
 """A run's options, checked."""
 
-import re
-from datetime import date, tzinfo
+from datetime import tzinfo
 from typing import Unpack, cast
-
-import numpy as np
-import pandas as pd
 
 from backtester.contracts import Costs, RunConfig
 from backtester.errors import ParameterError, number, one_of
+from backtester.market.dated import When as When
+from backtester.market.dated import instant_of as instant_of
+from backtester.market.dated import span_of
+from backtester.market.inflation import inflation_of
 from backtester.options import DEFAULTS, RunOptions
 from backtester.rules.validation import checked_rules
 from backtester.run.rates import cash_rate_of
 from backtester.run.universe import universe_of
 from backtester.schedules import as_schedule
 
-When = str | date | np.datetime64 | int | None
-
-ISO_DATE = re.compile(r"\d{4}(-\d\d?(-\d\d?([ T].+)?)?)?")
 FILLS = ("next", "close", "next_close")
 DEFAULT_COSTS = Costs()
 
@@ -41,17 +38,17 @@ class Options:
             as_schedule(given["rebalance"]),
             checked_costs(given["costs"]),
             None if per_year is None else number("bars_per_year", per_year, above=0),
-            checked_rules(given["rules"]),
+            tuple(rule.for_capital(self.capital) for rule in checked_rules(given["rules"])),
             bool(given["allow_lookahead"]),
             universe=self.universe,
             dividends=one_of("dividends", given["dividends"], ("reinvest", "cash")),
+            inflation=inflation_of(given["inflation"]),
         )
         self.span(None)  # checks both dates
 
     def span(self, zone: tzinfo | None) -> tuple[int, int]:
         """The first and last instant of the run, for bars in this zone."""
-        first = -(2**63) + 1 if self.start is None else instant_of("start", self.start, zone)
-        return first, 2**63 - 1 if self.end is None else instant_of("end", self.end, zone)
+        return span_of(self.start, self.end, zone)
 
 
 def checked_costs(costs: object) -> Costs:
@@ -60,21 +57,3 @@ def checked_costs(costs: object) -> Costs:
     raise ParameterError(
         f"costs must be like Costs(slippage_bps=5) or Costs.none(), not {costs!r}."
     )
-
-
-def instant_of(name: str, when: When, zone: tzinfo | None) -> int:
-    """A year, a month or a date stands for all of its bars. A time without a zone is local."""
-    text = str(when).strip()
-    try:
-        if not ISO_DATE.fullmatch(text):
-            raise ValueError
-        moment = pd.Timestamp(text)
-        if name == "end" and ":" not in text:
-            moment = pd.Period(text).end_time
-    except ValueError:
-        raise ParameterError(f"{name} must be a date such as 2020-01-31, not {when!r}.") from None
-    if not 1677 < moment.year < 2262:  # beyond any bar
-        return 2**63 - 1 if moment.year > 2000 else -(2**63) + 1
-    if not (zone and moment.tz):
-        moment = moment.tz_localize(None).tz_localize(zone, True, "shift_forward")
-    return moment.value

@@ -138,6 +138,8 @@ class Result(Analysis):
             "end": time[-1],
             "final_equity": self.history.equity[-1],
             "ruined": self.ruined,
+            "depleted_on": self.depleted_on,
+            "liquidation_value": self.liquidation_value,
             "verdict": self.verdict._asdict(),
             "metrics": self.metrics,
             "benchmark_metrics": self.benchmark_metrics,

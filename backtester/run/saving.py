@@ -22,8 +22,9 @@ from backtester.writing import RUN_FORMAT, SAVED_RUN, replacing
 
 VERSION = 2
 
-EARNINGS = ("equity", "opening", "costs", "financing", "cash_returns")  # also kept without rules
-BY_BAR = (*EARNINGS, "value", "deposits", "traded", "priced", "promised")
+# These are also kept for the run without its rules.
+EARNINGS = ("equity", "opening", "closing", "costs", "financing", "taxes", "cash_returns")
+BY_BAR = (*EARNINGS, "value", "deposits", "traded", "priced", "promised", "price_level")
 BY_ASSET = ("weights", "targets")
 SIGNAL_BY_ASSET = ("signal_bets", "signal_returns")
 OPTIONAL = ("signal_gaps", "signal_unpriced")
@@ -53,6 +54,7 @@ def save(run: Analysis, path: Place) -> Path:
         "time_name": history.time.name,
         "assumptions": run.assumptions,
         "notes": run.notes,
+        "inflation_notes": history.inflation_notes,
         "sleeves": [] if history.sleeves is None else list(history.sleeves),
     }
     arrays = {name: getattr(history, name) for name in (*ARRAYS, *OPTIONAL, "signal_fills")} | {
@@ -65,6 +67,8 @@ def save(run: Analysis, path: Place) -> Path:
         arrays["sleeves"] = history.sleeves.to_numpy()
     if history.baskets and (legs := history.baskets.legs):
         arrays |= dict(zip(BASKETS, (history.baskets.score, *legs), strict=True))
+    if history.tax_returns is not None:
+        arrays["tax_returns"] = history.tax_returns
     if history.without_rules is not None:
         arrays |= {f"unruled_{name}": getattr(history.without_rules, name) for name in EARNINGS}
     with replacing(path, SAVED_RUN) as file:
@@ -131,6 +135,8 @@ def restored(about: dict[str, Any], arrays: dict[str, Any]) -> History:
         benchmark_marks=arrays["benchmark"][:, None],
         has_deposits=bool(arrays["deposits"].any()),
         without_rules=unruled,
+        tax_returns=arrays.get("tax_returns"),
+        inflation_notes=about["inflation_notes"],
         baskets=saved_baskets(arrays),
         symbols=tuple(about["symbols"]),
         events=tuple(about["events"]),

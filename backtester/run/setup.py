@@ -15,6 +15,7 @@ from backtester.engine.clock import Clock
 from backtester.engine.extras import need_volume
 from backtester.errors import BacktestWarning, DataError, LookAheadError, ParameterError
 from backtester.market.calendar import are_long_bars, bar_name, is_intraday
+from backtester.market.inflation import US_CPI, UnitedStatesCPI
 from backtester.market.tape import Tape
 from backtester.run.benchmark import (
     benchmark_marks,
@@ -119,7 +120,14 @@ class Setup:
                     rates if earlier is None else rates.combine_first(earlier)
                 )
                 self.currency = origin.currency
-        self.data_notes += [note for note in prices.notes if note not in self.data_notes]
+        currencies = [origin.currency for origin in prices.origins.values() if origin.currency]
+        if self.tape.config.inflation is US_CPI and set(currencies) - {"USD"}:
+            self.tape.config = self.tape.config._replace(inflation=UnitedStatesCPI(currencies))
+        notes, universe = list(prices.notes), self.options.universe
+        for rule in self.options.config.rules:
+            traded = [s for s in prices.symbols if not (universe and s in universe.watch)]
+            notes += rule.check_prices(prices, traded)
+        self.data_notes += [note for note in notes if note not in self.data_notes]
 
     def add(self, instants: Ints, quotes: Quotes) -> None:
         tape, rates, (begins, ends) = self.tape, self.rates, self.span
@@ -143,6 +151,7 @@ class Setup:
         setup = Setup(self.tape.symbols, zone, self.options)
         setup.includes_dividends, setup.data_notes = self.includes_dividends, self.data_notes
         setup.rates, setup.currency = self.rates, self.currency
+        setup.tape.config = setup.tape.config._replace(inflation=self.tape.config.inflation)
         setup.exchange_rates = self.exchange_rates
         if len(instants):
             setup.add(instants, self.tape.quotes())
@@ -211,6 +220,7 @@ class Setup:
             "dividends": options.config.dividends,
             "rules": [repr(rule) for rule in options.config.rules],
             "cash_rate": self.rates.stated,
+            "inflation": options.config.inflation.stated,
             "capital": options.capital,
             "benchmark": benchmark_name(options.benchmark, tape.symbols, options.universe),
             **benchmark_terms(options.benchmark),

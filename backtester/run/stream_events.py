@@ -23,7 +23,7 @@ def events_of(ledger: Records, time: pd.Timestamp, symbols: tuple[str, ...]) -> 
                 events.append(fill := Stop(time, symbol, shares, price, cash, reason=kind))
             case Category.INTEREST | Category.FINANCING:
                 events.append(Interest(time, kind, symbol if asset >= 0 else None, cash))
-            case Category.FEE:
+            case Category.FEE | Category.TAX:
                 events.append(Fee(time, kind, cash))
             case Category.DIVIDEND:
                 events.append(Dividend(time, symbol, cash))

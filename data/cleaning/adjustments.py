@@ -42,6 +42,8 @@ def total_return(history: PriceHistory, adjusted: bool | None) -> PriceHistory:
         history.origin.remarks.append("already adjusted, so its dividends are not paid again")
     if vendor is not None or "dividends" in history.fields or pays:
         history.origin.includes_dividends = True
+    is_unadjusted = vendor is not None and np.allclose(fields["close"], stated, equal_nan=True)
+    history.origin.lists_dividends = "dividends" in fields or (is_unadjusted and not pays)
     if pays and "dividends" in fields:
         history.origin.remarks.append("dividends paid in cash")
     return history

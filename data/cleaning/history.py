@@ -24,6 +24,7 @@ class Origin:
     remarks: list[str] = field(default_factory=list)  # how it was read, for `backtester check`
     notes: list[str] = field(default_factory=list)  # what a reader of any result should know
     includes_dividends: bool | None = None
+    lists_dividends: bool = False  # each is paid apart from the price, though there may be none
     split_adjusted: bool = False  # known to hide no split: adjusted, or with all its factors
     from_returns: bool = False  # its fields were made to give the source's total return
     in_memory: bool = False
@@ -31,6 +32,10 @@ class Origin:
     currency: str | None = None
     # By instant, the rates at which the prices were converted to `currency`.
     exchange_rates: "pd.Series[float] | None" = field(default=None, compare=False)
+
+    @property
+    def hides_dividends(self) -> bool:
+        return bool(self.includes_dividends) and not self.lists_dividends
 
 
 @dataclass

@@ -28,7 +28,7 @@ class Reference:
         """The equity at each close. Positions are in contracts."""
         self.symbols = symbols = list(prices.symbols)
         self.held, self.wanted = dict.fromkeys(symbols, 0.0), dict.fromkeys(symbols, 0.0)
-        self.waiting, self.levels, self.barred = set(), {}, {}
+        self.waiting, self.levels, self.barred, self.owed = set(), {}, {}, 0.0
         self.left_over = dict.fromkeys(symbols, 0.0)
         names = ("open", "high", "low", "close", "volume", "dividends", "splits")
         rows = {name: getattr(prices, name).to_dict("records") for name in names}
@@ -90,7 +90,7 @@ class Reference:
                 self.see(s, opens[s], gap=True)
             self.price = dict(opens)
             self.deposit()
-            self.fill()
+            self.fill_and_pay()
         for s in self.symbols:
             extremes = [lows[s], highs[s]] if self.held[s] > 0 else [highs[s], lows[s]]
             self.see(s, opens[s] if has_opens else closes[s], gap=True)
@@ -104,7 +104,7 @@ class Reference:
                 self.cash += paid
         if not has_opens:
             self.deposit()
-        self.fill()
+        self.fill_and_pay()
         gross = sum(abs(self.value(s)) for s in self.symbols)
         if self.margin and 0 < self.equity() < self.margin * gross * (1 - 1e-12):
             self.wanted = {s: self.value(s) / gross / self.margin for s in self.symbols}
@@ -130,12 +130,33 @@ class Reference:
 
     def deposit(self):
         amount = self.deposits.get(self.bar, 0)
-        if amount and self.equity() > max(-amount, 0):
+        if (amount or self.owed) and self.equity() > 0:
+            selling = any(self.held[s] for s in self.waiting)
+            invested = self.equity() - self.owed + (0 if selling else self.missing())
+            before = sum(self.wanted.values())
             for s in set(self.symbols) - self.waiting:
                 if self.held[s] or self.left_over[s]:
-                    self.wanted[s] = (self.value(s) + self.left_over[s]) / self.equity()
+                    self.wanted[s] = (self.value(s) + self.left_over[s]) / invested
                     self.waiting.add(s)
-            self.cash += amount
+            after = sum(self.wanted.values())
+            if before <= 1 + 1e-9 < after and self.cash > -1e-9 * self.equity():
+                self.wanted = {s: weight / after for s, weight in self.wanted.items()}
+            self.cash, self.owed = (
+                self.cash + max(amount - self.owed, 0),
+                max(self.owed - amount, 0),
+            )
+
+    def missing(self):
+        """The cash that a withdrawal still waits for."""
+        leverage = max(sum(self.wanted.values()) - 1, 0)
+        if not self.owed or (leverage > 1e-9 and not any(self.held[s] for s in self.waiting)):
+            return 0
+        return max(self.owed - self.cash - leverage * (self.equity() - self.owed), 0)
+
+    def fill_and_pay(self):
+        self.fill()
+        if self.missing() < 1e-9 * self.equity():
+            self.cash, self.owed = self.cash - self.owed, 0.0
 
     def decide(self, targets):
         for s, (side, until) in list(self.barred.items()):
@@ -175,7 +196,9 @@ class Reference:
         orders, capped = {}, set()
         for s in self.waiting:
             order = self.lots(self.wanted[s] * equity / self.point(s)) - self.held[s]
-            tiny = abs(order) * self.point(s) < max(self.term(s, "min_commission"), 1e-9)
+            tiny = abs(order) * self.point(s) < max(
+                self.term(s, "min_commission") * (1e-6 if self.owed else 1), 1e-9
+            )
             orders[s] = 0.0 if tiny and self.wanted[s] else order
             if abs(orders[s]) > self.room(s):
                 orders[s] = sign(order) * self.lots(self.room(s))
@@ -185,10 +208,10 @@ class Reference:
     def fill(self):
         if not self.waiting or self.equity() <= 0:
             return
-        equity = self.equity()
+        equity = self.equity() - self.owed
         for attempt in range(200):
             orders, capped = self.orders(equity)
-            left = self.equity() - sum(self.charge(s, n) for s, n in orders.items())
+            left = self.equity() - self.owed - sum(self.charge(s, n) for s, n in orders.items())
             if abs(left - equity) < 1e-14 * equity or (attempt >= 20 and left > equity):
                 break
             equity = left
@@ -215,7 +238,7 @@ class Reference:
         outlay = {s: n * self.point(s) + self.charge(s, n) for s, n in orders.items()}
         buys = [s for s in orders if orders[s] > 0]
         bill = sum(outlay[s] for s in buys)
-        cash = self.cash + loan - sum(outlay[s] for s in orders if s not in buys)
+        cash = self.cash - self.owed + loan - sum(outlay[s] for s in orders if s not in buys)
         if bill <= max(cash, 0) + 1e-12 * equity:
             return 1, False
         return max(cash - sum(self.term(s, "min_commission") for s in buys), 0) / bill, sale_waits

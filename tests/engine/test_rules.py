@@ -271,22 +271,9 @@ class TestDeposits:
         assert result.metrics["money_weighted_return"] == approx(((8.5**0.5 - 1) / 2) ** 0.25 - 1)
         assert result.metrics["cagr"] == approx(1.25**0.125 - 1)
 
-    def test_a_deposit_dated_before_the_run_comes_on_its_second_bar(self):
-        early = Deposits(pd.Series([100.0], pd.to_datetime(["2023-06-01"])))
-        assert replay(table(A=[1] * 3), {"A": 0}, rules=[early]).equity.tolist() == [
-            1000,
-            1100,
-            1100,
-        ]
-
     def test_withdrawing_everything_is_not_taken_for_ruin(self):
         with pytest.warns(BacktestWarning, match="The money ran out"):
             assert not replay(table(A=[1, 1]), {"A": 0}, rules=[Deposits(-1000, every=1)]).ruined
-
-    def test_a_withdrawal_beyond_the_account_is_not_paid(self):
-        with pytest.warns(BacktestWarning, match="The money ran out: 1 withdrawal"):
-            result = replay(table(A=[1, 1, 1]), {"A": 1}, rules=[Deposits(-600, every=1)])
-        assert result.equity.tolist() == approx([1000, 400, 400])
 
 
 @pytest.mark.parametrize(

@@ -139,7 +139,7 @@ class Scorer(Runner):
 
     def row(self, run: RunSummary, ready: int, profile: Floats) -> tuple[float, ...]:
         history, value, targets, *_ = run
-        setup, capital, ruined = self.setup, history.capital, history.ruined
+        setup, capital, ruined = self.setup, history.capital, history.ruined or history.depleted
         if history.bars.start >= (last := setup.stop - 1):
             raise DataError("It is not ready before the last bar. Give it more history.")
         market = self.market

@@ -87,7 +87,7 @@ def window_scores(clock: Clock, start: int, spans: list[BarRange], criterion: st
     if clock.account is None:
         return scores
     history, cash = clock.history(start), clock.tape.cash_returns
-    begins, ends = history.bars.start, history.bars.stop - history.ruined
+    begins, ends = history.bars.start, history.bars.stop - (history.ruined or history.depleted)
     in_cash = np.cumprod(1 + cash[: begins + 1])
     values = np.append(history.capital * in_cash[:-1] / in_cash[-1], history.value)
     for window, span in enumerate(spans):

@@ -1,0 +1,139 @@
+"""The price level, as it was known at each close: the values of `inflation=`."""
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from backtester.arrays import DAY, Floats, Ints
+from backtester.data.cleaning.markets import foreign_currency
+from backtester.data.consumer_prices import IndexLevels, bundled_index, read_index
+from backtester.data.rates import load_rate
+from backtester.data.readers.dates import nanoseconds
+from backtester.errors import DataError, number, options_go_to
+from backtester.market.calendar import YEAR
+
+LATEST = 2**62  # a time after any bar
+
+
+class Inflation:
+    """Nothing is worked out until a rule or a reader asks for the price level."""
+
+    stated: float | str  # for the result's assumptions: the rate, or its name
+
+    def levels(self, times: Ints, bars: Ints) -> Floats:
+        """The price level, on any scale, at these `bars` of the local `times`. NaN if unknown."""
+        raise NotImplementedError
+
+    def since(self, times: Ints, first: int, bars: Ints) -> Floats:
+        """What one unit of money at bar `first` has to be at each of `bars`, to buy as much."""
+        levels = self.levels(times, np.append(first, bars))
+        return known_levels(levels[1:] / levels[0], pd.Timestamp(times[first]))
+
+    def notes(self, symbols: tuple[str, ...], last: int) -> list[str]:
+        """What a run in these assets should say, if it uses the level up to the time `last`."""
+        return []
+
+
+def known_levels(levels: Floats, start: pd.Timestamp) -> Floats:
+    if np.isnan(levels).any():
+        raise DataError(
+            f"Inflation is not known for {start:%Y-%m-%d}, the first bar. Set start= later, or "
+            "give inflation= a rate or a longer series."
+        )
+    return levels
+
+
+class ConstantRate(Inflation):
+    def __init__(self, rate: float) -> None:
+        self.stated = self.rate = rate
+
+    def levels(self, times: Ints, bars: Ints) -> Floats:
+        return (1 + self.rate) ** (times[bars] / YEAR - times[0] / YEAR)
+
+
+class RatesByDate(Inflation):
+    """Each annual rate compounds from its date until the next one's."""
+
+    stated = "The given rates"
+
+    def __init__(self, rates: pd.Series) -> None:
+        times = nanoseconds(pd.DatetimeIndex(rates.index).tz_localize(None))
+        self.years = np.append(times, LATEST) / YEAR
+        self.logs = np.append(0, np.cumsum(np.log1p(rates.to_numpy()) * np.diff(self.years)))
+
+    def levels(self, times: Ints, bars: Ints) -> Floats:
+        return np.exp(np.interp(times[bars] / YEAR, self.years, self.logs, left=np.nan))
+
+
+class PriceIndex(Inflation):
+    """Each figure stands until the next is known."""
+
+    stated = "The given price index"
+
+    def __init__(self, index: IndexLevels) -> None:
+        self.given = index
+
+    def index(self) -> IndexLevels:
+        return self.given
+
+    def levels(self, times: Ints, bars: Ints) -> Floats:
+        known_from, values = self.index()
+        return np.append(np.nan, values)[known_from.searchsorted(times[bars], side="right")]
+
+    def notes(self, symbols: tuple[str, ...], last: int) -> list[str]:
+        known_from = self.index().known_from
+        if last <= known_from[-1] + np.diff(known_from[-3:]).max(initial=0) + 31 * DAY:
+            return []
+        return [
+            f"The price index has no figure after that of {pd.Timestamp(known_from[-1]):%Y-%m-%d}, "
+            "so later inflation is taken as zero. Give inflation= (--inflation)."
+        ]
+
+
+class UnitedStatesCPI(PriceIndex):
+    stated = "US CPI"
+
+    def __init__(self, currencies: Sequence[str] = ()) -> None:
+        self.currencies = list(currencies)  # those that the prices state
+
+    def index(self) -> IndexLevels:
+        return bundled_index()
+
+    def notes(self, symbols: tuple[str, ...], last: int) -> list[str]:
+        notes = super().notes(symbols, last)
+        if currency := foreign_currency(symbols, self.currencies):
+            notes.append(
+                f"Inflation is that of the US, though the prices appear to be in {currency}. "
+                "Give inflation= (--inflation)."
+            )
+        return notes
+
+
+class LevelsByBar(Inflation):
+    """A price level for each bar of one tape, as a simulated path has."""
+
+    stated = "The given level at each bar"
+
+    def __init__(self, by_bar: Floats) -> None:
+        self.by_bar = by_bar
+
+    def levels(self, times: Ints, bars: Ints) -> Floats:
+        return self.by_bar[bars]
+
+
+US_CPI = UnitedStatesCPI()
+
+
+def inflation_of(source: Any) -> Inflation:
+    """What the option `inflation` asks for."""
+    if source is None or isinstance(source, Inflation):
+        return source or US_CPI
+    if not isinstance(source, pd.Series | pd.DataFrame | str | PathLike):
+        hint = "It is an annual fraction: 0.02 is 2%."
+        return ConstantRate(number("inflation", source, at_least=-0.1, at_most=0.5, hint=hint))
+    with options_go_to("inflation=load_rate(path, option=...)"):
+        index = read_index(source)
+        return RatesByDate(load_rate(source)) if index is None else PriceIndex(index)

@@ -1,0 +1,153 @@
+"""Taxes, against sums done by hand and against an independent lot ledger."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from backtester import Costs, Result, Stream, backtest
+from backtester.data import Prices, load
+from backtester.errors import DataError, ParameterError
+from backtester.events import Fee
+from backtester.rules import Deposits, StopLoss, Taxes, WholeShares, Withdrawals
+from backtester.signals import Hold
+from tests.engine.reference_taxes import tax_by_year
+from tests.markets import lines, market, replay
+
+pytestmark = pytest.mark.filterwarnings("ignore:Look-ahead")
+
+METHODS = ["fifo", "lifo", "highest_cost", "average"]
+
+
+def dated(closes):
+    close = pd.DataFrame({"A": closes.values()}, pd.to_datetime(list(closes)), dtype=float)
+    return Prices(close, includes_dividends=False)
+
+
+@pytest.mark.parametrize(
+    ("bought", "sold", "tax"),
+    [
+        ("2019-03-01", "2020-03-01", 400),
+        ("2019-03-01", "2020-03-02", 100),
+        ("2020-02-29", "2021-02-28", 400),
+        ("2020-02-29", "2021-03-01", 100),
+        ("2020-03-01", "2021-03-01", 400),
+    ],
+)
+def test_a_gain_is_long_term_after_more_than_a_year(bought, sold, tax):
+    prices = dated({bought: 10, sold: 20, "2022-01-03": 20, "2022-01-04": 20})
+    result = replay(prices, {"A": [1, 0, 0, 0]}, rules=[Taxes(0.4, 0.1)])
+    assert lines(result, "tax") == [(2, "", 0, 0, -tax)]
+    assert result.decompose().terms["taxes"] == pytest.approx(np.log(1 - tax / 2000))
+
+
+@pytest.mark.parametrize(("lots", "basis"), zip(METHODS, [10, 20, 40, 70 / 3], strict=True))
+def test_each_method_picks_its_lot(lots, basis):
+    prices = dated({"2020-01-02": 10, "2020-01-03": 40, "2020-01-06": 20, "2020-01-07": 50})
+    weights = {"A": [10 / 1000, 80 / 1030, 60 / 990, 100 / 1080]}  # 1, 2, 3 and 2 shares
+    result = replay(prices, weights, rules=[Taxes(0.5, lots=lots)])
+    assert result.taxes.loc[2020, "short_term"] == pytest.approx(50 - basis)
+    assert result.liquidation_value == pytest.approx(1040)
+
+
+def test_a_loss_is_carried_forward_and_tax_is_raised_by_selling():
+    closes = {"2019-06-03": 10, "2019-07-01": 8, "2020-06-01": 8, "2020-07-01": 16}
+    prices = dated(closes | {"2020-08-03": 16, "2021-01-04": 16})
+    result = replay(prices, {"A": [1, 0, 1, 0, 1, 1]}, rules=[Taxes(0.5)])
+    assert result.taxes["loss_carried"].tolist() == [200, 0, 0]
+    assert result.taxes["tax"].tolist() == result.taxes["paid"].tolist() == [0, 300, 0]
+    assert lines(result, "sold_to_pay") == [(5, "A", -18.75, 16, 300)]
+
+
+def seeded_run(seed):
+    random, quotes = np.random.default_rng(seed), market(260, 3, seed, ragged=seed % 5 == 4)
+    time = pd.date_range("2019-05-06", periods=260, freq="6D")
+    names = "open", "dividends", "splits"
+    prices = Prices(
+        quotes.close.set_axis(time), **{n: getattr(quotes, n).set_axis(time) for n in names}
+    )
+    weights = random.dirichlet(np.ones(4), 260)[:, :3] - (0.2 if seed % 3 == 0 else 0)
+    weights = pd.DataFrame(weights[np.arange(260) // 90 * 90], time, list("ABC"))
+    taxes = Taxes(0.37, 0.15, 0.2, 0.3, METHODS[seed % 4], bond_funds="C")
+    others = [[], [Deposits(50), Withdrawals(percent=0.1)], [StopLoss(0.2, 3), WholeShares()]]
+    options = {"costs": Costs(10, 5), "cash_rate": 0.04, "capital": 50_000, "fill": "next"}
+    options |= {"rules": [taxes, *others[seed // 4 % 3]], "rebalance": [1, 7][seed % 7 > 2]}
+    return prices, taxes, replay(prices, weights, **options)
+
+
+@pytest.mark.filterwarnings("ignore::backtester.BacktestWarning")
+@pytest.mark.parametrize("seed", range(24))
+def test_taxes_equal_an_independent_lot_ledger(seed):
+    prices, taxes, result = seeded_run(seed)
+    ledger, time = result.ledger, result.equity.index
+    expected = tax_by_year(ledger, range(2019, 2024), taxes)
+    np.testing.assert_allclose(result.taxes["tax"], expected, atol=1e-6)
+    paid = ledger.query("event == 'tax'").set_index("time")["cash"]
+    np.testing.assert_allclose(-paid.groupby(paid.index.year).sum(), expected[:-1][expected > 0])
+    if not prices.close.isna().any(axis=None):
+        assert paid.index.isin(time[1:][np.diff(time.year) > 0]).all()
+    last = time[-1], prices.close.ffill().iloc[-1]
+    if_sold = tax_by_year(ledger, range(2019, 2024), taxes, last).iloc[-1]
+    assert result.liquidation_value == pytest.approx(result.equity.iloc[-1] - if_sold)
+    assert result.decompose().terms.sum() == pytest.approx(np.log1p(result.metrics["total_return"]))
+
+
+def test_a_saved_run_keeps_its_taxes(tmp_path):
+    result = seeded_run(8)[2]
+    again = Result.load(result.save(tmp_path / "a.run"))
+    pd.testing.assert_frame_equal(again.taxes, result.taxes)
+    pd.testing.assert_series_equal(again.decompose().terms, result.decompose().terms)
+    assert again.liquidation_value == result.liquidation_value
+    assert "taxes cost" in again.verdict.sentences[2]
+    assert "Tax by year" in again.report(tmp_path / "a.html").read_text("utf-8")
+
+
+def test_a_stream_and_a_sizer_that_sees_the_account_pay_the_same():
+    close = market(300, 2, 1).close.ffill().set_axis(pd.date_range("2020", periods=300, freq="3D"))
+    prices = Prices(close, includes_dividends=False)
+    options = {"rules": [Taxes(0.3, 0.1)], "cash_rate": 0.03, "rebalance": 5}
+    whole = backtest(prices, Hold(), **options)
+    paused = backtest(prices, Hold(), lambda forecast, portfolio: [0.5, 0.5], **options)
+    pd.testing.assert_frame_equal(paused.ledger, whole.ledger)
+    stream, events = Stream(["A", "B"], Hold(), accept_jumps=True, **options), []
+    for time, row in close.iterrows():
+        events += stream.push(time, row)
+        if time == close.index[150]:
+            early = stream.result()
+    pd.testing.assert_frame_equal(stream.result().taxes, whole.taxes)
+    pd.testing.assert_frame_equal(
+        early.taxes, backtest(prices, Hold(), end=close.index[150], **options).taxes
+    )
+    paid = sum(event.cash for event in events if isinstance(event, Fee))
+    assert -paid == pytest.approx(whole.taxes["paid"].sum())
+    assert paid < 0
+
+
+@pytest.mark.parametrize(
+    ("columns", "is_refused"),
+    [
+        ({"Adj Close": [9.0, 9.1, 9.2]}, True),
+        ({"Close": [10.0, 10.1, 10.0], "Adj Close": [9.9, 9.999, 10.0]}, True),
+        ({"Close": [10.0, 10.1, 10.0], "Adj Close": [10.0, 10.1, 10.0]}, False),
+        ({"Close": 10.0, "Adj Close": [9.9, 9.9, 10.0], "Dividends": [0, 0, 0.1]}, False),
+    ],
+)
+def test_dividends_hidden_in_adjusted_prices_are_refused(columns, is_refused, tmp_path):
+    time = pd.bdate_range("2020-01-06", periods=3, name="Date")
+    pd.DataFrame(columns, time).to_csv(tmp_path / "X.csv")
+    prices = load(tmp_path / "X.csv")
+    if is_refused:
+        with pytest.raises(DataError, match=r"in X: the dividends are inside .* Give unadjusted"):
+            backtest(prices, Hold(), rules=[Taxes(0.3)])
+    else:
+        assert not backtest(prices, Hold(), rules=[Taxes(0.3)]).notes
+
+
+def test_prices_that_do_not_say_get_a_note():
+    close = dated({"2020-01-02": 10, "2020-01-03": 11}).close
+    assert "No dividends are listed for A" in backtest(close, Hold(), rules=[Taxes(0.3)]).notes[0]
+
+
+@pytest.mark.parametrize("given", [{"short_term": 32}, {"short_term": 0.3, "lots": "best"}])
+def test_bad_arguments_are_refused(given):
+    with pytest.raises(ParameterError, match="Taxes'"):
+        Taxes(**given)
