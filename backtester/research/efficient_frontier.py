@@ -211,7 +211,7 @@ def efficient_line(past: PastMoments, points: int, limits: dict[str, Any]) -> li
     """Evenly spaced in the mean, from the least variance to the highest mean."""
     lowest = MinVariance(**limits).solve(None, past.cov)
     # With next to no weight on risk, Kelly's book is that of the highest mean.
-    risk_weight = 1e-5 * max(np.ptp(past.mean), 1e-3) / past.cov.max(axis=None)
+    risk_weight = 1e-5 * max(np.ptp(past.mean), 1e-3) / past.cov.to_numpy().max()
     highest = ConstrainedKelly(1, net_exposure=1, **limits).solve(past.mean, risk_weight * past.cov)
     if (highest - lowest) @ past.mean < 1e-9:
         return [lowest]
