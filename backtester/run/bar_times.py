@@ -39,6 +39,17 @@ def bar_times(stated: list[pd.Timestamp], symbols: tuple[str, ...]) -> pd.Dateti
     return rising(pd.DatetimeIndex(dates).as_unit(stated[0].unit))
 
 
+def repeats_period(earlier: list[pd.Timestamp], time: pd.Timestamp) -> bool:
+    """Whether this is a later row for the last of some bars of a week or more."""
+    wall = nanoseconds(pd.DatetimeIndex([one.tz_localize(None) for one in (*earlier[-32:], time)]))
+    dates = wall - wall % DAY
+    period = period_of(dates[:-1])
+    if period is None or dates[-1] <= dates[-2]:
+        return False
+    last, new = period.number(dates[-2:])
+    return bool(last == new)
+
+
 def is_settled(times: Ints) -> bool:
     """Whether no later bar can change how these are read."""
     return len(times) >= FIRST_BARS and not are_long_bars(times)

@@ -10,6 +10,7 @@ import pandas as pd
 from backtester.arrays import Floats
 from backtester.data.cleaning.adjustments import growth
 from backtester.data.cleaning.jumps import UNIT_FLIP
+from backtester.data.cleaning.periods import merged
 from backtester.data.cleaning.splits import LONG_GAP, NEIGHBOURS, SMALLEST_MOVE, suspected_splits
 from backtester.data.prices import Quotes
 from backtester.errors import DataError, unknown_symbol
@@ -90,6 +91,16 @@ def on_priced_assets(quotes: Quotes, pending: Pending | None) -> tuple[Quotes, P
     waiting = Pending(np.where(missing, paid, 0.0), np.where(missing, splits, 1.0))
     is_waiting = waiting.dividends.any() or (waiting.splits != 1).any()
     return Quotes(**kept), waiting if is_waiting else None
+
+
+def with_later_row(bars: Quotes, row: Quotes) -> Quotes:
+    """The last of `bars`, updated by another row for its period wherever that has a value."""
+    fields = {}
+    for name, earlier, later in zip(Quotes._fields, bars, row, strict=True):
+        if given := [values[-1] for values in (earlier, later) if values is not None]:
+            both = pd.DataFrame(given).ffill().bfill().to_numpy()
+            fields[name] = merged(name, both, np.array([0]), np.array([len(both) - 1]))
+    return Quotes(**{name: np.ascontiguousarray(values) for name, values in fields.items()})
 
 
 def with_pending(quotes: Quotes, pending: Pending | None) -> Quotes:

@@ -19,13 +19,14 @@ from backtester.errors import BacktestError, DataError, ParameterError
 from backtester.events import Event, Targets
 from backtester.market.calendar import is_intraday
 from backtester.options import RunOptions
-from backtester.run.bar_times import bar_times, checked_time, is_settled, next_time
+from backtester.run.bar_times import bar_times, checked_time, is_settled, next_time, repeats_period
 from backtester.run.bar_validation import (
     Pending,
     checked_quotes,
     first_bar,
     on_priced_assets,
     refuse_jumps,
+    with_later_row,
     with_pending,
 )
 from backtester.run.fixed import fixed_portfolio, narrowed, on_own_bars
@@ -133,7 +134,8 @@ class Stream:
         """Advance one bar, and return what happened on it, with any new targets last.
 
         Each field has a number per symbol: by label, or in the order of `symbols`. NaN or a
-        missing label means none. A refused bar changes nothing.
+        missing label means none. A refused bar changes nothing. A later row for the same week or
+        month is merged into its bar, as by `load`, and its events replace that bar's earlier ones.
 
         Args:
             time: The bar's date or time, as in "2024-01-31" or "2024-01-31 16:00".
@@ -157,7 +159,9 @@ class Stream:
         given = {"close": close, "open": open, "high": high, "low": low, "volume": volume}
         try:
             stated = [checked_time(time)]
-            times = self._times_with(stated)
+            earlier = self._stated or []
+            repeats = len(earlier) > 2 and repeats_period(earlier, stated[0])
+            times = self._times_with(stated, replaces_last=repeats)
             quotes = checked_quotes(
                 given | {"dividends": dividends, "splits": splits}, self.symbols
             )
@@ -169,6 +173,8 @@ class Stream:
         except DataError as error:
             raise DataError(f"The bar of {time} was refused: {error}") from None
         self._pending, now = pending, times[-1]
+        if repeats:
+            quotes = self._take_back_last_bar(quotes, times)
         self._add(stated, times, quotes)
         self._advance(now, quotes.close[0].tolist(), self._ledger)
         return self._events(now)
@@ -220,16 +226,27 @@ class Stream:
         _, self._pending = on_priced_assets(own._replace(close=own.close * np.nan), self._pending)
         return NO_BAR
 
-    def _times_with(self, stated: Times) -> Times:
+    def _times_with(self, stated: Times, replaces_last: bool = False) -> Times:
         """The times of these new bars and, while those may yet change, of all the earlier ones."""
         if self._stated or (self.now is None and isinstance(stated, list)):
-            return bar_times([*(self._stated or ()), *stated], self._assets)
+            earlier = (self._stated or [])[: -1 if replaces_last else None]
+            return bar_times([*earlier, *stated], self._assets)
         if self.now is None:
             return stated
         first = next_time(stated[0], self.now, self._is_intraday)
         if isinstance(stated, list):
             return [first]
         return stated.tz_convert(first.tz) if first.tz else stated.tz_localize(None)
+
+    def _take_back_last_bar(self, row: Quotes, times: Times) -> Quotes:
+        """Start again without the last bar, and return that bar with `row` merged into it."""
+        setup, quotes = self._setup, self._setup.tape.quotes()
+        self._stated = (self._stated or [])[:-1]
+        self._setup = setup.redated(np.empty(0, np.int64), None)
+        earlier: list[Any] = [None if values is None else values[:-1] for values in quotes]
+        self._setup.add(nanoseconds(pd.DatetimeIndex(times[:-1])), Quotes(*earlier))
+        self._clock = self._setup.clock(*self._strategy, is_live=True)
+        return with_later_row(quotes, row)
 
     def _refuse_jumps(self, quotes: Quotes, instant: int, splits: bool) -> None:
         if not self._accept_jumps:

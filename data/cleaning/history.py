@@ -12,6 +12,7 @@ from backtester.errors import DataError
 
 LEVELS = ("close", "open", "high", "low")
 NO_EVENT = {"dividends": 0.0, "splits": 1.0}
+EASTMOST = 14 * HOUR  # the largest offset from UTC
 SHORTEST_DAY = 20 * HOUR  # between the stamps of daily bars, with clock changes and half days
 
 
@@ -88,11 +89,19 @@ def exchange_dates(stamps: Stamps, symbol: str) -> Ints:
     if in_utc and (market := market_of(symbol)):
         local = pd.to_datetime(wall, utc=True).tz_convert(market.zone).tz_localize(None)
         return nanoseconds(local) // DAY * DAY
+    if in_utc and _start_months(wall):
+        return (wall + EASTMOST) // DAY * DAY
     # By a clock west of its exchange, Monday's bar starts on Sunday. Tel Aviv's closes by 18:00.
     late, weekday = wall - dates >= (10 if in_utc else 18) * HOUR, (dates // DAY + 3) % 7
     if (late & (weekday == 6)).any() and not (weekday == 5).any():
         return dates + late * DAY
     return dates
+
+
+def _start_months(utc: Ints) -> bool:
+    """Whether these are midnights on the 1st somewhere east. Month-end closes avoid weekends."""
+    days = pd.DatetimeIndex(utc[:24] + EASTMOST).day
+    return len(days) > 5 and bool((days == 1).all()) and not (utc % (HOUR // 2)).any()
 
 
 def intraday_instants(stamps: Stamps, timezone: str | None, name: str) -> Ints:

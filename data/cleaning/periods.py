@@ -42,7 +42,7 @@ WEEK = Period("weekly", 0, 7, 52)
 MONTH = Period("monthly", 1, 31, 12)
 QUARTER = Period("quarterly", 3, 92, 4)
 YEAR = Period("yearly", 12, 366, 1)
-PERIODS = (WEEK, MONTH, QUARTER, YEAR)
+PERIODS = (WEEK, MONTH, QUARTER, Period("half-yearly", 6, 184, 2), YEAR)
 
 
 def period_of(dates: Ints) -> Period | None:
@@ -144,7 +144,7 @@ def at_own_ends(bars: PriceHistory, period: Period, others: Sequence[PriceHistor
 def merged(name: str, values: Floats, firsts: Ints, lasts: Ints) -> Floats:
     """One value for each period. A repeated row updates its bar, and adds nothing twice."""
     if name in NO_EVENT:
-        restated = np.append(False, values[1:] == values[:-1])
+        restated = values == np.roll(values, 1, axis=0)
         restated[firsts] = False
         combine = np.add if name == "dividends" else np.multiply
         return combine.reduceat(np.where(restated, NO_EVENT[name], values), firsts)

@@ -148,3 +148,15 @@ def test_a_wide_file_reads_the_same_at_once_as_asset_by_asset(saved, closes, fau
     else:
         pd.testing.assert_frame_equal(load(path).close, load([path]).close)
         np.testing.assert_array_equal(load(path).close, frame.dropna(how="all"))
+
+
+@pytest.mark.parametrize("zone", ["Europe/London", "Asia/Kolkata", "Asia/Tokyo", "America/Chicago"])
+def test_months_that_start_at_a_local_midnight_in_utc_end_with_their_month(saved, closes, zone):
+    months = closes.resample("MS").last()
+    prices = load(saved(months.tz_localize(zone).tz_convert("UTC")))
+    assert prices.time.equals(closes.resample("ME").last().index)
+
+
+def test_half_years_are_dated_at_their_end(closes):
+    time = load(closes.resample("6MS").last()).time
+    assert list(time.strftime("%Y-%m-%d")[:2]) == ["2014-06-30", "2014-12-31"]

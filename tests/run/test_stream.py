@@ -177,3 +177,17 @@ def test_a_stream_refuses_the_jumps_that_a_backtest_refuses(factor, is_refused):
             assert len(run().equity) == 30
     with warnings.catch_warnings(action="ignore"):
         assert len(Stream("A", Hold(), accept_jumps=True).prime(close).result().equity) == 30
+
+
+@pytest.mark.parametrize("frequency", ["MS", "W-MON"])
+def test_a_second_row_for_a_period_is_merged_as_load_merges_it(frequency):
+    time = pd.date_range("2020-01-01", periods=12, freq=frequency)
+    time = time.insert(8, time[7] + pd.Timedelta(days=2))
+    close = pd.Series(100 + np.arange(13.0) ** 2, time)
+    rows = pd.DataFrame({"close": close, "open": close - 1, "high": close + 1, "low": close - 2})
+    stream = Stream("A", Hold(), cash_rate=0)
+    for when, row in rows.iterrows():
+        stream.push(when, **row)
+    whole = backtest({"A": rows}, Hold(), cash_rate=0)
+    assert len(whole.equity) == 12
+    pd.testing.assert_series_equal(stream.result().equity, whole.equity)
