@@ -7,7 +7,7 @@ import pandas as pd
 
 from backtester.arrays import DAY, Floats, Ints
 from backtester.data.cleaning.history import PriceHistory, distinct, in_order
-from backtester.data.cleaning.non_prices import AS_RETURNS
+from backtester.data.options import AS_RETURNS
 
 FIRST_PRICE = 100.0
 TOTAL_LOSS = 1e-8  # what is left after a return of -100%, since a price is above zero
