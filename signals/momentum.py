@@ -1,6 +1,7 @@
 """Buy what has risen."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from backtester.compiled import kernel
 from backtester.contracts import Bars, BlockSignal, Views
 from backtester.errors import ParameterError, whole
 from backtester.signals.adapters.combining import checked_weights
+from backtester.signals.adapters.sparse import closes_months_before
 
 
 class Momentum(BlockSignal):
@@ -63,12 +65,26 @@ class Momentum(BlockSignal):
             score = np.empty(close.shape)
             trailing_returns(close, last_close, self.windows, self.counts, self.skip, score)
             return Views(score)
-        end = bars.months_ago(self.skip, first)
-        score = np.zeros(end.shape)
-        for months, share in zip(self.lengths, self.shares, strict=True):
-            add_returns(bars.months_ago(months, first), end, share, score)
+        score = self._monthly_score(partial(bars.months_ago, first=first))
         bars.blank_unlisted(score)
         return Views(score)
+
+    def _monthly_score(self, months_ago: Callable[[int], Floats]) -> Floats:
+        end = months_ago(self.skip)
+        score = np.zeros(end.shape)
+        for months, share in zip(self.lengths, self.shares, strict=True):
+            add_returns(months_ago(months), end, share, score)
+        return score
+
+    def _views_at(self, bars: Bars, rows: Ints) -> Views | None:
+        if self.months is None:
+            close, begin = bars.close, rows[0] - self.lengths[0]
+            if begin < 0 or (bars.has_gaps and np.isnan(close[begin : rows[-1] + 1].min())):
+                return None  # the lookback is in each asset's own bars
+            end, start = (close.take(rows - back, axis=0) for back in (self.skip, self.lengths[0]))
+            return Views(end / start - 1)
+        score = self._monthly_score(partial(closes_months_before, bars, rows))
+        return Views(np.where(bars.listed[rows], score, np.nan) if bars.has_gaps else score)
 
 
 @kernel

@@ -12,6 +12,7 @@ from backtester.contracts.signal import AnySignal
 from backtester.errors import ParameterError, whole
 from backtester.signals.adapters.combining import Combined, Selection, row_sums
 from backtester.signals.adapters.groups import AnyGroups, Groups, checked_symbols, named
+from backtester.signals.adapters.sparse import views_at
 
 FEW_VIEWS = 16  # up to this many, an insertion sort is faster than NumPy's
 
@@ -80,6 +81,11 @@ class Rank(Combined):
             order = np.argsort(names).argsort()
             self.keep_in_cash(score, rejected & (views.score == 0), order)
         return Selection(Views(score, legs=views.legs), covered, rejected)
+
+    def _views_at(self, bars: Bars, rows: Ints) -> Views | None:
+        if self.among or self.groups or not (views := views_at(self.running[0], bars, rows)):
+            return None
+        return Views(ranked(views.score, self.top or 0, self.bottom or 0))
 
     def keep_in_cash(self, score: Floats, zeros: Flags, order: Ints) -> None:
         """Give the empty places to a filter's `zeros`, in `order`, so that no pick takes them."""

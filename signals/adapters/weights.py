@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from backtester.arrays import Ints
 from backtester.contracts import Bars, BlockSignal, Views
 from backtester.contracts.weights import FRACTIONS, in_words, too_large
 from backtester.data.prices import some
@@ -25,6 +26,12 @@ class FixedPortfolio(BlockSignal):
     def on_block(self, bars: Bars, first: int) -> Views:
         score = np.tile(self.row, (len(bars) - first, 1))
         bars.blank_unlisted(score)
+        return Views(score, are_weights=True)
+
+    def _views_at(self, bars: Bars, rows: Ints) -> Views:
+        score = np.tile(self.row, (len(rows), 1))
+        if bars.has_gaps:
+            score[~bars.listed.take(rows, axis=0)] = np.nan
         return Views(score, are_weights=True)
 
 
