@@ -8,7 +8,7 @@ from backtester.cli.game_options import say
 from backtester.cli.strategy_options import AsJson, ReportPath, print_json
 
 ETFS = ["MTUM", "QUAL", "SIZE", "USMV", "VLUE"]
-LEVERAGE = 8
+TOP, LEVERAGE = 2, 8
 
 
 def command(report: ReportPath = Path("demo.html"), as_json: AsJson = False) -> None:
@@ -18,22 +18,25 @@ def command(report: ReportPath = Path("demo.html"), as_json: AsJson = False) -> 
     from backtester.report.comparison import sizers_table
     from backtester.report.summary import span
     from backtester.report.terminal import table_text
-    from backtester.signals import Hold
+    from backtester.signals import Momentum, Rank
     from backtester.sizers import FixedWeights, Kelly, Proportional
 
     levered = f"{LEVERAGE}x leverage"
     sizers = {
-        "Equal weights": Proportional(),
+        "Half in each": Proportional(),
         "Half Kelly": Kelly(0.5),
-        levered: FixedWeights(dict.fromkeys(ETFS, LEVERAGE / len(ETFS))),
+        levered: FixedWeights(dict.fromkeys(ETFS, LEVERAGE / TOP)),
     }
-    runs = compare(sample()[ETFS], Hold(), sizers)
+    runs = compare(sample()[ETFS], Rank(Momentum(126), top=TOP), sizers)
     if as_json:
         print_json(runs.to_dict())
     else:
         print("Was it the signal, or the sizing?\n")
         dates = span(runs[levered].history.time)
-        say(f"One signal, Hold(), owns {', '.join(ETFS)} ({dates}). Three sizers say how much:")
+        say(
+            f"One signal picks the {TOP} funds with the best six months, of {', '.join(ETFS)} "
+            f"({dates}). Three sizers say how much:"
+        )
         print(f"\n{table_text(sizers_table(runs))}\n")
         signal = runs[levered].signal_alone.table.loc["edge"]
         say(
