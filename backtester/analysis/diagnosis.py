@@ -233,13 +233,15 @@ def oversized(growth: Decomposition) -> Cause | None:
     if bets.squares <= growth.net_return:
         return None
     edge = total_of(bets.targets_earned() - earnings.financing[1:])
-    if edge.side > 0 and bets.squares > edge.value + edge.margin:
+    is_sure = bets.squares > max(edge.value, 0.0) + edge.margin
+    if is_sure and edge.side > 0:
         return Cause.PAST_KELLY
     # A smaller bet ends k times richer than one within Kelly with a chance under 1/k, whatever
     # the tails: the ratio of their wealths is a supermartingale.
     earned = earnings.gross - earnings.financing
     halving = (np.log1p(earned / 2) - np.log1p(earned)).sum()
-    return Cause.RECKLESS if growth.value("overbetting") < 0 and halving > math.log(20) else None
+    is_sure |= halving > math.log(20)
+    return Cause.RECKLESS if is_sure and growth.value("overbetting") < 0 else None
 
 
 def leaks(friction: FrictionFacts, gain: float, multiple: float) -> Iterator[tuple[Cause, float]]:
