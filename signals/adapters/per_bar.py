@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from copy import copy
+from functools import partial
+from inspect import isfunction
 from os import PathLike
 from typing import Any
 
@@ -20,13 +22,15 @@ from backtester.contracts.validation import (
 )
 from backtester.contracts.weights import Weights, fixed_weights
 from backtester.errors import ParameterError, whole
+from backtester.signals.adapters.warm_up import infer_lookback
 from backtester.signals.adapters.weights import FixedPortfolio, WeightsCheck
-from backtester.signals.checks.audit import AuditedSignal
+from backtester.signals.checks.audit import AuditedSignal, excerpt
 from backtester.signals.checks.causality import UserBlockSignal
 from backtester.signals.precomputed import Precomputed
 from backtester.signals.trading.per_bar import OwnTrade, is_orders
 
 SCALARS = {float, int, bool, np.float64, np.bool_}
+SHORTEST_WARM_UP = 10  # bars; a shorter one that was not stated gets no note
 KINDS = {
     (False, False): "scores",
     (True, False): "a forecast",
@@ -101,6 +105,8 @@ class PerBarSignal(AuditedSignal):
         self.kind: str | None = None
         self.trade, self.first_order = OwnTrade(self.name), 0
         self.names_assets = False  # whether it has answered with labels
+        self.may_warm_up = isfunction(self.signal) and not hasattr(self.signal, "warmup")
+        self.first_scores: Floats | None = None
 
     def views(self, bars: Bars, first: int) -> Views:
         score = np.full((len(bars) - first, len(bars.symbols)), np.nan)
@@ -138,6 +144,8 @@ class PerBarSignal(AuditedSignal):
         self.refuse_infinity(score, bars, first)
         if gives_orders:
             return trade.views(bars, self.first_order)
+        if self.may_warm_up and not first:
+            self.first_scores = score
         if self.kind in (None, "scores", "weights"):
             return on_listed(Views(score, are_weights=self.kind == "weights"), bars)
         return on_listed(stack_forecasts(forecasts, len(score), like=self.latest), bars)
@@ -148,7 +156,32 @@ class PerBarSignal(AuditedSignal):
                 "returned None on every bar; return one number per asset, or Enter()"
             )
             raise failure(f"the signal {self.name}", bars, answer)
-        return super().remarks(bars)
+        return super().remarks(bars) + self.unstated_warm_up(bars)
+
+    def unstated_warm_up(self, bars: Bars) -> list[str]:
+        """A pandas comparison is False, not NaN, until it has the bars that it needs.
+
+        The function may keep state, so it is tried only once a backtest is over.
+        """
+        if (score := self.first_scores) is None or len(bars) != self.last_bar:
+            return []
+        if np.isnan(score[0]).all() or (np.abs(score[:SHORTEST_WARM_UP] - score[0]) > 0).any():
+            return []
+        needed = infer_lookback(score, partial(self.trial_score, bars))
+        if needed < SHORTEST_WARM_UP:
+            return []
+        return [
+            f"{self.name} seems to need {needed} bars, and its unchanging score before then was "
+            f"traded. Set {self.name}.warmup = {needed} to start after them, or to 1 to keep them."
+        ]
+
+    def trial_score(self, bars: Bars, first: int, stop: int) -> Floats:
+        """Its score on these bars alone, or NaN if they are too few for it to run."""
+        rows = slice(first, stop)
+        try:
+            return per_asset(self.call(some := excerpt(bars, rows, rows)), some)
+        except Exception:
+            return np.full(len(bars.symbols), np.nan)
 
     def begins_orders(self, answer: Any, bars: Bars) -> bool:
         """Whether its first answer shows that it enters and exits. None is then no order."""
@@ -180,6 +213,7 @@ class PerBarSignal(AuditedSignal):
         kind = "weights" if views.are_weights else kind
         if self.kind is None:
             self.kind, self.names_assets = kind, isinstance(answer, Mapping | pd.Series)
+            self.may_warm_up &= isinstance(answer, pd.Series | np.bool_)
         if kind != self.kind:
             raise BadAnswer(f"returned {kind} after {self.kind}; keep to one, with NaN for no view")
         return views

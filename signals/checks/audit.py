@@ -10,7 +10,7 @@ from backtester.data.prices import Quotes
 from backtester.errors import BacktestError, LookAheadError
 from backtester.market.tape import Tape
 from backtester.signals.adapters.weights import WeightsCheck
-from backtester.signals.checks.lookahead import MIN_ROWS, Foresight, LookAheadTest
+from backtester.signals.checks.lookahead import MIN_ROWS, LookAheadTest, Predictor
 
 MEND = (
     "Read prices only from what the signal is given, and date other data by when it was known. "
@@ -30,6 +30,7 @@ class AuditedSignal(BlockSignal):
         self.blocks: list[Floats] = []
         self.weights_check = WeightsCheck(self.name)
         self.tested, self.last_bar = MIN_ROWS, 0
+        self.suspicions: list[str] = []
 
     def preview(self, bars: Bars | None) -> None:
         self.last_bar = 0 if bars is None else len(bars)
@@ -51,7 +52,7 @@ class AuditedSignal(BlockSignal):
         if self.is_trusted:
             return [*remarks, f"Look-ahead is allowed, so {self.name} was not tested for it."]
         self.audit(bars)
-        return remarks
+        return remarks + self.suspicions
 
     def audit(self, bars: Bars) -> None:
         if len(bars) <= self.tested or not self.blocks:
@@ -59,7 +60,17 @@ class AuditedSignal(BlockSignal):
         score = self.scores_so_far(bars)
         test = LookAheadTest(score, len(bars) - len(score), bars.last_close)
         if (found := test.find()) and not self.is_explained_by_prices(bars, test, *found):
-            raise LookAheadError(f"{describe(self.name, bars, test, *found)} {MEND}")
+            raise LookAheadError(
+                f"{self.name} looks ahead: {describe(bars, test, found[0])} too well to have been "
+                f"known. Their correlation is {found[1]:.2f}. {MEND}"
+            )
+        self.suspicions = []
+        if (found := test.suspect()) and not self.is_explained_by_prices(bars, test, *found):
+            self.suspicions.append(
+                f"{self.name} may look ahead: {describe(bars, test, found[0])} with a correlation "
+                f"of {found[1]:.2f}. Check that each score is dated when it was known. Look for "
+                'resample("MS").last() or a centred window.'
+            )
         self.tested = len(bars)
         if self.last_bar:
             self.blocks = []
@@ -68,7 +79,7 @@ class AuditedSignal(BlockSignal):
         return self.blocks[0] if len(self.blocks) == 1 else np.concatenate(self.blocks)
 
     def is_explained_by_prices(
-        self, bars: Bars, test: LookAheadTest, found: Foresight, correlation: float
+        self, bars: Bars, test: LookAheadTest, found: Predictor, correlation: float
     ) -> bool:
         """Whether it predicts about as well when every price is moved to an earlier date.
 
@@ -88,10 +99,16 @@ class AuditedSignal(BlockSignal):
 
 def with_later_prices(bars: Bars) -> Bars:
     """The same dates, each with the prices of some bars later."""
-    shift, fields = min(SHIFT, len(bars) // 4), ("close", "open", "high", "low", "volume")
-    quotes = Quotes(*(getattr(bars, field)[shift:] for field in fields))
+    shift = min(SHIFT, len(bars) // 4)
+    return excerpt(bars, dates=slice(-shift), prices=slice(shift, None))
+
+
+def excerpt(bars: Bars, dates: slice, prices: slice) -> Bars:
+    """New bars, from some of the dates and as many of the prices."""
+    fields = ("close", "open", "high", "low", "volume")
+    quotes = Quotes(*(getattr(bars, field)[prices] for field in fields))
     tape = Tape(bars.symbols, bars.zone, bars.config)
-    tape.append(bars.instants[:-shift], quotes, bars.cash_rate[shift:])
+    tape.append(bars.instants[dates], quotes, bars.cash_rate[prices])
     return Bars(tape, tape.length)
 
 
@@ -99,14 +116,11 @@ def by_asset(views: Views, bars: Bars) -> Floats:
     return views.score if views.legs is None else views.to_assets(views.score, len(bars.symbols))
 
 
-def describe(
-    name: str, bars: Bars, test: LookAheadTest, found: Foresight, correlation: float
-) -> str:
+def describe(bars: Bars, test: LookAheadTest, found: Predictor) -> str:
     begin, end = test.spans[found.span]
     when = f"over the next {end} bars" if end - begin > 1 else f"{end} bar(s) later"
     whose = (*bars.symbols, "the assets")[found.asset]
     return (
-        f"{name} looks ahead: {('its scores', 'the changes in its scores')[found.feature]} predict "
-        f"the {'relative ' * found.relative}move of {whose} {when} too well to have been known. "
-        f"Their correlation is {correlation:.2f}."
+        f"{('its scores', 'the changes in its scores')[found.feature]} predict "
+        f"the {'relative ' * found.relative}move of {whose} {when}"
     )

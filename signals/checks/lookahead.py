@@ -5,6 +5,8 @@ signs of coming moves, both outright and relative to the average asset. That is 
 and for all together. docs/methods.md gives the thresholds and their reasons.
 """
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,15 +21,18 @@ MIN_Z = 5.5  # standard errors, since hundreds of correlations are tried
 # Each move runs from one number of bars ahead to another.
 SPANS = np.array([*((bar, bar + 1) for bar in range(10)), (0, 5), (0, 21)])
 # By a move's length in bars. An annual Sharpe ratio of 3 on daily bars gives 0.15, 0.33 and 0.61.
-LENGTHS, MAX_CORRELATIONS = (1, 5, 21), (0.3, 0.5, 0.7)
+# A margin for luck is added, which is wider for the best of many assets.
+LENGTHS, MAX_CORRELATIONS = (1, 5, 21), (0.3, 0.45, 0.6)
 MAX_SHARPE = 1.0  # of all assets together, for one bar: 16 a year on daily bars
 
 # A slow score that is dated at the start of its period has turns that predict that period far
 # better than its level does. This one test needs fewer standard errors.
-MAX_TURN_LEAD, MIN_Z_FOR_TURNS = 0.15, 4.0
+MAX_TURN_LEAD, MIN_Z_FOR_TURNS = 0.15, 4.2
+# A score that predicts this well gets a note, since the data cannot tell a leak from great skill.
+SUSPECT_CORRELATION, SUSPECT_Z = 0.4, 3.3
 
 
-class Foresight(NamedTuple):
+class Predictor(NamedTuple):
     """What predicts too well. An `asset` one past the last stands for all of them."""
 
     feature: int  # 0 for the score's level, 1 for its direction of change
@@ -46,39 +51,76 @@ class LookAheadTest:
         self.spans = np.vstack([SPANS, (0, self.gap)]) if self.gap > 1 else SPANS
         self.score, self.rows = score, rows
 
-    @np.errstate(all="ignore")
-    def find(self) -> tuple[Foresight, float] | None:
+    def find(self) -> tuple[Predictor, float] | None:
         """The strongest implausible correlation, if there is one."""
+        return self.strongest(self.excess)
+
+    def suspect(self) -> tuple[Predictor, float] | None:
+        """The strongest correlation that is suspect, on evidence too weak for a refusal."""
+        return self.strongest(self.suspicion)
+
+    @property
+    def overlap(self) -> Floats:
+        """Span × 1: how many of the sampled rows share one move."""
+        rows_per_bar = (len(self.bars) - 1) / (self.bars[-1] - self.bars[0])
+        return np.maximum(np.diff(self.spans) * rows_per_bar, 1)  # type: ignore[no-any-return]
+
+    @cached_property
+    def measured(self) -> tuple[Floats, Floats]:
+        return self.measure(self.features())
+
+    @np.errstate(all="ignore")
+    def strongest(
+        self, excess_of: Callable[[Floats, Floats], Floats]
+    ) -> tuple[Predictor, float] | None:
         if len(self.bars) < MIN_ROWS:
             return None
-        correlation, z = self.measure(self.features())
-        if not (z > MIN_Z_FOR_TURNS).any():
+        correlation, z = self.measured
+        if not ((z > MIN_Z).any() or (self.turn_z(z) > SUSPECT_Z).any()):
             return None
-        excess = self.excess(np.nan_to_num(correlation), z)
+        excess = excess_of(np.nan_to_num(correlation), z)
         if not excess.max() > 0:
             return None
         excess -= self.natural_correlation()
         if not (excess > 0).any():
             return None
-        found = Foresight(*map(int, np.unravel_index(np.nanargmax(excess), excess.shape)))
+        found = Predictor(*map(int, np.unravel_index(np.nanargmax(excess), excess.shape)))
         return found, float(correlation[found])
 
     def excess(self, correlation: Floats, z: Floats) -> Floats:
         """How far each significant correlation is beyond the plausible."""
         lengths, rows = np.diff(self.spans), len(self.bars)
-        overlap = np.maximum(lengths * (rows - 1) / (self.bars[-1] - self.bars[0]), 1)
-        z = z / np.sqrt(overlap)
-        plausible = np.interp(lengths, LENGTHS, MAX_CORRELATIONS) + np.zeros(z.shape)
+        turn_z, z = self.turn_z(z), z / np.sqrt(self.overlap)
+        assets = z.shape[-1] - 1
+        luck = np.sqrt(np.append(np.full(assets, 1 + np.log(assets)), 1 / assets) / rows)
+        plausible = np.interp(lengths, LENGTHS, MAX_CORRELATIONS) + luck + np.zeros(z.shape)
         # Weak correlations add up over many assets. For a Sharpe ratio S, z² / n is S² / (1 + S²).
         plausible[0, :, 0, -1] *= z[0, :, 0, -1] ** 2 / rows < MAX_SHARPE**2 / (1 + MAX_SHARPE**2)
         excess = np.where(z > MIN_Z, correlation - plausible, 0.0)
 
         levels, turns = correlation[..., -1]
         lead = turns - np.maximum(levels + MAX_TURN_LEAD, MAX_CORRELATIONS[0])
-        is_period = (self.spans[:, 0] == 0) & (self.spans[:, 1] <= 1.2 * self.gap)
-        is_sure = is_period & (z[1, ..., -1] > MIN_Z_FOR_TURNS)
-        excess[1, ..., -1] = np.maximum(excess[1, ..., -1], lead * is_sure)
+        excess[1, ..., -1] = np.maximum(excess[1, ..., -1], lead * (turn_z > MIN_Z_FOR_TURNS))
         return excess
+
+    def suspicion(self, correlation: Floats, z: Floats) -> Floats:
+        excess = np.zeros(z.shape)
+        is_significant = np.stack(
+            [(z / np.sqrt(self.overlap))[0, ..., -1] > MIN_Z, self.turn_z(z) > SUSPECT_Z]
+        )
+        excess[..., -1] = (correlation[..., -1] - SUSPECT_CORRELATION) * is_significant
+        return excess
+
+    def turn_z(self, z: Floats) -> Floats:
+        """Of all assets' turns, for the moves within the score's period, and zero for the others.
+
+        A sum over its own root sum of squares cannot pass √rows, so few rows understate it. This is
+        the normal deviate with about the same tail.
+        """
+        rows = len(self.bars)
+        normal = np.sqrt(-(rows - 1.5) * np.log1p(-np.minimum(z[1, ..., -1] ** 2 / rows, 1)))
+        is_period = (self.spans[:, 0] == 0) & (self.spans[:, 1] <= 1.2 * self.gap)
+        return np.where(is_period, normal, 0.0)
 
     def natural_correlation(self) -> Floats:
         """What past moves surely predict, as they do for a bill fund or a price that bounces."""
@@ -87,7 +129,7 @@ class LookAheadTest:
         return surely
 
     @np.errstate(all="ignore")
-    def correlation(self, like: Foresight, spans: Ints) -> float:
+    def correlation(self, like: Predictor, spans: Ints) -> float:
         self.spans = spans
         return float(np.nan_to_num(self.measure(self.features())[0][like]))
 

@@ -291,3 +291,33 @@ def test_a_plain_signal_is_given_nothing_after_its_bar():
         return Momentum(1).on_bar(bars)
 
     assert len(backtest(CLOSE[:50], signal).equity) == 49
+
+
+def test_a_table_that_may_be_a_leak_or_great_skill_runs_with_a_note():
+    close = walks(3000, 4, 1)
+    centred = close.rolling(41, center=True).mean() / close - 1
+    with pytest.warns(BacktestWarning, match="may look ahead"):
+        backtest(close, Precomputed(centred))
+    assert not backtest(close, Precomputed(centred.shift(20)), cash_rate=0).notes
+
+
+@pytest.mark.filterwarnings("ignore::backtester.BacktestWarning")
+def test_honest_slow_tables_with_a_sharpe_ratio_of_three_are_not_refused():
+    rng, time = np.random.default_rng(0), pd.bdate_range("2010", periods=2520)
+    for _ in range(20):
+        scores = pd.DataFrame(rng.normal(size=(120, 20)).repeat(21, axis=0), time).add_prefix("A")
+        returns = 0.01 * (rng.normal(size=scores.shape) + 3 / 252**0.5 * scores.shift().fillna(0))
+        result = backtest(100 * (1 + returns).cumprod(), Precomputed(scores), cash_rate=0)
+        assert result.metrics.sharpe > 3
+
+
+def test_a_function_whose_comparison_warms_up_is_told_its_warmup():
+    def above(bars):
+        close = bars.frame("close")
+        return (close > close.rolling(50).mean()).iloc[-1]
+
+    close = walks(200, 3, 0)
+    with pytest.warns(BacktestWarning, match="above.warmup = 50 "):
+        backtest(close, above)
+    above.warmup = 50
+    assert not backtest(close, above).notes
