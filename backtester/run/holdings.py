@@ -28,8 +28,12 @@ def read_holdings(
     symbols: tuple[str, ...],
     decimal: str | None = None,
     encoding: str | None = None,
+    currency: str | None = None,
 ) -> Holdings:
-    """Several rows for one symbol are lots, and add up. `cash` replaces the cash of a file."""
+    """Several rows for one symbol are lots, and add up. `cash` replaces the cash of a file.
+
+    `currency` is the account's, if the prices were converted to it.
+    """
     keys = [_key(symbol) for symbol in symbols]
     places = {key: place for place, key in enumerate(keys) if keys.count(key) == 1}
     exact = {symbol: place for place, symbol in enumerate(symbols)}
@@ -56,7 +60,7 @@ def read_holdings(
                 f"{unknown_symbol(names[0], symbols, where)} Load its prices under that name, "
                 "change the name to one of these, or leave the position out."
             )
-    cash, notes = _cash(statement.balances, cash)
+    cash, notes = _cash(statement.balances, cash, currency)
     return Holdings(shares, cash, statement.notes + notes)
 
 
@@ -76,7 +80,9 @@ def _from_mapping(source: "Mapping[Any, Any] | pd.Series[Any]", cash_is_asset: b
     return statement
 
 
-def _cash(balances: list[Balance], stated: float | None) -> tuple[float, list[str]]:
+def _cash(
+    balances: list[Balance], stated: float | None, currency: str | None
+) -> tuple[float, list[str]]:
     """The cash, and a note wherever it is not simply the row that is named so."""
     total = sum(balance.amount for balance in balances)
     parts = "; ".join(f"{label} {amount:,.2f}" for label, amount, _ in balances[:12])
@@ -88,7 +94,8 @@ def _cash(balances: list[Balance], stated: float | None) -> tuple[float, list[st
         raise DataError(
             f"State the account's cash, even if it is 0: in a row named cash, or {GIVE_CASH}."
         )
-    if len(currencies := sorted({b.currency for b in balances if b.amount} - {""})) > 1:
+    currencies = sorted({b.currency for b in balances if b.amount} - {""})
+    if len({*currencies, currency} - {None}) > 1:
         raise DataError(
             f"The cash is in {' and '.join(currencies)}. State its total in the currency of the "
             f"prices, {GIVE_CASH}."

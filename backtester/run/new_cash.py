@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from backtester.arrays import Floats
+from backtester.arrays import Floats, Records
 from backtester.contracts import Orders
 from backtester.engine.account import Account
 from backtester.engine.blocks import NO_GROUPS
+from backtester.engine.ledger_events import LedgerEvent
 from backtester.market.tape import Tape
+from backtester.run.setup import Setup
 from backtester.schedules import CalendarSchedule, Once, Periodic
 
 SMALLEST_ORDER = 0.005  # in money: anything less rounds to nothing
@@ -37,6 +39,13 @@ def is_rebalance_due(tape: Tape, bar: int) -> bool:
     return latest is not None and bool(tape.local[latest] > month_ago.value)
 
 
+def can_wait(account: Account, targets: Floats) -> bool:
+    """Whether no rebalance is due, and the account is neither empty nor overdrawn."""
+    overdraft = min(1 - targets.sum(), 0) * account.now["equity"] - account.now["cash"]
+    is_in_order = account.holdings().any() and overdraft < SMALLEST_ORDER
+    return bool(is_in_order) and not is_rebalance_due(account.tape, account.first)
+
+
 def reopened(account: Account) -> Account:
     """What it holds now, before any decision, and without the rules that hold orders back."""
     config = account.config
@@ -62,3 +71,30 @@ def with_cash_invested(account: Account, targets: Floats) -> Account:
         orders = Orders(weights[None], cancel=np.arange(len(targets)) != asset)
         account.advance(account.first + 1, np.array([account.first]), orders, NO_GROUPS)
     return account
+
+
+def standing_targets(setup: Setup, signal: object, sizer: object, today: Floats) -> Floats:
+    """Those of the last rebalance day, which a backtest would still hold; or else today's."""
+    bar = last_rebalance(setup.tape, setup.stop - 1)
+    if bar is None or bar == setup.stop - 1:
+        return today
+    clock = setup.clock(signal, sizer)
+    clock.run(bar, bar + 1)
+    return today if clock.account is None else clock.account.blocks[-1].targets[0]
+
+
+def invest_spare_cash(
+    account: Account, targets: Floats, ledger: Records
+) -> tuple[Account, list[str]]:
+    """Put to work what a schedule or a band left idle. A waiting order keeps its cash."""
+    spare = spare_cash(account, targets)
+    waits = np.isin(ledger["event"], (LedgerEvent.WAIT, LedgerEvent.RESTING)).any()
+    if waits or spare < SMALLEST_ORDER:
+        return account, []
+    if (targets < 0).any() or (account.holdings() < 0).any():  # a purchase would undo a hedge
+        stays = "Spare cash waits for the next rebalance, since the portfolio has shorts."
+        return account, [stays] * (not account.blocks)
+    invested = with_cash_invested(account, targets)
+    if (spent := account.now["cash"] - invested.now["cash"]) < SMALLEST_ORDER:
+        return account, []
+    return invested, [f"Spare cash of {spent:,.2f} buys what is furthest below its target."]

@@ -15,10 +15,9 @@ from backtester.contracts.signal import AnySignal
 from backtester.contracts.sizer import AnySizer
 from backtester.data import load
 from backtester.engine.account import Account, ledger_for_a_bar
-from backtester.engine.ledger_events import LedgerEvent
+from backtester.engine.clock import Clock
 from backtester.errors import BacktestError, DataError, ParameterError
 from backtester.events import RestingOrder
-from backtester.market.calendar import bar_name
 from backtester.market.columns import Column
 from backtester.market.tape import Tape
 from backtester.options import RunOptions
@@ -27,17 +26,16 @@ from backtester.run.fixed import fixed_portfolio
 from backtester.run.holdings import read_holdings
 from backtester.run.new_cash import (
     SMALLEST_ORDER,
-    is_rebalance_due,
-    last_rebalance,
+    can_wait,
+    invest_spare_cash,
     reopened,
-    spare_cash,
-    with_cash_invested,
+    standing_targets,
 )
 from backtester.run.notes import cautions
 from backtester.run.options import Options
+from backtester.run.order_notes import held_back, off_schedule, old_prices, which_case
 from backtester.run.resting_orders import resting_orders
 from backtester.run.setup import Setup
-from backtester.schedules import CalendarSchedule, EveryBars, Once
 from backtester.writing import ORDERS_TABLE
 
 
@@ -112,8 +110,13 @@ def next_orders(
     if idle := {"start", "capital", "benchmark"} & options.keys():
         raise ParameterError(f"{min(idle)} has no bearing on the next orders. Leave it out.")
     prices, checked = load(prices), Options(**options)
-    rule_notes = drop_cash_flows(checked)
-    shares, cash, read_notes = read_holdings(holdings, cash, prices.symbols, decimal)
+    notes = drop_cash_flows(checked)
+    currency = next(
+        (o.currency for o in prices.origins.values() if o.exchange_rates is not None), None
+    )
+    shares, cash, read_notes = read_holdings(
+        holdings, cash, prices.symbols, decimal, currency=currency
+    )
     owned = {symbol for symbol, count in zip(prices.symbols, shares, strict=True) if count}
     if checked.universe and (watched := owned.intersection(checked.universe.watch)):
         raise ParameterError(
@@ -122,34 +125,52 @@ def next_orders(
         )
     setup = Setup.of(prices, checked, fixed_portfolio(signal, sizer), keep=owned)
     shares = shares[np.isin(prices.symbols, setup.tape.symbols)]
-    last, clock = setup.stop - 1, setup.clock(signal, sizer)
+    account = account_holding(setup.tape, setup.stop - 1, shares, cash)
+    return orders_for(account, setup, signal, sizer, read_notes + notes)
+
+
+def decide(clock: Clock, account: Account) -> Records:
+    """Have the account trade on its first bar as the strategy wants, and return the ledger."""
+    last, ledger = account.first, ledger_for_a_bar(len(account.book))
     clock.run(last, last)  # the history only teaches the signal and the sizer
-    account = account_holding(setup.tape, last, shares, cash)
-    opening, before = reopened(account), holdings_table(account)
     clock.resume(account)
-    ledger = ledger_for_a_bar(len(shares))
-    clock.run(last, setup.stop, ledger)
+    clock.run(last, last + 1, ledger)
     if clock.account is None:
         raise BacktestError(
             f"{clock.signal!r} under {clock.sizer!r} has made no decision by "
-            f"{setup.tape.bar_name(last)}. Give it more history."
+            f"{clock.tape.bar_name(last)}. Give it more history."
         )
-    time, targets = setup.tape.times(last, setup.stop)[0], account.blocks[-1].targets[0]
-    ledger = ledger[: account.now["entries"]]
-    trades = clock.views[-1].trades  # such a signal says when to trade, and holds in between
-    if shares.any() and not trades and not is_rebalance_due(setup.tape, last):
-        standing = standing_targets(setup, signal, sizer, targets)
-        if cash >= min(1 - standing.sum(), 0) * opening.now["equity"] - SMALLEST_ORDER:
-            account, targets, ledger = opening, standing, ledger[:0]
+    return ledger[: account.now["entries"]]
+
+
+def orders_for(
+    account: Account, setup: Setup, signal: object, sizer: object, given_notes: list[str]
+) -> NextOrders:
+    tape, last, clock = setup.tape, account.first, setup.clock(signal, sizer)
+    opening, before, time = (
+        reopened(account),
+        holdings_table(account),
+        tape.times(last, last + 1)[0],
+    )
+    ledger, notes = decide(clock, account), list[str]()
+    targets, trades = account.blocks[-1].targets[0], clock.views[-1].trades
     resting = resting_table(resting_orders(account, trades, time))
-    notes, cash_notes = held_back(account, ledger, time), list[str]()
-    if not trades:
-        notes.insert(0, which_case(setup.tape, last, opening, account))
+    if trades:  # such a signal says when to trade, and holds in between
+        notes += held_back(account, ledger, time)
+    else:
+        standing = standing_targets(setup, signal, sizer, targets)
+        if can_wait(opening, standing):
+            account, targets, ledger, resting = opening, standing, ledger[:0], resting[:0]
+        notes += [
+            which_case(tape, last, opening, account),
+            *off_schedule(account, targets, standing),
+        ]
+        notes += held_back(account, ledger, time)
         account, cash_notes = invest_spare_cash(account, targets, ledger)
+        notes += cash_notes
     positions = table_of(before, account, targets)
-    notes += cash_notes + read_notes + rule_notes + setup.data_notes + setup.notes + clock.notes()
-    notes += cautions(clock) + old_prices(setup.tape, last, positions.index)
-    notes += setup.rates.notes(setup.tape.instants[last : setup.stop])
+    notes += given_notes + setup.data_notes + setup.notes + clock.notes() + cautions(clock)
+    notes += old_prices(tape, last, positions.index) + setup.rates.notes(tape.instants[[last]])
     equity, cash = float(opening.now["equity"]), float(account.now["cash"])
     return NextOrders(time, equity, cash, positions, tuple(filter(None, notes)), resting)
 
@@ -174,54 +195,6 @@ def drop_cash_flows(options: Options) -> list[str]:
         for rule in rules
         if rule.needs_history
     ]
-
-
-def standing_targets(setup: Setup, signal: object, sizer: object, today: Floats) -> Floats:
-    """Those of the last rebalance day, which a backtest would still hold; or else today's."""
-    if (bar := last_rebalance(setup.tape, setup.stop - 1)) is None:
-        return today
-    clock = setup.clock(signal, sizer)
-    clock.run(bar, bar + 1)
-    return today if clock.account is None else clock.account.blocks[-1].targets[0]
-
-
-def which_case(tape: Tape, bar: int, opening: Account, account: Account) -> str:
-    """Why the orders do or do not rebalance. Empty where the schedule trades today anyway."""
-    schedule, latest = tape.config.rebalance, last_rebalance(tape, bar)
-    if isinstance(schedule, EveryBars) or latest == bar:
-        return ""
-    in_full = ' rebalance="bar" (--rebalance bar) rebalances in full.'
-    if not isinstance(schedule, CalendarSchedule | Once):
-        if np.array_equal(opening.holdings(), account.holdings()):
-            return f"Under {schedule.label}, no rebalance is due, so nothing is sold.{in_full}"
-        return f"Under {schedule.label}, a rebalance is due."
-    today = f"{tape.bar_name(bar)} is not a rebalance day ({schedule.label})"
-    if account is opening:
-        whose = "" if latest is None else f", and the targets are those of {tape.bar_name(latest)}"
-        return f"{today}, so nothing is sold{whose}.{in_full}"
-    if not opening.holdings().any():
-        return f"{today}, but the account is empty, so these orders start it."
-    if not is_rebalance_due(tape, bar):
-        return f"{today}, but the account is overdrawn, so these orders rebalance it."
-    since = "" if latest is None else f" of {tape.bar_name(latest)}"
-    return f"{today}. These orders make up for the rebalance{since}, decided at the latest close."
-
-
-def invest_spare_cash(
-    account: Account, targets: Floats, ledger: Records
-) -> tuple[Account, list[str]]:
-    """Put to work what a schedule or a band left idle. A waiting order keeps its cash."""
-    spare = spare_cash(account, targets)
-    waits = np.isin(ledger["event"], (LedgerEvent.WAIT, LedgerEvent.RESTING)).any()
-    if waits or spare < SMALLEST_ORDER:
-        return account, []
-    if (targets < 0).any() or (account.holdings() < 0).any():  # a purchase would undo a hedge
-        stays = "Spare cash waits for the next rebalance, since the portfolio has shorts."
-        return account, [stays] * (not account.blocks)
-    invested = with_cash_invested(account, targets)
-    if (spent := account.now["cash"] - invested.now["cash"]) < SMALLEST_ORDER:
-        return account, []
-    return invested, [f"Spare cash of {spent:,.2f} buys what is furthest below its target."]
 
 
 def account_holding(tape: Tape, bar: int, held: Floats, cash: float) -> Account:
@@ -250,15 +223,6 @@ def at_last_prices(tape: Tape, bar: int) -> Tape:
     return carried
 
 
-def old_prices(tape: Tape, bar: int, symbols: pd.Index) -> list[str]:
-    priced = ~np.isnan(tape.quoted_close[: bar + 1])
-    return [
-        f"{symbol} is priced at its last close, of {tape.bar_name(priced[:, i].nonzero()[0][-1])}."
-        for i, symbol in enumerate(tape.symbols)
-        if symbol in symbols and tape.listed[bar, i] and not priced[bar, i]
-    ]
-
-
 def table_of(before: pd.DataFrame, account: Account, targets: Floats) -> pd.DataFrame:
     table = before.assign(target=targets)
     table["order"] = account.holdings() - before["held"]
@@ -267,19 +231,3 @@ def table_of(before: pd.DataFrame, account: Account, targets: Floats) -> pd.Data
     table.loc[is_dust, ["order", "value"]] = 0.0
     table = table[(table[["held", "target"]] != 0).any(axis=1)]
     return table.fillna({"value": 0.0}).sort_values("value", kind="stable")
-
-
-def held_back(account: Account, ledger: Records, time: pd.Timestamp) -> list[str]:
-    reasons = {
-        LedgerEvent.WAIT: f"must wait for a price, for volume or for a sale after {bar_name(time)}",
-        LedgerEvent.CUT: "is cut to what the account can pay for",
-        LedgerEvent.REJECTED: "is too small for one share, or for its commission",
-        LedgerEvent.IN_BAND: "is within the no-trade band",
-        LedgerEvent.RESTING: "has a limit or a stop, so it is among the resting orders",
-    }
-    names = (*account.tape.symbols, "every asset")
-    return [
-        f"The order for {names[line['asset']]} {reasons[line['event']]}."
-        for line in ledger
-        if line["event"] in reasons
-    ]

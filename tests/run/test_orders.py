@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from backtester import BacktestError, Costs, backtest, next_orders
+from backtester import BacktestError, Costs, Weights, backtest, next_orders
+from backtester.data import load
 from backtester.rules import Deposits, Multipliers, NoTradeBand, StopLoss, WholeShares
 from backtester.schedules import Bands
 from backtester.signals import RSI, Hold
@@ -152,6 +153,21 @@ def test_cash_follows_the_last_decision_and_not_today_s_view():
 
     found = on("2021-05-17", switch, {"A": 10}, 8000, rebalance="quarterly")
     assert found.table["order"].to_dict() == approx({"A": 20})  # a third of 9,000
+
+
+def test_the_notes_say_where_the_account_parts_from_the_backtest():
+    def switch(bars):
+        return Weights({"A": 1} if len(bars) < 90 else {"B": 1})  # in May
+
+    assert "were 100% A." in on("2021-05-17", switch, rebalance="monthly").notes[1]
+    assert "does not hold B, C." in on("2021-05-17", switch, rebalance="quarterly").notes[1]
+
+
+def test_cash_in_another_currency_than_the_account_s_is_refused(tmp_path):
+    prices = load(CLOSE, currency="EUR", fx=pd.Series(0.9, CLOSE.index))
+    (tmp_path / "held.csv").write_text("symbol,shares,currency\nB,30,USD\ncash,300,USD\n")
+    with pytest.raises(BacktestError, match="The cash is in USD"):
+        next_orders(prices, Hold(), holdings=tmp_path / "held.csv")
 
 
 def test_an_overdraft_is_covered_and_the_cash_of_the_targets_is_kept():
