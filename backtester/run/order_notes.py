@@ -74,6 +74,4 @@ def off_schedule(account: Account, targets: Floats, standing: Floats) -> list[st
     held = [
         f"{weight:.0%} {symbol}" for symbol, weight in zip(symbols, standing, strict=True) if weight
     ]
-    return [
-        f"The last rebalance day's targets, which a backtest holds, were {some(held) or 'all cash'}."
-    ]
+    return [f"The last rebalance day's targets, as in a backtest, were {some(held) or 'all cash'}."]

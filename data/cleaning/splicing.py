@@ -56,6 +56,7 @@ def spliced(young: PriceHistory, proxy: PriceHistory) -> PriceHistory:
     origin = replace(young.origin, notes=[*young.origin.notes, note, *proxy.origin.notes])
     if origin.includes_dividends is not False and proxy.origin.includes_dividends is not True:
         origin.includes_dividends = proxy.origin.includes_dividends
+    origin.lists_dividends &= not proxy.origin.hides_dividends
     instants = np.append(early.instants[:-1], late.instants)
     if young.origin.exchange_rates is not None or proxy.origin.exchange_rates is not None:
         first, second = _exchange_rates(early), _exchange_rates(late)

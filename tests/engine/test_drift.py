@@ -143,7 +143,7 @@ def test_changes_of_view_are_the_same_in_a_stream_and_in_orders():
     pd.testing.assert_frame_equal(
         stream.result().ledger, backtest(close, signal, rebalance="on_change").ledger
     )
-    holdings = {"B": 5, "C": 1}  # on bar 49 A turns on, B stays off, and C stays on
+    holdings = {"B": 5, "C": 9}  # on bar 49 A turns on, B stays off, and C stays on, overweight
     table = next_orders(
         close[:49], signal, holdings=holdings, cash=900, rebalance="on_change"
     ).table
