@@ -232,9 +232,9 @@ class Prices:
 
         Example:
             >>> from backtester.data import load, sample
-            >>> longer = load([sample("QUAL"), sample("KO")]).extend("QUAL", using="KO")
-            >>> bool(longer.close["QUAL"].notna().all())
-            True
+            >>> young = load(sample("QUAL").close.loc["2020":], adjusted=True)
+            >>> young.extend("QUAL", using=sample("USMV")).time[0].year
+            2014
         """
         from backtester.data.loading import load  # which imports this module
 

@@ -27,7 +27,7 @@ def currency_split(history: History) -> pd.DataFrame | None:
     """The log growth on each bar before any ruin: at unchanged rates, and from their changes."""
     if (earned := history.currency_returns) is None:
         return None
-    growth = history.equity / history.opening
+    growth = history.closing / history.opening
     rows = np.logical_and.accumulate((growth > 0) & (growth > earned))
     total, local = np.log(growth[rows]), np.log((growth - earned)[rows])
     return pd.DataFrame({"local": local, "currency": total - local}, history.time[rows])
