@@ -82,6 +82,7 @@ def next_orders(
     holdings: Mapping[str, float] | pd.Series | str | PathLike[str],
     cash: float | None = None,
     decimal: str | None = None,
+    encoding: str | None = None,
     **options: Unpack[RunOptions],
 ) -> NextOrders:
     """The trades to place after the last bar, for an account with these shares and this cash.
@@ -97,6 +98,7 @@ def next_orders(
         cash: Money. The default is the "cash" row of `holdings`.
         decimal: The file's decimal mark, where its numbers leave that in doubt. By default it is
             inferred.
+        encoding: The file's encoding. By default UTF-8, UTF-16 and Windows-1252 are recognised.
         options: Those of `backtest`, but `start`, `capital` and `benchmark`.
 
     Example:
@@ -115,7 +117,7 @@ def next_orders(
         (o.currency for o in prices.origins.values() if o.exchange_rates is not None), None
     )
     shares, cash, read_notes = read_holdings(
-        holdings, cash, prices.symbols, decimal, currency=currency
+        holdings, cash, prices.symbols, decimal, encoding, currency=currency
     )
     owned = {symbol for symbol, count in zip(prices.symbols, shares, strict=True) if count}
     if checked.universe and (watched := owned.intersection(checked.universe.watch)):

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from backtester import DataError, next_orders
+from backtester.data import sample
 from backtester.run.holdings import read_holdings
 from backtester.signals import Hold
 from tests.markets import table
@@ -302,3 +303,13 @@ def test_a_side_may_be_a_number(tmp_path, header):
     path = tmp_path / "held.csv"
     path.write_text(f"symbol,{header},shares\nAAA,1,10\nBBB,-1,5\ncash,,100\n")
     assert read_holdings(path, None, ("AAA", "BBB")).shares.tolist() == [10, -5]
+
+
+def test_holdings_in_another_encoding_are_read_once_it_is_named(tmp_path):
+    path = tmp_path / "held.csv"
+    path.write_text("symbol,shares\nKO,10\ncash,100\n", "utf-16-le")
+    prices = sample("KO")
+    with pytest.raises(DataError, match="utf-16-le"):
+        next_orders(prices, Hold(), holdings=path)
+    orders = next_orders(prices, Hold(), holdings=path, encoding="utf-16-le")
+    assert orders.equity == pytest.approx(100 + 10 * prices.close["KO"].iloc[-1])

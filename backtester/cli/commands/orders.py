@@ -53,11 +53,10 @@ def command(
     from backtester.report import formats
     from backtester.report.terminal import print_table
 
-    prices, mark = read_prices(), read_prices.keywords["decimal"]
+    prices = read_prices()
+    terms |= {name: read_prices.keywords[name] for name in ("decimal", "encoding")}
     strategy = build(signal, "signal"), build(sizer, "sizer")
-    orders = next_orders(
-        prices, *strategy, holdings=holdings or {}, cash=cash, decimal=mark, **terms
-    )
+    orders = next_orders(prices, *strategy, holdings=holdings or {}, cash=cash, **terms)
     when, money = bar_name(orders.time), formats.fixed(",.2f")
     if as_json:
         table = orders.table.reset_index().to_dict("records")
