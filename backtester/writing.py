@@ -49,6 +49,7 @@ QUANTILE_TABLE = csv_table("a table of returns by quantile", "time", "1", "2", "
 SCREEN_TABLE = csv_table("a screen's table", "y", "x", "q_value", "later_sharpe")
 ORDERS_TABLE = csv_table("a list of orders", "symbol", "held", "target", "order")
 FRONTIER_TABLE = csv_table("a frontier's table", "portfolio", "mean", "volatility", "growth")
+PATHS_TABLE = csv_table("a table of simulated paths", "final", "max_drawdown", "depleted_after")
 TIMING_TABLE = csv_table("a table of timing luck", "day", "cagr", "ruined")
 WALK_FORWARD_TABLE = csv_table("a walk-forward's table", "in_sample", "out_of_sample")
 

@@ -49,16 +49,7 @@ def command(
     from backtester.run.comparison import named, on_shared_dates
 
     if signals or sizers or weights:
-        specs = {text: weights_spec(text) for text in weights or ()}
-        signals = [*(weights or ()), *(signals or ())]
-        pairs = named(
-            list(product(signals or ["Hold"], sizers or [NO_SIZER])),
-            lambda pair: label(pair, signals, sizers),
-        )
-        strategies = {
-            name: (build(specs.get(signal, signal), "signal"), build(sizer, "sizer"))
-            for name, (signal, sizer) in pairs.items()
-        }
+        strategies = strategies_of(weights, signals, sizers)
         results = on_shared_dates(prices(), strategies, account())
     else:
         if len(files := prices.keywords["files"] or []) < 2:
@@ -78,6 +69,22 @@ def command(
         print(comparison)
     if report:
         typer.echo(f"Wrote {comparison.report(report)}", err=True)
+
+
+def strategies_of(
+    weights: list[str] | None, signals: list[str] | None, sizers: list[str] | None
+) -> dict[str, tuple[Any, Any]]:
+    """Every --weights and --signal under every --sizer, by name."""
+    from backtester.run.comparison import named
+
+    specs = {text: weights_spec(text) for text in weights or ()}
+    signals = [*(weights or ()), *(signals or ())]
+    texts = list(product(signals or ["Hold"], sizers or [NO_SIZER]))
+    pairs = named(texts, lambda pair: label(pair, signals, sizers)) if texts[1:] else {"": texts[0]}
+    return {
+        name: (build(specs.get(signal, signal), "signal"), build(sizer, "sizer"))
+        for name, (signal, sizer) in pairs.items()
+    }
 
 
 def label(pair: tuple[str, str], *choices: list[str] | None) -> str:

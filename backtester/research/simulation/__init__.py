@@ -1,0 +1,1 @@
+"""A strategy through many futures: `simulate` and `safe_withdrawal_rate`."""

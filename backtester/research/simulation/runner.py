@@ -1,0 +1,125 @@
+"""`PathRunner`: strategies and the paths to run them on, in any thread or process."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import closing
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from backtester.arrays import Floats, Ints
+from backtester.contracts import Bars, BlockSizer, Decisions
+from backtester.data.prices import Prices
+from backtester.engine.blocks import NO_GROUPS
+from backtester.engine.clock import BLOCK_CELLS, Clock
+from backtester.engine.history import History
+from backtester.research.parallel import as_finished, progress_bar
+from backtester.research.simulation.bootstrap import Bootstrap
+from backtester.research.simulation.fractions import ScaledSizer
+from backtester.research.simulation.paths import MarketPath, PathSettings, PathSource, StartMonths
+from backtester.run.options import Options
+from backtester.run.setup import Setup
+from backtester.signals.adapters.sparse import views_at
+
+TASKS = 100  # into which the paths are split, unless a task would then be larger than this:
+MOST_PER_TASK = 50
+
+
+class Candidate(NamedTuple):
+    """A strategy that has been tried on the real prices."""
+
+    signal: Any
+    sizer: Any
+    first_view: int
+    scale: float = 1.0  # of the sizer's weights
+
+
+class PathRunner(threading.local):
+    """Each thread has its own source of paths, since a tape is not safe to share."""
+
+    def __init__(
+        self,
+        prices: Prices,
+        options: Mapping[str, Any],
+        fixed: Sequence[str] | None,  # the assets, if all the strategies are fixed portfolios
+        settings: PathSettings,
+        ready: int,  # the first bar on which all the strategies can trade
+    ) -> None:
+        self.prices, self.options, self.fixed = prices, options, fixed
+        self.settings, self.ready = settings, ready
+        self.schedules: dict[tuple[int, int, int], tuple[Ints, Ints]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.prices, self.options, self.fixed, self.settings, self.ready)
+
+    @property
+    def source(self) -> PathSource:
+        if "paths" not in vars(self):
+            # Signals were tested for look-ahead on the real prices.
+            options = Options(**{**self.options, "allow_lookahead": True})
+            given = Setup.of(self.prices, options, self.fixed), self.prices, self.settings
+            is_history = self.settings.method == "history"
+            self.paths = StartMonths(*given, self.ready) if is_history else Bootstrap(*given)
+        return self.paths
+
+    def map(self, measure: Callable[..., Any], executor: Executor | None, progress: bool) -> Floats:
+        """`measure(runner, path)` for every path, as the rows of an array."""
+        count = len(self.source.labels)
+        size = min(max(count // TASKS, 1), MOST_PER_TASK)
+        tasks = [range(first, min(first + size, count)) for first in range(0, count, size)]
+        answers, label = {}, f"Running {count:,} paths" * progress
+        finished = as_finished(partial(measure_paths, self, measure), tasks, executor)
+        with progress_bar(label, count) as advance, closing(finished):
+            for number, outcome in finished:
+                answers[number] = outcome.result()
+                advance(len(tasks[number]))
+        return np.concatenate([answers[number] for number in range(len(tasks))])
+
+    def run(
+        self, candidate: Candidate, path: MarketPath, stop: int, withheld: float = 0.0
+    ) -> History:
+        """The account up to bar `stop`. A share of the capital may be `withheld` from it."""
+        tape, start = path.setup.tape, int(path.months[0])
+        tape.config = tape.config._replace(rules=path.rules)  # a new config tells of a new run
+        clock = path.setup.clock(candidate.signal, candidate.sizer)
+        clock.capital *= 1 - withheld
+        if candidate.scale != 1:
+            clock.sizer = ScaledSizer(clock.sizer, candidate.scale)
+        if not self.run_decisions(clock, candidate.first_view, start, stop):
+            clock.run(start, stop)
+        assert clock.account
+        return History(clock.account, [], start)
+
+    def run_decisions(self, clock: Clock, first_view: int, start: int, stop: int) -> bool:
+        """The same run, if the signal can skip the bars between decisions. False if it cannot."""
+        tape, schedule, bars = clock.tape, clock.tape.config.rebalance, Bars(clock.tape, stop)
+        if schedule.waits_for_change or tape.config.universe:
+            return False
+        if (key := (first_view, start, stop)) not in self.schedules:
+            if len(self.schedules) > 16:
+                self.schedules.clear()
+            early = schedule.for_warmup().due(tape, first_view, first_view, start)
+            self.schedules[key] = early, schedule.due(tape, start, start, stop)
+        early, due = self.schedules[key]
+        learns = len(early) and type(clock.sizer).warm_up is not BlockSizer.warm_up
+        if max(len(due), learns and len(early)) * len(tape.symbols) > 2 * BLOCK_CELLS:
+            return False
+        if not (views := views_at(clock.signal, bars, due)):
+            return False
+        if learns:
+            if not (earlier := views_at(clock.signal, bars, early)):
+                return False
+            clock.sizer.warm_up(Decisions(early, earlier, bars))
+        clock.account, plan = (
+            clock.open_account(start),
+            clock.sizer.plan(Decisions(due, views, bars)),
+        )
+        clock.account.advance(stop, due, plan, NO_GROUPS, bands=schedule.bands)
+        return True
+
+
+def measure_paths(runner: PathRunner, measure: Callable[..., Any], numbers: range) -> Floats:
+    source = runner.source
+    return np.array([measure(runner, source.path(number)) for number in numbers])
