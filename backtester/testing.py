@@ -43,7 +43,7 @@ def check_signal(signal: AnySignal, prices: Any = None, **options: Unpack[RunOpt
         >>> from backtester.testing import check_signal
         >>> check_signal(lambda bars: bars.close[-1] / bars.close[-20:].max(axis=0) - 0.95)
     """
-    trial = Trial(
+    trial = PluginCheck(
         signal,
         lambda prices: backtest(prices, signal, EqualWeight(), **options),
         lambda result: pd.DataFrame(result.history.signal, result.history.time),
@@ -69,7 +69,7 @@ def check_sizer(
         >>> from backtester.testing import check_sizer
         >>> check_sizer(lambda forecast, portfolio: forecast.score / 10)
     """
-    trial = Trial(
+    trial = PluginCheck(
         sizer,
         lambda prices: backtest(prices, signal or RSI(), sizer, **options),
         lambda result: result.targets,
@@ -77,7 +77,7 @@ def check_sizer(
     trial.run_all(prices)
 
 
-class Trial:
+class PluginCheck:
     def __init__(
         self,
         plugin: Any,

@@ -17,7 +17,7 @@ from backtester.data.cleaning.jumps import check_jumps
 from backtester.data.cleaning.non_prices import refuse_non_prices
 from backtester.data.cleaning.splits import state_splits
 from backtester.data.currency import in_currency
-from backtester.data.options import LoadOptions, Splits
+from backtester.data.options import LoadOptions, StatedSplits
 from backtester.data.prices import Prices
 from backtester.data.readers.asset_bars import read_histories
 from backtester.data.readers.crsp import crsp_columns, read_crsp
@@ -45,7 +45,7 @@ def load(
     columns: Mapping[str, str] | None = None,
     adjusted: bool | None = None,
     returns: bool | str | None = None,
-    splits: Splits | None = None,
+    splits: StatedSplits | None = None,
     dayfirst: bool | None = None,
     decimal: str | None = None,
     accept_jumps: bool | Collection[str] = False,

@@ -21,7 +21,7 @@ AS_RETURNS = (
     "as 0.02, or 'percent', 'gross' (1.02) or 'log' (--returns fraction, percent, gross or log)."
 )
 
-Splits = Mapping[str, Mapping[Any, float | str]]  # symbol: {ex-date: ratio}
+StatedSplits = Mapping[str, Mapping[Any, float | str]]  # symbol: {ex-date: ratio}
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class LoadOptions:
     sheet: str | None = None
     encoding: str | None = None
     returns: bool | str | None = None
-    splits: Splits | None = None
+    splits: StatedSplits | None = None
     dated: bool = True  # False for `read_table`, whose rows need no date
 
     def __post_init__(self) -> None:

@@ -1,4 +1,4 @@
-"""Assets against each other."""
+"""Cross-sectional ranks of a signal's scores."""
 
 import math
 from collections.abc import Sequence

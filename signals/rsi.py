@@ -1,4 +1,4 @@
-"""The relative strength index, traded against."""
+"""The relative strength index, as a contrarian signal."""
 
 import numpy as np
 

@@ -20,7 +20,7 @@ from backtester.signals.trading.tables import Levels, as_table
 from backtester.signals.trading.tracker import Tracker, repeated
 from backtester.signals.vectorized import Vectorized
 
-Table = Callable[..., Any] | pd.DataFrame | pd.Series | str | PathLike[str]
+TableSource = Callable[..., Any] | pd.DataFrame | pd.Series | str | PathLike[str]
 
 NOT_GIVEN = np.empty((0, 0))
 FRACTION = "It is a fraction of the entry price: 0.05 is 5%. A function gives a distance in price."
@@ -64,17 +64,17 @@ class Trades(AuditedSignal):
 
     def __init__(
         self,
-        enter: Table | None = None,
-        exit: Table | None = None,
+        enter: TableSource | None = None,
+        exit: TableSource | None = None,
         *,
-        short: Table | None = None,
-        cover: Table | None = None,
-        limit: Table | None = None,
-        stop: Table | None = None,
+        short: TableSource | None = None,
+        cover: TableSource | None = None,
+        limit: TableSource | None = None,
+        stop: TableSource | None = None,
         expires: int = 1,
-        stop_loss: float | Table | None = None,
-        trailing_stop: float | Table | None = None,
-        take_profit: float | Table | None = None,
+        stop_loss: float | TableSource | None = None,
+        trailing_stop: float | TableSource | None = None,
+        take_profit: float | TableSource | None = None,
         max_bars: int | None = None,
         hold: str | None = None,
         lookback: int | None = None,

@@ -1,4 +1,4 @@
-"""No sizing at all."""
+"""The scores, used as weights."""
 
 from backtester.contracts import Decisions, Plan
 from backtester.sizers.keywords import CheckedSizer

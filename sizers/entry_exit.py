@@ -1,4 +1,4 @@
-"""All in or all out."""
+"""A full position, between an entry threshold and an exit threshold."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The least loss on the worst days."""
+"""The portfolio of least conditional value at risk."""
 
 from collections.abc import Sequence
 from statistics import NormalDist

@@ -1,4 +1,4 @@
-"""The least risky way to be invested."""
+"""The minimum-variance portfolio."""
 
 from typing import Unpack
 

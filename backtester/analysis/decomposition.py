@@ -110,10 +110,10 @@ class Decomposition:
         """
         signal = self.bets.signal
         if name in ("tilt", "timing", "signal"):
-            doubt = (signal.edge if name == "signal" else getattr(signal, name)).margin
+            half_width = (signal.edge if name == "signal" else getattr(signal, name)).margin
         else:
-            doubt = margin(self._luck(name))
-        return Estimate(self.value(name), doubt)
+            half_width = margin(self._luck(name))
+        return Estimate(self.value(name), half_width)
 
     @cached_property
     def rules_net(self) -> Estimate:

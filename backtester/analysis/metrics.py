@@ -113,10 +113,10 @@ def measure(values: Floats, history: History) -> dict[str, float]:
     own, market, riskless = (between_marks(each, marks) for each in (returns, market, cash))
     alpha, beta = regression(own - riskless, market - riskless)
     marks_per_year = per_year * len(own) / len(returns)
-    doubt = sharpe_margin(returns - cash) * math.sqrt(per_year)
+    half_width = sharpe_margin(returns - cash) * math.sqrt(per_year)
     return core._asdict() | {
-        "sharpe_low": core.sharpe - doubt,
-        "sharpe_high": core.sharpe + doubt,
+        "sharpe_low": core.sharpe - half_width,
+        "sharpe_high": core.sharpe + half_width,
         "expected_shortfall": expected_shortfall(returns),
         "alpha": alpha.value * marks_per_year,
         "alpha_margin": alpha.margin * marks_per_year,

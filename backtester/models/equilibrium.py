@@ -1,4 +1,4 @@
-"""The reward for the market's risk, before any signal has been heard from.
+"""The market's risk premium, which is the prior for every expected return.
 
 The market is equal weights in the listed assets. Each asset is expected to earn its beta's share of
 the market's premium, as in Black and Litterman's equilibrium.

@@ -161,7 +161,7 @@ def game_posterior(
             break
         reach = min(1.5 * reach, WIDEST)
     kept = weights > NEGLIGIBLE
-    doubt = 1 / (prior.edge_sd**-2 + n / v)
-    means = doubt * (prior.edge / prior.edge_sd**2 + n * seen / v)
-    edge = Mixture(weights[kept] / weights[kept].sum(), means[kept], np.sqrt(doubt[kept]))
+    variance = 1 / (prior.edge_sd**-2 + n / v)
+    means = variance * (prior.edge / prior.edge_sd**2 + n * seen / v)
+    edge = Mixture(weights[kept] / weights[kept].sum(), means[kept], np.sqrt(variance[kept]))
     return GamePosterior(edge, v[kept], n)

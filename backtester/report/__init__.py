@@ -1,1 +1,1 @@
-"""A run, told in words, tables and charts."""
+"""Reports of a run: text, tables and charts."""

@@ -14,7 +14,7 @@ from backtester.report.downsampling import extremes
 from backtester.report.style import Chart, Spec, axis, label, translucent
 
 Lines = pd.DataFrame | Mapping[Any, pd.Series]
-Bands = Mapping[Any, tuple[pd.Series, pd.Series]]
+ShadedRanges = Mapping[Any, tuple[pd.Series, pd.Series]]
 
 FEW_DAYS = 90  # over more, a night is too narrow to see
 
@@ -23,7 +23,7 @@ def lines(
     title: str,
     series: Lines,
     *,
-    bands: Bands | None = None,
+    bands: ShadedRanges | None = None,
     muted: Collection[Any] = (),
     filled: Collection[Any] = (),
     marks: Mapping[str, Any] | None = None,

@@ -31,10 +31,12 @@ FINDINGS = {
 
 def short_comparison(runs: SideBySide) -> Page:
     every = list(runs.runs.values())
-    told = [facts(run) for run in every]
-    names = dict.fromkeys(name for own in told for name in own)
+    each_facts = [facts(run) for run in every]
+    names = dict.fromkeys(name for own in each_facts for name in own)
     shared = {
-        name: told[0].get(name, "") for name in names if len({own.get(name) for own in told}) == 1
+        name: each_facts[0].get(name, "")
+        for name in names
+        if len({own.get(name) for own in each_facts}) == 1
     }
     same_dates = all(run.history.time.equals(every[0].history.time) for run in every)
     notes = (
@@ -96,7 +98,7 @@ def sizer_column(run: Analysis) -> dict[str, str]:
 
 
 def sentences(runs: SideBySide) -> list[str]:
-    said = [
+    lines = [
         f"The money of {name} ran out on {formats.plain(run.depleted_on)}."
         for name, run in runs.runs.items()
         if run.depleted_on is not None
@@ -108,14 +110,14 @@ def sentences(runs: SideBySide) -> list[str]:
         if run.ruined or runs.runs[runs.baseline].ruined:
             grew = f"The growth of {name} cannot be set against that of {runs.baseline} after ruin"
         elif np.isnan(growth["mean"]):
-            said.append(f"There is too little data to tell {name} from {runs.baseline}.")
+            lines.append(f"There is too little data to tell {name} from {runs.baseline}.")
             continue
         else:
             grew = f"Against {runs.baseline}, the growth of {name} {gap(growth)}"
         # A second test of each run would double the false claims, so it only follows the first.
         if is_clear(edge) and (is_clear(growth) or np.isnan(growth["mean"])):
             grew += f". Before costs and at the same exposure, its return {gap(edge)}"
-        said.append(f"{grew}.")
+        lines.append(f"{grew}.")
     growths = runs.differences.xs("growth", level="of")
     ruined = [name for name, run in runs.runs.items() if run.ruined]
     faster, slower = (
@@ -123,14 +125,14 @@ def sentences(runs: SideBySide) -> list[str]:
         for clear in (growths["low"] > 0, growths["high"] < 0)
     )
     if ruined:
-        said.append(f"Ruined: {', '.join(ruined)}.")
+        lines.append(f"Ruined: {', '.join(ruined)}.")
     elif len(faster):
-        said.append(f"Faster than {runs.baseline} by more than luck: {', '.join(faster)}.")
+        lines.append(f"Faster than {runs.baseline} by more than luck: {', '.join(faster)}.")
     elif len(slower) == len(growths):
-        said.append(f"{runs.baseline} grew fastest, by more than luck would explain.")
+        lines.append(f"{runs.baseline} grew fastest, by more than luck would explain.")
     else:
-        said.append("The data cannot tell which of these would grow fastest.")
-    return said
+        lines.append("The data cannot tell which of these would grow fastest.")
+    return lines
 
 
 def is_clear(difference: pd.Series) -> bool:
@@ -140,12 +142,15 @@ def is_clear(difference: pd.Series) -> bool:
 def gap(row: pd.Series) -> str:
     if row["low"] == row["high"] == 0:
         return "was the same"
-    size, doubt = formats.percent(abs(row["mean"])), formats.percent((row["high"] - row["low"]) / 2)
+    size, half_width = (
+        formats.percent(abs(row["mean"])),
+        formats.percent((row["high"] - row["low"]) / 2),
+    )
     change = f"was {size} a year {'higher' if row['mean'] > 0 else 'lower'}"
     if row["low"] == row["high"]:
         return change
     luck = "which could be luck" if row["low"] < 0 < row["high"] else "more than luck would explain"
-    return f"{change} (±{doubt}), {luck}"
+    return f"{change} (±{half_width}), {luck}"
 
 
 def difference_table(runs: SideBySide) -> list[Table]:

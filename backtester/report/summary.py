@@ -88,7 +88,7 @@ def facts(run: Analysis) -> dict[str, str]:
     if terms.get("short_rebate", 1) < 1 and (run.history.targets < 0).any():
         charges.append(f"shorts' proceeds earn {terms['short_rebate']:.0%} of the cash rate")
     rate = terms["cash_rate"]
-    told = {
+    stated = {
         "Signal": terms["signal"] if abridged(terms["signal"]) != terms["signal"] else "",
         "Fills": FILLS[terms["fill"]],
         "Rebalance": schedule(terms["rebalance"]),
@@ -104,7 +104,7 @@ def facts(run: Analysis) -> dict[str, str]:
         "Benchmark": f"{terms['benchmark']}, {terms.get('benchmark_terms', 'without costs')}",
         "Verdict": "Rates are of log growth, and ± is 95%",
     }
-    return {name: fact for name, fact in told.items() if fact}
+    return {name: fact for name, fact in stated.items() if fact}
 
 
 def abridged(call: str) -> str:

@@ -89,8 +89,8 @@ class RateFormat:
             return f"{gain} nothing"
         verb = gain if estimate.value > 0 else loss
         sure = np.isnan(estimate.margin) or self.is_nil(estimate.margin)
-        doubt = "" if sure else f" (±{self.size(estimate.margin)})"
-        return f"{verb} {self.size(estimate.value)} {self.unit}{doubt}"
+        caveat = "" if sure else f" (±{self.size(estimate.margin)})"
+        return f"{verb} {self.size(estimate.value)} {self.unit}{caveat}"
 
     def added(self, figure: Estimate | float) -> str:
         estimate = figure if isinstance(figure, Estimate) else Estimate(figure, np.nan)
@@ -155,12 +155,12 @@ def on_signal(signal: SignalFacts, past_ruin: bool) -> str:
     if finding == "tilt":
         return f"The signal gained by what it held on average, with no proven timing: {split}."
     if finding == "undecided":
-        doubt = f"it {slow}" if signal.changes == "slowly" else "its timing alone could be luck"
-        return f"The data cannot tell whether the signal has an edge: {whole}, but {doubt}."
+        caveat = f"it {slow}" if signal.changes == "slowly" else "its timing alone could be luck"
+        return f"The data cannot tell whether the signal has an edge: {whole}, but {caveat}."
     if signal.changes == "slowly":
         return f"The signal shows no edge that can be told from luck: {whole}, and {slow}."
-    doubt = ", but that timing fails the checks against hindsight" * (signal.timing.side > 0)
-    return f"The signal shows no edge that can be told from luck: {split}{doubt}."
+    caveat = ", but that timing fails the checks against hindsight" * (signal.timing.side > 0)
+    return f"The signal shows no edge that can be told from luck: {split}{caveat}."
 
 
 def on_holding(signal: SignalFacts, whole: str, rates: RateFormat) -> str:

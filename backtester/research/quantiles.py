@@ -94,7 +94,7 @@ class QuantileReturns(Reportable):
         return dict(as_json(plain))
 
     def _page(self) -> Page:
-        return quantiles_page(self)
+        return quantiles_page(self.table, self.ic, self.mean_ic, self.assumptions, self.notes)
 
 
 def quantile_returns(

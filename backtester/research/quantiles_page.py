@@ -1,6 +1,6 @@
 """Returns by quantile in words, charts and a table."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,6 @@ from backtester.report.formats import count, fixed, percent, signed
 from backtester.report.page import Page, Section, Table
 from backtester.report.style import Chart
 from backtester.report.summary import DIVIDENDS, FILLS, schedule
-
-if TYPE_CHECKING:
-    from backtester.research.quantiles import QuantileReturns
 
 SPREAD = "top - bottom"
 margin, gain = fixed(".2%"), fixed("+.2%")
@@ -50,24 +47,30 @@ def sentences(table: pd.DataFrame, ic: pd.Series, mean_ic: Estimate) -> list[str
     ]
 
 
-def quantiles_page(study: "QuantileReturns") -> Page:
-    told, table, time = study.assumptions, study.table, study.returns.index
+def quantiles_page(
+    table: pd.DataFrame,
+    ic: pd.Series,
+    mean_ic: Estimate,
+    assumed: dict[str, Any],
+    notes: tuple[str, ...],
+) -> Page:
+    time = ic.index
     shown = table.rename(columns={name: title for name, (title, _) in COLUMNS.items()})
     return Page(
-        f"Returns by quantile of {told['signal']}",
+        f"Returns by quantile of {assumed['signal']}",
         f"{count(table['assets'].sum())} assets a period; decisions from {bar_name(time[0])} to "
         f"{bar_name(time[-1])}",
-        study.sentences,
+        sentences(table, ic, mean_ic),
         {
-            "Fills": FILLS[told["fill"]],
-            "Rebalance": schedule(told["rebalance"]),
+            "Fills": FILLS[assumed["fill"]],
+            "Rebalance": schedule(assumed["rebalance"]),
             "Costs": "None",
-            "Dividends": DIVIDENDS[told["includes_dividends"]],
+            "Dividends": DIVIDENDS[assumed["includes_dividends"]],
             "Quantiles": "Equal weights, and 1 has the lowest scores",
         },
-        study.notes,
+        notes,
         headline={
-            "Mean rank IC": signed(study.mean_ic.value),
+            "Mean rank IC": signed(mean_ic.value),
             "Top less bottom, a period": gain(table["excess"].iloc[-1]),
             "Periods": count(len(time)),
         },
@@ -76,7 +79,7 @@ def quantiles_page(study: "QuantileReturns") -> Page:
                 "",
                 [
                     excess_chart(shown.iloc[:-1]),
-                    ic_chart(study.ic),
+                    ic_chart(ic),
                     Table(
                         "By quantile",
                         shown.rename_axis("Quantile"),

@@ -41,14 +41,14 @@ def sentences(run: Result, schedule: Periodic, table: pd.DataFrame) -> list[str]
 
 
 def timing_page(run: Result, schedule: Periodic, table: pd.DataFrame) -> Page:
-    measure, told = measure_of(run), run.assumptions
+    measure, assumed = measure_of(run), run.assumptions
     returns = table[measure]
     shown = dict(METRICS[name] for name in (measure, "volatility", "sharpe", "max_drawdown"))
     labels = pd.Index(["Last" if day == -1 else str(day) for day in table.index], name="Day")
     frame = table.rename(columns=lambda name: METRICS.get(name, [name])[0]).set_axis(labels)
     chart = returns_chart(frame[[METRICS[measure][0]]], table.index.tolist().index(schedule.day))
     return Page(
-        f"Timing luck of {abridged(told['signal'])} sized by {told['sizer']}",
+        f"Timing luck of {abridged(assumed['signal'])} sized by {assumed['sizer']}",
         f"{universe(run.history.symbols)}; {span(run.history.time)}",
         sentences(run, schedule, table),
         {name: fact for name, fact in facts(run).items() if name not in ("Benchmark", "Verdict")},

@@ -64,14 +64,16 @@ def check_rows(rows: Mapping[str, Floats], symbols: tuple[str, ...]) -> None:
                 raise DataError(f"{symbol}'s {name} cannot be {value:g}. Use NaN for none.")
 
 
-class Pending(NamedTuple):
+class PendingActions(NamedTuple):
     """The dividends and splits of assets that have had no close since, as one row each."""
 
     dividends: Floats
     splits: Floats
 
 
-def on_priced_assets(quotes: Quotes, pending: Pending | None) -> tuple[Quotes, Pending | None]:
+def on_priced_assets(
+    quotes: Quotes, pending: PendingActions | None
+) -> tuple[Quotes, PendingActions | None]:
     """Blank the fields of an asset without a close. Its dividends and splits wait for the next."""
     if pending is None and not math.isnan(sum(quotes.close[0].tolist())):
         return quotes, None
@@ -88,7 +90,7 @@ def on_priced_assets(quotes: Quotes, pending: Pending | None) -> tuple[Quotes, P
         for name, row in fields.items()
         if row is not None
     }
-    waiting = Pending(np.where(missing, paid, 0.0), np.where(missing, splits, 1.0))
+    waiting = PendingActions(np.where(missing, paid, 0.0), np.where(missing, splits, 1.0))
     is_waiting = waiting.dividends.any() or (waiting.splits != 1).any()
     return Quotes(**kept), waiting if is_waiting else None
 
@@ -103,7 +105,7 @@ def with_later_row(bars: Quotes, row: Quotes) -> Quotes:
     return Quotes(**{name: np.ascontiguousarray(values) for name, values in fields.items()})
 
 
-def with_pending(quotes: Quotes, pending: Pending | None) -> Quotes:
+def with_pending(quotes: Quotes, pending: PendingActions | None) -> Quotes:
     """Many bars, with what was pending added to each asset's first close among them."""
     if pending is None:
         return quotes

@@ -21,7 +21,7 @@ from backtester.market.calendar import is_intraday
 from backtester.options import RunOptions
 from backtester.run.bar_times import bar_times, checked_time, is_settled, next_time, repeats_period
 from backtester.run.bar_validation import (
-    Pending,
+    PendingActions,
     checked_quotes,
     first_bar,
     on_priced_assets,
@@ -87,7 +87,7 @@ class Stream:
         self._last_close = [np.nan] * len(self._assets)
         self._stated: list[pd.Timestamp] | None = []  # the times, until their kind is settled
         self._is_intraday = False
-        self._pending: Pending | None = None
+        self._pending: PendingActions | None = None
         self._stopped: str | None = None
 
     def prime(self, prices: Any) -> Self:

@@ -134,11 +134,11 @@ def modified_laplace() -> Experiment:
             Finding(
                 place,
                 f"{claim}, at ε = {epsilon}",
-                "yes" if said else "no",
+                "yes" if claimed else "no",
                 f"in {found.sum()} of {FIELDS} fields",
-                said == (found.mean() > 0.5),
+                claimed == (found.mean() > 0.5),
             )
-            for claim, (said, found) in claims.items()
+            for claim, (claimed, found) in claims.items()
         ]
     text = (
         f"Fig. 2.6 is these four together. The claims are judged at the best τ for {RACES:,} "

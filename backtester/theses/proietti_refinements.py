@@ -152,14 +152,14 @@ def mean_variance() -> Experiment:
         }
         run = simulate_races(P, odds, learners, races=RACES, trials=2_000)
         figures.append(wealth_chart(f"Fig. 2.13: ε = {epsilon}, b = {aversion}", run))
-        regrets, said = list(run.regret.iloc[-1][list(learners)]), epsilon == 0.02
+        regrets, claimed = list(run.regret.iloc[-1][list(learners)]), epsilon == 0.02
         findings.append(
             Finding(
                 "Fig. 2.13",
                 f"Regret of mean-variance, the best τ and the mixture, at ε = {epsilon}",
-                f"the first is {'less' if said else 'no less'} than the second",
+                f"the first is {'less' if claimed else 'no less'} than the second",
                 listed(regrets),
-                said == (regrets[0] < regrets[1]),
+                claimed == (regrets[0] < regrets[1]),
             )
         )
     text = "The best τ takes knowing the truth. The mixture over τ, which does not, is ours."

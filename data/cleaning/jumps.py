@@ -48,10 +48,10 @@ def check_jumps(history: PriceHistory, stated: Ints, accepted: bool) -> None:
         check_splits(history, stated, accepted)
 
 
-Finding = tuple[int, str, str, str]  # bar, field, problem, mend
+SuspectJump = tuple[int, str, str, str]  # bar, field, problem, mend
 
 
-def _unit_flip(history: PriceHistory, moves: Floats, wild: Ints) -> Finding | None:
+def _unit_flip(history: PriceHistory, moves: Floats, wild: Ints) -> SuspectJump | None:
     close = history.fields["close"]
     for bar in wild:
         if not 1 / UNIT_FLIP <= moves[bar - 1] <= UNIT_FLIP:
@@ -65,7 +65,7 @@ def _unit_flip(history: PriceHistory, moves: Floats, wild: Ints) -> Finding | No
     return None
 
 
-def _lost_decimal_marks(history: PriceHistory, moves: Floats, wild: Ints) -> Finding | None:
+def _lost_decimal_marks(history: PriceHistory, moves: Floats, wild: Ints) -> SuspectJump | None:
     """A spreadsheet that takes the point for a thousands mark makes 4998 and 501 of 49.98, 50.1."""
     if len(wild) < 5:
         return None
@@ -81,7 +81,7 @@ def _lost_decimal_marks(history: PriceHistory, moves: Floats, wild: Ints) -> Fin
     return bar, "close", problem, "Fetch it again, and do not save it from a spreadsheet."
 
 
-def _stray_field(history: PriceHistory) -> Finding | None:
+def _stray_field(history: PriceHistory) -> SuspectJump | None:
     """An open, high, low or dividend in another unit than its close."""
     fields, close = history.fields, history.fields["close"]
     ratio = np.empty(len(close))
@@ -101,7 +101,7 @@ def _stray_field(history: PriceHistory) -> Finding | None:
     return None
 
 
-def _repeated_dividend(history: PriceHistory) -> Finding | None:
+def _repeated_dividend(history: PriceHistory) -> SuspectJump | None:
     """A dividend repeated on each bar, at a yield too high for a fund's daily accrual."""
     paid, close = history.fields.get("dividends"), history.fields["close"]
     if paid is None or np.count_nonzero(paid) < max(len(paid) / 2, 5):
@@ -120,7 +120,7 @@ def _repeated_dividend(history: PriceHistory) -> Finding | None:
     return bar, "dividends", problem, mend
 
 
-def _misplaced_split(history: PriceHistory, stated: Ints) -> Finding | None:
+def _misplaced_split(history: PriceHistory, stated: Ints) -> SuspectJump | None:
     """A total return of the split's own size, near it: it is on the wrong day, or counted twice."""
     splits = history.fields.get("splits")
     if splits is None or (splits == 1).all():

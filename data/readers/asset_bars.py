@@ -21,7 +21,7 @@ from backtester.data.cleaning.history import (
 )
 from backtester.data.cleaning.markets import check_currencies, exchange_of, zone_of
 from backtester.data.options import LoadOptions
-from backtester.data.readers.columns import Columns
+from backtester.data.readers.columns import ColumnByField
 from backtester.data.readers.dates import HOUR, NO_TIME, Stamps, read_stamps
 from backtester.data.readers.layout import TableLayout
 from backtester.data.readers.numbers import Amounts
@@ -36,7 +36,7 @@ class AssetCells(NamedTuple):
     """The cells of one asset."""
 
     symbol: str
-    columns: Columns
+    columns: ColumnByField
     rows: Ints
     fields: dict[str, Floats]
     stamps: Stamps
@@ -162,7 +162,9 @@ def _history(table: RawTable, part: AssetCells, daily: bool, options: LoadOption
     return history
 
 
-def _currency(table: RawTable, labels: Columns, amounts: Amounts, part: AssetCells) -> str | None:
+def _currency(
+    table: RawTable, labels: ColumnByField, amounts: Amounts, part: AssetCells
+) -> str | None:
     """From a column of its own, the signs on the closes, or their header."""
     close = part.columns.get("close", part.columns.get("adj_close", 0))
     cells: Cells | None = amounts.currencies(close)

@@ -20,14 +20,14 @@ from backtester.data.readers.vocabulary import (
 )
 from backtester.errors import DataError
 
-Columns = dict[str, int]  # field: column
+ColumnByField = dict[str, int]  # field: column
 
 
-def has_close(columns: Columns) -> bool:
+def has_close(columns: ColumnByField) -> bool:
     return "close" in columns or "adj_close" in columns
 
 
-def close_of(columns: Columns) -> int:
+def close_of(columns: ColumnByField) -> int:
     return columns.get("close", columns.get("adj_close", 0))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from backtester.data.cleaning.non_prices import is_smooth
 from backtester.data.options import LoadOptions, naming
 from backtester.data.readers.columns import (
-    Columns,
+    ColumnByField,
     close_of,
     first_values,
     has_close,
@@ -30,7 +30,7 @@ from backtester.errors import DataError
 
 def two_level_assets(
     table: RawTable, columns: list[int], options: LoadOptions
-) -> dict[str, Columns]:
+) -> dict[str, ColumnByField]:
     """Headers such as ("Close", "SPY"). The level is chosen as a whole, since LOW is a ticker."""
     pairs = {i: table.headers[i] for i in columns if len(table.headers[i]) == 2}
     level = max((0, 1), key=lambda k: _names_fields([p[k] for p in pairs.values()], options))
@@ -55,7 +55,9 @@ def two_level_assets(
     return assets | {table.header(i): {"close": i} for i in own}
 
 
-def joined_assets(table: RawTable, columns: list[int], options: LoadOptions) -> dict[str, Columns]:
+def joined_assets(
+    table: RawTable, columns: list[int], options: LoadOptions
+) -> dict[str, ColumnByField]:
     """Headers that join a symbol and a field: Close_SPY, SPY.Close, or SPY Volume beside SPY.
 
     A field counts only if its symbol has a close. Otherwise it is part of a name, as in High Yield.
@@ -107,8 +109,10 @@ def _is_part(table: RawTable, column: int, field: str) -> bool:
     return field in ("open", "high", "low") or not (is_smooth(values) and (values % 1).any())
 
 
-def _by_symbol(table: RawTable, named: Mapping[int, tuple[str, str | None]]) -> dict[str, Columns]:
-    assets: dict[str, Columns] = {}
+def _by_symbol(
+    table: RawTable, named: Mapping[int, tuple[str, str | None]]
+) -> dict[str, ColumnByField]:
+    assets: dict[str, ColumnByField] = {}
     for column, (symbol, field) in named.items():
         if field in assets.setdefault(symbol, {}):
             raise DataError(f"{table.name} has two columns of {symbol}'s {field}. Keep one.")

@@ -12,7 +12,7 @@ from backtester.data.cleaning.history import PriceHistory, in_order
 from backtester.data.cleaning.returns import TOTAL_LOSS, compound
 from backtester.data.options import LoadOptions
 from backtester.data.readers.asset_bars import read_histories
-from backtester.data.readers.columns import Columns
+from backtester.data.readers.columns import ColumnByField
 from backtester.data.readers.layout import TableLayout
 from backtester.data.readers.table import Cells, RawTable, as_text, is_number
 from backtester.data.readers.vocabulary import plain
@@ -38,7 +38,7 @@ LEVELS = ("price", "open", "high", "low")
 ROUNDING = 2e-5  # returns have six decimals, and factors as few as five digits
 
 
-def crsp_columns(table: RawTable, options: LoadOptions) -> Columns | None:
+def crsp_columns(table: RawTable, options: LoadOptions) -> ColumnByField | None:
     """Each field's column, if the table is CRSP's and the user names no other close."""
     named = {plain(table.header(i)): i for i in range(len(table.headers))}
     said = {word: options.renamed[word] for word in named.keys() & options.renamed.keys()}
@@ -61,7 +61,7 @@ def crsp_columns(table: RawTable, options: LoadOptions) -> Columns | None:
     return found if is_crsp_returns and not options.returns else None
 
 
-def read_crsp(table: RawTable, found: Columns, options: LoadOptions) -> list[PriceHistory]:
+def read_crsp(table: RawTable, found: ColumnByField, options: LoadOptions) -> list[PriceHistory]:
     """One asset a PERMNO, in prices as traded, whose total return is CRSP's own."""
     amounts = {f: i for f, i in found.items() if f not in ("date", "permno", "ticker")}
     labels = {"date": found["date"]}

@@ -6,15 +6,15 @@ import numpy as np
 
 from backtester.data.cleaning.non_prices import is_smooth
 from backtester.data.options import LoadOptions
-from backtester.data.readers.columns import Columns, high_and_low, holds_dates, rough_numbers
+from backtester.data.readers.columns import ColumnByField, high_and_low, holds_dates, rough_numbers
 from backtester.data.readers.dates import read_stamps
 from backtester.data.readers.table import RawTable, as_text
 from backtester.errors import DataError
 
 
 def headerless_fields(
-    table: RawTable, labels: Columns, columns: list[int], options: LoadOptions
-) -> Columns:
+    table: RawTable, labels: ColumnByField, columns: list[int], options: LoadOptions
+) -> ColumnByField:
     """Without a header, only a lone close or the usual order of a bar is safe to assume.
 
     A column of times is added to `labels`.
@@ -38,7 +38,7 @@ def headerless_fields(
 
 
 def _in_usual_order(
-    table: RawTable, labels: Columns, columns: list[int], options: LoadOptions
+    table: RawTable, labels: ColumnByField, columns: list[int], options: LoadOptions
 ) -> bool:
     """An open lies near the previous close, which tells the two apart. A volume is no price."""
     if high_and_low(table, columns[:4]) != (columns[1], columns[2]):

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from backtester.data.cleaning.non_prices import is_smooth
 from backtester.data.options import AS_RETURNS, LoadOptions, naming
 from backtester.data.readers.columns import (
-    Columns,
+    ColumnByField,
     close_of,
     first_values,
     has_close,
@@ -39,14 +39,14 @@ from backtester.data.readers.vocabulary import (
 )
 from backtester.errors import DataError
 
-Fields = dict[int, str | None]  # column: field
+FieldByColumn = dict[int, str | None]  # column: field
 
 NEARLY_A_NUMBER = r"^\PL*(\pL{1,3}\PL*)?\d\PL*(\pL{1,3}\PL*)?$"  # perhaps with a currency
 
 
 class TableLayout(NamedTuple):
-    labels: Columns  # date, time, symbol, currency
-    assets: dict[str, Columns]  # under "" where the headers name no symbol
+    labels: ColumnByField  # date, time, symbol, currency
+    assets: dict[str, ColumnByField]  # under "" where the headers name no symbol
 
 
 def find_layout(table: RawTable, options: LoadOptions) -> TableLayout:
@@ -75,7 +75,11 @@ def find_layout(table: RawTable, options: LoadOptions) -> TableLayout:
 
 
 def _one_set_of_fields(
-    table: RawTable, fields: Fields, labels: Columns, amounts: Columns, options: LoadOptions
+    table: RawTable,
+    fields: FieldByColumn,
+    labels: ColumnByField,
+    amounts: ColumnByField,
+    options: LoadOptions,
 ) -> TableLayout | None:
     """The layout of one asset's bars or of a long table, if the headers name a close."""
     if not has_close(amounts):
@@ -104,7 +108,7 @@ def _one_set_of_fields(
 
 
 def _several_assets(
-    table: RawTable, fields: Fields, labels: Columns, options: LoadOptions
+    table: RawTable, fields: FieldByColumn, labels: ColumnByField, options: LoadOptions
 ) -> TableLayout:
     # In a wide table TIME and stock may be assets.
     labels = {f: i for f, i in labels.items() if f == "date" or not _holds_prices(table, i)}
@@ -158,7 +162,7 @@ def _among_returns(
     return ["asset" if field and i in amounts else field for i, field in enumerate(fields)]
 
 
-def _best_columns(table: RawTable, fields: list[str | None], options: LoadOptions) -> Columns:
+def _best_columns(table: RawTable, fields: list[str | None], options: LoadOptions) -> ColumnByField:
     def rank(column: int) -> tuple[int, int]:
         word = plain(table.header(column))
         field, place = FIELDS.get(word, ("", 0))
@@ -186,7 +190,7 @@ def _repeats_dates(table: RawTable, column: int, date: int) -> bool:
     return True
 
 
-def _date_column(table: RawTable, found: Columns) -> int:
+def _date_column(table: RawTable, found: ColumnByField) -> int:
     named = found.pop("date", None)
     for column, cells in enumerate(table.columns):
         is_stamp = pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
@@ -243,7 +247,9 @@ def _refuse_twins(table: RawTable, columns: list[int]) -> None:
             raise DataError(f"{table.name} has {count} different columns named {word!r}. Keep one.")
 
 
-def _wide(table: RawTable, columns: list[int], fields: Fields, long: bool) -> dict[str, Columns]:
+def _wide(
+    table: RawTable, columns: list[int], fields: FieldByColumn, long: bool
+) -> dict[str, ColumnByField]:
     """One column of closes an asset, unless the columns look like the parts of one bar."""
     headers = [table.header(i) for i in columns]
     parts = [table.header(i) for i in columns if fields[i] in PARTS_OF_A_BAR]

@@ -37,14 +37,14 @@ from backtester.data.remote.repair import (
 from backtester.data.treasury_bills import YahooOrigin, recent_yields
 from backtester.errors import DataError, ParameterError, one_of
 
-When = str | date | None
+DateLike = str | date | None
 MAX_SYMBOLS = 10_000
 
 
 def yahoo(
     symbols: str | Iterable[str],
-    start: When = None,
-    end: When = None,
+    start: DateLike = None,
+    end: DateLike = None,
     interval: str = "1d",
     *,
     repair: bool = True,
@@ -153,7 +153,7 @@ def _symbols(symbols: str | Iterable[str]) -> list[str]:
     return listed
 
 
-def _date_range(start: When, end: When, warm_up: bool) -> DateRange:
+def _date_range(start: DateLike, end: DateLike, warm_up: bool) -> DateRange:
     first, last = _time("start", start), _time("end", end)
     if last is not None and ":" not in str(end):
         last = pd.Period(str(end)).end_time.floor("D")  # "2020" ends in December
@@ -170,7 +170,7 @@ def _date_range(start: When, end: When, warm_up: bool) -> DateRange:
     return dates
 
 
-def _time(name: str, value: When) -> pd.Timestamp | None:
+def _time(name: str, value: DateLike) -> pd.Timestamp | None:
     if value is None:
         return None
     try:

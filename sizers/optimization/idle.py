@@ -1,4 +1,4 @@
-"""Telling when Kelly stopped betting on a signal that still had views, and why."""
+"""The note on when and why Kelly stopped betting on a signal that still had views."""
 
 from typing import NamedTuple
 

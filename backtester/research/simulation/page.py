@@ -121,7 +121,7 @@ def fan_chart(about: Description, percentiles: pd.DataFrame) -> Chart:
     return chart
 
 
-def wealth_chart(lines: charts.Lines, bands: charts.Bands, floor: float) -> Chart:
+def wealth_chart(lines: charts.Lines, bands: charts.ShadedRanges, floor: float) -> Chart:
     foot = f" Anything under {roughly(floor)}, or nothing, is drawn at the foot." * (floor > 0)
     return charts.lines(
         "Wealth in today's money",

@@ -58,18 +58,18 @@ def short_page(sweep: SweepTable, rows: int = 10) -> Page:
 def sentences(sweep: SweepTable) -> list[str]:
     best, overfitting = sweep.best, sweep.overfitting_probability
     trials = round(sweep.independent_trials)
-    said = [
+    lines = [
         f"The best setting is {sweep.grid.name(sweep.best_row)}, with a Sharpe ratio of "
         f"{decimal(best['sharpe'])}. With near copies counted as one, the sweep made about "
         f"{trials:,} {'try' if trials == 1 else 'tries'}, of which luck alone would give the best "
         f"{decimal(sweep.lucky_sharpe)}."
     ]
     if not np.isnan(overfitting):
-        said.append(
+        lines.append(
             f"The winner on half of the bars falls below the median on the other half in "
             f"{chance(overfitting)} of splits. Choosing at random would give 50%."
         )
-    return [*said, luck_sentence(best, overfitting)]
+    return [*lines, luck_sentence(best, overfitting)]
 
 
 def luck_sentence(best: pd.Series, overfitting: float) -> str:
@@ -88,10 +88,10 @@ def luck_sentence(best: pd.Series, overfitting: float) -> str:
             f"The market may be all there is to it. The winner beats cash ({sharpe}), but {alpha}, "
             f"short of {CONFIDENCE}."
         )
-    doubt = " Its lead over the other settings may not last." * (overfitting > 0.25)
+    caveat = " Its lead over the other settings may not last." * (overfitting > 0.25)
     return (
         f"The winner beats cash and the benchmark by more than luck explains: {sharpe}, and "
-        f"{alpha}.{doubt}"
+        f"{alpha}.{caveat}"
     )
 
 
