@@ -1,6 +1,5 @@
 """Whichever pairs have lately been the most cointegrated."""
 
-import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -8,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from backtester.contracts import Bars, Legs, Views
-from backtester.errors import number, whole
+from backtester.errors import DataError, number, one_of, whole
 from backtester.models import screening
+from backtester.models.distance import distances
 from backtester.models.spread_filter import SpreadFilter, no_reading
+from backtester.signals.adapters.groups import AnyGroups, Groups
 from backtester.signals.pairs_spread import TRADE, SpreadSignal, market_of
 
 
@@ -29,6 +30,10 @@ class RollingPairs(SpreadSignal):
         formation: The bars that each screen looks back on. The default is 504.
         every: The bars between screens. The default is 126.
         top: The most pairs to hold. A place without one stays in cash. The default is 5.
+        method: "cointegration", the default, or "distance" to take the pairs whose prices stayed
+            closest, whatever their q-value.
+        groups: To pair assets only within groups, as `screen_pairs` takes them. The default is one
+            group of all.
         max_q: The highest false discovery rate that a pair may have. The default is 0.05.
         lags: Those of the Engle–Granger test. The default is 1, and None chooses by AIC.
         half_life: How fast a hedge ratio forgets, in bars. The default is 80.
@@ -51,6 +56,8 @@ class RollingPairs(SpreadSignal):
         every: int = 126,
         top: int = 5,
         *,
+        method: str = "cointegration",
+        groups: AnyGroups | None = None,
         max_q: float = screening.DISCOVERY,
         lags: int | None = 1,
         half_life: float = 80,
@@ -64,13 +71,18 @@ class RollingPairs(SpreadSignal):
         self.warmup = self.formation = whole("RollingPairs' formation", formation, at_least=100)
         self.every = whole("RollingPairs' every", every)
         self.top = whole("RollingPairs' top", top, at_most=1000)
+        self.method = one_of("RollingPairs' method", method, screening.METHODS)
+        self.groups, self.grouping = groups, Groups(groups)
         self.max_q = number("RollingPairs' max_q", max_q, above=0, at_most=1)
         self.lags = screening.checked_lags(lags, self.formation)
 
     def start(self, bars: Bars) -> None:
         screening.check_universe(bars.symbols)
         self.alphabetical = np.argsort(bars.symbols)  # so that ties ignore the order of columns
-        places = min(self.top, math.comb(len(bars.symbols), 2))
+        self.names = self.grouping.names(bars.symbols)
+        places = min(self.top, len(screening.pairs_within(self.names)))
+        if not places:
+            raise DataError("No two of the assets are in one of RollingPairs' groups.")
         self.slots: list[Slot | None] = [None] * places
         self.trades = np.zeros(places, TRADE)
 
@@ -102,8 +114,15 @@ class RollingPairs(SpreadSignal):
     def best_pairs(self, bars: Bars) -> dict[tuple[int, int], float]:
         """Their columns, and their false discovery rates."""
         listed = self.alphabetical[~np.isnan(bars.last_close[-1, self.alphabetical])]
-        logs = screening.log_prices(bars.close[-self.formation :, listed])
-        pairs, alone = screening.every_pair(len(listed)), screening.reverts_alone(logs, self.lags)
+        close = bars.close[-self.formation :, listed]
+        pairs = screening.pairs_within([self.names[asset] for asset in listed])
+        if self.method == "distance":
+            distance = distances(close.T, pairs)[:, 0]
+            closest = [at for at in np.argsort(distance, kind="stable") if distance[at] > 1e-9]
+            chosen = listed[pairs[closest[: len(self.slots)]]]
+            return dict.fromkeys(map(tuple, chosen.tolist()), 0.0)
+        logs = screening.log_prices(close)
+        alone = screening.reverts_alone(logs, self.lags)
         fits = screening.engle_granger(logs, pairs, self.lags, alone)
         statistic = fits["statistic"]
         q = screening.q_values(fits)

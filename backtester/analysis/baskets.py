@@ -27,12 +27,13 @@ class LegLedger(NamedTuple):
 
 def distinct_baskets(legs: Legs) -> tuple[list[tuple[int, ...]], Ints]:
     """The assets of each basket, and which of them each view is, by decision × view."""
-    rows, which = np.unique(
-        legs.asset.reshape(-1, legs.asset.shape[-1]), axis=0, return_inverse=True
-    )
+    is_new = np.append(True, (legs.asset[1:] != legs.asset[:-1]).any(axis=(1, 2)))
     numbers: dict[tuple[int, ...], int] = {}
-    number = [numbers.setdefault(tuple(dict.fromkeys(row)), len(numbers)) for row in rows.tolist()]
-    return list(numbers), np.array(number)[which].reshape(legs.asset.shape[:2])
+    which = [
+        [numbers.setdefault(tuple(dict.fromkeys(view)), len(numbers)) for view in decision]
+        for decision in legs.asset[is_new].tolist()
+    ]
+    return list(numbers), np.array(which)[is_new.cumsum() - 1]
 
 
 def basket_name(history: History, basket: tuple[int, ...]) -> str:

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import Floats
+from backtester.models.engle_granger import lowest_aic, most_lags
 
-LONG_HISTORY = 20_000  # bars; past this, statsmodels' search for the best lags takes minutes
+LONG_HISTORY = 20_000  # bars; past this, the search for the best lags is slow
 LONG_HISTORY_LAGS = 10
 MOST_TABULATED_HEDGES = 5  # in MacKinnon's p-values
 
@@ -48,14 +49,15 @@ def cointegration_tests(y: Floats, x: Floats, trace_test: Johansen) -> pd.DataFr
     """
     from statsmodels.tsa.stattools import adfuller
 
-    lags: Any = {"maxlag": LONG_HISTORY_LAGS, "autolag": None} if len(y) > LONG_HISTORY else {}
     alone = {"adf_y": y, "adf_x": x[:, 0], "adf_ratio": y - x[:, 0]}
     if x.shape[1] > 1:
         alone = {"adf_y": y, **{f"adf_x{n}": leg for n, leg in enumerate(x.T, 1)}}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)  # of the type that adfuller returns
-        unit_roots = {name: adfuller(series, **lags) for name, series in alone.items()}
-    statistic, p, critical = engle_granger(y, x, **lags)
+        unit_roots = {
+            name: adfuller(each, aic_lags(each, True), autolag=None) for name, each in alone.items()
+        }
+    statistic, p, critical = engle_granger(y, x, aic_lags(regress(y, x)[1], False))
     rows = {
         "engle_granger": (statistic, critical[1], p, p < 0.05),
         "johansen": (trace_test.trace, trace_test.critical_values[1], np.nan, trace_test.rank > 0),
@@ -65,7 +67,18 @@ def cointegration_tests(y: Floats, x: Floats, trace_test: Johansen) -> pd.DataFr
     return pd.DataFrame(list(rows.values()), list(rows), columns)
 
 
-def engle_granger(y: Floats, x: Floats, **lags: Any) -> Any:
+def aic_lags(series: Floats, constant: bool) -> int:
+    """The lags that `adfuller` would choose, from one factorisation in place of a fit for each."""
+    if len(series) > LONG_HISTORY:
+        return LONG_HISTORY_LAGS
+    most = most_lags(len(series))
+    changes = np.lib.stride_tricks.sliding_window_view(np.diff(series), most + 1)[:, ::-1]
+    table = np.column_stack([series[most:-1], changes[:, 1:], changes[:, 0]])
+    explained = np.linalg.qr(table - constant * table.mean(axis=0), mode="r")[:, -1]
+    return lowest_aic(float(explained @ explained), explained[:-1], len(table))
+
+
+def engle_granger(y: Floats, x: Floats, lags: int) -> Any:
     from statsmodels.tools.sm_exceptions import CollinearityWarning
     from statsmodels.tsa.stattools import coint
 
@@ -73,7 +86,7 @@ def engle_granger(y: Floats, x: Floats, **lags: Any) -> Any:
         return np.nan, np.nan, [np.nan] * 3
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", CollinearityWarning)  # two funds on one index
-        return coint(y, x, **lags)
+        return coint(y, x, maxlag=lags, autolag=None)
 
 
 def divergence(y: Floats, x: Floats, recent: int) -> float:
@@ -85,7 +98,7 @@ def divergence(y: Floats, x: Floats, recent: int) -> float:
     if are_collinear(np.column_stack([past_y, past_x])):
         return np.nan
     if x.shape[1] <= MOST_TABULATED_HEDGES:
-        had_a_line = engle_granger(past_y, past_x, maxlag=1, autolag=None)[1] <= 0.01
+        had_a_line = engle_granger(past_y, past_x, 1)[1] <= 0.01
     else:
         test = johansen(past_y, past_x)
         had_a_line = test.trace > test.critical_values[2]

@@ -79,8 +79,10 @@ def fit_pairs(
         if len(alone) and -np.inf < fit.statistic < ROBUST_BELOW:
             if fit.y == first:  # the buffers hold the other direction
                 fill_spread(a, b, fit.beta, spread, changes)
-            fit.robust_statistic = max(
-                fit.statistic, weighted_statistic(spread, changes, fit.lags, lags == BY_AIC, work)
+            inverse_variances(changes[: bars - 1], work.series[4])
+            refit_spread(a if fit.y == first else b, b if fit.y == first else a, work)
+            fit.robust_statistic = weighted_statistic(
+                spread, changes, fit.lags, lags == BY_AIC, work
             )
 
 
@@ -139,6 +141,25 @@ def dickey_fuller(spread: Floats, changes: Floats, lags: int, table: Floats) -> 
 
 
 @summing_kernel
+def refit_spread(y: Floats, x: Floats, work: RegressionBuffers) -> None:
+    """Fit the line again by weighted least squares, and write its spread and changes.
+
+    A crash pulls the plain line away from the calm bars, on which the weighted test relies.
+    """
+    weights, spread = work.series[4], work.series[2, : len(y)]
+    total = sum_y = sum_x = xy = xx = 0.0
+    for bar in range(len(y) - 1):
+        weight, log_y, log_x = weights[bar], y[bar + 1], x[bar + 1]
+        total, sum_y, sum_x = total + weight, sum_y + weight * log_y, sum_x + weight * log_x
+        xy, xx = xy + weight * log_x * log_y, xx + weight * log_x * log_x
+    beta = (xy - sum_x * sum_y / total) / (xx - sum_x * sum_x / total)
+    fill_spread(y, x, beta, spread, work.series[3])
+    alpha = (sum_y - beta * sum_x) / total
+    for bar in range(len(spread)):
+        spread[bar] -= alpha
+
+
+@summing_kernel
 def weighted_statistic(
     spread: Floats, changes: Floats, lags: int, by_aic: bool, work: RegressionBuffers
 ) -> float:
@@ -149,7 +170,6 @@ def weighted_statistic(
     AIC, so `by_aic` chooses again, among up to `lags`.
     """
     table, stop, size = work.products, len(spread) - 1, lags + 1
-    inverse_variances(changes[:stop], work.series[4])
     level, change, weights = spread[lags:stop], changes[lags:stop], work.series[4, lags:stop]
     scaled, errors = work.series[5, lags:stop], work.series[6, lags:stop]
     for row in range(size):

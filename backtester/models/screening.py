@@ -20,6 +20,7 @@ MAX_ASSETS = 5000  # 12.5 million pairs
 MAX_LAGS = 250
 DISCOVERY = 0.05  # the false discovery rate at which a pair counts as found
 DICKEY_FULLER_1_PERCENT = -3.43  # with a constant (MacKinnon, 2010)
+METHODS = ("cointegration", "distance")
 AS_GIVEN = np.zeros(0, bool)
 
 
@@ -70,6 +71,16 @@ def buffers_for(logs: Floats, lags: int | None) -> tuple[int, RegressionBuffers]
 
 def every_pair(assets: int) -> Ints:
     return np.column_stack(np.triu_indices(assets, 1))
+
+
+def pairs_within(groups: Sequence[str | None]) -> Ints:
+    """Every pair of assets that have the same group. One whose group is None is in no pair."""
+    members: dict[str | None, list[int]] = {}
+    for asset, group in enumerate(groups):
+        members.setdefault(group, []).append(asset)
+    members.pop(None, None)
+    pairs = [np.array(each)[every_pair(len(each))] for each in members.values()]
+    return np.concatenate([every_pair(0), *pairs])
 
 
 def p_values(statistics: Floats) -> Floats:

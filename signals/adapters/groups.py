@@ -58,6 +58,10 @@ class Groups(Component):
         names = np.array([self.group_of.get(symbol, "") for symbol in bars.symbols])
         return [np.flatnonzero(names == name) for name in np.unique(names) if name]
 
+    def names(self, symbols: Iterable[str]) -> list[str | None]:
+        """Each symbol's group, or None if it was left out."""
+        return [self.group_of.get(symbol) if self.is_given else "" for symbol in symbols]
+
     def refuse_ungrouped(self, covered: Flags, bars: Bars) -> None:
         scored = np.flatnonzero(covered.any(axis=0)).tolist() if self.is_given else []
         if missing := [bars.symbols[i] for i in scored if bars.symbols[i] not in self.group_of]:

@@ -90,6 +90,14 @@ def test_the_screen_prints_the_best_and_writes_every_row_safely(cli):
     assert "'=cmd()" in {*written.y, *written.x}
 
 
+def test_groups_are_a_file_or_a_dict(cli, tmp_path):
+    universe(0, 4, bars=200).to_csv("many.csv", index_label="Date")
+    (tmp_path / "groups.csv").write_text("symbol,sector\nW0,a\nW1,b\nW2,a\nW3,b\n")
+    for groups in ("groups.csv", "{'a': ['W0', 'W2'], 'b': ['W1', 'W3']}"):
+        printed = cli("screen", "many.csv", "--groups", groups, "--method", "distance", "--json")[1]
+        assert sorted(row["group"] for row in json.loads(printed)["pairs"]) == ["a", "b"]
+
+
 @pytest.mark.parametrize(("text", "last"), [("2011", "2011-12-30"), ("50%", "2011-05-06")])
 def test_the_formation_is_a_date_or_a_share(cli, text, last):
     answer = json.loads(cli("screen", "both.csv", "--formation", text, "--lags", "2", "--json")[1])

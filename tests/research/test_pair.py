@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import norm
-from statsmodels.tsa.stattools import coint
+from statsmodels.tsa.stattools import adfuller, coint
 
 from backtester import Costs, DataError, backtest, evaluate_pair
 from backtester.data import Prices, load, sample
@@ -23,6 +23,9 @@ from tests.report.browser import check_page
 
 def judge(prices, **options):
     return evaluate_pair(prices, "Y", "X", **options)
+
+
+pytestmark = pytest.mark.filterwarnings("ignore:Kelly .* did not cover the costs")
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +103,7 @@ def test_less_than_a_year_is_not_annualised():
     made = np.log(verdict.result.equity.iloc[-1] / 100_000)
     assert f"{made:+.1%} in all" in verdict.verdict
     shown = " ".join((repr(verdict) + verdict._repr_html_()).split())
-    assert "a year" not in shown.replace("0.50% a year", "")  # the borrow fee
+    assert "a year" not in re.sub(r"(fee|rate):? \S+ a year", "", shown)
 
 
 def test_the_spread_is_one_thing(planted):
@@ -148,6 +151,15 @@ def test_the_planted_truth_is_recovered(planted):
     )
     far = planted.forecast(200).iloc[-1]
     assert (far["mean"], far["variance"] ** 0.5) == pytest.approx((0, 0.005 / 0.19**0.5), abs=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_the_lags_are_those_that_statsmodels_chooses():
+    prices = sample("KO", "PEP")
+    y, x = np.log(prices.close).T.values
+    theirs = [coint(y, x)[0], *(adfuller(series)[0] for series in (y, x, y - x))]
+    ours = evaluate_pair(prices, "KO", "PEP", rule="sign").tests.statistic.drop("johansen")
+    assert ours.values == pytest.approx(theirs)
 
 
 def test_the_band_holds_the_true_hedge_ratio():

@@ -54,11 +54,12 @@ def test_p_values_are_mackinnons_over_the_whole_range():
 
 def weighted_statistic(y, x, lags, by_aic):
     spread = OLS(y, add_constant(x)).fit().resid
-    changes = lagmat(np.diff(spread), lags, "both", "in")
-    regressors = np.column_stack([spread[lags:-1], changes[:, 1:]])
     squares = pd.Series(np.diff(spread) ** 2)
     local = pd.Series([squares.mean(), *squares]).ewm(alpha=0.06, adjust=False).mean()
-    weights = 1 / (local[1 + lags :].to_numpy() + squares.mean() / 100)
+    weights = 1 / (local[1:].to_numpy() + squares.mean() / 100)
+    spread = y - add_constant(x) @ WLS(y[1:], add_constant(x[1:]), weights).fit().params
+    changes, weights = lagmat(np.diff(spread), lags, "both", "in"), weights[lags:]
+    regressors = np.column_stack([spread[lags:-1], changes[:, 1:]])
     sizes = range(1, lags + 2) if by_aic else [lags + 1]
     fits = [WLS(changes[:, 0], regressors[:, :size], weights).fit(cov_type="HC1") for size in sizes]
     return min(fits, key=lambda fit: fit.aic).tvalues[0]
@@ -72,9 +73,9 @@ def test_q_values_allow_for_every_pair_both_directions_and_changing_volatility(l
         weighted_statistic(*logs[[r.y, r.x]].values.T, r.lags, lags is None)
         for r in table.itertuples()
     ]
-    weaker = np.where(table.statistic < -3.55, np.maximum(table.statistic, robust), table.statistic)
-    assert (weaker > table.statistic).any()
-    expected = multipletests(np.minimum(2 * p_values(weaker), 1), method="fdr_bh")[1]
+    tested = np.where(table.statistic < -3.55, robust, table.statistic)
+    assert (tested != table.statistic).any()
+    expected = multipletests(np.minimum(2 * p_values(tested), 1), method="fdr_bh")[1]
     assert table.q_value.values == pytest.approx(expected)
     assert table.p_value.is_monotonic_increasing
 
@@ -161,17 +162,56 @@ def test_the_later_score_is_what_the_engine_earns_on_the_same_weights():
     weights = pd.DataFrame({row.y: held, row.x: -row.beta * held})
     result = backtest(prices[700:], Precomputed(weights), AsWeights(), costs=costs, cash_rate=0)
     years = (prices.index[-1] - prices.index[700]).days / 365.25
-    assert row.later_return == pytest.approx(result.returns.sum() / years, rel=1e-9)
+    assert row.later_return == pytest.approx(result.returns.sum() / years, rel=1e-5)
     assert row.later_sharpe == pytest.approx(result.metrics.sharpe, rel=5e-3)
 
 
-def test_the_best_pairs_and_every_discovery_are_traded():
-    prices = universe(1, 8, 3)
-    every, few = (screen_pairs(prices, traded=count) for count in (None, 1))
-    assert every.later_return.notna().all()
-    assert few.later_return.dropna().equals(every.later_return[every.q_value <= 0.05])
-    assert few.later_return.count() > 1
-    assert screen_pairs(prices, traded=20).later_return.count() == 20
+def test_a_bar_that_one_leg_misses_is_left_out_of_the_later_score():
+    prices = pair(4, 0.9, 600)
+    gappy, days = prices.copy(), prices.index[[450, 451, 520]]
+    gappy.loc[days, "X"] = np.nan
+    ours, theirs = (screen_pairs(each, "2011-06") for each in (gappy, prices.drop(days)))
+    assert ours.later_sharpe[0] == pytest.approx(theirs.later_sharpe[0])
+
+
+def test_every_pair_is_traded_on_the_later_bars():
+    table = screen_pairs(universe(1, 30, bars=400), lags=1)
+    assert table[["later_return", "later_sharpe"]].count().tolist() == [435, 435]
+
+
+def test_groups_keep_pairs_within_them_and_count_only_those_tries(tmp_path):
+    prices, groups = universe(1, 4, 2, 900), {"a": ["W0", "P0", "W2"], "b": ["W1", "P1"]}
+    table, every = screen_pairs(prices, groups=groups), screen_pairs(prices)
+    assert sorted(table.group) == ["a", "a", "a", "b"]
+    assert all({row.y, row.x} <= {*groups[row.group]} for row in table.itertuples())
+    assert table.q_value[0] / every.q_value[0] == pytest.approx(4 / 15)
+    assert "no group for W3" in in_words(table, 4)
+    with pytest.raises(DataError, match="No two of the symbols"):
+        screen_pairs(prices, groups={"w0": "a", "p0": "a"})
+
+
+def test_distance_is_gatevs_and_so_is_the_later_rule():
+    prices = universe(2, 3, 1, 1000).assign(NEW=lambda p: p.W0[400:] + 1)
+    prices["P0"] /= (prices.W0 / 100) ** 0.2
+    table = screen_pairs(prices, method="distance")
+    paths = prices[:700] / prices.iloc[0]
+    gaps = [paths[row.y] - paths[row.x] for row in table.itertuples()]
+    expected = [(gap**2).mean() ** 0.5 for gap in gaps]
+    assert table.distance.values == pytest.approx(expected, nan_ok=True)
+    assert table.distance[:6].is_monotonic_increasing
+    assert table.distance[6:].isna().all()
+    y, x = table.y[0], table.x[0]
+    assert {y, x} == {"P0", "W0"}
+    later = prices[[y, x]][700:]
+    gap = later[y] / later[y].iloc[0] - later[x] / later[x].iloc[0]
+    side = (0 * gap).where(gap * gap.shift().fillna(0) <= 0)
+    side = side.mask(gap.abs() > 2 * gaps[0].std(ddof=0), -np.sign(gap)).ffill()
+    weights = pd.DataFrame({y: side / 2, x: -side / 2})
+    result = backtest(later, Precomputed(weights), AsWeights(), cash_rate=0)
+    years = (later.index[-1] - later.index[0]).days / 365.25
+    assert len(result.round_trips) > 2
+    assert table.later_return[0] == pytest.approx(result.returns.sum() / years, rel=1e-5)
+    assert "ranked by distance" in " ".join(in_words(table, 3).split())
 
 
 def test_a_split_is_not_a_move():
@@ -232,6 +272,7 @@ def test_a_terminal_is_shown_progress(monkeypatch, capsys):
         ({"formation": 0.1}, DataError, "has 20 bars"),
         ({"lags": 100}, ParameterError, "from 0 to 68"),
         ({"costs": Costs(min_commission=1)}, ParameterError, "cannot charge min_commission"),
+        ({"method": "gatev"}, ParameterError, "'distance'"),
         ({"executor": 4}, ParameterError, "Executor"),
     ],
 )

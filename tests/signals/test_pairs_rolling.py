@@ -58,6 +58,14 @@ def test_with_nothing_to_choose_the_account_is_open_and_in_cash():
     assert (result.weights == 0).all(axis=None)
 
 
+def test_choices_by_distance_and_within_groups_are_the_screens():
+    prices, groups = universe(0, 4, 4, 400, 0.8), {"a": ["P0", "W0", "W1"], "b": ["P1", "P2", "W2"]}
+    for options in ({"method": "distance"}, {"groups": groups}):
+        views = views_of(RollingPairs(300, 100, 2, **options), bars_of(prices))
+        best = screen_pairs(prices[:300], 1, lags=1, **options).head(2)
+        assert held_pairs(views, 299, list(prices)) == {*map(frozenset, best[["y", "x"]].values)}
+
+
 def test_bad_input_is_named():
     with pytest.raises(ParameterError, match="formation"):
         RollingPairs(20)

@@ -1,5 +1,6 @@
 """`backtester screen`: which pairs of a universe are cointegrated?"""
 
+import ast
 import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,6 +10,7 @@ import typer
 from backtester.cli import strategy_options, sweep_options
 from backtester.cli.outputs import output_file
 from backtester.cli.run_options import rate_or_source, run_options
+from backtester.errors import ParameterError
 from backtester.writing import SCREEN_TABLE
 
 if TYPE_CHECKING:
@@ -29,9 +31,17 @@ def command(
     lags: Annotated[
         int | None, typer.Option(metavar="COUNT", help="Of the test. The default is by AIC.")
     ] = None,
-    traded: Annotated[
-        int, typer.Option(min=0, metavar="COUNT", help="The best pairs to trade on the later bars.")
-    ] = 300,
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="Rank by cointegration, or by Gatev's distance.")
+    ] = "cointegration",
+    groups: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE|DICT",
+            help="Pair only within groups: a file of symbols and groups, or as in "
+            "\"{'staples': ['KO', 'PEP']}\".",
+        ),
+    ] = None,
     top: Annotated[
         int | None, typer.Option(min=1, metavar="COUNT", help="Print 20 rows, or all in JSON.")
     ] = None,
@@ -39,15 +49,26 @@ def command(
     csv: Annotated[Path | None, output_file(SCREEN_TABLE, "Write every row here.")] = None,
     as_json: strategy_options.AsJson = False,
 ) -> None:
-    """Rank every pair by cointegration, and score it on later bars."""
+    """Rank every pair by cointegration or distance, and score it on later bars."""
     from backtester.report.files import write_csv
     from backtester.research import screen_pairs
     from backtester.research.pairs.screen_text import in_words
 
-    typer.echo(f"Testing {math.comb(len(prices.symbols), 2):,} pair(s)...", err=True)
+    pairs = (
+        "the pairs within each group"
+        if groups
+        else f"{math.comb(len(prices.symbols), 2):,} pair(s)"
+    )
+    typer.echo(f"Testing {pairs}...", err=True)
     with sweep_options.cluster_at(scheduler) as executor:
         table = screen_pairs(
-            prices, share_or_date(formation), lags=lags, traded=traded, executor=executor, **account
+            prices,
+            share_or_date(formation),
+            lags=lags,
+            method=method,
+            groups=groups_in(groups),
+            executor=executor,
+            **account,
         )
     if as_json:
         strategy_options.print_json({**table.attrs, "pairs": table.iloc[:top].to_dict("records")})
@@ -56,6 +77,16 @@ def command(
     if csv:
         write_csv(table, csv, SCREEN_TABLE, index=False)
         typer.echo(f"Wrote {csv}", err=True)
+
+
+def groups_in(text: str | None) -> Any:
+    """A dict as it was typed, or else the name of a file."""
+    try:
+        return ast.literal_eval(text) if text and text.startswith("{") else text
+    except (SyntaxError, ValueError, TypeError):
+        raise ParameterError(
+            f"Cannot read --groups {text}. Quote each name, as in \"{{'staples': ['KO', 'PEP']}}\"."
+        ) from None
 
 
 def share_or_date(text: str) -> float | str:

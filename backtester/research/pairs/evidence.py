@@ -160,7 +160,7 @@ class PairEvidence(PairFit):
 
     @property
     def has_edge(self) -> bool:
-        """Whether the best rule's growth, after costs and at the next price, can be told from luck."""
+        """Whether the best rule's growth, after costs, can be told from luck."""
         return self.earnings.t_statistic >= self.needed_t_statistic
 
     @property

@@ -12,15 +12,18 @@ import pandas as pd
 from backtester.arrays import Flags, Floats, Ints, Records, for_kernel
 from backtester.contracts import Costs
 from backtester.data import load
-from backtester.errors import DataError, ParameterError, number, whole
-from backtester.market.calendar import bar_name
+from backtester.data.prices import some
+from backtester.errors import DataError, ParameterError, number, one_of
+from backtester.market.calendar import YEAR, bar_name
 from backtester.models import screening
+from backtester.models.distance import distances
 from backtester.models.engle_granger import MIN_BARS
 from backtester.models.ou import half_life_of
-from backtester.research.pairs.later_trading import LaterBars, refuse_costs_by_size
+from backtester.research.pairs.later_trading import LaterBars, costs_by_asset
 from backtester.research.parallel import run_tasks
 from backtester.run.options import DEFAULT_COSTS, Options, When, instant_of
 from backtester.run.setup import Setup
+from backtester.signals.adapters.groups import AnyGroups, Groups
 
 PAIRS_A_TASK = 500  # at least; fewer would not repay the trip to another process
 MAX_TASKS = 200
@@ -31,7 +34,8 @@ class ScreenInputs(NamedTuple):
 
     formation_logs: Floats
     reverts_alone: Flags
-    later_logs: Floats
+    formation_close: Floats | None  # only to rank by distance
+    later: LaterBars
     lags: int | None
 
 
@@ -39,23 +43,26 @@ def screen_pairs(
     prices: Any,
     formation: float | When = 0.7,
     *,
+    method: str = "cointegration",
+    groups: AnyGroups | None = None,
     lags: int | None = None,
-    traded: int | None = 300,
     costs: Costs = DEFAULT_COSTS,
     start: When = None,
     end: When = None,
     executor: Executor | None = None,
     progress: bool = True,
 ) -> pd.DataFrame:
-    """One row a pair, the most cointegrated first. docs/pairs.md defines the columns.
+    """One row a pair, the best first. docs/pairs.md defines the columns.
 
     Args:
         prices: `Prices`, or anything that `load` takes.
         formation: The share of the bars that pairs are chosen on, or the last date of them. Only
             the `later_` columns see the rest; 1 leaves none. The default is 0.7.
+        method: "cointegration", the default, ranks by the Engle–Granger test. "distance" ranks by
+            how close the two prices stayed, as Gatev, Goetzmann and Rouwenhorst do.
+        groups: To pair assets only within groups: {symbol: group}, {group: symbols}, or a file of
+            symbols and groups. The default is one group of all.
         lags: Of the Dickey–Fuller regression. The default chooses them by AIC, as `coint` does.
-        traded: How many of the best pairs are traded on the later bars, besides any other
-            discovery. The default is 300, and None is all.
         costs: What the later trading pays. The default is `Costs()`.
         start: The first date. The default is the first bar.
         end: The last date. The default is where most assets' data ends.
@@ -71,10 +78,8 @@ def screen_pairs(
     """
     prices = load(prices)
     screening.check_universe(prices.symbols)
-    traded = None if traded is None else whole("traded", traded, at_least=0)
+    by_distance = one_of("method", method, screening.METHODS) == "distance"
     setup = Setup.of(prices, Options(costs=costs, cash_rate=0, start=start, end=end))
-    config = setup.options.config._replace(fill="next")
-    refuse_costs_by_size(config.costs, prices.symbols)
     bars = slice(setup.first, setup.stop)
     time = prices.time[bars]
     split = formation_bars(prices.instants[bars], time.tz, formation)
@@ -82,20 +87,39 @@ def screen_pairs(
     close = setup.tape.close[bars][:, order]
     logs, lags = screening.log_prices(close[:split]), screening.checked_lags(lags, split)
     symbols, alone = pd.Index(prices.symbols)[order], screening.reverts_alone(logs, lags)
-    later_logs = screening.log_prices(close[split:])
-    inputs = ScreenInputs(logs, alone, later_logs, lags)
-    later_close, instants = for_kernel(close[split:].T), prices.instants[bars][split:]
-    later = LaterBars(symbols.tolist(), instants, later_close, later_logs, config)
-    pairs = screening.every_pair(len(order))
+    later = LaterBars(
+        (prices.instants[bars][split:] - prices.instants[0]) / YEAR,
+        for_kernel(close[split:].T),
+        screening.log_prices(close[split:]),
+        costs_by_asset(costs, prices.symbols)[order],
+    )
+    inputs = ScreenInputs(logs, alone, close[:split].T.copy() if by_distance else None, later, lags)
+    names = pd.Series(Groups(groups).names(symbols), symbols, object)
+    pairs = grouped_pairs(names)
     tasks = np.array_split(pairs, min(math.ceil(len(pairs) / PAIRS_A_TASK), MAX_TASKS))
     label = f"Testing {len(pairs):,} pairs" if progress else None
-    fits, retests = zip(*run_tasks(screen_chunk, inputs, tasks, executor, label), strict=True)
-    table = ranked(np.concatenate(fits), np.concatenate(retests), later, traded)
+    chunks = zip(*run_tasks(screen_chunk, inputs, tasks, executor, label), strict=True)
+    fits, figures = map(np.concatenate, chunks)
+    table = ranked(fits, figures, symbols)
+    if groups is not None:
+        table.insert(2, "group", table["y"].map(names))
     periods = {"formation": time[:split], "later": time[split:]}
     table.attrs = {k: [bar_name(t[0]), bar_name(t[-1])] for k, t in periods.items() if len(t)}
     table.attrs["reverts_alone"] = symbols[alone].tolist()
     table.attrs["notes"] = [*prices.notes, *setup.notes]
+    if left_out := symbols[names.isna()].tolist():
+        table.attrs["notes"].append(f"There is no group for {some(left_out)}, so no pair has them.")
     return table
+
+
+def grouped_pairs(names: pd.Series) -> Ints:
+    pairs = screening.pairs_within(names.tolist())
+    if not len(pairs):
+        raise DataError(
+            f"No two of the symbols ({some(names.index.tolist())}) are in one group. Check that "
+            "groups spells them the same way."
+        )
+    return pairs
 
 
 def formation_bars(instants: Ints, zone: tzinfo | None, formation: Any) -> int:
@@ -118,36 +142,37 @@ def formation_bars(instants: Ints, zone: tzinfo | None, formation: Any) -> int:
 
 
 def screen_chunk(inputs: ScreenInputs, pairs: Ints) -> tuple[Records, Floats]:
-    """The formation's fits, and the statistic of each pair's test on the later bars."""
-    formation_logs, alone, later_logs, lags = inputs
+    """The formation's fits, and pair × (later statistic, return, Sharpe ratio, any distance)."""
+    formation_logs, alone, formation_close, later, lags = inputs
     fits = screening.engle_granger(formation_logs, pairs, lags, alone)
     chosen = np.column_stack([fits["y"], fits["x"]])
-    return fits, screening.engle_granger(later_logs, chosen, lags)["statistic"].copy()
+    retests = screening.engle_granger(later.logs, chosen, lags)["statistic"]
+    if formation_close is None:
+        return fits, np.column_stack([retests, later.score(fits, np.empty(0))])
+    distance, deviation = distances(formation_close, chosen).T
+    figures = np.column_stack([later.score(fits, deviation.copy()), distance])
+    figures[np.isnan(distance + fits["statistic"])] = np.nan
+    return fits, np.column_stack([retests, figures])
 
 
-def ranked(fits: Records, retests: Floats, later: LaterBars, traded: int | None) -> pd.DataFrame:
-    order = np.argsort(fits["statistic"], kind="stable")
-    fits, symbols = fits[order], pd.Index(later.symbols)
-    p, q = screening.p_values(fits["statistic"]), screening.q_values(fits)
-    wanted, scores = q <= screening.DISCOVERY, np.full((len(fits), 2), np.nan)
-    wanted[:traded] = True
-    for row in (
-        np.flatnonzero(wanted & np.isfinite(fits["statistic"])) if len(later.instants) else ()
-    ):
-        scores[row] = later.score(fits[row])
+def ranked(fits: Records, figures: Floats, symbols: pd.Index) -> pd.DataFrame:
+    by_distance = figures.shape[1] > 3
+    order = np.argsort(figures[:, 3] if by_distance else fits["statistic"], kind="stable")
+    fits, figures = fits[order], figures[order]
     return pd.DataFrame(
         {
             "y": symbols.take(fits["y"]),
             "x": symbols.take(fits["x"]),
-            "p_value": p,
-            "q_value": q,
+            **({"distance": figures[:, 3]} if by_distance else {}),
+            "p_value": screening.p_values(fits["statistic"]),
+            "q_value": screening.q_values(fits),
             "half_life": np.where(
                 np.isfinite(fits["statistic"]), half_life_of(fits["phi"]), np.nan
             ),
             **{name: fits[name] for name in ("beta", "statistic", "lags", "bars")},
             "reverse_p_value": screening.p_values(fits["reverse_statistic"]),
-            "later_p_value": screening.p_values(retests[order]),
-            "later_return": scores[:, 0],
-            "later_sharpe": scores[:, 1],
+            "later_p_value": screening.p_values(figures[:, 0]),
+            "later_return": figures[:, 1],
+            "later_sharpe": figures[:, 2],
         }
     )

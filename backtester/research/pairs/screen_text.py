@@ -6,11 +6,13 @@ import pandas as pd
 
 from backtester.data.prices import some
 from backtester.models.screening import DISCOVERY
-from backtester.report.formats import count, decimal, p_value
+from backtester.report.formats import count, decimal, p_value, percent
 from backtester.report.terminal import table_text
 from backtester.research.pairs.text import wrapped
 
 SHOWN = {
+    "group": ("Group", str),
+    "distance": ("Distance", percent),
     "p_value": ("p", p_value),
     "q_value": ("q", p_value),
     "half_life": ("Half-life", count),
@@ -22,20 +24,30 @@ SHOWN = {
 
 def in_words(table: pd.DataFrame, rows: int) -> str:
     best = table.head(rows)
-    shown = best[list(SHOWN)].set_axis([title for title, _ in SHOWN.values()], axis=1)
+    titles = {name: title for name, (title, _) in SHOWN.items() if name in table}
+    shown = best[list(titles)].rename(columns=titles)
     shown.index = pd.Index(best["y"] + ":" + best["x"], name="Y:X")
     title = f"The best {len(best):,} of {len(table):,}" if len(best) < len(table) else ""
-    parts = [wrapped(" ".join(findings(table))), table_text(shown, dict(SHOWN.values()), title)]
+    parts = [
+        wrapped(" ".join(findings(table, rows))),
+        table_text(shown, dict(SHOWN.values()), title),
+    ]
     return "\n\n".join([*parts, *(wrapped(f"Note: {note}") for note in table.attrs["notes"])])
 
 
-def findings(table: pd.DataFrame) -> Iterator[str]:
+def findings(table: pd.DataFrame, rows: int) -> Iterator[str]:
     tested, found = table["p_value"].count(), table[table["q_value"] <= DISCOVERY]
     first, last = table.attrs["formation"]
     yield (
         f"From {first} to {last}, {len(found) or 'none'} of {tested:,} pair(s) tested as "
         f"cointegrated at a false discovery rate of {DISCOVERY:.0%}."
     )
+    if "distance" in table:
+        found = table.head(rows)
+        yield (
+            "They are ranked by distance: the typical gap between the two prices, each from 1. A "
+            f"pair that does not span those dates has none. The {len(found):,} closest are shown."
+        )
     if alone := table.attrs["reverts_alone"]:
         names = some(alone, 5)
         yield (

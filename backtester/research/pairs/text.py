@@ -44,8 +44,8 @@ def growth_table(pair: PairEvidence) -> Table:
     growths = ["Theory", "At close", "Earned"]
     frame = pair.growth.set_axis([*growths, "t", "Break-even bp"], axis=1)
     frame[growths] *= scale
-    trips = pd.DataFrame([result.trip_summary["all"] for result in pair.results.values()])
-    frame = frame.assign(Trips=trips["trips"].to_numpy(), Won=trips["win_rate"].to_numpy())
+    trips = [result.round_trips["profit"] for result in pair.results.values()]
+    frame = frame.assign(Trips=list(map(len, trips)), Won=[(each > 0).mean() for each in trips])
     formats = dict.fromkeys(frame, one_place) | dict.fromkeys(growths, signed_percent)
     formats |= {"Trips": count, "Won": fixed(".0%")}
     caption = (
