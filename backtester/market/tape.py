@@ -34,6 +34,7 @@ class Tape:
         self.memo: dict[object, Any] = {}  # see `Bars.memo`
         self.length = 0
         self.has_gaps = False
+        self.has_staggered_closes = False  # its assets close at different times of day
         self.listings = np.zeros(len(symbols), LISTING)
         self.first_priced = np.full(len(symbols), NEVER)  # the bar of each asset's first price
         self.all_priced = False

@@ -26,7 +26,15 @@ def with_trips(title: str, series: pd.Series, trips: pd.DataFrame, **options: An
     if len(trips) > MOST_TRIPS:
         caption += f" The last {MOST_TRIPS} of {len(trips):,} round trips are marked."
     trips = trips.tail(MOST_TRIPS)
-    chart = lines(title, {series.name: series}, caption=caption, wide=True, height=360, **options)
+    chart = lines(
+        title,
+        {series.name: series},
+        muted=[series.name],
+        caption=caption,
+        wide=True,
+        height=360,
+        **options,
+    )
     marks = (
         ("Exit", trips["closed"].dropna(), "x-thin-open", style.INK),
         ("Long", trips["opened"][trips["side"] == "long"], "triangle-up", style.GREEN),
@@ -41,7 +49,7 @@ def with_trips(title: str, series: pd.Series, trips: pd.DataFrame, **options: An
                 "name": name,
                 "x": at.tz_localize(None).to_numpy(),
                 "y": series.dropna().reindex(at, method="ffill").to_numpy(float),
-                "marker": {"symbol": symbol, "color": colour, "size": 8},
+                "marker": {"symbol": symbol, "color": colour, "size": 9},
             }
         )
     chart.layout["showlegend"] = True

@@ -19,6 +19,8 @@ BASKET_FIELDS = (
     ("basket_profit", "f8"),
     ("basket_peak", "f8"),
     ("basket_size", "f8"),
+    ("seen_gain", "f8"),  # the two returns of `basket_returns`, at the last close
+    ("seen_peak", "f8"),
 )
 
 
@@ -26,7 +28,7 @@ BASKET_FIELDS = (
 def note_trade(leg: Record, position: Record, before: float) -> None:
     leg.leg_profit += before * (position.price - leg.leg_price)
     if before * position.shares <= 0:
-        leg.leg_profit = leg.leg_peak = leg.leg_size = 0.0
+        leg.leg_profit = leg.leg_peak = leg.leg_size = leg.seen_gain = leg.seen_peak = 0.0
     leg.leg_price = position.price
     leg.leg_size = np.maximum(leg.leg_size, abs(position.shares) * position.price)
 
@@ -58,9 +60,24 @@ def value_baskets(extras: Extras, book: Records, prices: Floats) -> None:
 
 
 @inlined
-def basket_exit(given: Record, basket: Record) -> tuple[bool, LedgerEvent, float]:
-    """Whether its return has reached a stop, and that stop's event and cooldown."""
-    gain, peak = basket.basket_profit / basket.basket_size, basket.basket_peak / basket.basket_size
+def basket_returns(basket: Record, is_staggered: bool, at_close: bool) -> tuple[float, float]:
+    """Its return and its best, as far as they can be acted on at these prices.
+
+    Where legs close at different times, the earlier cannot be sold on the later one's price. So
+    they are those of the last close.
+    """
+    now = basket.basket_profit / basket.basket_size, basket.basket_peak / basket.basket_size
+    if not is_staggered or np.isnan(basket.basket_profit):
+        return now
+    seen = basket.seen_gain, basket.seen_peak
+    if at_close:
+        basket.seen_gain, basket.seen_peak = now
+    return seen
+
+
+@inlined
+def basket_exit(given: Record, gain: float, peak: float) -> tuple[bool, LedgerEvent, float]:
+    """Whether a return has reached a stop, and that stop's event and cooldown."""
     trail = (1 + peak) * (1 - given.trailing_stop) - 1
     if gain <= trail + DUST and not trail <= -given.stop_loss:
         return True, LedgerEvent.TRAILING_STOP, given.trailing_stop_cooldown

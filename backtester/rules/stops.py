@@ -17,7 +17,14 @@ from backtester.engine.rule import FRACTION, Rule
 from backtester.engine.state import Extras, MarketData, Phase
 from backtester.engine.trades import tradable_shares, trade
 from backtester.errors import number, whole
-from backtester.rules.basket_profit import BASKET_FIELDS, basket_exit, note_trade, value_baskets
+from backtester.market.tape import Tape
+from backtester.rules.basket_profit import (
+    BASKET_FIELDS,
+    basket_exit,
+    basket_returns,
+    note_trade,
+    value_baskets,
+)
 
 NAMES = ("stop_loss", "trailing_stop", "take_profit")
 
@@ -39,6 +46,7 @@ class ExitRule(Rule):
         ("locked_until", "f8"),  # a bar
         *BASKET_FIELDS,
     )
+    bar_fields = (("is_staggered", "?"),)
     overrules = needs_history = True
     field: ClassVar[str]
     furthest: ClassVar[float] = 0.999
@@ -53,6 +61,9 @@ class ExitRule(Rule):
             account[name], assets[name] = account[name] or np.nan, np.nan
         account[self.field] = self.distance
         account[f"{self.field}_cooldown"] = np.inf if self.cooldown is None else self.cooldown
+
+    def schedule(self, rows: Records, tape: Tape, opened: int, bars: range) -> None:
+        rows["is_staggered"] = tape.has_staggered_closes
 
     def notes(self, account: Account) -> list[str]:
         assert account.extras
@@ -223,8 +234,10 @@ def watch_baskets(
     prices = (market.open if phase == Phase.OPEN else market.close)[account.bar]
     value_baskets(extras, book, prices[: len(book) * (phase != Phase.INTRABAR)])
     for first in range(len(book)):
-        is_reached, event, cooldown = basket_exit(extras.account[0], extras.assets[first])
-        if is_reached and extras.assets[first].basket_legs > 1:
+        basket = extras.assets[first]
+        gain, peak = basket_returns(basket, extras.bars[0].is_staggered, phase == Phase.CLOSE)
+        is_reached, event, cooldown = basket_exit(extras.account[0], gain, peak)
+        if is_reached and basket.basket_legs > 1:
             lock_out(extras, account, book, ledger, first, cooldown)
             for leg in range(len(book)):
                 if book[leg].group == first and book[leg].shares:

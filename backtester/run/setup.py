@@ -110,6 +110,7 @@ class Setup:
         """Take in what is known about these prices, other than their bars."""
         if self.options.config.fill == "close":
             refuse_staggered_closes(prices)
+        self.tape.has_staggered_closes |= len(set(prices.exchanges.values())) > 1
         self.includes_dividends = prices.includes_dividends
         if prices.origins:
             self.rates = self.options.rates.for_assets(prices.symbols, prices.origins)

@@ -59,7 +59,17 @@ def find_top(rows: Iterable[Row], options: LoadOptions) -> Top | None:
         if not options.dated or fields & {"date", "close", "adj_close"}:
             return top
         first, above = first or top, []
-    return first
+    return first if options.dated else _first_of_words(above)
+
+
+def _first_of_words(rows: Numbered) -> Top | None:
+    """A table without a number, such as symbols and their sectors, starts with its header."""
+    if len(rows) < 2 or len(rows[0][1]) < 2 or len({len(cells) for _, cells in rows}) > 1:
+        return None
+    if any(_has_amount(cells) for _, cells in rows):
+        return None
+    (_, header), (number, row) = rows[:2]
+    return Top(number, None, row, [(cell,) for cell in header], ())
 
 
 def is_footer(row: Row, date_column: int | None) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from backtester import Costs, Forecast, Result, backtest
+from backtester import Costs, Forecast, Result, backtest, sweep
 from backtester.analysis.baskets import basket_names, basket_value
 from backtester.data import Prices, load
 from backtester.report.basket_charts import basket_chart
@@ -123,6 +123,24 @@ def test_a_pair_that_gaps_is_stopped_at_the_open():
         ("A", 85),
         ("B", 99),
     ]
+
+
+def test_legs_that_close_at_different_times_are_stopped_at_the_next_price():
+    close = table(A=[100, 100, 100, 99, 98], B=[100, 100, 120, 120, 120])
+    prices = Prices(close, exchanges={"A": "Tokyo", "B": "New York"})
+    result = run(prices, [1], rules=[StopLoss(0.05)], fill="next")
+    assert stops(result) == [(3, "stop_loss", "A", 99), (3, "stop_loss", "B", 120)]
+
+
+@pytest.mark.parametrize("rule", [StopLoss(0.01), TrailingStop(0.01, 3)])
+def test_a_sweep_stops_a_pair_as_a_backtest_does(rule):
+    def build(stop):
+        return PairsSpread("Y", "X", rule="bands", entry=1, stop=stop), None
+
+    prices = pair(0, 0.97, 600)
+    table = sweep(prices, build, {"stop": [2, 9]}, rules=[rule], progress=False).table
+    alone = [backtest(prices, *build(stop), rules=[rule]).metrics.cagr for stop in (2, 9)]
+    assert sorted(table["cagr"]) == approx(sorted(alone))
 
 
 def test_a_split_or_a_dividend_is_no_loss_to_a_pair():

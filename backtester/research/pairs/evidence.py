@@ -39,7 +39,7 @@ class ExcessGrowth(NamedTuple):
     @classmethod
     def of(cls, history: History) -> "ExcessGrowth":
         with np.errstate(divide="ignore"):
-            logs = np.log(np.maximum(history.equity / history.opening, 0))
+            logs = np.log(np.maximum(history.closing / history.opening, 0))
         turnover = float((history.traded / history.opening).sum())
         logs -= np.log1p(history.cash_returns)
         return cls(logs, history.costs / history.opening, turnover, history.bars_per_year)

@@ -34,7 +34,7 @@ def page_of(pair: PairEvidence) -> Page:
     return Page(
         text.title(pair),
         text.period(pair),
-        opening=[f"{verdict.answer(pair)} {verdict.advice(pair)}"],
+        opening=[verdict.answer(pair), verdict.advice(pair)],
         facts=text.terms(pair),
         notes=pair.result.notes,
         headline=headline,
