@@ -60,14 +60,11 @@ class AuditedSignal(BlockSignal):
         score = self.scores_so_far(bars)
         test = LookAheadTest(score, len(bars) - len(score), bars.last_close)
         if (found := test.find()) and not self.is_explained_by_prices(bars, test, *found):
-            raise LookAheadError(
-                f"{self.name} looks ahead: {describe(bars, test, found[0])} too well to have been "
-                f"known. Their correlation is {found[1]:.2f}. {MEND}"
-            )
+            raise LookAheadError(f"{describe(self.name, bars, test, *found)} {MEND}")
         self.suspicions = []
         if (found := test.suspect()) and not self.is_explained_by_prices(bars, test, *found):
             self.suspicions.append(
-                f"{self.name} may look ahead: {describe(bars, test, found[0])} with a correlation "
+                f"{self.name} may look ahead: {prediction(bars, test, found[0])} with a correlation "
                 f"of {found[1]:.2f}. Check that each score is dated when it was known. Look for "
                 'resample("MS").last() or a centred window.'
             )
@@ -116,7 +113,16 @@ def by_asset(views: Views, bars: Bars) -> Floats:
     return views.score if views.legs is None else views.to_assets(views.score, len(bars.symbols))
 
 
-def describe(bars: Bars, test: LookAheadTest, found: Predictor) -> str:
+def describe(
+    name: str, bars: Bars, test: LookAheadTest, found: Predictor, correlation: float
+) -> str:
+    return (
+        f"{name} looks ahead: {prediction(bars, test, found)} too well to have been known. "
+        f"Their correlation is {correlation:.2f}."
+    )
+
+
+def prediction(bars: Bars, test: LookAheadTest, found: Predictor) -> str:
     begin, end = test.spans[found.span]
     when = f"over the next {end} bars" if end - begin > 1 else f"{end} bar(s) later"
     whose = (*bars.symbols, "the assets")[found.asset]
