@@ -9,7 +9,7 @@ import sys
 from timing import HERE, print_header
 
 TABLES = {
-    "peers": ["engine", "sizers", "sweeps", "pairs", "report", "games", "reading"],
+    "peers": ["engine", "trades", "sizers", "sweeps", "pairs", "report", "games", "reading"],
     "scale": ["scale"],
     "features": ["features"],
 }

@@ -30,6 +30,24 @@ def random_walks(bars, assets, seed=0):
     return pd.DataFrame(100 * np.exp(steps.cumsum(axis=0)), index, [f"A{i}" for i in range(assets)])
 
 
+def random_bars(bars):
+    """One asset's open, high, low and close. Each bar opens at the last close.
+
+    The peers' rules for a gap past a stop differ, and without gaps their answers can be compared.
+    """
+    close = random_walks(bars, 1)["A0"]
+    opens, size = close.shift().fillna(close), close.pct_change().std()
+    up, down = 1 + size * np.random.default_rng(1).random((2, bars)) / 2
+    high, low = np.maximum(opens, close) * up, np.minimum(opens, close) / down
+    return close.to_frame("close").assign(open=opens, high=high, low=low)
+
+
+def crossings(close):
+    """Where the close rises through its 20-bar average, and where it falls through it."""
+    above = (close > close.rolling(20).mean()).astype(float).diff()
+    return above > 0, above < 0
+
+
 def random_weights(close):
     """Long, a little short of fully invested, and new on every bar."""
     return close * 0 + 0.99 * np.random.default_rng(1).dirichlet(

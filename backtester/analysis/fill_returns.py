@@ -40,18 +40,22 @@ class FillReturns(NamedTuple):
         if fill != "close":
             before_fill = excess if gaps is None or fill == "next_close" else excess_of(gaps, cash)
             waits = None if waits is None else np.roll(waits, -1, axis=0)
-        returns = cls(excess, before_fill, waits)
-        fills = history.signal_fills
-        return returns if fills is None else returns.with_own_fills(fills, for_kernel(cash))
+        return cls(excess, before_fill, waits).for_signal(history)
 
-    def with_own_fills(self, fills: Records, cash: Floats) -> "FillReturns":
-        """A weight is then held from the fill of its order to the next fill or exit."""
-        shape, market = self.excess.shape, self._replace(waits=None)
-        before = self.before_fill.copy() if len(self.before_fill) else np.zeros(shape)
+    def for_signal(self, history: History) -> "FillReturns":
+        """The same bars, for another run's signal and at any prices of its own.
+
+        A weight is then held from the fill of its order to the next fill or exit.
+        """
+        market, fills, shape = self.market, history.signal_fills, self.excess.shape
+        if fills is None:
+            return market
+        before = market.before_fill.copy() if len(market.before_fill) else np.zeros(shape)
         own = FillReturns(
-            self.excess.copy(), before, np.ones(shape, bool), np.zeros(shape, bool), market
+            market.excess.copy(), before, np.ones(shape, bool), np.zeros(shape, bool), market
         )
-        take_own_fills(fills, cash, self.excess, own.excess, before, own.waits, own.ended)
+        cash = for_kernel(history.signal_cash_returns)
+        take_own_fills(fills, cash, market.excess, own.excess, before, own.waits, own.ended)
         return own
 
     @property

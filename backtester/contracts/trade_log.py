@@ -1,5 +1,6 @@
 """`SignalTrades`: a signal's own orders and fills, which depend on prices alone."""
 
+from bisect import bisect_left
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -63,7 +64,7 @@ class SignalTrades(NamedTuple):
     The account makes each fill of the log, at the weight that the sizer gave its order.
     """
 
-    bars: Ints  # the number of each row's bar
+    bars: range | Ints  # the number of each row's bar
     wanted: Floats  # the units held once the standing order fills, which is the signal's score
     held: Floats  # the units held at the close, before that order
     pending: NDArray[np.int8]
@@ -71,13 +72,14 @@ class SignalTrades(NamedTuple):
     open: Records  # by asset: the trade and its order, as they stood after the log's last bar
 
     def take(self, rows: Any) -> "SignalTrades":
-        tables = self.bars[rows], self.wanted[rows], self.held[rows], self.pending[rows]
+        bars = self.bars[rows] if isinstance(rows, slice) else np.asarray(self.bars)[rows]
+        tables = bars, self.wanted[rows], self.held[rows], self.pending[rows]
         return SignalTrades(*tables, self.log, self.open)
 
     def lines(self) -> Records:
         """The log from the first row's bar to the last's."""
-        first, stop = self.log["bar"].searchsorted((self.bars[0], self.bars[-1] + 1))
-        return self.log[first:stop]
+        bars = self.log["bar"]  # `searchsorted` would first copy it
+        return self.log[bisect_left(bars, self.bars[0]) : bisect_left(bars, self.bars[-1] + 1)]
 
     @property
     def has_own_prices(self) -> bool:

@@ -99,7 +99,15 @@ class Exit(NamedTuple):
 
 class TradeSource(Protocol):
     def field(self, name: str, bar: int) -> Floats:
-        """One of `TRADE_FIELDS` at the close of this bar, as a new array by asset."""
+        """One of `TRADE_FIELDS` at the close of this bar, as an array by asset."""
+
+
+def trade_field(name: str) -> Any:
+    def read(trade: "Trade") -> Any:
+        values = trade._source.field(name, trade._bar)
+        return values if trade._asset is None else values.item(trade._asset)
+
+    return property(read)
 
 
 class Trade:
@@ -115,10 +123,10 @@ class Trade:
         target_price: Where it would take its profit.
     """
 
-    __slots__ = ("_assets", "_bar", "_source")
+    __slots__ = ("_asset", "_bar", "_source")
 
-    def __init__(self, source: TradeSource, bar: int, assets: int | None = None) -> None:
-        self._source, self._bar, self._assets = source, bar, assets
+    def __init__(self, source: TradeSource, bar: int, asset: int | None = None) -> None:
+        self._source, self._bar, self._asset = source, bar, asset
 
     def __repr__(self) -> str:
         return f"Trade({', '.join(f'{name}={getattr(self, name)}' for name in TRADE_FIELDS)})"
@@ -127,14 +135,7 @@ class Trade:
         """The trade in the asset of this column."""
         return Trade(self._source, self._bar, asset)
 
-    def _read(self, name: str) -> Any:
-        values = self._source.field(name, self._bar)
-        return values if self._assets is None else values.item(self._assets)
-
-    side = property(lambda self: self._read("side"))
-    size = property(lambda self: self._read("size"))
-    entry_price = property(lambda self: self._read("entry_price"))
-    last_price = property(lambda self: self._read("last_price"))
-    bars_held = property(lambda self: self._read("bars_held"))
-    stop_price = property(lambda self: self._read("stop_price"))
-    target_price = property(lambda self: self._read("target_price"))
+    side, size = trade_field("side"), trade_field("size")
+    entry_price, last_price = trade_field("entry_price"), trade_field("last_price")
+    stop_price, target_price = trade_field("stop_price"), trade_field("target_price")
+    bars_held = trade_field("bars_held")

@@ -27,6 +27,8 @@ def follow_conditions(
     at, request, faults = own_cursor[0], own_request[0], 0
     room = len(out.log) - LINES_A_BAR * len(trades)
     while 0 <= at.row < len(prices.close) and at.lines <= room and not faults:
+        if len(trades) == 1 and not len(prices.eligible):
+            skip_idle_bars(at, trades[0], prices, tables, out)
         for asset in range(len(trades)):
             trade = trades[asset]
             if not is_quiet(trade, prices, at.row):
@@ -37,6 +39,25 @@ def follow_conditions(
         at.row += not faults
     put_back(cursor, own_cursor)
     return bool(at.row == len(prices.close))
+
+
+@step
+def skip_idle_bars(
+    at: Record, trade: Record, prices: BlockPrices, tables: Conditions, out: Output
+) -> None:
+    """Go on to the next bar on which a lone asset may do anything, or to the block's last."""
+    row, size, last = at.row, trade.size, len(prices.close) - 1
+    if trade.bar_limit:
+        last = min(last, trade.entered + trade.bar_limit - 1 - at.first)
+    one = tables.enter if not size else tables.exit if size > 0 else tables.cover
+    other = one if size else tables.short
+    while 0 <= row < last and not (holds(one, row, 0) or holds(other, row, 0)):
+        if np.isnan(prices.close[row, 0]) or not is_quiet(trade, prices, row):
+            break
+        out.wanted[row, 0], out.held[row, 0], out.pending[row, 0] = size, size, 0
+        row += 1
+    if row > at.row:
+        at.row, trade.close = row, prices.close[row - 1, 0]
 
 
 @inlined

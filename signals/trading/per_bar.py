@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from backtester.arrays import Floats, Records
+from backtester.arrays import Floats, Records, read_only
 from backtester.contracts import Bars, Views
 from backtester.contracts.trades import Distance, Enter, Exit
 from backtester.contracts.validation import BadAnswer
@@ -14,7 +14,7 @@ from backtester.signals.trading.state import EXITS, HOLDS, NO_REQUEST, REQUEST, 
 from backtester.signals.trading.tracker import Tracker, repeated
 
 NO_SCORES = np.empty((0, 0))
-NAN = np.nan
+NAN, ORDERS = np.nan, (Enter, Exit)
 
 
 class OwnTrade:
@@ -35,11 +35,20 @@ class OwnTrade:
     def field(self, name: str, bar: int) -> Floats:
         if bar > self.valid_until:
             self.follow_to(bar)
-        if name == "side":
-            return np.sign(self.sizes)
+        values = self.known.get(name)
+        if values is None:
+            values = self.known[name] = self.read(name)
+        if name != "bars_held":
+            return values
+        return values + (bar - self.bar) * self.is_open if bar > self.bar else values
+
+    def read(self, name: str) -> Floats:
+        """A field as of the last bar followed. It is kept, since it stands until `valid_until`."""
+        sizes = self.fields["size"]
         if name == "bars_held":
-            return (bar + 1 - self.fields["entered"]) * (self.sizes != 0)
-        return self.fields[name].copy()
+            self.is_open = sizes.astype(bool)
+            return read_only((self.bar + 1 - self.fields["entered"]) * self.is_open)
+        return read_only(np.sign(sizes) if name == "side" else self.fields[name].copy())
 
     def follow_to(self, bar: int) -> None:
         self.is_used = True
@@ -54,7 +63,6 @@ class OwnTrade:
             self.has_begun, self.tracker = True, Tracker(self.name, bars)
             self.requests = repeated(NO_REQUEST, len(bars.symbols))
             self.fields = {name: self.tracker.trades[name] for name in TRADE.names or ()}
-            self.sizes = self.fields["size"]
         elif self.bar < first:
             self.run(first)
         tracker = self.tracker
@@ -69,7 +77,9 @@ class OwnTrade:
             if fault := self.tracker.resume():
                 self.fault = fault
                 raise fault
+            self.arrays = *self.tracker.prices, *self.tracker.out
         self.bar, self.valid_until = bar, self.first + quiet
+        self.known: dict[str, Floats] = {}
 
     def start_orders(self) -> None:
         self.gives_orders, self.scores, self.valid_until = True, NO_SCORES, -1
@@ -82,7 +92,7 @@ class OwnTrade:
         if bar != self.bar or self.blocks:
             self.follow_to(bar)
         self.valid_until = bar
-        if isinstance(answer, Enter | Exit):
+        if isinstance(answer, ORDERS):
             self.request(answer, self.requests)
         elif isinstance(answer, Mapping):
             for symbol, order in answer.items():
@@ -139,10 +149,10 @@ def is_orders(answer: Any) -> bool:
 
 
 def write_requests(values: tuple[Any, ...], requests: Records) -> None:
-    if len(requests) == 1 and not (isinstance(values[0], np.ndarray) or values[0] == values[1]):
-        requests[0] = tuple(x.item() if isinstance(x, np.ndarray) else x for x in values)
+    if len(requests) == 1 and np.ndarray not in map(type, values) and values[0] != values[1]:
+        requests[0] = values
         return
-    chosen = np.broadcast_to(np.add(values[0], values[1]) != 0, len(requests))
+    chosen = np.add(values[0], values[1]) != 0
     for name, value in zip(REQUEST.names or (), values, strict=True):
         np.copyto(requests[name], value, "unsafe", chosen)
 

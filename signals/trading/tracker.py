@@ -20,7 +20,6 @@ from backtester.signals.trading.state import (
 
 NO_ROWS = read_only(np.empty((0, 0)))
 ALL_ELIGIBLE, NO_DAYS = read_only(np.empty((0, 0), bool)), np.empty(0, bool)
-SPARE_LINES = 1024  # of the log, between two returns to Python
 
 
 class Tracker:
@@ -29,11 +28,10 @@ class Tracker:
         self.name, self.cursor, self.trades = name, np.zeros(1, CURSOR), repeated(FLAT, assets)
         self.trades["asset"] = np.arange(assets)
         self.at: Record = self.cursor[0]
-        self.buffer = np.empty(SPARE_LINES + 2 * LINES_A_BAR * assets, TRADE_LOG)
 
     def begin(self, bars: Bars, first: int, needs_days: bool) -> None:
         """Get ready for the block of `bars` from number `first` on."""
-        self.bars, self.first, self.logs = bars, first, list[Records]()
+        self.bars, self.first = bars, first
         self.cursor[0] = FILLS.index(bars.config.fill), first, 0, 0, 0
         opens, highs, lows = (
             getattr(bars, name)[first:] if bars.has(name) else NO_ROWS
@@ -43,30 +41,26 @@ class Tracker:
         days = bars.ends_day(first - 1) if needs_days else NO_DAYS
         self.prices = BlockPrices(opens, highs, lows, close := bars.close[first:], eligible, days)
         shape = close.shape
-        self.out = Output(np.empty(shape), np.empty(shape), np.empty(shape, np.int8), self.buffer)
+        log = np.empty(close.size // 4 + 2 * LINES_A_BAR * shape[1], TRADE_LOG)
+        self.out = Output(np.empty(shape), np.empty(shape), np.empty(shape, np.int8), log)
 
     def resume(self) -> BacktestError | None:
-        """Empty the log after a loop stopped early, or return the error of the order at fault."""
+        """After a loop stopped early: lengthen the log, or return the error of a faulty order."""
         for trade in self.trades[self.trades["fault"] > 0]:
             answer = BadAnswer(describe_fault(trade, self.bars.symbols[trade["asset"]]))
             bars = self.bars.until(self.first + int(self.at["row"]) + 1)
             return failure(f"the signal {self.name}", bars, answer)
-        self.empty_buffer()
+        self.out = self.out._replace(log=repeated(self.out.log, 2))
         return None
-
-    def empty_buffer(self) -> None:
-        self.logs.append(copied(self.buffer[: self.at["lines"]]))
-        self.at["lines"] = 0
 
     def views(self) -> Views:
         """The block, once it has been followed to its end."""
-        self.empty_buffer()
-        log = self.logs[0] if len(self.logs) == 1 else joined(self.logs)
+        log = self.out.log[: self.at["lines"]]
         if len(self.trades) > 1:
             log = log.take(np.argsort(8 * log["bar"] + log["moment"], kind="stable"))
         wanted, held, pending, _ = self.out
-        bars = np.arange(self.first, len(self.bars))
-        trades = SignalTrades(bars, wanted, held, pending, log, copied(self.trades))
+        bars = range(self.first, len(self.bars))
+        trades = SignalTrades(bars, wanted, held, pending, log, repeated(self.trades, 1))
         score = wanted.copy() if self.bars.has_gaps else wanted
         self.bars.blank_unlisted(score)
         return Views(score, trades=trades)
@@ -79,17 +73,9 @@ class Tracker:
             )
 
 
-# NumPy copies records a field at a time, so these work on their bytes.
-def copied(records: Records) -> Records:
-    return np.frombuffer(bytearray(records.tobytes()), records.dtype)
-
-
-def repeated(record: Records, count: int) -> Records:
-    return np.frombuffer(bytearray(record.tobytes() * count), record.dtype)
-
-
-def joined(parts: list[Records]) -> Records:
-    return np.frombuffer(bytearray().join(part.tobytes() for part in parts), parts[0].dtype)
+def repeated(records: Records, count: int) -> Records:
+    """By way of their bytes, since NumPy copies records a field at a time."""
+    return np.frombuffer(bytearray(records.tobytes()) * count, records.dtype)
 
 
 def describe_fault(trade: Record, symbol: str) -> str:

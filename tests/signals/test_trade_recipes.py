@@ -106,16 +106,13 @@ def test_the_bracket(frame):
     names = recipe("bracket")
     atr = names["atr"](frame.High, frame.Low, frame.Close).to_numpy()
     breaks = (frame.Close > frame.High.shift().rolling(50).max()).to_numpy()
-    fill, close = frame.Open.shift(-1).ffill().to_numpy(), frame.Close.to_numpy()
+    fill = frame.Open.shift(-1).ffill().to_numpy()
 
     def decide(strategy, bar):
         if not strategy.position and breaks[bar]:
             stop, target = fill[bar] - 2 * atr[bar], fill[bar] + 4 * atr[bar]
-            is_accepted = stop < close[bar] < target  # after a wide gap, they must follow the fill
-            levels = {"sl": stop, "tp": target} if is_accepted else {}
-            strategy.buy(size=1, tag=(stop, target), **levels)
-        elif strategy.position and not strategy.trades[0].sl:
-            strategy.trades[0].sl, strategy.trades[0].tp = strategy.trades[0].tag
+            # It refuses levels beyond the last close, so after a wide gap they are set afterwards.
+            strategy.buy(size=1)._replace(sl_price=stop, tp_price=target)
 
     ours = our_fills(frame, names["bracket"], RiskPerTrade())
     assert len(ours) > 100

@@ -389,6 +389,7 @@ def test_a_sweep_gives_each_backtest():
     for row in table.reset_index().itertuples():
         alone = backtest(PRICES, dips(stop_loss=row.stop_loss), RiskPerTrade(row.risk))
         assert row.sharpe == pytest.approx(alone.metrics["sharpe"])
+        assert row.signal_edge == pytest.approx(alone.decompose().value("signal"))
 
 
 def test_functions_get_the_tables_that_they_name_on_one_scale():

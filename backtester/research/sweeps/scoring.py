@@ -89,7 +89,8 @@ class MarketSeries:
     def bets(self, history: History, targets: Floats) -> Bets:
         """Reruns share one history, and so one book of the signal."""
         if history is not self.history:
-            self.history, self.signal = history, SignalBook(history.scheduled_bets, self.returns)
+            returns = self.returns.for_signal(history)
+            self.history, self.signal = history, SignalBook(history.scheduled_bets, returns)
         return Bets(self.signal.head(len(targets)), targets)
 
     def excess_returns(self, values: Floats, capital: float) -> tuple[Floats, Floats]:
