@@ -36,6 +36,8 @@ class Bootstrap:
         self.labels: pd.Index = pd.RangeIndex(settings.paths, name="path")
         levels, known, self.notes = price_levels(past)
         self.bars, self.years = source_bars(past, known, settings, self.notes)
+        # A block's bars are drawn without replacement, which narrows their sum. This restores it.
+        self.widening = 1 + same_block_chance(settings.block_years / settings.years)
         self.measure(tape, levels)
         dates, ends = future_dates(tape.instants[self.bars], len(self.bars) / self.years, settings)
         instants = np.append(tape.instants[: self.past], dates)
@@ -92,7 +94,7 @@ class Bootstrap:
         rows = block_rows(random, count, len(close), self.settings.block_years * count / self.years)
         drift = np.ones(close.shape[1])
         if self.settings.uncertain_mean:  # Student's t, the posterior under a flat prior
-            scale = np.sqrt((count - 1) / random.chisquare(count - 1))
+            scale = np.sqrt(self.widening * (count - 1) / random.chisquare(count - 1))
             drift = np.exp(self.mean_error @ random.standard_normal(len(drift))[self.order] * scale)
         compound(self.growth, rows, drift, self.last_close.copy(), close)
         for name, ratios in self.of_close.items():
@@ -213,6 +215,11 @@ def standard_errors(returns: Floats) -> Floats:
     """The symmetric square root of the covariance of the assets' mean returns."""
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(returns, rowvar=False)) / len(returns))
     return for_kernel(axes * np.sqrt(np.maximum(variances, 0)) @ axes.T)
+
+
+def same_block_chance(block: float) -> float:
+    """For any two bars of a path. `block` is the mean length, as a share of the path."""
+    return float(2 * block * (1 + block * np.expm1(-1 / block)))
 
 
 def block_rows(random: np.random.Generator, count: int, bars: int, block: float) -> Ints:
