@@ -9,7 +9,17 @@ import sys
 from timing import HERE, print_header
 
 TABLES = {
-    "peers": ["engine", "trades", "sizers", "sweeps", "pairs", "report", "games", "reading"],
+    "peers": [
+        "engine",
+        "trades",
+        "sizers",
+        "sweeps",
+        "pairs",
+        "report",
+        "games",
+        "futures",
+        "reading",
+    ],
     "scale": ["scale"],
     "features": ["features"],
 }

@@ -44,7 +44,7 @@ def large_jobs():
 def main(wanted=""):
     """Only the jobs whose name holds `wanted`."""
     print_header("Job", "Time", "Peak memory")
-    for module in ("scale", "report", "sizers", "pairs", "sweeps", "games"):
+    for module in ("scale", "report", "sizers", "pairs", "sweeps", "games", "futures"):
         for name, *call in import_module(module).large_jobs():
             if wanted in name:
                 seconds, megabytes = in_fresh_process(*call)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from backtester.arrays import Ints
 from backtester.contracts import Bars, BlockSignal, Views
 
 
@@ -18,3 +19,6 @@ class Hold(BlockSignal):
 
     def on_block(self, bars: Bars, first: int) -> Views:
         return Views(np.where(np.isnan(bars.last_close[first:]), np.nan, 1.0))
+
+    def _views_at(self, bars: Bars, rows: Ints) -> Views:
+        return Views(np.where(np.isnan(bars.last_close.take(rows, axis=0)), np.nan, 1.0))

@@ -144,7 +144,7 @@ def test_a_future_bar_is_one_whole_real_bar():
 def test_a_future_year_has_as_many_bars_as_a_real_one():
     time = simulate(sample(), {"KO": 1}, years=10, paths=1).prices(0).time[len(sample()) :]
     assert len(time) / 10 == pytest.approx(252, abs=1)
-    assert time.dayofweek.max() == 4
+    assert time.day_of_week.max() == 4
     assert (sample().time[-1] + pd.DateOffset(years=10) - time[-1]).days in range(3)
 
 
@@ -249,7 +249,7 @@ def test_notes_say_what_resampling_loses():
     assert "looks back" not in notes(RSI(5))
     assert "GONE have ended" in notes(Hold())
     outside = AsOf(pd.Series(1.0, market().time), lag="1D")
-    assert "not resampled" in notes(lambda bars: bars.as_of(outside)[-1])
+    assert "not resampled" in notes(lambda bars: np.full(4, bars.as_of(outside)[-1]))
 
 
 def test_look_ahead_is_still_refused():

@@ -212,7 +212,7 @@ def sizing(trade_off: pd.DataFrame, is_kelly: bool) -> Section:
 
 def comparison_page(about: Description, outcomes: Outcomes, percentiles: pd.DataFrame) -> Page:
     figures = pd.DataFrame({name: summary_of(each) for name, each in outcomes.items()})
-    can_fail = about.withdraws or figures.loc["success_rate"].min() < 1
+    can_fail = about.withdraws or bool(figures.loc["success_rate"].to_numpy().min() < 1)
     floor = FLOOR * about.capital
     wealth = percentiles.clip(lower=floor)
     items = [

@@ -68,14 +68,16 @@ class PathRunner(threading.local):
         """`measure(runner, path)` for every path, as the rows of an array."""
         count = len(self.source.labels)
         size = min(max(count // TASKS, 1), MOST_PER_TASK)
-        tasks = [range(first, min(first + size, count)) for first in range(0, count, size)]
-        answers, label = {}, f"Running {count:,} paths" * progress
+        tasks = [range(first, min(first + size, count)) for first in range(1, count, size)]
+        # The first path compiles what is needed, once, and meets most errors before any worker.
+        answers = {-1: measure_paths(self, measure, range(1))}
+        label = f"Running {count:,} paths" * progress
         finished = as_finished(partial(measure_paths, self, measure), tasks, executor)
-        with progress_bar(label, count) as advance, closing(finished):
+        with progress_bar(label, count - 1) as advance, closing(finished):
             for number, outcome in finished:
                 answers[number] = outcome.result()
                 advance(len(tasks[number]))
-        return np.concatenate([answers[number] for number in range(len(tasks))])
+        return np.concatenate([answers[number] for number in sorted(answers)])
 
     def run(
         self, candidate: Candidate, path: MarketPath, stop: int, withheld: float = 0.0
