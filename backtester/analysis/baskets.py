@@ -1,5 +1,6 @@
 """Pairs and baskets as positions: their names, their parts of the ledger, and their prices."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from backtester.engine.ledger_events import COSTS
 
 FLAT = 1e-9  # of the shares traded
 NO_BET = 1e-7  # of the largest bet; a smaller one is rounding
-DECISIONS_AT_ONCE = 256
+CELLS_AT_ONCE = 2**22  # of decision × leg × leg
 
 
 class LegLedger(NamedTuple):
@@ -54,7 +55,8 @@ def leg_ledgers(history: History, views: Views) -> Iterator[LegLedger]:
             basket = baskets[sharing[0]] if len(sharing) else (asset,)
             yield LegLedger(basket, asset, lines, history.holdings[asset])
             continue
-        bets = bets_on(history, views) if bets is None else bets
+        if bets is None:
+            bets = bets_on(views, history.targets[history.decisions])
         claims, cells = np.zeros((len(which), len(sharing))), (decision[mine], view[mine])
         weights = bets[cells] * views.legs.weight[(*cells, leg[mine])]
         np.add.at(claims, (decision[mine], column), weights)
@@ -62,22 +64,31 @@ def leg_ledgers(history: History, views: Views) -> Iterator[LegLedger]:
         parts = divided(history, lines, claims * ~crossed[:, None]) if len(lines) else ()
         for owner, (own, share) in zip(sharing, parts, strict=False):
             yield LegLedger(baskets[owner], asset, own, share * history.holdings[asset])
-        is_held = history.weights[:, [a for owner in sharing for a in baskets[owner]]].any(axis=1)
+        linked = [leg for owner in sharing for leg in baskets[owner]]
+        is_held = np.count_nonzero(history.weights[:, linked], axis=1) > 0
         for owner, claim in zip(sharing, claims.T * crossed, strict=True):
             if claim.any():
                 yield crossed_leg(history, baskets[owner], asset, claim, is_held)
 
 
-def bets_on(history: History, views: Views) -> Floats:
-    """The bets, decision × view, that add up to the targets. The sizer reports only their sum."""
-    targets, bets = history.targets[history.decisions], np.empty(views.score.shape)
-    for first in range(0, len(bets), DECISIONS_AT_ONCE):
-        rows = slice(first, first + DECISIONS_AT_ONCE)
-        legs, held = views.take(rows).legs, views.take(rows).side != 0
-        assert legs is not None
-        on_legs = np.take_along_axis(targets[rows, None], legs.asset, axis=-1)
-        bets[rows] = implied_bets(legs, held, (on_legs * legs.weight).sum(axis=-1))
-    return bets * (np.abs(bets) > NO_BET * np.abs(bets).max(axis=1, keepdims=True))
+def bets_on(views: Views, targets: Floats) -> Floats:
+    """The bets, decision × view, that add up to the `targets`. A sizer reports only their sum.
+
+    Where several would do, they are the nearest to being in proportion to the scores.
+    """
+    assert views.legs is not None
+    scores = np.nan_to_num(views.score)
+    book = views.to_assets(scores, targets.shape[1])
+    scale = np.vecdot(book, targets) / np.maximum(np.vecdot(book, book), np.finfo(float).tiny)
+    bets, rest = scale[:, None] * scores, targets - scale[:, None] * book
+    unexplained = np.flatnonzero(np.abs(rest).sum(axis=1) > FLAT * np.abs(targets).sum(axis=1))
+    size = max(1, CELLS_AT_ONCE // math.prod(views.legs.asset.shape[1:]) ** 2)
+    for first in range(0, len(unexplained), size):
+        rows = unexplained[first : first + size]
+        legs = views.legs.take(rows)
+        on_legs = np.take_along_axis(rest[rows, None], legs.asset, axis=-1)
+        bets[rows] += implied_bets(legs, scores[rows] != 0, np.vecdot(on_legs, legs.weight))
+    return np.where(np.abs(bets) > NO_BET * np.abs(bets).max(axis=1, keepdims=True), bets, 0.0)
 
 
 def divided(history: History, lines: Records, claims: Floats) -> Iterator[tuple[Records, float]]:

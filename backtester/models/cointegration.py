@@ -74,7 +74,8 @@ def aic_lags(series: Floats, constant: bool) -> int:
     most = most_lags(len(series))
     changes = np.lib.stride_tricks.sliding_window_view(np.diff(series), most + 1)[:, ::-1]
     table = np.column_stack([series[most:-1], changes[:, 1:], changes[:, 0]])
-    explained = np.linalg.qr(table - constant * table.mean(axis=0), mode="r")[:, -1]
+    factor: Any = np.linalg.qr(table - constant * table.mean(axis=0), mode="r")
+    explained = factor[:, -1]
     return lowest_aic(float(explained @ explained), explained[:-1], len(table))
 
 

@@ -5,15 +5,17 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from backtester.analysis.baskets import bets_on
 from backtester.arrays import Floats, Ints, Records
-from backtester.contracts import Bars, BlockSignal, Views
+from backtester.contracts import Bars, BlockSignal, Decisions, Views
 from backtester.contracts.validation import on_eligible
 from backtester.engine.account import NO_LEDGER, Account
 from backtester.engine.clock import Clock
-from backtester.engine.history import History
+from backtester.engine.history import History, stacked
 from backtester.errors import ParameterError
 from backtester.market.listings import NEVER
 from backtester.run.start import FixedPortfolioClock
+from backtester.signals.adapters.mixing import side_by_side
 from backtester.signals.sleeves import SHARED, Sleeves
 
 
@@ -85,18 +87,31 @@ class NettedSleeves(BlockSignal):
         self.clocks = [PaperClock(name, clock_of(x.signal, x.sizer)) for name, x in given.items()]
         self.warmup = max(max(c.alone.signal.warmup, c.sizer.warmup) for c in self.clocks)
         self.earliest = 0  # the real account's start, on which their schedules must begin too
+        self.bets: list[Views] = []  # for each block, with every sleeve's pairs kept whole
 
     def __repr__(self) -> str:
         return self.name
 
     def on_block(self, bars: Bars, first: int) -> Views:
         opening = max(self.earliest, *[clock.read_views(bars, first) for clock in self.clocks])
-        weights = np.zeros((len(bars) - first, len(bars.symbols)))
-        for share, clock in zip(self.shares, self.clocks, strict=True):
-            weights += share * clock.targets(bars, first, opening)
+        sleeves = zip(self.shares, self.clocks, strict=True)
+        targets = [share * clock.targets(bars, first, opening) for share, clock in sleeves]
+        weights = np.sum(targets, axis=0)
         weights[: max(opening - first, 0)] = np.nan
         bars.blank_unlisted(weights)
+        self.bets.append(self.with_legs(targets) or Views(weights))
         return Views(weights, are_weights=True)
+
+    def with_legs(self, targets: list[Floats]) -> Views | None:
+        """Each sleeve's targets as bets on its own views. None if no view has legs."""
+        views = [clock.playback.views for clock in self.clocks]
+        if not any(own.legs for own in views):
+            return None
+        parts = [
+            Views(bets_on(own, held), legs=own.legs) if own.legs else Views(held)
+            for own, held in zip(views, targets, strict=True)
+        ]
+        return Views(np.hstack([part.score for part in parts]), legs=side_by_side(parts))
 
     def remarks(self, bars: Bars) -> list[str]:
         return [remark for clock in self.clocks for remark in clock.remarks(bars)]
@@ -153,3 +168,13 @@ class SleevesClock(Clock):
     def run(self, start: int, stop: int, ledger: Records = NO_LEDGER) -> None:
         self.signal.earliest = start
         super().run(start, stop, ledger)
+
+    def groups(self, decisions: Decisions) -> Ints:
+        bets = self.signal.bets[-1].take(decisions.due - len(decisions.bars))
+        return super().groups(Decisions(decisions.due, bets, decisions.bars))
+
+    def history(self, start: int) -> History:
+        history = super().history(start)
+        if any(block.legs for block in self.signal.bets):
+            history.baskets = stacked(self.signal.bets).take(history.decisions + history.bars.start)
+        return history

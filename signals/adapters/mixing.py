@@ -16,7 +16,10 @@ def mixed(parts: Sequence[Selection], scores: Sequence[Floats], live: Flags) -> 
     """
     live = live[:, None]
     if any(part.views.legs for part in parts):
-        views = Views(np.where(live, np.hstack(scores), np.nan), legs=side_by_side(parts))
+        views = Views(
+            np.where(live, np.hstack(scores), np.nan),
+            legs=side_by_side([part.views for part in parts]),
+        )
         covered = np.hstack([part.covered for part in parts]) & live
         return Selection(views, covered, np.hstack([part.rejected for part in parts]) & live)
     total = scores[0]
@@ -31,8 +34,8 @@ def mixed(parts: Sequence[Selection], scores: Sequence[Floats], live: Flags) -> 
     return Selection(Views(total if live[0] else np.where(live, total, np.nan)), covered, rejected)
 
 
-def side_by_side(parts: Sequence[Selection]) -> Legs:
-    legs = [part.views.legs or Legs.single(*part.covered.shape) for part in parts]
+def side_by_side(parts: Sequence[Views]) -> Legs:
+    legs = [views.legs or Legs.single(*views.score.shape) for views in parts]
     width = max(own.asset.shape[2] for own in legs)
     pads = [((0, 0), (0, 0), (0, width - own.asset.shape[2])) for own in legs]
     asset = [np.pad(own.asset, pad, "edge") for own, pad in zip(legs, pads, strict=True)]

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from backtester import Costs, Forecast, Result, backtest, sweep
+from backtester import Costs, Forecast, Result, Stream, backtest, sweep
 from backtester.analysis.baskets import basket_names, basket_value
 from backtester.data import Prices, load
 from backtester.report.basket_charts import basket_chart
 from backtester.rules import StopLoss, TakeProfit, TrailingStop
-from backtester.signals import PairsSpread, RollingPairs
+from backtester.signals import Blend, Hold, PairsSpread, RollingPairs, Sleeves
 from backtester.sizers import AsWeights, Kelly
 from tests.markets import table
 from tests.models.planted import pair, universe
@@ -94,6 +94,36 @@ def test_a_pair_trades_on_the_same_dates_beside_one_that_shares_its_hedge():
     among = among[among["symbol"] == "P0:W0"]
     assert among["opened"].tolist() == alone["opened"].tolist()
     assert among["return"].values == approx(alone["return"].values, abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [
+        lambda pair: Sleeves({"pair": (0.5, pair), "rest": (0.5, Hold())}),
+        lambda pair: Blend([pair, Hold()]),
+    ],
+)
+def test_a_pair_stays_whole_beside_other_holdings_of_its_legs(beside):
+    close, signal = pair(1, 0.8, 600), PairsSpread("Y", "X", rule="bands")
+    alone, among = (backtest(close, each, **FREE).round_trips for each in (signal, beside(signal)))
+    assert among["symbol"].value_counts().to_dict() == {"Y:X": len(alone), "X": 1, "Y": 1}
+    assert among["return"][among["symbol"] == "Y:X"].values == approx(
+        alone["return"].values, abs=1e-3
+    )
+
+
+def test_a_pair_in_a_sleeve_and_in_a_stream_is_stopped_as_it_is_alone():
+    close, signal = pair(0, 0.97, 500), PairsSpread("Y", "X", rule="bands", entry=1)
+    options = FREE | {"rules": [StopLoss(0.005)]}
+    alone, stream = (
+        stops(backtest(close, signal, **options)),
+        Stream(list(close), signal, **options),
+    )
+    for time, row in close.iterrows():
+        stream.push(time, row)
+    assert len(alone) > 4
+    assert stops(stream.result()) == alone
+    assert stops(backtest(close, Sleeves({"pair": (1, signal)}), **options)) == alone
 
 
 def test_legs_that_fall_together_are_not_stopped():

@@ -37,7 +37,7 @@ def test_symbols_files_and_yahoo_give_one_verdict(cli, monkeypatch):
 
 def test_options_reach_the_evaluation_and_json_stays_clean_beside_a_report(cli, tmp_path):
     options = ["--half-life", "40", "--sizer", "Kelly(0.25)", "--costs", "Costs(slippage_bps=9)"]
-    options += ["--start", "2011", "--json", "--report", "page.html"]
+    options += ["--start", "2011", "--json", "--report", "page.html", "--title", "My pair"]
     answer = json.loads(cli("pair", "Y.csv", "X.csv", *options)[1], parse_constant=pytest.fail)
     ours = evaluate_pair(
         PAIR, "Y", "X", half_life=40, sizer=Kelly(0.25), costs=Costs(0, 9), start="2011"
@@ -45,7 +45,7 @@ def test_options_reach_the_evaluation_and_json_stays_clean_beside_a_report(cli, 
     assert answer["tradable"] is ours.tradable
     assert answer["growth"][ours.best_rule]["earned"] == pytest.approx(ours.earnings.growth)
     assert answer["tests"]["johansen"]["p_value"] is None
-    assert "Y against X" in (tmp_path / "page.html").read_text("utf-8")
+    assert "<h1>My pair" in (tmp_path / "page.html").read_text("utf-8")
 
 
 def test_a_basket_and_a_rule_are_named_on_the_command_line(cli):

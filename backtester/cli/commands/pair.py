@@ -54,6 +54,7 @@ def command(
         ),
     ] = None,
     report: strategy_options.ReportPath = None,
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The page's heading.")] = None,
     as_json: strategy_options.AsJson = False,
 ) -> None:
     """Judge whether a pair is worth trading, after costs and at the next price."""
@@ -76,7 +77,7 @@ def command(
     else:
         print(pair)
     if report:
-        typer.echo(f"Wrote {pair.report(report)}", err=True)
+        typer.echo(f"Wrote {pair.report(report, title)}", err=True)
 
 
 def legs(y: str, x: str, read: "partial[Prices]", yahoo: bool) -> tuple[Any, str, list[str]]:

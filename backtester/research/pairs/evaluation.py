@@ -216,13 +216,15 @@ class PairEvaluation(PairEvidence):
         """Each chart of the page as a Plotly figure, by title."""
         return {chart.title: chart.figure() for chart in self._page().charts}
 
-    def report(self, path: Place) -> Path:
+    def report(self, path: Place, title: str | None = None) -> Path:
         """Write one HTML page that opens offline.
 
         Args:
             path: The file to write.
+            title: The heading. The default names the legs.
         """
-        return self._page().write(path)
+        page = self._page()
+        return replace(page, title=page.title if title is None else title).write(path)
 
     def _repr_html_(self) -> str:
         return self._page()._repr_html_()

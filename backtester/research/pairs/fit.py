@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from backtester.arrays import Floats
 from backtester.contracts import Bars
 from backtester.data.readers.dates import nanoseconds
 from backtester.engine.history import History
@@ -51,7 +52,8 @@ class PairFit:
     @cached_property
     def path(self) -> pd.DataFrame:
         """Each hedge ratio and its 95% band, the spread, its z-score, and the chance it reverts."""
-        readings, columns = self._readings, {}
+        readings = self._readings
+        columns: dict[str, Floats] = {}
         # The filter takes its residuals as independent, but a slow spread repeats itself. And
         # its scale allows for drift, which doubles the variance that sampling alone would give.
         phi = min(max(OU.fit(readings["spread"]).phi, 0.0), 0.999)

@@ -59,5 +59,7 @@ def findings(table: pd.DataFrame, rows: int) -> Iterator[str]:
         yield f"The later columns are from {first} to {last}, which the ranking never saw."
         if (scored := found["later_return"].dropna()).size:
             yield f"There, {(scored > 0).sum():,} of {len(scored):,} made money after costs."
+            if idle := (scored == 0).sum():
+                yield f"{idle:,} never drifted far enough apart to be traded."
     if tested < len(table):
         yield f"{len(table) - tested:,} more had too few bars in common, or a leg that never moved."
