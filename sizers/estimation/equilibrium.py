@@ -86,13 +86,15 @@ def market_from_covariance(
 def market_from_returns(decisions: Decisions, risk: RiskEstimate) -> tuple[Floats, Floats]:
     """The same for any views, from the market's own past returns."""
     bars, due = decisions.bars, decisions.due
-    rows = slice(max(due[0] - len(risk.weighting.weights), 0), due[-1] + 1)
+    weighting = risk.weighting
+    if decisions.views.legs is not None:  # their risk is the window's alone, so the market's is too
+        weighting = weighting._replace(earlier=0)
+    rows = slice(max(due[0] - len(weighting.weights) - weighting.earlier, 0), due[-1] + 1)
     listed = bars.listed[rows] & bars.eligible[rows]
     returns = np.where(listed, bars.returns[rows], np.nan)
     series = np.nansum(returns, axis=1) / np.maximum(listed.sum(axis=1), 1)
     series[np.isnan(returns).all(axis=1)] = np.nan
     wanted = np.ones((len(due), 1), bool)
-    weighting = risk.weighting._replace(earlier=0)  # `rows` hold no more than the window
     market = estimate_risk(read_only(series[:, None]), due - rows.start, wanted, weighting)
     members = listed[due - rows.start] * market.known
     weights = members / np.maximum(members.sum(axis=1, keepdims=True), 1) / market.volatility
