@@ -1,28 +1,28 @@
-"""What each screened pair earned afterwards.
+"""What a screened pair's frozen spread earned afterwards, as the accountant books it."""
 
-Weights are set on every bar, so each bar's return follows from that bar alone. That closed form
-takes a tenth of the accountant's time, and a test holds the two equal.
-"""
-
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from backtester.arrays import DAY, Floats, Record, Records
-from backtester.compiled import step, summing_kernel
-from backtester.contracts import Costs
+from backtester.arrays import Floats, Ints, Record
+from backtester.compiled import kernel
+from backtester.contracts import Costs, RunConfig
+from backtester.data.prices import Quotes
+from backtester.engine.account import Account
+from backtester.engine.blocks import NO_GROUPS
 from backtester.errors import ParameterError
 from backtester.market.calendar import YEAR
+from backtester.market.tape import Tape
 from backtester.models.engle_granger import MIN_BARS
 from backtester.models.pair_theory import basket
 
 FULL_BET = 2.0  # the z-score at which the whole account is in the basket
-YEARS, SPREAD, BET, Y, X = range(5)  # the rows of the work array
 
 
-def costs_by_asset(costs: Costs, symbols: Sequence[str]) -> Floats:
-    """Asset × (the cost of trading, the annual borrow fee), as fractions."""
+def refuse_costs_by_size(costs: Costs, symbols: Sequence[str]) -> None:
     table = costs.resolve(symbols)
     by_size = {
         "commission_per_share": table.per_contract,
@@ -34,107 +34,86 @@ def costs_by_asset(costs: Costs, symbols: Sequence[str]) -> Floats:
             f"A screen has no capital, so it cannot charge {name}. Put it in slippage_bps, "
             "or use evaluate_pair on the pairs that you choose."
         )
-    return np.column_stack([table.commission + table.slippage, table.borrow_fee])
+
+
+def costs_of(costs: Costs, symbols: Sequence[str]) -> Costs:
+    """Without the other assets' own costs."""
+    own = {symbol: costs.per_asset[symbol] for symbol in symbols if symbol in costs.per_asset}
+    return costs if len(own) == len(costs.per_asset) else replace(costs, per_asset=own)
 
 
 class LaterBars(NamedTuple):
     """The bars after the formation period. Total-return prices are asset × time."""
 
-    years: Floats
+    symbols: list[str]
+    instants: Ints
     close: Floats
     logs: Floats
-    costs: Floats
+    config: RunConfig
 
-    def score(self, fits: Records, deviations: Floats) -> Floats:
-        """Pair × (annual return, Sharpe ratio). Given `deviations`, the rule is Gatev's."""
-        scores = np.full((len(fits), 2), np.nan)
-        trade_pairs(self, fits, deviations, np.zeros((5, len(self.years) + 1)), scores)
-        return scores
+    def score(self, fit: Record, deviation: float = math.nan) -> tuple[float, float]:
+        """The annual return and Sharpe ratio of trading against the z-score, a close late.
 
-
-@summing_kernel
-def trade_pairs(
-    later: LaterBars, fits: Records, deviations: Floats, work: Floats, scores: Floats
-) -> None:
-    for row in range(len(fits)):
-        fit = fits[row]
-        years, y, x = shared_bars(later, fit, work)
-        bars = len(years)
-        if bars <= MIN_BARS or not np.isfinite(fit.statistic):
-            continue
-        bets = work[BET, 1 : bars + 1]  # a place late, as they are filled
-        if not len(deviations):
-            lean = -1 / (FULL_BET * fit.deviation)
-            for bar in range(bars):
-                bets[bar] = min(max(lean * work[SPREAD, bar], -1.0), 1.0)
-        else:
-            gatev_bets(y, x, deviations[row], bets)
-        weights = basket(1.0 if len(deviations) else fit.beta)
-        scores[row, 0], scores[row, 1] = annual_figures(
-            years, y, x, work[BET], weights, later.costs[fit.y], later.costs[fit.x]
-        )
+        Given the `deviation` of the gap between the two prices, the rule is Gatev's instead.
+        """
+        size = len(self.instants)
+        if size <= MIN_BARS or not math.isfinite(fit["statistic"]):
+            return math.nan, math.nan
+        times, (close, targets) = np.empty(size, np.int64), np.empty((2, size, 2))
+        bars = lay_out(self.instants, self.close, self.logs, fit, times, close, targets)
+        if not math.isnan(deviation):
+            gatev_targets(close[:bars], deviation, targets)
+        if bars <= MIN_BARS:
+            return math.nan, math.nan
+        symbols = self.symbols[fit["y"]], self.symbols[fit["x"]]
+        config = self.config._replace(costs=costs_of(self.config.costs, symbols))
+        tape = Tape(symbols, None, config)
+        tape.append(times[:bars], Quotes(close[:bars]), np.zeros(bars))
+        account = Account(tape, config, 0, 1.0)
+        account.advance(bars, np.arange(bars), targets[:bars], NO_GROUPS)
+        return annual_figures(account.equity(), float(times[bars - 1] - times[0]) / YEAR)
 
 
-@step
-def shared_bars(later: LaterBars, fit: Record, work: Floats) -> tuple[Floats, Floats, Floats]:
-    """The times and closes of the bars that both legs have. It writes their spread too."""
-    log_y, log_x, y, x = (
-        later.logs[fit.y],
-        later.logs[fit.x],
-        later.close[fit.y],
-        later.close[fit.x],
-    )
-    spread, alpha, beta, total = work[SPREAD], fit.alpha, fit.beta, 0.0
-    for bar in range(len(y)):
-        spread[bar] = log_y[bar] - alpha - beta * log_x[bar]
-        total += spread[bar]
-    if not np.isnan(total):
-        return later.years, y, x
-    bars = 0
-    for bar in range(len(y)):
-        work[YEARS, bars], work[Y, bars], work[X, bars] = later.years[bar], y[bar], x[bar]
-        spread[bars] = spread[bar]
-        bars += not np.isnan(spread[bar])
-    return work[YEARS, :bars], work[Y, :bars], work[X, :bars]
+@kernel
+def lay_out(
+    instants: Ints,
+    prices: Floats,
+    logs: Floats,
+    fit: Record,
+    times: Ints,
+    close: Floats,
+    targets: Floats,
+) -> int:
+    """Write the time, closes and target weights of each bar that both legs have, and count them."""
+    (on_y, on_x), y, x, bars = basket(fit.beta), fit.y, fit.x, 0
+    lean = -1 / (FULL_BET * fit.deviation)
+    for bar in range(len(instants)):
+        spread = logs[y, bar] - fit.alpha - fit.beta * logs[x, bar]
+        if not np.isnan(spread):
+            bet = min(max(lean * spread, -1.0), 1.0)
+            times[bars] = instants[bar]
+            close[bars, 0], close[bars, 1] = prices[y, bar], prices[x, bar]
+            targets[bars, 0], targets[bars, 1] = bet * on_y, bet * on_x
+            bars += 1
+    return bars
 
 
-@step
-def gatev_bets(y: Floats, x: Floats, deviation: float, bets: Floats) -> None:
+@kernel
+def gatev_targets(close: Floats, deviation: float, targets: Floats) -> None:
     """Open when the prices, each from 1, are two deviations apart, and close when they cross."""
     side = 0.0
-    for bar in range(len(bets)):
-        gap = y[bar] / y[0] - x[bar] / x[0]
+    for bar in range(len(close)):
+        gap = close[bar, 0] / close[0, 0] - close[bar, 1] / close[0, 1]
         side *= side * gap < 0
-        bets[bar] = side = -np.sign(gap) if abs(gap) > FULL_BET * deviation else side
+        side = -np.sign(gap) if abs(gap) > FULL_BET * deviation else side
+        targets[bar, 0], targets[bar, 1] = side / 2, -side / 2
 
 
-@step
-def annual_figures(
-    years: Floats,
-    y: Floats,
-    x: Floats,
-    bets: Floats,
-    weights: tuple[float, float],
-    costs_y: Floats,
-    costs_x: Floats,
-) -> tuple[float, float]:
+@kernel
+def annual_figures(equity: Floats, years: float) -> tuple[float, float]:
     """The mean return a year, and the Sharpe ratio."""
-    (on_y, on_x), bars = weights, len(years)
-    (cost_y, fee_y), (cost_x, fee_x) = (costs_y[0], costs_y[1]), (costs_x[0], costs_x[1])
     total = squares = 0.0
-    for bar in range(bars - 1):
-        held_y, held_x = bets[bar] * on_y, bets[bar] * on_x
-        next_y, next_x = bets[bar + 1] * on_y, bets[bar + 1] * on_x
-        worth_y, worth_x = held_y * y[bar + 1] / y[bar], held_x * x[bar + 1] / x[bar]
-        fees = max(-held_y, 0.0) * fee_y + max(-held_x, 0.0) * fee_x
-        fees *= (years[bar + 1] - years[bar]) * (YEAR / (365 * DAY))
-        equity = 1 + worth_y - held_y + worth_x - held_x - fees
-        # The new weights are of the equity left after costs.
-        pay_y = cost_y if next_y * equity > worth_y else -cost_y
-        pay_x = cost_x if next_x * equity > worth_x else -cost_x
-        equity = (equity + pay_y * worth_y + pay_x * worth_x) / (
-            1 + pay_y * next_y + pay_x * next_x
-        )
-        total, squares = total + (equity - 1), squares + (equity - 1) ** 2
-    span = years[bars - 1] - years[0]
-    return total / span, total / np.sqrt((squares - total**2 / (bars - 1)) * span)
+    for bar in range(1, len(equity)):
+        earned = equity[bar] / equity[bar - 1] - 1
+        total, squares = total + earned, squares + earned * earned
+    return total / years, total / np.sqrt((squares - total**2 / (len(equity) - 1)) * years)

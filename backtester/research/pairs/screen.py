@@ -14,12 +14,12 @@ from backtester.contracts import Costs
 from backtester.data import load
 from backtester.data.prices import some
 from backtester.errors import DataError, ParameterError, number, one_of
-from backtester.market.calendar import YEAR, bar_name
+from backtester.market.calendar import bar_name
 from backtester.models import screening
 from backtester.models.distance import distances
 from backtester.models.engle_granger import MIN_BARS
 from backtester.models.ou import half_life_of
-from backtester.research.pairs.later_trading import LaterBars, costs_by_asset
+from backtester.research.pairs.later_trading import LaterBars, refuse_costs_by_size
 from backtester.research.parallel import run_tasks
 from backtester.run.options import DEFAULT_COSTS, Options, When, instant_of
 from backtester.run.setup import Setup
@@ -87,11 +87,13 @@ def screen_pairs(
     close = setup.tape.close[bars][:, order]
     logs, lags = screening.log_prices(close[:split]), screening.checked_lags(lags, split)
     symbols, alone = pd.Index(prices.symbols)[order], screening.reverts_alone(logs, lags)
+    refuse_costs_by_size(costs, prices.symbols)
     later = LaterBars(
-        (prices.instants[bars][split:] - prices.instants[0]) / YEAR,
+        symbols.tolist(),
+        for_kernel(prices.instants[bars][split:], np.int64),
         for_kernel(close[split:].T),
         screening.log_prices(close[split:]),
-        costs_by_asset(costs, prices.symbols)[order],
+        setup.options.config._replace(fill="next"),
     )
     inputs = ScreenInputs(logs, alone, close[:split].T.copy() if by_distance else None, later, lags)
     names = pd.Series(Groups(groups).names(symbols), symbols, object)
@@ -148,9 +150,9 @@ def screen_chunk(inputs: ScreenInputs, pairs: Ints) -> tuple[Records, Floats]:
     chosen = np.column_stack([fits["y"], fits["x"]])
     retests = screening.engle_granger(later.logs, chosen, lags)["statistic"]
     if formation_close is None:
-        return fits, np.column_stack([retests, later.score(fits, np.empty(0))])
+        return fits, np.column_stack([retests, list(map(later.score, fits))])
     distance, deviation = distances(formation_close, chosen).T
-    figures = np.column_stack([later.score(fits, deviation.copy()), distance])
+    figures = np.column_stack([list(map(later.score, fits, deviation)), distance])
     figures[np.isnan(distance + fits["statistic"])] = np.nan
     return fits, np.column_stack([retests, figures])
 
