@@ -91,7 +91,8 @@ class History:
         if not self.has_deposits:
             return self.equity
         kept = 1 + np.minimum(self.total("dilution"), 0)
-        return np.divide(self.equity, kept, out=-self.deposits, where=kept > 0)
+        closing: Floats = np.divide(self.equity, kept, out=-self.deposits, where=kept > 0)
+        return closing + self.tax_on_stake() - self.taxes
 
     @property
     def has_deposits(self) -> bool:
@@ -163,8 +164,20 @@ class History:
 
     @cached_property
     def taxes(self) -> Floats:
-        """The tax paid on each bar."""
-        return self.total("taxes")
+        """The tax that each bar's return bears.
+
+        A year's tax is paid later, by the money that stayed. The share of it that belongs to the
+        money withdrawn that year counts as withdrawn too.
+        """
+        taxes = self.tax_on_stake()
+        if self.has_deposits and len(bars := np.flatnonzero(taxes)):
+            units, years = np.cumprod(np.append(1.0, 1 + self.total("dilution"))), self.time.year
+            taxes[bars] *= np.minimum(units[bars] / units[years.searchsorted(years[bars] - 1)], 1)
+        return taxes
+
+    def tax_on_stake(self) -> Floats:
+        """The tax paid on each bar, scaled up as `opening` is by a deposit that follows it."""
+        return self.total("taxes") * (1 + np.maximum(self.total("dilution"), 0))
 
     @cached_property
     def tax_returns(self) -> Records | None:

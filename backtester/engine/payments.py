@@ -3,14 +3,28 @@
 import numpy as np
 
 from backtester.arrays import Floats, Record, Records
-from backtester.compiled import inlined
+from backtester.compiled import inlined, step
+from backtester.engine.fills import mark
 from backtester.engine.hooks import round_shares
 from backtester.engine.ledger import DUST, exchange
 from backtester.engine.ledger_events import LedgerEvent
-from backtester.engine.state import Extras
+from backtester.engine.state import Extras, MarketData, Phase
 
 
-@inlined
+@step
+def mark_first_prices(account: Record, book: Records, market: MarketData, phase: Phase) -> bool:
+    """Value the book if this phase has the bar's first prices. Return True if it is solvent."""
+    opens, first = market.open[account.bar], Phase.CLOSE
+    for asset in range(len(opens)):
+        if not np.isnan(opens[asset]):
+            first = Phase.OPEN
+    if phase != first:
+        return False
+    mark(account, book, opens if first == Phase.OPEN else market.close[account.bar])
+    return bool(account.equity > 0)
+
+
+@step
 def raise_cash(
     extras: Extras, account: Record, book: Records, prices: Floats, ledger: Records, amount: float
 ) -> float:

@@ -43,10 +43,9 @@ def balance_facts(run: Analysis) -> dict[str, str]:
             f"and the final equity {money(history.equity[-1] / level)}"
         )
     if run.taxes is not None:
-        facts["Taxes"] = (
-            f"{money(history.taxes.sum())} paid. Selling everything would leave "
-            f"{money(run.liquidation_value)} after tax"
-        )
+        facts["Taxes"] = f"{money(run.taxes['paid'].sum())} paid"
+        if history.equity[-1] > 0:
+            facts["Taxes"] += f". Selling everything would leave {money(run.liquidation_value)}"
     return facts
 
 

@@ -10,9 +10,9 @@ from backtester.arrays import DAY, Floats, Ints, Record, Records
 from backtester.compiled import inlined, step
 from backtester.engine import hooks
 from backtester.engine.account import Account
-from backtester.engine.fills import mark
 from backtester.engine.ledger import credit, investable
 from backtester.engine.ledger_events import LedgerEvent
+from backtester.engine.payments import mark_first_prices
 from backtester.engine.rule import Rule
 from backtester.engine.state import WHOLE_ACCOUNT, Extras, MarketData, Phase
 from backtester.errors import DataError, ParameterError, number
@@ -27,6 +27,7 @@ LEAST_CAPITAL = 1000  # beside which an amount under 1 cannot be meant as money
 class CashFlows(Rule):
     """Those that fall on one bar are netted."""
 
+    account_fields = (("has_withdrawn", "?"),)
     bar_fields = (("deposit", "f8"), ("withdrawn_share", "f8"))  # money; a fraction of equity
     needs_history = moves_capital = repeatable = True
     sign: ClassVar[int]  # of the amount, as the account sees it
@@ -133,10 +134,7 @@ def begin_flow(
     due = extras.bars[account.bar - extras.account[0].first_bar]
     if not (due.deposit or due.withdrawn_share or account.owed):
         return
-    if phase != first_priced_phase(market.open[account.bar]):
-        return
-    mark(account, book, (market.open if phase == Phase.OPEN else market.close)[account.bar])
-    if account.equity <= 0:
+    if not mark_first_prices(account, book, market, phase):
         return
     keep_weights(extras, account, book)
     net = due.deposit - account.owed - due.withdrawn_share * max(account.equity - account.owed, 0.0)
@@ -180,7 +178,7 @@ def pay_withdrawal(extras: Extras, account: Record, book: Records, ledger: Recor
     elif missing_cash(account, book)[0] > dust:
         return
     move_money(account, ledger, -amount)
-    account.owed = 0.0
+    account.owed, extras.account[0].has_withdrawn = 0.0, True
     if -dust < account.cash < 0:
         account.cash = 0.0
 
@@ -203,11 +201,3 @@ def move_money(account: Record, ledger: Records, amount: float) -> None:
     account.deposit, account.dilution = amount, amount / account.equity
     credit(account, ledger, LedgerEvent.DEPOSIT, WHOLE_ACCOUNT, amount)
     account.equity += amount
-
-
-@inlined
-def first_priced_phase(opens: Floats) -> Phase:
-    for asset in range(len(opens)):
-        if not np.isnan(opens[asset]):
-            return Phase.OPEN
-    return Phase.CLOSE

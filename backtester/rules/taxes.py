@@ -10,11 +10,11 @@ from backtester.arrays import DAY, Record, Records
 from backtester.data.prices import Prices, some
 from backtester.engine import hooks
 from backtester.engine.account import Account
-from backtester.engine.ledger import credit
+from backtester.engine.ledger import DUST, credit
 from backtester.engine.ledger_events import LedgerEvent
-from backtester.engine.payments import raise_cash
+from backtester.engine.payments import mark_first_prices, raise_cash
 from backtester.engine.rule import Rule
-from backtester.engine.state import ENTRY, WHOLE_ACCOUNT, Extras, MarketData
+from backtester.engine.state import ENTRY, WHOLE_ACCOUNT, Extras, MarketData, Phase
 from backtester.errors import DataError, number, one_of, refuse_unknown
 from backtester.market.tape import Tape
 from backtester.rules.tax_lots import LOT, LOT_RANGE, TAX_YEAR, Method, read_lines
@@ -94,7 +94,7 @@ class Taxes(Rule):
         returns = account.tax_returns() if account.now["depleted"] else None
         if returns is None or not (owed := returns["tax_if_sold"].sum()):
             return []
-        return [f"The last withdrawal left nothing for {owed:,.2f} of tax that was still to pay."]
+        return [f"Nothing was left for {owed:,.2f} of tax that was still to pay."]
 
 
 def tax_rate(name: str, rate: float) -> float:
@@ -166,21 +166,24 @@ class TaxRecords:
         return table
 
 
-@Taxes._at(hooks.after_close)
+@Taxes._at(hooks.before_fills)
 def pay_tax(
     extras: Extras,
-    cause: LedgerEvent,
     account: Record,
     book: Records,
     market: MarketData,
     ledger: Records,
-) -> LedgerEvent:
-    """What cannot be raised on this bar, for want of prices, stays owed."""
+    phase: Phase,
+) -> None:
+    """At the bar's first prices, ahead of any withdrawal. What cannot be raised stays owed."""
     state = extras.account[0]
-    if state.tax_owed and account.equity > 0:
-        paid = raise_cash(extras, account, book, market.close[account.bar], ledger, state.tax_owed)
-        credit(account, ledger, LedgerEvent.TAX, WHOLE_ACCOUNT, -paid)
-        state.tax_owed -= paid
-        account.taxes += paid
-        account.equity -= paid
-    return cause
+    if not state.tax_owed or not mark_first_prices(account, book, market, phase):
+        return
+    prices = (market.open if phase == Phase.OPEN else market.close)[account.bar]
+    paid = raise_cash(extras, account, book, prices, ledger, state.tax_owed)
+    credit(account, ledger, LedgerEvent.TAX, WHOLE_ACCOUNT, -paid)
+    state.tax_owed -= paid
+    account.taxes += paid
+    account.equity -= paid
+    if account.equity < 10 * DUST * paid:
+        account.equity, account.cash, account.depleted = 0.0, 0.0, state.has_withdrawn

@@ -178,7 +178,8 @@ class Reference:
     def room(self, s):
         if self.volume_cap is None:
             return math.inf
-        return max(self.volume_cap * self.quotes["volume"][s] - self.used[s], 0)
+        left = self.volume_cap * self.quotes["volume"][s] - self.used[s]
+        return left if left > 1e-9 else 0
 
     def charge(self, s, contracts):
         if not contracts:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from backtester import Costs, Result, Stream, backtest
+from backtester import BacktestWarning, Costs, Result, Stream, backtest
 from backtester.data import Prices, load
 from backtester.errors import DataError, ParameterError
 from backtester.events import Fee
@@ -56,6 +56,26 @@ def test_a_loss_is_carried_forward_and_tax_is_raised_by_selling():
     assert result.taxes["loss_carried"].tolist() == [200, 0, 0]
     assert result.taxes["tax"].tolist() == result.taxes["paid"].tolist() == [0, 300, 0]
     assert lines(result, "sold_to_pay") == [(5, "A", -18.75, 16, 300)]
+
+
+@pytest.mark.filterwarnings("ignore::backtester.BacktestWarning")
+@pytest.mark.parametrize(("amount", "left"), [(1000, 750), (1500, 125), (1900, 0)])
+def test_the_tax_on_money_withdrawn_is_no_loss_on_what_stayed(amount, left):
+    prices = dated({"2020-01-02": 10, "2020-01-03": 20, "2021-01-04": 20, "2021-01-05": 20})
+    rules = [Withdrawals(pd.Series([amount], prices.time[[1]])), Taxes(0.5)]
+    result = replay(prices, {"A": 1}, rules=rules)
+    assert result.equity.iloc[-1] == pytest.approx(left)
+    paid = 2000 - amount - left
+    assert result.value.iloc[-1] == pytest.approx(2000 - paid)
+    assert result.decompose().terms["taxes"] == pytest.approx(np.log(1 - paid / 2000))
+    assert (result.ruined, result.depleted_on is None) == (False, left > 0)
+
+
+def test_tax_comes_before_the_last_withdrawal():
+    prices = dated({"2020-01-02": 10, "2020-01-03": 20, "2021-01-04": 20, "2021-01-05": 20})
+    with pytest.warns(BacktestWarning, match="The money ran out on 2021-01-04"):
+        result = replay(prices, {"A": [1, 0, 0, 0]}, rules=[Withdrawals(5000), Taxes(0.5)])
+    assert [line[-1] for line in lines(result, "tax", "deposit")] == [-500, -1500]
 
 
 def seeded_run(seed):
