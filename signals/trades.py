@@ -16,7 +16,7 @@ from backtester.errors import ParameterError, number, one_of, whole
 from backtester.signals.checks.audit import AuditedSignal
 from backtester.signals.trading.loops import follow_conditions
 from backtester.signals.trading.state import EXITS, HOLDS, NO_REQUEST, Conditions
-from backtester.signals.trading.tables import Levels, as_table
+from backtester.signals.trading.tables import CONDITIONS, Levels, as_table
 from backtester.signals.trading.tracker import Tracker, repeated
 from backtester.signals.vectorized import Vectorized
 
@@ -110,7 +110,7 @@ class Trades(AuditedSignal):
     def start(self, bars: Bars) -> None:
         super().start(bars)
         self.running: dict[str, AuditedSignal] = {
-            role: Levels(table) if role in ("limit", "stop") else copy(table)
+            role: copy(table) if role in CONDITIONS else Levels(table)
             for role, table in self.tables.items()
         }
         for table in self.running.values():
@@ -124,14 +124,15 @@ class Trades(AuditedSignal):
             table.preview(bars)
 
     def remarks(self, bars: Bars) -> list[str]:
-        tables = (t.table if isinstance(t, Levels) else t for t in self.running.values())
-        return super().remarks(bars) + [
-            note for table in tables if isinstance(table, Vectorized) for note in table.notes
-        ]
+        remarks = super().remarks(bars)
+        for table in self.running.values():
+            source = table.table if isinstance(table, Levels) else table
+            remarks += table.suspicions + (source.notes if isinstance(source, Vectorized) else [])
+        return remarks
 
     def views(self, bars: Bars, first: int) -> Views:
         tables = {role: rows_of(table, bars, first) for role, table in self.running.items()}
-        is_cold = self.warming_up(tables)
+        self.rows, is_cold = tables, self.warming_up(tables)
         if is_cold is not None:
             for role in {"enter", "short"} & tables.keys():
                 tables[role] = np.where(is_cold, 0.0, tables[role])
@@ -148,6 +149,29 @@ class Trades(AuditedSignal):
         if is_cold is None:
             return views
         return views._replace(score=np.where(is_cold, np.nan, views.score))
+
+    def audited(self, views: Views, bars: Bars) -> Floats:
+        """The conditions, as votes to buy or sell. Stops would only blur a leak in them."""
+        votes = np.zeros(views.score.shape, np.int8)
+        for role, vote in zip(CONDITIONS, (np.add, np.subtract, np.subtract, np.add), strict=True):
+            if role in self.rows:
+                vote(votes, self.rows[role] > 0, out=votes)
+        return votes  # type: ignore[return-value]
+
+    def scores_so_far(self, bars: Bars) -> Floats:
+        return super().scores_so_far(bars).astype(float)
+
+    def audit(self, bars: Bars) -> None:
+        """A sweep's settings often share their conditions, which then need only one test."""
+        if not (self.last_bar and self.blocks):
+            return super().audit(bars)
+        votes = super().scores_so_far(bars)
+        if np.array_equal(bars.memo.get(Trades, ()), votes):
+            self.blocks = []
+        super().audit(bars)
+        if not self.suspicions:
+            bars.memo[Trades] = votes
+        return None
 
     def warming_up(self, tables: dict[str, Floats]) -> Any:
         """Where a function has had no value yet. None once they all have, for every asset."""
@@ -170,7 +194,7 @@ def rows_of(table: AuditedSignal, bars: Bars, first: int) -> Floats:
     if not isinstance(table, Levels):
         return for_kernel(table.views(bars, first).score)
     table.on_block(bars, first)
-    return for_kernel(table.latest)
+    return for_kernel(table.prices)
 
 
 def refuse_unused(given: dict[str, Any], expires: int, hold: str | None) -> None:

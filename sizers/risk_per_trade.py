@@ -60,7 +60,8 @@ class RiskPerTrade(CheckedSizer):
                 f"{self!r} risked less than asked on some trades, to stay within max_leverage="
                 f"{self.max_leverage:g}. Raise that, or widen the stops."
             )
-        return weights / np.maximum(excess, 1.0)
+        capped: Floats = weights / np.maximum(excess, 1.0)
+        return capped
 
     def stop_distances(self, decisions: Decisions) -> Floats:
         """From each asset's latest entry order to its stop, as a fraction of the order's price."""

@@ -51,12 +51,10 @@ class FillReturns(NamedTuple):
         if fills is None:
             return market
         before = market.before_fill.copy() if len(market.before_fill) else np.zeros(shape)
-        own = FillReturns(
-            market.excess.copy(), before, np.ones(shape, bool), np.zeros(shape, bool), market
-        )
+        excess, waits, ended = market.excess.copy(), np.ones(shape, bool), np.zeros(shape, bool)
         cash = for_kernel(history.signal_cash_returns)
-        take_own_fills(fills, cash, market.excess, own.excess, before, own.waits, own.ended)
-        return own
+        take_own_fills(fills, cash, market.excess, excess, before, waits, ended)
+        return FillReturns(excess, before, waits, ended, market)
 
     @property
     def market(self) -> "FillReturns":

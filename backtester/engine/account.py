@@ -156,10 +156,9 @@ class Account:
             self.extras = ExtraState(self.config, tape.symbols)
         run = Run(market, block.for_kernel(held), journal, block.bars.stop)
         if self.extras or block.signal:
-            extras = self.extras and self.extras.for_bars(
-                tape, self.first, block.bars, block.prices
-            )
-            full: Callable[..., bool]
+            extras = None
+            if self.extras:
+                extras = self.extras.for_bars(tape, self.first, block.bars, block.prices)
             full = run_with_extras if len(self.book) > 1 else run_one_with_extras
             if self.extras and self.extras.feed:
                 full = partial(self.extras.feed.run, tape, full)

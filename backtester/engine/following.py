@@ -29,6 +29,7 @@ FOLLOWED = np.dtype(
     align=True,
 )
 NOT_FOLLOWED, NO_LINE = np.empty(0, FOLLOWED), np.empty(0, np.int64)
+ROUNDING = 1e-9  # of the equity
 NOT_RESIZED, RESIZED, JOINED = range(3)  # at the last, an account takes up the signal's trades
 with_signal = with_extras  # these steps are likewise left out where the first argument is None
 
@@ -198,7 +199,7 @@ def place(
         log_notice(account, ledger, LedgerEvent.SOLVER_FAILURE, WHOLE_ACCOUNT)
     if status == Status.PLACED.value:
         plan_weights(signal, account, book, signal.weights[decision], ledger, decision)
-        on_targets(extras, account, book, ledger)
+        on_targets(extras, account, book, ledger)  # type: ignore[arg-type]
     for asset in range(len(book)):
         position, state = book[asset], signal.assets[asset]
         wanted, held = signal.wanted[decision, asset], signal.held[decision, asset]
@@ -238,11 +239,12 @@ def plan_weights(
         asked += abs(weights[asset])
         taken += 0.0 if position.waiting else abs(position.target)
         new += abs(weights[asset]) if position.waiting else 0.0
-    room = max(max(asked, 1.0) - taken, 0.0)
+    room = max(asked, 1.0) - taken
+    room *= room > ROUNDING
     for asset in range(len(book)):
         position = book[asset]
         if position.waiting:
             position.target = weights[asset]
-            if new > room + 1e-9 and position.target:
+            if new > room + ROUNDING and position.target:
                 position.target *= room / new
                 log_notice(account, ledger, LedgerEvent.CUT, asset)

@@ -23,7 +23,10 @@ class DatedRows:
     def __init__(self, table: pd.DataFrame | pd.Series, name: str) -> None:
         time = dates_of(table.index, name)
         try:
-            values = table.to_numpy(dtype=float, na_value=np.nan).reshape(len(time), -1)
+            values = table.to_numpy()
+            if values.dtype.kind not in "biuf":  # looking for missing values is slow
+                values = table.to_numpy(dtype=float, na_value=np.nan)
+            values = values.reshape(len(time), -1)
         except (TypeError, ValueError) as error:
             raise DataError(f"{name} must hold numbers only: {error}.") from None
         stamps = nanoseconds(time)
@@ -34,7 +37,7 @@ class DatedRows:
                 twice = bar_name(time[time.duplicated()][0])
                 raise DataError(f"{name} has two rows dated {twice}. Keep one.")
             stamps = stamps[order]
-        self.time, self.stamps, self.values = time, stamps, np.array(values, order="C")
+        self.time, self.stamps, self.values = time, stamps, np.array(values, float, order="C")
 
     def known(self, instants: Ints, zone: tzinfo | None, intraday: bool) -> Floats:
         """The latest row at each instant, or NaN."""

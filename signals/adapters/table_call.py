@@ -75,4 +75,6 @@ def table(bars: Bars, first: int, field: str, close: str) -> pd.DataFrame:
     if field == "close" or close == "close" or not bars.has_gaps:
         return frame
     carried = bars.last_close[first:] * (field != "volume")
-    return frame.mask(np.isnan(bars.close[first:]), carried)
+    return frame.mask(
+        np.isnan(bars.close[first:]), pd.DataFrame(carried, frame.index, frame.columns)
+    )

@@ -38,11 +38,15 @@ class AuditedSignal(BlockSignal):
     def views(self, bars: Bars, first: int) -> Views:
         raise NotImplementedError
 
+    def audited(self, views: Views, bars: Bars) -> Floats:
+        """What is tested of the latest `views`, time × asset."""
+        return by_asset(views, bars)
+
     def on_block(self, bars: Bars, first: int) -> Views:
         views = self.views(bars, first)
         self.weights_check.read(views, bars)
         if not self.is_trusted:
-            self.blocks.append(by_asset(views, bars))
+            self.blocks.append(self.audited(views, bars))
             if len(bars) >= (self.last_bar or 2 * self.tested):
                 self.audit(bars)
         return views
@@ -64,9 +68,9 @@ class AuditedSignal(BlockSignal):
         self.suspicions = []
         if (found := test.suspect()) and not self.is_explained_by_prices(bars, test, *found):
             self.suspicions.append(
-                f"{self.name} may look ahead: {prediction(bars, test, found[0])} with a correlation "
-                f"of {found[1]:.2f}. Check that each score is dated when it was known. Look for "
-                'resample("MS").last() or a centred window.'
+                f"{self.name} may look ahead: {prediction(bars, test, found[0])} with a "
+                f"correlation of {found[1]:.2f}. Check that each score is dated when it was known. "
+                'Look for resample("MS").last() or a centred window.'
             )
         self.tested = len(bars)
         if self.last_bar:
@@ -87,7 +91,7 @@ class AuditedSignal(BlockSignal):
         try:
             again.start(shifted.until(0))
             again.preview(shifted)
-            score = by_asset(again.views(shifted, 0), shifted)
+            score = again.audited(again.views(shifted, 0), shifted).astype(float)
         except BacktestError:
             return False
         retest = LookAheadTest(score, 0, shifted.last_close)

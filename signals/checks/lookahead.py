@@ -6,6 +6,7 @@ and for all together. docs/methods.md gives the thresholds and their reasons.
 """
 
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -123,8 +124,14 @@ class LookAheadTest:
         return np.where(is_period, normal, 0.0)
 
     def natural_correlation(self) -> Floats:
-        """What past moves surely predict, as they do for a bill fund or a price that bounces."""
-        correlation, z = self.measure(self.past_moves())
+        """What past moves surely predict, as they do for a bill fund or a price that bounces.
+
+        It is measured on evenly spaced bars. A score that knows the next move changes just where
+        that move reverses the last one, so on its own rows the past would seem to predict.
+        """
+        even = copy(self)
+        even.bars = np.linspace(self.bars[0], self.bars[-1], len(self.bars)).astype(np.int64)
+        correlation, z = even.measure(even.past_moves())
         surely: Floats = np.nan_to_num(correlation * (z > 3)).max(axis=0)
         return surely
 

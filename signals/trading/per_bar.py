@@ -47,8 +47,10 @@ class OwnTrade:
         sizes = self.fields["size"]
         if name == "bars_held":
             self.is_open = sizes.astype(bool)
-            return read_only((self.bar + 1 - self.fields["entered"]) * self.is_open)
-        return read_only(np.sign(sizes) if name == "side" else self.fields[name].copy())
+            held: Floats = (self.bar + 1 - self.fields["entered"]) * self.is_open
+            return read_only(held)
+        values: Floats = np.sign(sizes) if name == "side" else self.fields[name].copy()
+        return read_only(values)
 
     def follow_to(self, bar: int) -> None:
         self.is_used = True
@@ -68,8 +70,8 @@ class OwnTrade:
         tracker = self.tracker
         tracker.begin(bars, first, needs_days=True)
         self.first, self.scores = first, NO_SCORES if self.gives_orders else scores
-        self.state = tracker.cursor, tracker.trades, self.requests
-        self.arrays = *tracker.prices, *tracker.out
+        self.state: tuple[Any, ...] = tracker.cursor, tracker.trades, self.requests
+        self.arrays: tuple[Any, ...] = *tracker.prices, *tracker.out
 
     def run(self, bar: int) -> None:
         row = bar - self.first
@@ -85,7 +87,7 @@ class OwnTrade:
         self.gives_orders, self.scores, self.valid_until = True, NO_SCORES, -1
 
     def submit(self, answer: Any, bars: Bars) -> None:
-        """An order for all the assets, a list of such, or a dict of orders by symbol."""
+        """One order for all the assets, a list with one per asset, or a dict by symbol."""
         if answer is None:
             return
         bar = len(bars) - 1
@@ -99,8 +101,10 @@ class OwnTrade:
                 asset = bars.column(str(symbol))
                 self.request(order, self.requests[asset : asset + 1])
         elif isinstance(answer, list | tuple):
-            for order in answer:
-                self.request(order, self.requests)
+            if len(answer) not in (0, len(self.requests)):
+                raise BadAnswer(f"returned {len(answer)} orders; give one per asset, or a dict")
+            for asset, order in enumerate(answer):
+                self.request(order, self.requests[asset : asset + 1])
         elif not (isinstance(answer, float) and np.isnan(answer)):
             raise BadAnswer("returned scores after None or an order; use NaN for no view")
 

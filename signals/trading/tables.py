@@ -20,16 +20,15 @@ CONDITIONS = ("enter", "exit", "short", "cover")
 def as_table(
     role: str, given: Any, lookback: int | None, each_asset: bool
 ) -> Vectorized | Precomputed:
-    name, table = f"Trades' {role}", None
-    if callable(given):
-        table = Vectorized(given, lookback, each_asset)
-    elif isinstance(given, pd.DataFrame | pd.Series | str | PathLike):
+    name = f"Trades' {role}"
+    if isinstance(given, pd.DataFrame | pd.Series | str | PathLike):
         return ReadyCondition(given, name) if role in CONDITIONS else ReadyPrices(given, name)
-    if table is None:
+    if not callable(given):
         raise ParameterError(
             f"{name} must be a function such as lambda close: ..., or a table by date, not "
             f"{given!r:.40}."
         )
+    table = Vectorized(given, lookback, each_asset)
     table.name = name
     return table
 
@@ -64,7 +63,7 @@ class ReadyPrices(ReadyTable):
 
 
 class Levels(AuditedSignal):
-    """An order's prices. What is tested for look-ahead is how far they are from the close."""
+    """Prices or distances, which are tested for look-ahead as fractions of the close."""
 
     def __init__(self, table: Vectorized | Precomputed) -> None:
         self.source, self.name = table, table.name
@@ -79,5 +78,5 @@ class Levels(AuditedSignal):
         self.table.preview(bars)
 
     def views(self, bars: Bars, first: int) -> Views:
-        self.latest: Floats = self.table.views(bars, first).score
-        return Views(self.latest / bars.last_close[first:] - 1)
+        self.prices: Floats = self.table.views(bars, first).score
+        return Views(self.prices / bars.last_close[first:] - 1)

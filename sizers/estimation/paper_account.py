@@ -32,7 +32,8 @@ class PaperAccount:
         """
         bars, totals = decisions.bars, np.empty((len(TOTALS), len(weights)))
         at_close = bars.config.fill == "close"
-        market = (bars.close if at_close else bars.first_price, bars.cash_returns, at_close)
+        prices = bars.first_price if bars.config.fill == "next" else bars.close
+        market = (prices, bars.cash_returns, at_close)
         orders = (decisions.due, for_kernel(weights), for_kernel(variance), for_kernel(premium))
         follow_orders(self.account, self.positions, market, orders, totals)
         return totals

@@ -20,7 +20,7 @@ from backtester import (
     next_orders,
     sweep,
 )
-from backtester.data import Prices
+from backtester.data import Prices, load
 from backtester.engine import clock
 from backtester.events import RestingOrder, Targets
 from backtester.rules import StopLoss, WholeShares
@@ -214,6 +214,14 @@ def test_a_signal_reads_its_trade_adds_to_it_and_scales_out():
     )
 
 
+def test_a_list_has_one_order_an_asset():
+    def second(bars):
+        return [None, Enter()] if len(bars) == 1 else None
+
+    weights = backtest(table(A=[100] * 3, B=[100] * 3), second, **FREE).weights
+    assert weights.iloc[-1].tolist() == [0, 0.5]
+
+
 def test_a_signal_of_scores_has_a_trade_too(monkeypatch):
     def three_bars(bars):
         return 1.0 if len(bars) < 3 else float(0 < bars.trade.bars_held[0] < 3)
@@ -308,9 +316,22 @@ def test_look_ahead_is_refused_in_any_table():
         (Trades(always(1), limit=lambda low: low.shift(-1) * 1.001, max_bars=1), "Trades' limit"),
         (Trades(always(1), limit=prices.low.shift(-1) * 1.001, max_bars=1), "Trades' limit"),
         (Trades(tomorrow, ~tomorrow), "Trades looks"),
+        (Trades(tomorrow, stop_loss=0.2), "Trades looks"),
+        (
+            Trades(always(1), take_profit=(prices.high.shift(-1) - prices.close).clip(0.01)),
+            "take_p",
+        ),
     ):
         with pytest.raises(LookAheadError, match=culprit):
             backtest(prices, signal)
+
+
+def test_knowing_the_next_days_direction_is_refused(real_prices):
+    spy = load(real_prices / "market/core/SPY.csv")
+    rises = spy.close.shift(-1) > spy.open.shift(-1)
+    for signal in (Trades(rises, hold="day"), Vectorized(lambda close: rises.loc[close.index])):
+        with pytest.raises(LookAheadError):
+            backtest(spy, signal)
 
 
 @pytest.mark.parametrize("seed", range(3))
