@@ -31,7 +31,7 @@ def rotation(paths, **options):
     return simulate(PRICES, signal, years=30, paths=paths, rebalance="monthly", **TERMS, **options)
 
 
-def against_vectorbt():
+def against_vectorbt(way):
     """Our time includes drawing the paths. The peer is handed them."""
     some, first = rotation(PEERS_PATHS), len(PRICES) - 1 - LOOKBACK
     closes = np.stack([some.prices(path).close[first:] for path in range(PEERS_PATHS)])
@@ -39,15 +39,17 @@ def against_vectorbt():
     given = closes, decisions, LOOKBACK, TOP, FEE
     (ours, future), (theirs, expected) = in_turns(
         lambda: best_time(lambda: rotation(PATHS), WARM_UP),
-        lambda: in_peers("peers.futures:rotation", *given)[0],
+        lambda: in_peers(f"peers.futures:{way}", *given)[0],
     )
     # The peer pays fees on top of the target.
-    np.testing.assert_allclose(future.outcomes["final_nominal"][:PEERS_PATHS], expected, rtol=2e-3)
-    work, peer = "1,000 futures, top 2 of 5 × 30 years", f"vectorbt, scaled from {PEERS_PATHS}"
-    print_ratio(work, ours, peer, theirs * PATHS / PEERS_PATHS, 50)
+    np.testing.assert_allclose(future.outcomes["final_nominal"][:PEERS_PATHS], expected, rtol=5e-4)
+    peer = f"vectorbt {way.replace('_', ' ')}, scaled from {PEERS_PATHS} paths"
+    print_ratio(
+        "1,000 futures, top 2 of 5 × 30 years", ours, peer, theirs * PATHS / PEERS_PATHS, 50
+    )
 
 
-def coverage(histories=100, sigma=0.16):
+def coverage(histories=50, sigma=0.16):
     """Each history's error in the mean is another quantile of its law, so fewer are needed."""
     print_header("History", "Horizon", "The band holds", "With a known mean")
     for past, ahead in (20, 30), (10, 10), (30, 5):
@@ -78,4 +80,8 @@ def large_jobs():
 
 
 if __name__ == "__main__":
-    coverage() if sys.argv[1:] == ["coverage"] else against_vectorbt()
+    if sys.argv[1:] == ["coverage"]:
+        coverage()
+    else:
+        against_vectorbt("path_by_path")
+        against_vectorbt("in_one_call")

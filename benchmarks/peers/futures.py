@@ -2,35 +2,46 @@
 
 import numpy as np
 import pandas as pd
-from timing import best_time
-
-from peers.engine import CAPITAL
+from peers.engine import CAPITAL, faster_engine
 
 
-def rotation(closes, decisions, lookback, top, fee):
-    """The fastest of vectorbt's two engines, each with a call for every path or one for all."""
+def final_values(close, weights, fee, groups, engine):
     import vectorbt
 
-    def finals(paths, engine):
-        weights = np.full(paths.shape, np.nan)
-        ranks = (-paths[:, decisions] / paths[:, decisions - lookback]).argsort().argsort()
+    portfolio = vectorbt.Portfolio.from_orders(
+        close,
+        weights,
+        size_type="targetpercent",
+        fees=fee,
+        init_cash=CAPITAL,
+        group_by=groups,
+        cash_sharing=True,
+        call_seq="auto",
+        engine=engine,
+    )
+    return np.ravel(portfolio.final_value())
+
+
+def path_by_path(closes, decisions, lookback, top, fee):
+    """A backtest of each path, with the signal in pandas."""
+
+    def final(path, engine):
+        close = pd.DataFrame(path)
+        ranks = close.pct_change(lookback).iloc[decisions].rank(axis=1, ascending=False)
+        weights = ((ranks <= top) / top).reindex(close.index)
+        return final_values(close[lookback:], weights[lookback:], fee, True, engine)[0]
+
+    return faster_engine(lambda engine: [final(path, engine) for path in closes])
+
+
+def in_one_call(closes, decisions, lookback, top, fee):
+    """All the paths side by side, with the signal in NumPy."""
+
+    def finals(engine):
+        weights = np.full(closes.shape, np.nan)
+        ranks = (-closes[:, decisions] / closes[:, decisions - lookback]).argsort().argsort()
         weights[:, decisions] = (ranks < top) / top
-        close, size = (pd.DataFrame(np.hstack(x[:, lookback:])) for x in (paths, weights))
-        portfolio = vectorbt.Portfolio.from_orders(
-            close,
-            size,
-            size_type="targetpercent",
-            fees=fee,
-            init_cash=CAPITAL,
-            group_by=np.arange(len(paths)).repeat(paths.shape[2]),
-            cash_sharing=True,
-            call_seq="auto",
-            engine=engine,
-        )
-        return np.ravel(portfolio.final_value())
+        tables = (pd.DataFrame(np.hstack(each[:, lookback:])) for each in (closes, weights))
+        return final_values(*tables, fee, np.arange(len(closes)).repeat(closes.shape[2]), engine)
 
-    def run(calls, engine):
-        return np.concatenate([finals(paths, engine) for paths in np.array_split(closes, calls)])
-
-    ways = [(calls, engine) for calls in (1, len(closes)) for engine in ("rust", "numba")]
-    return min((best_time(lambda way=way: run(*way)) for way in ways), key=lambda timed: timed[0])
+    return faster_engine(finals)
