@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from backtester.report import style
+from backtester.report.embedding import MOST_COLUMNS
 from backtester.report.formats import Format, significant
 from backtester.report.style import Chart, Spec, axis, label, translucent
 
-LABELLED_CELLS = 500  # in a larger heat map the numbers would not fit
+LABELLED_CELLS = 500  # in a larger heat map the numbers would not fit, unless it is narrow
 
 
 def bars(
@@ -87,11 +88,15 @@ def heat_map(
     *,
     show: Format = significant,
     centre: float | None = 0.0,
+    best: tuple[int, int] | None = None,
     x_title: str = "",
     y_title: str = "",
     **look: Any,
 ) -> Chart:
-    """Red below `centre` and blue above it; with None, one shade from the lowest to the highest."""
+    """Red below `centre` and blue above it; with None, one shade from the lowest to the highest.
+
+    `best` is the row and column, counted from 0, of a cell to mark.
+    """
     values = table.to_numpy(float)
     trace = {
         "type": "heatmap",
@@ -108,7 +113,7 @@ def heat_map(
     across = axis(x_title) | cells
     if isinstance(table.columns, pd.DatetimeIndex):
         trace["x"], across = table.columns.tz_localize(None).to_numpy(), {"type": "date"}
-    elif values.size <= LABELLED_CELLS:
+    elif values.size <= LABELLED_CELLS or table.shape[1] <= MOST_COLUMNS:
         trace |= {
             "text": [["" if np.isnan(x) else show(x) for x in row] for row in values],
             "texttemplate": "%{text}",
@@ -117,10 +122,18 @@ def heat_map(
             "xgap": 2,
             "ygap": 2,
         }
-    layout = {
+    layout: Spec = {
         "xaxis": across,
         "yaxis": axis(y_title) | cells | {"autorange": "reversed"},
     }
+    if best is not None:
+        row, column = map(int, best)
+        trace["meta"] = {"best": (row, column)}
+        box = {"x0": column - 0.5, "x1": column + 0.5, "y0": row - 0.5, "y1": row + 0.5}
+        layout["shapes"] = [box | {"type": "rect", "line": {"color": style.INK, "width": 2}}]
+        arrow = {"ay": 30 if row < len(table) / 2 else -30, "ax": 0, "arrowcolor": style.INK}
+        name = {"text": "Best", "bgcolor": style.PAPER, "standoff": 8}
+        layout["annotations"] = [{"x": column, "y": row} | arrow | name]
     return Chart(title, [trace], layout, **look)
 
 

@@ -10,13 +10,14 @@ import pandas as pd
 
 from backtester.models.growth import Cone, growth_rate, kelly_fraction
 from backtester.report import style
-from backtester.report.downsampling import extremes
+from backtester.report.downsampling import POINTS, thinned, thinning_note, x_values
 from backtester.report.style import Chart, Spec, axis, label, translucent
 
 Lines = pd.DataFrame | Mapping[Any, pd.Series]
 ShadedRanges = Mapping[Any, tuple[pd.Series, pd.Series]]
 
 FEW_DAYS = 90  # over more, a night is too narrow to see
+MOST_HOLDINGS = 30  # that a chart names
 
 
 def lines(
@@ -34,7 +35,7 @@ def lines(
     log_y: bool = False,
     **look: Any,
 ) -> Chart:
-    """Each series against its own index, thinned.
+    """Each series against its own index.
 
     `bands` are (low, high), in the colour of the line of the same name if there is one. `muted`
     lines are grey, `filled` ones are shaded to zero, and `marks` are named places on the x axis.
@@ -42,19 +43,23 @@ def lines(
     named: dict[Any, pd.Series] = dict(series.items())
     palette = cycle(style.PALETTE)
     colours = {name: style.MUTED if name in muted else next(palette) for name in named}
+    whole = [*(edge for band in (bands or {}).values() for edge in band), *named.values()]
+    kept = thinned(whole)
+    drawn = iter(kept)
     traces: list[Spec] = []
-    for name, (low, high) in (bands or {}).items():
+    for name in bands or {}:
+        low, high = next(drawn), next(drawn)
         edge = {"line": {"width": 0}, "legendgroup": label(name), "hoverinfo": "skip"}
         shade = {"fill": "tonexty", "fillcolor": translucent(colours.get(name, style.MUTED), 0.16)}
         traces.append(line(name, low) | edge | {"showlegend": False})
         traces.append(line(name, high) | edge | shade | {"showlegend": name not in named})
-    for name, values in named.items():
+    for name, values in zip(named, drawn, strict=True):
         pen = {"color": colours[name], "width": 1.2 if name in muted or len(named) > 4 else 1.7}
         trace = line(name, values) | {"line": pen, "legendgroup": label(name)}
         if name in filled:
             trace |= {"fill": "tozeroy", "fillcolor": translucent(colours[name], 0.14)}
         traces.append(trace)
-    dated = any(trace["x"].dtype.kind == "M" for trace in traces)
+    dated = any(trace["x"].dtype.kind == "M" and len(trace["x"]) for trace in traces)
     layout = {
         "xaxis": date_axis(traces) | closed_hours(named.values())
         if dated
@@ -63,29 +68,60 @@ def lines(
         "hovermode": "x unified",
         "showlegend": len({*named, *(bands or ())}) > 1,
     }
-    return Chart(title, traces, layout | marked(marks or {}), **look)
+    return Chart(
+        title, traces, layout | marked(marks or {}), note=thinning_note(whole, kept), **look
+    )
 
 
 def line(name: object, values: pd.Series) -> Spec:
-    y = values.to_numpy(float)
-    kept = extremes(y)
-    index = values.index[kept]
-    if isinstance(index, pd.DatetimeIndex):
-        index = index.tz_localize(None)  # the exchange's own clock
-    mode = "lines" if len(y) > 1 else "markers"
     return {
         "type": "scatter",
-        "mode": mode,
+        "mode": "lines" if len(values) > 1 else "markers",
         "name": label(name),
-        "x": index.to_numpy(),
-        "y": y[kept],
+        "x": x_values(values.index),
+        "y": values.to_numpy(float),
     }
+
+
+def holdings(title: str, weights: pd.DataFrame, **look: Any) -> Chart:
+    """Each asset's weight on each bar, stacked: long above zero and short below."""
+    sizes = np.array([np.nansum(np.abs(values)) for _, values in weights.items()])
+    by_size = np.argsort(-sizes, kind="stable")[: max(np.count_nonzero(sizes), 1)]
+    named, others = np.sort(by_size[:MOST_HOLDINGS]), by_size[MOST_HOLDINGS:]
+    names = list(weights.columns[named])
+    whole = [weights.iloc[:, column] for column in named]
+    # An asset keeps its colour from one run's chart to another's.
+    places = named if weights.shape[1] <= len(style.PALETTE) else range(len(named))
+    colours = [style.PALETTE[place % len(style.PALETTE)] for place in places]
+    if len(others):
+        rest = weights.iloc[:, others]
+        names += [f"{len(others):,} others, {side}" for side in ("long", "short")]
+        whole += [rest.where(rest > 0, 0).sum(axis=1), rest.where(rest < 0, 0).sum(axis=1)]
+        colours += [style.MUTED] * 2
+    kept, traces = thinned(whole), []
+    for name, values, colour in zip(names, kept, colours, strict=True):
+        trace = line(name, values) | {"legendgroup": label(name), "mode": "lines"}
+        trace |= {"line": {"width": 0, "color": colour}, "fillcolor": translucent(colour, 0.8)}
+        sides = {"long": np.fmax(trace["y"], 0), "short": np.fmin(trace["y"], 0)}
+        held = [side for side, y in sides.items() if y.any()] or ["long"] * (not traces)
+        traces += [
+            trace | {"y": sides[side], "stackgroup": side, "showlegend": side == held[0]}
+            for side in held
+        ]
+    layout = {
+        "xaxis": date_axis(traces) | closed_hours(whole),
+        "yaxis": axis("", ".0%"),
+        "hovermode": "x unified",
+        "showlegend": True,
+    }
+    look = {"wide": True, "note": thinning_note(whole, kept), **look}
+    return Chart(title, traces, layout, **look)
 
 
 def date_axis(traces: list[Spec]) -> Spec:
     """A few daily bars get a tick a day, not one every twelve hours."""
-    time = pd.DatetimeIndex(np.concatenate([trace["x"] for trace in traces]))
-    daily = time.is_normalized and (time.max() - time.min()).days < 8
+    time = np.concatenate([trace["x"] for trace in traces if len(trace["x"])])
+    daily = np.ptp(time) < np.timedelta64(8, "D") and pd.DatetimeIndex(time).is_normalized
     return {"type": "date"} | ({"dtick": 86_400_000} if daily else {})
 
 
@@ -134,7 +170,7 @@ def marked(marks: Mapping[str, Any]) -> Spec:
             {"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": pen}
         )
         place = {"x": x, "yref": "paper", "y": 0.02 + 0.09 * row}
-        names.append(place | {"text": label(name), "showarrow": False, "bgcolor": "white"})
+        names.append(place | {"text": label(name), "showarrow": False, "bgcolor": style.PAPER})
     return {"shapes": shapes, "annotations": names}
 
 
@@ -150,9 +186,11 @@ def scatter(
 ) -> Chart:
     """Each series as points against its own index. Of very many, the outline is kept."""
     dots = {"mode": "markers", "marker": {"size": 6, "opacity": 0.6}}
-    traces = [line(name, values.sort_index()) | dots for name, values in series.items()]
+    named: dict[Any, pd.Series] = {name: values.sort_index() for name, values in series.items()}
+    kept = [thinned([values], POINTS)[0] for values in named.values()]
+    traces = [line(name, values) | dots for name, values in zip(named, kept, strict=True)]
     layout = {"xaxis": axis(x_title, x_format), "yaxis": axis(y_title, y_format)}
-    return Chart(title, traces, layout, **look)
+    return Chart(title, traces, layout, note=thinning_note([*named.values()], kept), **look)
 
 
 def cone(title: str, realised: Lines, expected: Cone, **options: Any) -> Chart:

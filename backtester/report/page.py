@@ -1,23 +1,23 @@
 """One self-contained HTML page: the answer first, then sections of charts and tables."""
 
-from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from backtester import __version__
+from backtester.report.embedding import ArrayPool, is_shaded_table, shaded_table
 from backtester.report.files import Place
 from backtester.report.formats import Formats, cells
-from backtester.report.style import Chart
+from backtester.report.style import Chart, dark_colours
 from backtester.writing import PAGE, replacing
 
 MOST_ROWS = 200  # of a table on a page; the page says how many more there are
+FEW_SECTIONS = 3  # with no more, the contents name each chart and table too
 
 
 @dataclass
@@ -27,21 +27,29 @@ class Table:
     formats: Formats | None = None
     caption: str = ""
     wide: bool = False
+    shown: int | None = None  # rows, until the reader asks for the rest
+    most_rows: int = MOST_ROWS
+    highlight: Collection[Hashable] = ()  # the labels of rows to set in bold
 
     @property
     def rows(self) -> list[list[str]]:
-        return cells(self.frame.head(MOST_ROWS), self.formats)
+        return cells(self.frame.head(self.most_rows), self.formats)
 
     @property
     def left_out(self) -> int:
-        return max(len(self.frame) - MOST_ROWS, 0)
+        return max(len(self.frame) - self.most_rows, 0)
+
+    @property
+    def highlighted(self) -> set[int]:
+        labels = self.frame.index[: self.most_rows] if self.highlight else []
+        return {row for row, label in enumerate(labels) if label in self.highlight}
 
 
 @dataclass
 class Section:
     title: str
     items: Sequence[Chart | Table]
-    text: str = ""
+    text: str = ""  # a paragraph a line
 
 
 @dataclass
@@ -50,11 +58,42 @@ class Page:
 
     title: str
     subtitle: str = ""
-    opening: Sequence[str] = ()  # the answer, a sentence or two each; the last is set in bold
-    facts: Mapping[str, str] = field(default_factory=dict)  # the assumptions, beside the answer
-    notes: Sequence[str] = ()  # warnings, under the facts
+    opening: Sequence[str] = ()  # the answer, a sentence or two each
+    facts: Mapping[str, str] = field(default_factory=dict)  # the assumptions
+    notes: Sequence[str] = ()  # warnings, under the answer
     headline: Mapping[str, str] = field(default_factory=dict)  # a few numbers, set large
     sections: Sequence[Section] = ()
+    beside: Mapping[str, str] = field(default_factory=dict)  # a line under a headline's number
+    emphasis: int | None = -1  # the sentence of the opening that is set in bold
+
+    def titled(self, title: str | None) -> "Page":
+        """Under the user's title, if there is one. Its own then leads the subtitle."""
+        if title is None:
+            return self
+        subtitle = "; ".join(filter(None, [self.title, self.subtitle]))
+        return replace(self, title=title, subtitle=subtitle)
+
+    @property
+    def leading(self) -> int:
+        """How many sections come before the assumptions: the first, if it has no title."""
+        return int(bool(self.sections) and not self.sections[0].title)
+
+    @property
+    def contents(self) -> list[tuple[str, str, bool]]:
+        """Each entry's anchor and title, and whether it stands under a section's."""
+        is_short = sum(bool(section.title) for section in self.sections) <= FEW_SECTIONS
+        groups = []
+        for number, section in enumerate(self.sections, 1):
+            entries = [(f"section-{number}", section.title, False)] if section.title else []
+            if is_short or not section.title:
+                entries += [
+                    (f"figure-{number}-{place}", item.title, bool(section.title))
+                    for place, item in enumerate(section.items, 1)
+                ]
+            groups.append(entries)
+        if self.facts:
+            groups.insert(self.leading, [("assumptions", "Assumptions", False)])
+        return [("summary", "Summary", False), *(entry for group in groups for entry in group)]
 
     @property
     def charts(self) -> list[Chart]:
@@ -71,7 +110,14 @@ class Page:
 
     def html(self) -> str:
         plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
-        return render("page.html", page=self, plotly=plotly, version=__version__)
+        return render(
+            "page.html",
+            page=self,
+            plotly=plotly,
+            version=__version__,
+            arrays=ArrayPool(),
+            dark_colours=dark_colours(),
+        )
 
     def write(self, path: Place) -> Path:
         with replacing(path, PAGE) as file:
@@ -95,8 +141,7 @@ class Reportable:
         return self._page().figures()
 
     def _write(self, path: Place, title: str | None) -> Path:
-        page = self._page()
-        return replace(page, title=page.title if title is None else title).write(path)
+        return self._page().titled(title).write(path)
 
     def __repr__(self) -> str:
         return self._page().text()
@@ -120,16 +165,7 @@ def environment() -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    jinja.policies["json.dumps_kwargs"] = {"default": packed, "separators": (",", ":")}
+    jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     jinja.tests["chart"] = lambda item: isinstance(item, Chart)
+    jinja.tests["shaded"], jinja.filters["shaded"] = is_shaded_table, shaded_table
     return jinja
-
-
-def packed(array: Any) -> Any:
-    """An array as Plotly's typed arrays hold it, with times as milliseconds."""
-    if array.dtype.kind == "M":
-        array = (array - np.datetime64(0, "ms")) / np.timedelta64(1, "ms")
-    if array.dtype.kind not in "fiu" or not array.ndim or not array.size:
-        return array.tolist()
-    data = b64encode(array.astype("<f8").tobytes()).decode()
-    return {"dtype": "f8", "bdata": data, "shape": ",".join(map(str, array.shape))}

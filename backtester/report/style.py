@@ -12,30 +12,49 @@ from backtester.report.formats import plain
 
 Spec = dict[str, Any]
 
-INK, MUTED, GRID = "#1c2530", "#7b8794", "#e9edf1"
+INK, MUTED, GRID, PAPER = "#1c2530", "#7b8794", "#e9edf1", "#ffffff"
+TEXT, ZERO_LINE = "#46525f", "#b8c1cb"
 BLUE, ORANGE, GREEN, RED = "#1f5fa8", "#d9822b", "#2a8c6a", "#c2453d"
-PALETTE = (BLUE, ORANGE, GREEN, "#8659b5", RED, "#2aa3b8", "#8c6d46", "#d264a0", "#8a9a2b", MUTED)
-LOSS_TO_GAIN = [[0, "#dd7a70"], [0.5, "#ffffff"], [1, "#5f9bd6"]]  # legible without red and green
-LOW_TO_HIGH = [[0, "#f4f8fc"], [1, "#5f9bd6"]]
+PALETTE = (
+    *(BLUE, ORANGE, GREEN, "#8659b5", RED, "#2aa3b8", "#a07a4c", "#d264a0", "#8a9a2b", "#e0b530"),
+    *("#86b4e6", "#f2b587", "#7fcba4", "#bda0e0", "#ec928c", "#8ad4e0", "#cdb391", "#eaa9cd"),
+)
+LOSS, GAIN, FAINT = "#dd7a70", "#5f9bd6", "#f4f8fc"  # legible without red and green
+LOSS_TO_GAIN = [[0, LOSS], [0.5, PAPER], [1, GAIN]]
+LOW_TO_HIGH = [[0, FAINT], [1, GAIN]]
+DARK = {  # what a colour becomes in a page's dark theme; the others suit both
+    INK: "#e6ebf0",
+    MUTED: "#8f9baa",
+    GRID: "#232b35",
+    PAPER: "#12171e",
+    TEXT: "#aab6c3",
+    ZERO_LINE: "#4a5665",
+    BLUE: "#5a9ff0",
+    GREEN: "#3fb58b",
+    RED: "#e8695f",
+    LOSS: "#a8443c",
+    GAIN: "#2b68a8",
+    FAINT: "#1a212b",
+}
 FONT = '-apple-system, BlinkMacSystemFont, "Segoe UI", Roboto, "Liberation Sans", sans-serif'
 
 AXIS = {
     "automargin": True,
     "gridcolor": GRID,
-    "zerolinecolor": "#b8c1cb",
+    "zerolinecolor": ZERO_LINE,
     "zerolinewidth": 1,
     "title": {"font": {"size": 12}, "standoff": 8},
     "ticklabelstandoff": 4,
 }
 LAYOUT = {
-    "font": {"family": FONT, "size": 12, "color": "#46525f"},
+    "font": {"family": FONT, "size": 12, "color": TEXT},
     "colorway": PALETTE,
-    "paper_bgcolor": "white",
-    "plot_bgcolor": "white",
+    "paper_bgcolor": PAPER,
+    "plot_bgcolor": PAPER,
     "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
     "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
     "hoverlabel": {
-        "bgcolor": "white",
+        "bgcolor": PAPER,
         "bordercolor": GRID,
         "font": {"color": INK},
         "namelength": 40,
@@ -56,6 +75,11 @@ class Chart:
     wide: bool = False
     height: int = 300
     name: str = ""  # by which a user asks for it alone
+    note: str = ""  # on how it was drawn, which outlasts a change of caption
+
+    @property
+    def full_caption(self) -> str:
+        return f"{self.caption} {self.note}".strip()
 
     def spec(self) -> Spec:
         layout = {"template": {"layout": LAYOUT}, "height": self.height, **self.layout}
@@ -66,6 +90,8 @@ class Chart:
         from plotly.graph_objects import Figure
 
         title = {"text": label(self.title), "x": 0.01, "y": 1, "yanchor": "top", "pad": {"t": 12}}
+        if self.note:
+            title["text"] = f"{label(self.title)} <sub>{label(self.note)}</sub>"
         figure = Figure(self.spec())
         return figure.update_layout(title=title, margin={"t": 72}, height=self.height + 100)
 
@@ -78,6 +104,15 @@ def label(value: object) -> str:
 def translucent(colour: str, opacity: float) -> str:
     red, green, blue = bytes.fromhex(colour[1:])
     return f"rgba({red},{green},{blue},{opacity})"
+
+
+def dark_colours() -> dict[str, str]:
+    """`DARK`, and the same for how a translucent colour begins."""
+
+    def start(colour: str) -> str:
+        return translucent(colour, 1).removesuffix(",1)")
+
+    return DARK | {start(light): start(dark) for light, dark in DARK.items()}
 
 
 def axis(title: str = "", form: str = "", log: bool = False) -> Spec:

@@ -1,0 +1,59 @@
+// Tables never scroll sideways. One that is too wide takes the whole row, and then continues below.
+
+const LONGEST_UNBROKEN = 24;  // letters of a cell; longer text may wrap
+
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+class Table {
+  constructor(box) {
+    this.box = box;
+    this.whole = box.firstElementChild;
+    for (const cell of this.whole.querySelectorAll("th, td")) {
+      cell.classList.toggle("prose", cell.textContent.length > LONGEST_UNBROKEN);
+    }
+    if (box.dataset.shown) this.fold(Number(box.dataset.shown));
+  }
+
+  fold(shown) {
+    const rows = [...this.whole.tBodies[0].rows], all = rows.length.toLocaleString("en-US");
+    const button = element("button", { type: "button" });
+    const note = element("p", { className: "caption" }, `The first ${shown} of ${all} rows.`);
+    const set = folded => {
+      rows.slice(shown).forEach(row => row.hidden = folded);
+      note.hidden = !folded;
+      button.textContent = folded ? "Show all" : "Show fewer";
+      button.onclick = () => { set(!folded); this.fit(); };
+    };
+    set(true);
+    this.box.after(button, note);
+  }
+
+  fit() {
+    const { box, whole } = this, figure = box.closest("figure");
+    const overflows = () => box.scrollWidth > box.clientWidth + 1;
+    figure.classList.remove("widened");
+    box.replaceChildren(whole);
+    figure.classList.toggle("widened", overflows());
+    const columns = whole.rows[0].cells.length - 1;
+    for (let parts = 2; overflows() && parts <= columns; parts++) {
+      const each = Math.ceil(columns / parts), count = Math.ceil(columns / each);
+      box.replaceChildren(...Array.from({ length: count }, (_, part) => this.part(part * each, each)));
+    }
+  }
+
+  // The rows' labels, and `count` columns after the first `skipped`.
+  part(skipped, count) {
+    const part = this.whole.cloneNode(true);
+    for (const row of part.rows) {
+      const [label, ...cells] = row.cells;
+      row.replaceChildren(label, ...cells.slice(skipped, skipped + count));
+    }
+    return part;
+  }
+}
+
+const tables = [...document.querySelectorAll(".table")].map(box => new Table(box));
