@@ -47,13 +47,36 @@ def test_every_chart_is_a_valid_figure():
     assert [chart.figure().layout.title.text for chart in every_chart("a<b")] == ["a&lt;b"] * 7
 
 
-def test_a_long_line_keeps_its_peak_its_trough_and_its_ends():
-    values = pd.Series(np.random.default_rng(1).normal(size=1_000_003))
-    values[[123_457, 123_458, 500_000]] = 50, -60, np.nan
-    (trace,) = charts.lines("", {"a": values}).traces
-    assert len(trace["y"]) < 1300
-    assert {0, 123_457, 123_458, 1_000_002} <= set(trace["x"])
-    np.testing.assert_array_equal(trace["y"], values[trace["x"]])
+def test_a_century_of_days_is_drawn_whole():
+    values = pd.Series(np.arange(26_000.0), pd.bdate_range("1926", periods=26_000))
+    chart = charts.lines("", {"a": values})
+    np.testing.assert_array_equal(chart.traces[0]["x"], values.index)
+    assert chart.full_caption == ""
+
+
+@pytest.mark.parametrize("start", [0, 300_001])
+def test_longer_lines_keep_their_peaks_and_ends_on_shared_dates_and_say_so(start):
+    a, b = (pd.Series(row) for row in np.random.default_rng(1).normal(size=(2, 1_000_003)))
+    a[[123_457, 123_458, 500_000]] = 50, -60, np.nan
+    b[700_001] = 70
+    chart = charts.lines("", {"a": a, "b": b[start:]}, caption="Mine.")
+    first, second = chart.traces
+    assert len(first["x"]) < 5100
+    assert {0, 123_457, 123_458, 700_001, 1_000_002} <= set(first["x"])
+    np.testing.assert_array_equal(second["x"], first["x"][first["x"] >= start])
+    np.testing.assert_array_equal(first["y"], a[first["x"]])
+    np.testing.assert_array_equal(second["y"], b[second["x"]])
+    assert chart.full_caption.startswith(f"Mine. Thinned to {len(first['x']):,} of 1,000,003")
+
+
+@pytest.mark.parametrize("assets", [4, 45])
+def test_stacked_holdings_add_up_to_the_long_and_the_short_side(assets):
+    time = pd.bdate_range("2020", periods=50)
+    weights = pd.DataFrame(np.random.default_rng(2).normal(size=(50, assets)), time)
+    traces = charts.holdings("", weights).traces
+    for side, held in (("long", weights.clip(lower=0)), ("short", weights.clip(upper=0))):
+        stack = sum(trace["y"] for trace in traces if trace["stackgroup"] == side)
+        np.testing.assert_allclose(stack, held.sum(axis=1))
 
 
 @pytest.mark.parametrize(
