@@ -150,7 +150,7 @@ def take_own_fills(
         row, asset = fill.row, fill.asset
         own = (fill.move - cash[row]) / (1 + cash[row])
         if fill.decided < 0:
-            excess[row, asset] += own - market[row, asset]
+            excess[row, asset] += 0.0 if np.isnan(own) else own - market[row, asset]
             ended[row, asset] = True
             continue
         waits[fill.decided, asset] = False

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from backtester.arrays import Floats, Ints, Records
+from backtester.arrays import Floats, Ints, Records, for_kernel
+from backtester.compiled import kernel
 from backtester.contracts import Views
 from backtester.contracts.trade_log import TRADE_LOG, Moment, Pending, SignalTrades, TradeEvent
+from backtester.engine.state import Codes
 
 SIGNAL_FILL = np.dtype(
     [
@@ -21,31 +23,49 @@ SIGNAL_FILL = np.dtype(
 def signal_fills(
     blocks: Sequence[SignalTrades], log: Records, resized: Ints, close: Floats
 ) -> Records:
-    """In order of time. `log` and `resized` count rows, and `close` has a price for each row."""
+    """`log` and `resized` count rows, and `close` has a price for each row."""
     pending = np.concatenate([block.pending for block in blocks])
-    bar, at_decision = log["bar"], log["moment"] == Moment.DECISION.value
-    lines = np.flatnonzero((log["event"] >= TradeEvent.FILL.value) & ((bar > 0) | at_decision))
-    row, asset = bar[lines], log["asset"][lines]
-    is_order = log["event"][lines] == TradeEvent.FILL.value
-    decided = np.where(is_order, row - ~at_decision[lines], -1)
-    at_market = is_order & (pending[decided, asset] == Pending.MARKET.value)
-    move = np.where(at_market, np.nan, log["price"][lines] / close[row - 1, asset] - 1)
+    fills = np.empty(len(log) + len(resized) * close.shape[1], SIGNAL_FILL)
+    count = take_fills(log, pending, for_kernel(close), fills)
+    held = np.concatenate([block.held for block in blocks])
+    return fills[: count + take_resizes(resized, held, pending, fills[count:])]
 
-    # An open trade that is resized takes the new weight, like an order at market.
-    held = np.concatenate([block.held for block in blocks])[resized] != 0
-    places, assets = np.nonzero(held & (pending[resized] != Pending.MARKET.value))
-    fills = np.empty(len(places) + len(lines), SIGNAL_FILL)
-    fills["row"], fills["asset"] = np.append(resized[places], row), np.append(assets, asset)
-    fills["decided"] = np.append(resized[places], decided)
-    fills["move"] = np.append(np.full(len(places), np.nan), move)
-    return fills
+
+@kernel
+def take_fills(log: Records, pending: Codes, close: Floats, fills: Records) -> int:
+    """Those after the account opened, in order of time. Return their count."""
+    count = 0
+    for line in log:
+        at_decision = line.moment == Moment.DECISION.value
+        if line.event >= TradeEvent.FILL.value and (line.bar or at_decision):
+            fill, count = fills[count], count + 1
+            fill.row, fill.asset, fill.decided = line.bar, line.asset, -1
+            fill.move = line.price / close[line.bar - 1, line.asset] - 1
+            if line.event == TradeEvent.FILL.value:
+                fill.decided = line.bar if at_decision else line.bar - 1
+                if pending[fill.decided, line.asset] == Pending.MARKET.value:
+                    fill.move = np.nan
+    return count
+
+
+@kernel
+def take_resizes(resized: Ints, held: Floats, pending: Codes, fills: Records) -> int:
+    """On these rows a trade takes its new weight, and a mere resting order holds nothing."""
+    count = 0
+    for row in resized:
+        for asset in range(held.shape[1]):
+            only_rests = pending[row, asset] == Pending.RESTING.value and not held[row, asset]
+            fill, count = fills[count], count + 1
+            fill.row, fill.asset, fill.move = row, asset, np.nan
+            fill.decided = -1 if only_rests else row
+    return count
 
 
 def no_trades(views: Views) -> SignalTrades:
     """For a block without orders of its own, such as a walk-forward's spell in cash."""
     wanted, bars = np.nan_to_num(views.score), np.zeros(len(views.score), np.int64)
     pending, none = np.zeros(wanted.shape, np.int8), np.empty(0, TRADE_LOG)
-    return SignalTrades(bars, wanted, np.ones(wanted.shape), pending, none, none)
+    return SignalTrades(bars, wanted, wanted, pending, none, none)
 
 
 def fits(fills: Records, rows: int, assets: int) -> bool:

@@ -44,12 +44,12 @@ class ReadyCondition(ReadyTable):
 
     def views(self, bars: Bars, first: int) -> Views:
         views, before = super().views(bars, first), max(first - 1, 0)
-        if not np.may_share_memory(views.score, self.rows.values) or before < first:
-            latest = self.rows.latest(bars.instants[before:], bars.zone, bars.is_intraday)
-            if not isinstance(latest, slice):
-                is_new = np.diff(latest, prepend=-1)[first - before :, None] > 0
-                return Views(views.score * is_new)
-        return views
+        if np.may_share_memory(views.score, self.rows.values):  # it has a row for each bar
+            return views
+        latest = self.rows.latest(bars.instants[before:], bars.zone, bars.is_intraday)
+        if isinstance(latest, slice):
+            return views
+        return Views(views.score * (np.diff(latest, prepend=-1)[first - before :, None] > 0))
 
 
 class ReadyPrices(ReadyTable):

@@ -19,6 +19,7 @@ from backtester import (
     backtest,
     next_orders,
     sweep,
+    walk_forward,
 )
 from backtester.data import Prices, load
 from backtester.engine import clock
@@ -411,6 +412,18 @@ def test_a_sweep_gives_each_backtest():
         alone = backtest(PRICES, dips(stop_loss=row.stop_loss), RiskPerTrade(row.risk))
         assert row.sharpe == pytest.approx(alone.metrics["sharpe"])
         assert row.signal_edge == pytest.approx(alone.decompose().value("signal"))
+
+
+def test_a_walk_forward_judges_each_spell_by_its_own_trades():
+    def strategy(bars):
+        return Trades(always(1), limit=lambda close: 0.995 * close, max_bars=bars)
+
+    prices, options = market(500, 1, 8), FREE | {"executor": ThreadPoolExecutor(1)}
+    result = walk_forward(prices, strategy, {"bars": [2, 9]}, train=60, test=40, **options)
+    terms = result.decompose().terms
+    assert result.choices["bars"].nunique() == 2
+    assert terms.sum() == pytest.approx(np.log(result.equity.iloc[-1] / 1000))
+    assert abs(terms["execution"]) < 0.06
 
 
 def test_functions_get_the_tables_that_they_name_on_one_scale():
