@@ -116,6 +116,8 @@ class PairsSpread(SpreadSignal):
 
     def on_block(self, bars: Bars, first: int) -> Views:
         readings = self.filter.follow(market_of(bars, first))
+        if len(self.pairs) == 1:  # several may share their first leg
+            bars.record(zscore={bars.symbols[self.assets[0, 0]]: readings["zscore"][:, 0]})
         return self.views(readings, self.assets, self.trades, bars.rate_per_bar[first:, None])
 
 

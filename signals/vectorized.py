@@ -14,7 +14,7 @@ from backtester.contracts.validation import BadAnswer, differ
 from backtester.contracts.weights import unmarked
 from backtester.errors import BacktestError, LookAheadError, ParameterError, whole
 from backtester.market.calendar import bar_name
-from backtester.signals.adapters.table_call import TableCall
+from backtester.signals.adapters.table_call import TableCall, recorded_rows
 from backtester.signals.adapters.warm_up import WarmUp, infer_lookback
 from backtester.signals.checks.audit import AuditedSignal
 
@@ -25,7 +25,8 @@ class Vectorized(AuditedSignal):
     """Calls a function once on whole tables of prices, for a table of scores like them.
 
     It is given the tables that its arguments name: `open`, `high`, `low`, `close` and `volume`, all
-    on one total-return scale. One argument of any other name is the close.
+    on one total-return scale. One argument of any other name is the close. A further argument
+    named `record` is a function like `bars.record`, which takes such tables.
 
     A listed asset's close is carried over bars without one, since in pandas one NaN blanks a whole
     window. The function is called again on shortened histories, and refused if the past changes.
@@ -67,6 +68,7 @@ class Vectorized(AuditedSignal):
         self.warm_up = WarmUp(self.lookback or 1, len(bars.symbols))
         self.notes: list[str] = []
         self.are_weights = False
+        self.recorded: dict[str, Floats] = {}
 
     def preview(self, bars: Bars | None) -> None:
         super().preview(bars)
@@ -74,7 +76,7 @@ class Vectorized(AuditedSignal):
             if self.lookback is None:
                 raise ParameterError(f"In a stream, {self.name} needs lookback=: the bars it uses.")
             return
-        self.table = table = self.scores(bars, 0)
+        self.table = table = self.scores(bars, 0, recorded=self.recorded)
         # A sweep's settings often share a function, and the checks call it some thirty times.
         key = getattr(self.function, "__code__", self.call), self.lookback, self.is_trusted
         known = bars.memo.get(key)
@@ -94,6 +96,7 @@ class Vectorized(AuditedSignal):
     def views(self, bars: Bars, first: int) -> Views:
         if self.table is not None:
             score = self.table[first : len(bars)]
+            bars.record(**{name: rows[first : len(bars)] for name, rows in self.recorded.items()})
         else:
             score = np.array([self.latest_score(now) for now in bars.each_from(first)])
         bars.blank_unlisted(score)
@@ -104,7 +107,11 @@ class Vectorized(AuditedSignal):
         return super().remarks(bars) + self.notes
 
     def latest_score(self, bars: Bars) -> Floats:
-        return self.scores(bars, max(len(bars) - (self.lookback or len(bars)), 0))[-1, :]
+        recorded: dict[str, Floats] = {}
+        first = max(len(bars) - (self.lookback or len(bars)), 0)
+        score = self.scores(bars, first, recorded=recorded)[-1, :]
+        bars.record(**{name: rows[-1] for name, rows in recorded.items()})
+        return score
 
     def trial_score(self, bars: Bars, first: int, stop: int) -> Floats:
         """Its last score on these bars alone, or NaN if they are too few for it to run."""
@@ -113,9 +120,19 @@ class Vectorized(AuditedSignal):
         except BacktestError:
             return np.full(len(bars.symbols), np.nan)
 
-    def scores(self, bars: Bars, first: int, field: str = "last_close") -> Floats:
+    def scores(
+        self,
+        bars: Bars,
+        first: int,
+        field: str = "last_close",
+        recorded: dict[str, Floats] | None = None,
+    ) -> Floats:
+        """What the function records is put in `recorded`. The checks give none."""
+        values: dict[str, Any] = {}
         try:
-            time, answer = self.call(bars, first, field)
+            time, answer = self.call(bars, first, field, values)
+            if recorded is not None:
+                recorded |= {n: recorded_rows(n, x, time, bars.symbols) for n, x in values.items()}
             answer, self.are_weights = unmarked(answer)
             return table_like(time, bars, answer)
         except Exception as error:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from backtester.analysis import tear_sheet
+from backtester.analysis import tear_sheet, trades
 from backtester.analysis.cone import cone
 from backtester.analysis.decomposition import Decomposition, decompose
 from backtester.analysis.diagnosis import Diagnosis, diagnose
@@ -93,6 +93,21 @@ class Analysis:
     def returns(self) -> pd.Series:
         """The account's return on each bar. The first is what the opening fill cost, if any."""
         return self._by_bar(self.history.closing / self.history.opening - 1, "returns")
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """The signal's score at each close, by asset or by basket. NaN is no view."""
+        return trades.scores(self.history)
+
+    @cached_property
+    def records(self) -> pd.DataFrame:
+        """What the signal passed to `bars.record`, by name and then by symbol."""
+        return trades.records(self.history)
+
+    @cached_property
+    def trades(self) -> pd.DataFrame:
+        """One row a fill: its reason, shares, price, value and cost, and when it was decided."""
+        return trades.trades(self.history)
 
     @cached_property
     def targets(self) -> pd.DataFrame:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from backtester.arrays import DAY, Flags, Floats, Ints
 from backtester.contracts.config import RunConfig
+from backtester.contracts.recorder import RECORDER
 from backtester.contracts.trades import Trade, TradeSource
 from backtester.errors import ParameterError, one_of, unknown_symbol, whole
 from backtester.market.as_of import AsOf
@@ -217,6 +218,28 @@ class Bars:
         """What signals have worked out on these prices, for the other settings of a sweep."""
         return self._tape.memo
 
+    def record(self, /, **values: Any) -> None:
+        """Keep numbers from inside a signal, for `result.records`, `explain` and `plot`.
+
+        Args:
+            **values: By name. In `on_bar`, each is one number or one for each asset. In
+                `on_block`, each has such a row for every bar of the block.
+
+        Example:
+            >>> from backtester import backtest
+            >>> from backtester.data import sample
+            >>> def above_average(bars):
+            ...     bars.record(average=(average := bars.close[-20:].mean(axis=0)))
+            ...     return bars.close[-1] > average
+            >>> list(backtest(sample("KO", "PEP"), above_average).records["average"])
+            ['KO', 'PEP']
+        """
+        recorder = RECORDER.get()
+        if recorder is not None and recorder.tape is self._tape:  # a check's tape is another
+            add = recorder.add_bar if isinstance(self, CarriedBars) else recorder.add_block
+            for name, value in values.items():
+                add(name, value, self)
+
     def has(self, field: str) -> bool:
         """Whether the data has this `field`: "open", "high", "low", "volume" and so on."""
         return field in self._tape.given
@@ -289,6 +312,11 @@ class AssetBars:
     def trade(self) -> Trade:
         """The signal's own trade in this asset."""
         return self._bars.trade.of(self._column)
+
+    def record(self, /, **values: Any) -> None:
+        """As `Bars.record`, with `values` for this asset alone."""
+        symbol = self._bars.symbols[self._column]
+        self._bars.record(**{name: {symbol: value} for name, value in values.items()})
 
     def __getattr__(self, field: str) -> Floats:
         if field not in FIELDS:

@@ -9,6 +9,7 @@ from backtester.contracts.bars import Bars
 from backtester.contracts.component import Component
 from backtester.contracts.config import RunConfig
 from backtester.contracts.forecast import Forecast, Views
+from backtester.contracts.recorder import RECORDER
 from backtester.contracts.weights import Weights
 
 
@@ -74,7 +75,9 @@ class BlockSignal(Signal):
             self.config, self.seen = bars.config, 0
             self.start(bars.until(0))
         if self.seen < len(bars):
-            self.latest = self.on_block(bars.until(len(bars)), self.seen).take(-1)
+            recorder, block = RECORDER.get(), (bars.until(len(bars)), self.seen)
+            views = recorder.during(self.on_block, *block) if recorder else self.on_block(*block)
+            self.latest = views.take(-1)
             self.seen = len(bars)
         score, mean, variance, legs = self.latest[:4]
         if mean is None and legs is None:

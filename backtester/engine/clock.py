@@ -4,6 +4,7 @@ import numpy as np
 
 from backtester.arrays import Flags, Ints, Records
 from backtester.contracts import Bars, BlockSignal, BlockSizer, Decisions, Views
+from backtester.contracts.recorder import Recorder
 from backtester.contracts.validation import on_eligible
 from backtester.engine.account import NO_LEDGER, Account
 from backtester.engine.blocks import NO_GROUPS
@@ -27,7 +28,7 @@ class Clock:
         self.tape, self.signal, self.sizer, self.capital = tape, signal, sizer, capital
         signal.start(Bars(tape, 0))
         sizer.start(Bars(tape, 0))
-        self.bar = 0
+        self.bar, self.recorder = 0, Recorder(tape)
         self.first_view: int | None = None
         self.account: Account | None = None
         self.resumed: Account | None = None  # to take over, in place of a new one
@@ -51,7 +52,7 @@ class Clock:
             self.tick(Bars(self.tape, self.bar), first, start, ledger)
 
     def tick(self, bars: Bars, first: int, start: int, ledger: Records) -> None:
-        views = on_eligible(self.signal.on_block(bars, first), bars)
+        views = on_eligible(self.recorder.during(self.signal.on_block, bars, first), bars)
         if self.first_view is None:
             has_view = ~np.isnan(views.score.ravel())
             if not has_view.any():

@@ -1,6 +1,6 @@
 """`History`: a finished run as plain arrays, each worked out when first read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +24,7 @@ class History:
 
     events = NAMES
     currency_returns: Floats | None = None  # the exchange rates' part, on converted prices
+    records: Mapping[str, Floats] = {}  # what the signal recorded, by name
     sleeves: pd.DataFrame | None = None  # each sleeve's profit by bar, in a run of `Sleeves`
 
     def __init__(
@@ -356,6 +357,24 @@ class History:
         if not any(views.legs and views.legs.asset.shape[-1] > 1 for views in self.views):
             return None
         return stacked([views for views, _ in self.each_block()]).take(self.decisions)
+
+    @cached_property
+    def scored(self) -> Views:
+        """The signal's scores on each of the account's bars, with their legs if they have any."""
+        blocks = [views for views, _ in self.each_block()]
+        if any(views.legs for views in blocks):
+            return stacked(blocks).take(self.rows)
+        return Views(np.concatenate([views.score for views in blocks])[self.rows])
+
+    @cached_property
+    def closes(self) -> Floats:
+        """On the total-return scale, as signals see them."""
+        return self.tape.last_close[self.bars]
+
+    @cached_property
+    def adjustment(self) -> Floats:
+        """What turns a price as it was traded into one on the scale of `closes`."""
+        return self.tape.shares[self.bars]
 
     def each_block(self) -> Iterator[tuple[Views, Floats | None]]:
         """The views on the signal's bars, and their mean excess returns if they have any."""

@@ -32,6 +32,7 @@ def tables(run: Analysis) -> dict[str, pd.DataFrame]:
         "account": pd.concat([*account, run.exposure], axis=1),
         "weights": run.weights,
         "targets": run.targets,
+        "scores": run.scores,
         "growth_by_bar": growth.by_bar.join(growth.margins_by_bar.add_suffix("_margin")),
         "signal_by_bar": alone.by_bar,
         "cone": run.cone,
@@ -41,6 +42,9 @@ def tables(run: Analysis) -> dict[str, pd.DataFrame]:
         by_time["currency_growth"] = split
     if run.sleeves is not None:
         by_time["sleeves"] = run.sleeves
+    if run.history.records:
+        names = [f"{name}:{symbol}" if symbol else name for name, symbol in run.records.columns]
+        by_time["records"] = run.records.set_axis(names, axis=1)
     if uses_inflation(run):
         by_time["real"] = run.real
     by_figure = {
@@ -61,6 +65,7 @@ def tables(run: Analysis) -> dict[str, pd.DataFrame]:
         "worst_drawdowns": run.worst_drawdowns,
         "monthly_returns": run.monthly_returns,
         "round_trips": run.round_trips,
+        "trades": run.trades,
         "ledger": run.ledger,
     }
 

@@ -21,6 +21,11 @@ def from_format_1(about: dict[str, Any], arrays: dict[str, Any]) -> None:
     arrays["benchmark"] = arrays["benchmark"][rows]
     arrays["signal_bets"] = proportional_book(about, arrays)[rows]
     arrays["signal_decisions"] = np.arange(len(arrays["signal_time"])) if every_bar else decisions
+    arrays["scores"], about["records"] = arrays["own_signal"][rows][:bars], []
+    growth = 1 + arrays["signal_returns"][:bars]
+    growth[0] = np.where(np.isnan(growth[0]), np.nan, 1)
+    arrays["closes"] = np.nancumprod(growth, axis=0) + 0 * growth  # from 1, as it kept no prices
+    arrays["adjustment"] = np.full(growth.shape, np.nan)
     about["signal_per_year"] = about["own_per_year"]
     if about["assumptions"]["fill"] == "next":
         arrays["signal_gaps"] = gaps_from_trades(about, arrays)

@@ -11,11 +11,15 @@ from backtester.analysis.currency import currency_split
 from backtester.analysis.factors import read_factors, regress
 from backtester.analysis.run import Analysis
 from backtester.data.cleaning.splicing import SPLICED
+from backtester.errors import ParameterError
+from backtester.market.dated import When
 from backtester.report import export
+from backtester.report.explanation import Explanation
 from backtester.report.factors import FactorExposures
 from backtester.report.files import Place, as_json
 from backtester.report.run_page import run_page
 from backtester.report.summary import growth_frame, short_page
+from backtester.report.trade_chart import trade_chart
 from backtester.report.verdict import Verdict, verdict
 from backtester.run import saving
 
@@ -65,6 +69,43 @@ class Result(Analysis):
         if (currency := self.assumptions.get("currency", "USD")) != "USD":
             notes.append(f"The account is in {currency}, and French's factors are in dollars.")
         return FactorExposures(regress(self.history, read_factors(table, percent)), notes)
+
+    def explain(self, date: When, symbol: str | None = None) -> Explanation:
+        """Say why it traded on a date, or did not: from score to target to rule to fill.
+
+        Args:
+            date: As in "2020-03-16". On intraday bars it stands for all of that day's, and a time
+                for one.
+            symbol: One asset, or a basket such as "KO:PEP". The default is all of them.
+
+        Example:
+            >>> from backtester import backtest
+            >>> from backtester.data import sample
+            >>> result = backtest(sample(), {"KO": 0.6}, rebalance="once")
+            >>> result.explain(result.trades["time"][0]).sentences[0]
+            'KO: at the close of ..., the score was 0.6. The target was 60.0%, against 0.0% held...'
+        """
+        return Explanation(self, date, symbol)
+
+    def plot(self, symbol: str | None = None, start: When = None, end: When = None) -> Any:
+        """A Plotly figure of the price, the recorded values, and the entries, exits and stops.
+
+        Args:
+            symbol: An asset, or a basket such as "KO:PEP". The default is the run's only one.
+            start: The first date to draw. The default is the run's.
+            end: The last date to draw. The default is the run's.
+
+        Example:
+            >>> from backtester import backtest
+            >>> from backtester.data import sample
+            >>> from backtester.signals import RSI
+            >>> backtest(sample()["KO"], RSI(20)).plot("KO").layout.title.text
+            'Trades in KO'
+        """
+        views = list(self.scores) or self.history.symbols
+        if symbol is None and len(views) > 1:
+            raise ParameterError(f"Name what to plot, as in result.plot({views[0]!r}).")
+        return trade_chart(self, views[0] if symbol is None else symbol, start, end).figure()
 
     def report(self, path: Place = "report.html", title: str | None = None) -> Path:
         """Write one HTML page that opens offline, and return its path.

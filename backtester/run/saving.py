@@ -25,11 +25,12 @@ VERSION = 2
 # These are also kept for the run without its rules.
 EARNINGS = ("equity", "opening", "closing", "costs", "financing", "taxes", "cash_returns")
 BY_BAR = (*EARNINGS, "value", "deposits", "traded", "priced", "promised", "price_level")
-BY_ASSET = ("weights", "targets")
+BY_ASSET = ("weights", "targets", "closes", "adjustment")
 SIGNAL_BY_ASSET = ("signal_bets", "signal_returns")
 OPTIONAL = ("signal_gaps", "signal_unpriced")
 OTHERS = ("signal_cash_returns", "signal_decisions", "decisions", "holdings", "ledger")
 BASKETS = ("basket_scores", "basket_assets", "basket_weights")
+SCORED = ("scores", "score_assets", "score_weights")
 ARRAYS = (*BY_BAR, *BY_ASSET, *SIGNAL_BY_ASSET, *OTHERS)
 FIGURES = ("capital", "bars_per_year", "priced_per_year", "signal_per_year")
 
@@ -55,6 +56,7 @@ def save(run: Analysis, path: Place) -> Path:
         "assumptions": run.assumptions,
         "notes": run.notes,
         "inflation_notes": history.inflation_notes,
+        "records": list(history.records),
         "sleeves": [] if history.sleeves is None else list(history.sleeves),
     }
     arrays = {name: getattr(history, name) for name in (*ARRAYS, *OPTIONAL, "signal_fills")} | {
@@ -63,6 +65,9 @@ def save(run: Analysis, path: Place) -> Path:
         "benchmark": one_series(history.benchmark_marks),
     }
     arrays["currency_returns"] = history.currency_returns
+    arrays["trade_log"] = history.trade_log
+    arrays |= {f"record_{n}": rows for n, rows in enumerate(history.records.values())}
+    arrays |= dict(zip(SCORED, (history.scored.score, *(history.scored.legs or ())), strict=False))
     if history.sleeves is not None:
         arrays["sleeves"] = history.sleeves.to_numpy()
     if history.baskets and (legs := history.baskets.legs):
@@ -137,7 +142,10 @@ def restored(about: dict[str, Any], arrays: dict[str, Any]) -> History:
         without_rules=unruled,
         tax_returns=arrays.get("tax_returns"),
         inflation_notes=about["inflation_notes"],
-        baskets=saved_baskets(arrays),
+        baskets=saved_views(arrays, BASKETS),
+        scored=saved_views(arrays, SCORED),
+        records={name: arrays[f"record_{n}"] for n, name in enumerate(about["records"])},
+        trade_log=arrays.get("trade_log"),
         symbols=tuple(about["symbols"]),
         events=tuple(about["events"]),
         fill=about["assumptions"]["fill"],
@@ -149,11 +157,11 @@ def restored(about: dict[str, Any], arrays: dict[str, Any]) -> History:
     return history
 
 
-def saved_baskets(arrays: dict[str, Any]) -> Views | None:
-    if BASKETS[0] not in arrays:
+def saved_views(arrays: dict[str, Any], names: tuple[str, str, str]) -> Views | None:
+    if names[0] not in arrays:
         return None
-    score, asset, weight = (arrays[name] for name in BASKETS)
-    return Views(score, legs=Legs(asset, weight))
+    score, *legs = (arrays[name] for name in names if name in arrays)
+    return Views(score, legs=Legs(*legs) if legs else None)
 
 
 def fits_together(history: History) -> bool:

@@ -190,6 +190,7 @@ class Setup:
 
     def result(self, clock: Clock) -> Result:
         options, tape, history = self.options, self.tape, clock.history(self.first)
+        history.records = clock.recorder.between(history.bars.start, history.bars.stop)
         if self.time is not None:
             is_whole = history.bars == slice(0, len(self.time))
             history.time = self.time.view() if is_whole else self.time[history.bars]

@@ -2,13 +2,16 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from backtester.arrays import Floats
 from backtester.contracts import Bars
 from backtester.contracts.plugins import name_of
+from backtester.contracts.recorder import last_rows
 from backtester.contracts.validation import BadAnswer
 from backtester.data.prices import Prices
 from backtester.errors import ParameterError
@@ -27,24 +30,39 @@ class TableCall:
             parameters = []
         named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
         needed = [p for p in named if p.default is p.empty]
-        if len(others := [p.name for p in needed if p.name not in TABLES]) > 1:
+        known = (*TABLES, "record") if len(needed) > 1 else TABLES
+        if len(others := [p.name for p in needed if p.name not in known]) > 1:
             raise ParameterError(
                 f"{name_of(function)} takes {' and '.join(others)}, which are not price tables. "
                 f"Name them from {', '.join(TABLES)}, or give them defaults."
             )
-        self.fields = [p.name if p.name in TABLES else "close" for p in needed] or ["close"]
+        self.fields = [p.name if p.name in known else "close" for p in needed] or ["close"]
         self.keywords = [p.name for p in needed if p.kind is p.KEYWORD_ONLY]
 
-    def __call__(self, bars: Bars, first: int, close: str) -> tuple[pd.Index, Any]:
-        """The times from bar `first` on, and its answer. `close` names the closes' field."""
-        tables = [table(bars, first, field, close) for field in self.fields]
+    def __call__(
+        self, bars: Bars, first: int, close: str, recorded: dict[str, Any]
+    ) -> tuple[pd.Index, Any]:
+        """The times from bar `first` on, and its answer. `close` names the closes' field.
+
+        What the function passes to `record` is added to `recorded`.
+        """
+        tables = [table(bars, first, field, close) for field in self.fields if field != "record"]
         time = tables[0].index
         if not self.each_asset:
-            return time, self.answer(tables)
-        answers = {s: self.answer([rows[s] for rows in tables]) for s in bars.symbols}
+            return time, self.answer(tables, recorded.update)
+
+        def record(symbol: str, /, **values: Any) -> None:
+            for name, value in values.items():
+                recorded.setdefault(name, {})[symbol] = value
+
+        answers = {
+            s: self.answer([rows[s] for rows in tables], partial(record, s)) for s in bars.symbols
+        }
         return time, pd.DataFrame(answers, time)
 
-    def answer(self, tables: list[Any]) -> Any:
+    def answer(self, tables: list[Any], record: Callable[..., None]) -> Any:
+        if "record" in self.fields:
+            tables.insert(self.fields.index("record"), record)
         places = len(tables) - len(self.keywords)
         keywords = dict(zip(self.keywords, tables[places:], strict=True))
         return self.function(*tables[:places], **keywords)
@@ -65,6 +83,21 @@ class TableCall:
             "total-return scale, so comparing the two is wrong. Name what it needs as arguments, "
             "as in lambda close, high: ..."
         ]
+
+
+def recorded_rows(name: str, value: Any, time: pd.Index, symbols: tuple[str, ...]) -> Floats:
+    """A value that a function recorded, by bar or by bar and asset. Labels are matched."""
+    if isinstance(value, dict):
+        value = pd.DataFrame(value, time)
+    if isinstance(value, pd.DataFrame | pd.Series) and not isinstance(
+        value.index, pd.DatetimeIndex
+    ):
+        raise BadAnswer(f"recorded {name} without dates; record a table like the closes")
+    if isinstance(value, pd.DataFrame):
+        value = value.reindex(time, columns=list(symbols))
+    elif isinstance(value, pd.Series):
+        value = value.reindex(time)
+    return last_rows(name, value, len(time), (len(symbols),))
 
 
 def table(bars: Bars, first: int, field: str, close: str) -> pd.DataFrame:

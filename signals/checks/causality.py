@@ -1,10 +1,13 @@
 """A user's block signal, checked for reading past the bar that it scores."""
 
+from functools import partial
+
 import numpy as np
 
 from backtester.arrays import Floats
 from backtester.contracts import Bars, BlockSignal, Views
 from backtester.contracts.plugins import failure, name_of, own_copy
+from backtester.contracts.recorder import Recorder
 from backtester.contracts.validation import differ, on_listed, read_block
 from backtester.errors import LookAheadError
 from backtester.market.calendar import bar_name
@@ -37,7 +40,8 @@ class UserBlockSignal(AuditedSignal):
     def views(self, bars: Bars, first: int) -> Views:
         views = self.views_of(self.running, bars, first)
         if not (self.tried or self.is_trusted) and len(views.score) > 1:
-            self.try_shorter_blocks(views.score, bars, first)
+            # A recorder of no tape keeps nothing of the trial.
+            Recorder(None).during(partial(self.try_shorter_blocks, views.score), bars, first)
         return views
 
     def remarks(self, bars: Bars) -> list[str]:

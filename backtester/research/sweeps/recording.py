@@ -6,6 +6,7 @@ from threading import Lock
 from typing import Any
 
 from backtester.contracts import Bars, BlockSignal, Views
+from backtester.contracts.recorder import Recorder
 from backtester.engine.clock import BLOCK_CELLS
 from backtester.research.parallel.serialization import fingerprint
 from backtester.research.sweeps.study import same_options
@@ -19,7 +20,8 @@ class Recording(BlockSignal):
         setup = copy(setup)
         setup.stop = stop
         self.signal = setup.clock(signal, None).signal
-        self.views = self.signal.on_block(Bars(setup.tape, stop), 0)
+        self.recorder = Recorder(setup.tape)
+        self.views = self.recorder.during(self.signal.on_block, Bars(setup.tape, stop), 0)
         self.warmup = self.signal.warmup
         self.is_short = stop * len(setup.tape.symbols) <= BLOCK_CELLS
 

@@ -7,6 +7,7 @@ import numpy as np
 from backtester.analysis.weights import gross_of
 from backtester.arrays import Floats
 from backtester.contracts import Bars, BlockSignal, Views
+from backtester.contracts.recorder import Recorder
 from backtester.engine.account import Account
 from backtester.engine.clock import Clock
 from backtester.research.sweeps.folds import Fold
@@ -73,6 +74,7 @@ def stitch(study: Study, setup: Setup, windows: list[Fold], ranking: Ranking) ->
     recordings: dict[int, Recording] = {}
     notes: dict[str, str] = {}
     views, forecasts, last_legs, scaler = [], [], None, SignalScaler()
+    recorder = Recorder(tape)
     for number, stop in segments:
         signal, sizer, options = IN_CASH if number == CASH else study.strategy(number)
         own = study.setup(options) if options else setup  # its tape has the segment's schedule
@@ -84,6 +86,8 @@ def stitch(study: Study, setup: Setup, windows: list[Fold], ranking: Ranking) ->
         switch = account.stop
         clock.run(switch, stop)
         views.append(scaler.scaled(recording.views, len(tape.symbols), switch, stop))
+        for name, rows in recording.recorder.between(switch, stop).items():
+            recorder.table(name, stop, rows.shape[1:])[switch:stop] = rows
         forecasts += clock.sizer.forecasts
         last_legs, notes = clock.last_legs, notes | clock.sizer.notes
         if remarks := recording.signal.remarks(Bars(own.tape, stop)):
@@ -91,5 +95,5 @@ def stitch(study: Study, setup: Setup, windows: list[Fold], ranking: Ranking) ->
         if account.ruined:
             break
     clock.views, clock.first_view, clock.sizer.notes = views, opens, notes
-    clock.sizer.forecasts = forecasts
+    clock.sizer.forecasts, clock.recorder = forecasts, recorder
     return clock

@@ -1,0 +1,128 @@
+"""A run's scores, recorded values and fills, as tables."""
+
+import numpy as np
+import pandas as pd
+
+from backtester.analysis.baskets import FLAT, basket_name, distinct_baskets
+from backtester.arrays import Floats, Ints, Records
+from backtester.contracts.trade_log import TradeEvent
+from backtester.engine.history import History
+from backtester.engine.ledger_events import Category, names_in
+
+FILLS = names_in(Category.TRADE, Category.FORCED_TRADE)
+TRADING_COSTS = names_in(Category.TRADING_COST)
+SIGNAL_EVENTS = np.array([event.name.lower() for event in TradeEvent])
+
+
+def scores(history: History) -> pd.DataFrame:
+    """A column for each view: an asset, or a basket such as "KO:PEP"."""
+    score, _, _, legs, *_ = history.scored
+    if legs is None:
+        return pd.DataFrame(score, history.time, list(history.symbols))
+    baskets, which = distinct_baskets(legs)
+    row, view = np.nonzero(~np.isnan(score))
+    used, column = np.unique(which[row, view], return_inverse=True)
+    table = np.full((len(score), len(used)), np.nan)
+    table[row, column] = 0.0
+    np.add.at(table, (row, column), score[row, view])
+    return pd.DataFrame(table, history.time, [basket_name(history, baskets[n]) for n in used])
+
+
+def views_of(history: History, symbol: str) -> list[str]:
+    """The names of the views that trade this asset."""
+    if history.scored.legs is None:
+        return [symbol]
+    asset, baskets = history.symbols.index(symbol), distinct_baskets(history.scored.legs)[0]
+    return [basket_name(history, basket) for basket in baskets if asset in basket]
+
+
+def records(history: History) -> pd.DataFrame:
+    """Columns are (name, symbol). The symbol is "" for one number a bar."""
+    labels = [
+        (name, symbol)
+        for name, rows in history.records.items()
+        for symbol in (history.symbols if rows.ndim > 1 else ("",))
+    ]
+    values = np.column_stack([np.empty((len(history.time), 0)), *history.records.values()])
+    columns = pd.MultiIndex.from_tuples(labels, names=["name", "symbol"])
+    return pd.DataFrame(values, history.time, columns)
+
+
+def recorded_for(history: History, symbol: str) -> dict[str, Floats]:
+    """What was recorded for this asset, or for none in particular."""
+    asset = history.symbols.index(symbol)
+    return {n: rows[:, asset] if rows.ndim > 1 else rows for n, rows in history.records.items()}
+
+
+def trades(history: History) -> pd.DataFrame:
+    ledger, names = history.ledger, np.array(history.events)
+    is_fill = np.isin(names, FILLS)[ledger["event"]] & (ledger["shares"] != 0)
+    is_cost = np.isin(names, TRADING_COSTS)[ledger["event"]]
+    fills = ledger[is_fill]
+    cost = np.bincount(is_fill.cumsum()[is_cost] - 1, -ledger["cash"][is_cost], len(fills))
+    after = pd.Series(ledger["shares"]).groupby(ledger["asset"]).cumsum().to_numpy()[is_fill]
+    before = after - fills["shares"]
+    before, after = (np.where(abs(x) > FLAT * abs(fills["shares"]), x, 0) for x in (before, after))
+    reason, decided = causes(history, fills, before, after)
+    columns = {
+        "time": history.time[fills["bar"]],
+        "symbol": pd.Categorical.from_codes(fills["asset"], pd.Index(history.symbols)),
+        "reason": pd.Categorical(reason),
+        "shares": fills["shares"].copy(),
+        "price": fills["price"].copy(),
+        "value": -fills["cash"],
+        "cost": cost.astype(float),
+        "position": after,
+        "decided": history.time[decided].where(decided >= 0),
+    }
+    return pd.DataFrame(columns)
+
+
+def causes(history: History, fills: Records, before: Floats, after: Floats) -> tuple[Ints, Ints]:
+    """Each fill's reason, and the row of the decision that it carried out, or −1."""
+    event, bar = np.array(history.events, object)[fills["event"]], fills["bar"]
+    latest = bar - (history.fill != "close")
+    decided = np.append(history.decisions, -1)[history.decisions.searchsorted(latest, "right") - 1]
+    flow = np.where(decided < latest, history.deposits[bar], 0)
+    kinds = {
+        "entry": (before == 0) & (flow == 0),
+        "reversal": before * after < 0,
+        "deposit": flow > 0,
+        "withdrawal": flow < 0,
+        "exit": after == 0,
+    }
+    reason = np.select(list(kinds.values()), list(kinds), "rebalance").astype(object)
+    if history.trade_log is not None:
+        own, ordered = signal_causes(history, history.trade_log, fills)
+        is_order = own == TradeEvent.FILL
+        resized = np.where(abs(after) > abs(before), "add", "reduce")
+        reason = np.where(is_order & (reason == "rebalance"), resized, reason)
+        reason = np.where(own > TradeEvent.FILL, SIGNAL_EVENTS[own], reason)
+        decided = np.select([is_order, own > TradeEvent.FILL], [ordered, -1], decided)
+    is_decided = (event == "trade") & ~np.isin(reason, ("deposit", "withdrawal"))
+    return np.where(event == "trade", reason, event), np.where(is_decided, decided, -1)
+
+
+def signal_causes(history: History, log: Records, fills: Records) -> tuple[Ints, Ints]:
+    """The signal's own event behind each fill, or −1, and the row of its last order."""
+    lines = pd.DataFrame(log[log["bar"] < len(history.time)])
+    placed = lines["bar"].where(lines["event"] == TradeEvent.ORDER)
+    lines["placed"] = placed.groupby(lines["asset"]).ffill()
+    lines = lines[lines["event"] >= TradeEvent.FILL]
+    lines["buys"] = lines["after"] > lines["before"]
+    lines["traded_at"] = lines["price"] / history.adjustment[lines["bar"], lines["asset"]]
+    made = pd.DataFrame(fills[["bar", "asset", "price"]]).assign(buys=fills["shares"] > 0)
+    pairs = made.reset_index().merge(lines, on=["bar", "asset", "buys"], suffixes=("", "_own"))
+    pairs = pairs[np.isclose(pairs["price"], pairs["traded_at"], rtol=1e-9, atol=0)]
+    found = pairs.drop_duplicates("index").set_index("index").reindex(made.index).fillna(-1)
+    return found["event"].to_numpy(int), found["placed"].to_numpy(int)
+
+
+def exit_levels(history: History, symbol: str) -> pd.DataFrame:
+    """The stop and target of the signal's own trade after each bar, on the scale of its prices."""
+    log, columns = history.trade_log, ["stop_price", "target_price"]
+    if log is None:
+        return pd.DataFrame(np.nan, history.time, columns)
+    mine = (log["asset"] == history.symbols.index(symbol)) & (log["event"] != TradeEvent.ORDER)
+    levels = pd.DataFrame(log[mine]).drop_duplicates("bar", keep="last").set_index("bar")[columns]
+    return levels.reindex(range(len(history.time)), method="ffill").set_axis(history.time)

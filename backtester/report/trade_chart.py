@@ -1,0 +1,172 @@
+"""One asset or basket: its price, recorded values and fills, over its score and its weight."""
+
+from itertools import chain, cycle
+
+import numpy as np
+import pandas as pd
+
+from backtester.analysis.baskets import basket_value
+from backtester.analysis.run import Analysis
+from backtester.analysis.trades import exit_levels, recorded_for
+from backtester.data.readers.dates import nanoseconds
+from backtester.errors import ParameterError
+from backtester.market.dated import When, span_of
+from backtester.report import style
+from backtester.report.basket_charts import with_trips
+from backtester.report.charts import lines, log_ticks
+from backtester.report.downsampling import extremes
+from backtester.report.explanation import assets_in, price
+from backtester.report.formats import plain
+from backtester.report.style import AXIS, Chart, Spec, axis, label
+
+POINTS = 20_000  # a line, so that every daily bar is there on zooming in
+MOST_MARKS = 2_000  # of each kind: the latest
+PRICE_HEIGHT, PANEL_HEIGHT, GAP = 340, 90, 18
+NEAR_PRICE = 0.3  # a value whose median log distance from the price is less is drawn with it
+STOPS = ("stop_loss", "trailing_stop", "margin_call")
+ENDS = ("exit", "reduce", "session_end", "delisting")
+
+
+def trade_chart(
+    run: Analysis, name: str, start: When = None, end: When = None, points: int = POINTS
+) -> Chart:
+    """`name` is a symbol, or a basket such as "KO:PEP". Each line has at most `points`."""
+    history, legs, rows = run.history, assets_in(run, name), rows_between(run, start, end)
+    time = history.time[rows]
+    recorded = {
+        key if len(legs) == 1 or history.records[key].ndim == 1 else f"{key}, {leg}": values[rows]
+        for leg in legs
+        for key, values in recorded_for(history, leg).items()
+        if np.isfinite(values[rows]).any()
+    }
+    values = {key: pd.Series(rows, time) for key, rows in recorded.items()}
+    if len(legs) > 1:
+        chart = basket_panel(run, name, rows)
+    else:
+        close = pd.Series(history.closes[rows, history.symbols.index(name)], time)
+        on_price = {key: values.pop(key) for key in list(values) if is_near(values[key], close)}
+        chart = price_panel(run, name, rows, {name: close} | on_price, points)
+    panels = [(key, {key: series}, "") for key, series in values.items()]
+    if name in run.scores:
+        panels.append(("Score", {"Score": run.scores[name].iloc[rows]}, ""))
+    weights = {f"Weight of {leg}": run.weights[leg].iloc[rows] for leg in legs}
+    add_panels(chart, [*panels, ("Weight", weights, "%")], points)
+    return chart
+
+
+def rows_between(run: Analysis, start: When, end: When) -> slice:
+    time = run.history.time
+    (begins, ends), instants = span_of(start, end, time.tz), nanoseconds(time)
+    rows = slice(instants.searchsorted(begins), instants.searchsorted(ends, "right"))
+    if rows.start >= rows.stop:
+        raise ParameterError(
+            f"There are no bars from {start or 'the start'} to {end or 'the end'}. The run is "
+            f"from {plain(time[0])} to {plain(time[-1])}."
+        )
+    return rows
+
+
+def is_near(values: pd.Series, close: pd.Series) -> bool:
+    ratio = (values / close).dropna()
+    return len(ratio) > 0 and ratio.min() > 0 and np.log(ratio).abs().median() < NEAR_PRICE
+
+
+def basket_panel(run: Analysis, name: str, rows: slice) -> Chart:
+    worth = basket_value(run.history, name).rename("Worth of 1 held long")
+    time, trips = worth.index[rows], run.round_trips[run.round_trips["symbol"] == name]
+    trips = trips[(trips["opened"] <= time[-1]) & ~(trips["closed"] < time[0])]
+    trips = trips.assign(
+        closed=trips["closed"].where(trips["closed"] <= time[-1]),
+        side=trips["side"].where(trips["opened"] >= time[0]),
+    )
+    chart = with_trips(f"Trades in {name}", worth.iloc[rows], trips)
+    fills = run.trades[run.trades["symbol"].isin(assets_in(run, name))]
+    stops = fills["time"][fills["reason"].isin(STOPS) & fills["time"].isin(trips["closed"])]
+    at = worth.reindex(stops.unique())
+    chart.traces += marks("Stop", at, "x", style.RED, []) if len(at) else []
+    return chart
+
+
+def price_panel(
+    run: Analysis, symbol: str, rows: slice, series: dict[str, pd.Series], points: int
+) -> Chart:
+    history, close = run.history, series[symbol]
+    asset = history.symbols.index(symbol)
+    caption = "Prices are as the signal sees them, with dividends and splits added in."
+    chart = lines(f"Trades in {symbol}", {symbol: close}, caption=caption, wide=True)
+    colours = chain([style.MUTED], cycle(style.PALETTE))
+    chart.traces = [line(key, values, next(colours), points) for key, values in series.items()]
+    levels = exit_levels(history, symbol).ffill(limit=1).iloc[rows]
+    for key, colour in (("stop", style.RED), ("target", style.GREEN)):
+        if (level := levels[f"{key}_price"]).notna().any():
+            pen = {"color": colour, "width": 1, "dash": "dot", "shape": "hv"}
+            chart.traces.append(line(f"{key.title()} level", level, colour, points) | {"line": pen})
+    is_wide = close.max() > 4 * close.min() > 0
+    ticks = log_ticks(chart.traces) if is_wide else {}
+    chart.layout["yaxis"] = axis("Total-return price", log=is_wide) | ticks
+    fills = run.trades[(run.trades["symbol"] == symbol) & run.trades["time"].isin(close.index)]
+    bars = history.time.get_indexer(pd.Index(fills["time"]))
+    at = fills["price"] * history.adjustment[bars, asset]
+    fills = fills.assign(at=at.where(at.notna(), history.closes[bars, asset]))
+    chart.traces += fill_marks(fills)
+    return chart
+
+
+def fill_marks(fills: pd.DataFrame) -> list[Spec]:
+    reason, buys = fills["reason"], fills["shares"] > 0
+    enters, resizes = reason.isin(("entry", "add", "reversal")), reason == "rebalance"
+    kinds = (
+        ("Rebalance", resizes, "circle", style.BLUE),
+        ("Long", enters & buys, "triangle-up", style.GREEN),
+        ("Short", enters & ~buys, "triangle-down", style.RED),
+        ("Exit", reason.isin(ENDS), "x-thin-open", style.INK),
+        ("Stop", reason.isin(STOPS), "x", style.RED),
+        ("Take profit", reason == "take_profit", "diamond", style.GREEN),
+    )
+    traces = []
+    for name, chosen, shape, colour in kinds:
+        if len(some := fills[chosen].tail(MOST_MARKS)):
+            told = zip(some["reason"], some["shares"], some["price"], strict=True)
+            text = [f"{why}: {shares:+,.6g} at {price(paid)}" for why, shares, paid in told]
+            traces += marks(name, some.set_index("time")["at"], shape, colour, text)
+    if resizes.any():  # a strategy may rebalance on every bar, which would hide the rest
+        traces[0]["marker"]["size"] = 5
+        traces[0]["visible"] = True if resizes.sum() <= 300 else "legendonly"
+    return traces
+
+
+def marks(name: str, at: pd.Series, shape: str, colour: str, text: list[str]) -> list[Spec]:
+    marker = {"symbol": shape, "color": colour, "size": 9}
+    trace = {"type": "scatter", "mode": "markers", "name": name, "marker": marker}
+    hover = {"text": text, "hovertemplate": "%{text}<extra></extra>"} if text else {}
+    return [trace | hover | {"x": local_times(at), "y": at.to_numpy(float)}]
+
+
+def line(name: str, values: pd.Series, colour: str, points: int) -> Spec:
+    values = values.iloc[extremes(values.to_numpy(float), points)]
+    trace = {"type": "scatter", "mode": "lines", "name": label(name)}
+    pen = {"color": colour, "width": 1.3}
+    return trace | {"line": pen, "x": local_times(values), "y": values.to_numpy(float)}
+
+
+def local_times(values: pd.Series) -> np.ndarray:
+    return pd.DatetimeIndex(values.index).tz_localize(None).to_numpy()
+
+
+def add_panels(
+    chart: Chart, panels: list[tuple[str, dict[str, pd.Series], str]], points: int
+) -> None:
+    """Under the chart and on its time axis. Each is a title, its lines and its number format."""
+    step = PANEL_HEIGHT + GAP
+    height = PRICE_HEIGHT + step * len(panels)
+    chart.layout["yaxis"]["domain"] = [step * len(panels) / height, 1]
+    for number, (title, series, form) in enumerate(panels, 2):
+        bottom = step * (len(panels) + 1 - number)
+        domain = [bottom / height, (bottom + PANEL_HEIGHT) / height]
+        chart.layout[f"yaxis{number}"] = AXIS | axis(title, form) | {"domain": domain, "nticks": 4}
+        for (key, values), colour in zip(series.items(), cycle(style.PALETTE)):
+            trace = line(key, values, colour, points) | {"yaxis": f"y{number}"}
+            chart.traces.append(trace | {"showlegend": len(series) > 1})
+    chart.layout["xaxis"]["anchor"] = f"y{len(panels) + 1}"
+    chart.layout |= {"showlegend": True, "hoversubplots": "axis"}
+    chart.height = height
