@@ -60,8 +60,8 @@ def coverage(histories=50, sigma=0.16):
             steps += norm.ppf((seed + 0.5) / histories) * sigma / past**0.5 / 12 - steps.mean()
             close = pd.DataFrame({"A": np.exp(np.append(0, steps.cumsum()))}, dates)
             terms = {"years": ahead, "seed": seed, "capital": 1, "inflation": 0, **TERMS}
-            for uncertain in True, False:
-                future = simulate(close, {"A": 1}, uncertain_mean=uncertain, **terms)
+            for uncertain, paths in (True, 1000), (False, 200):
+                future = simulate(close, {"A": 1}, paths=paths, uncertain_mean=uncertain, **terms)
                 held.append(np.diff(truth.cdf(np.log(future.percentiles.loc[ahead, [5, 95]]))))
         shares = (f"{np.mean(held[first::2]):.1%}" for first in (0, 1))
         print_row(f"{past} years", f"{ahead} years", *shares)

@@ -35,6 +35,7 @@ def command(
     fractions: Annotated[str | None, typer.Option(metavar="LIST", help=FRACTIONS)] = None,
     scheduler: sweep_options.Scheduler = None,
     report: strategy_options.ReportPath = None,
+    title: Annotated[str | None, typer.Option(help="The heading of the page.")] = None,
     csv: Annotated[Path | None, output_file(PATHS_TABLE, "Write every path's row here.")] = None,
     as_json: strategy_options.AsJson = False,
 ) -> None:
@@ -49,12 +50,12 @@ def command(
     sizes = checked_fractions(read_shares("--fractions", fractions)) if fractions else None
     if sizes and len(strategies) > 1:
         raise ParameterError("--fractions is for one strategy. Give one signal and one sizer.")
-    given = (strategies,) if len(strategies) > 1 else next(iter(strategies.values()))
+    signal, sizer = (strategies, None) if len(strategies) > 1 else next(iter(strategies.values()))
     with sweep_options.cluster_at(scheduler) as executor:
-        future = simulate(prices, *given, executor=executor, **futures, **account)
+        future = simulate(prices, signal, sizer, executor=executor, **futures, **account)
         if sizes:
             future.trade_off(sizes, executor=executor)
-    page = report and future.report(report)
+    page = report and future.report(report, title)
     if csv and len(strategies) > 1:
         tables = {name: future[name].outcomes for name in strategies}
         write_csv(

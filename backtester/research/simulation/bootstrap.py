@@ -48,7 +48,9 @@ class Bootstrap:
         """Each source bar as ratios, which hold at any level of prices."""
         bars, last, close = self.bars, self.past - 1, tape.quoted_close[self.bars]
         quoted = {n: x[bars] for n, x in tape.quotes()._asdict().items() if x is not None}
-        self.of_close = {n: quoted[n] / close for n in ("open", "high", "low") if n in quoted}
+        self.of_close: dict[str, Floats] = {
+            name: quoted[name] / close for name in ("open", "high", "low") if name in quoted
+        }
         self.total_growth = self.growth = tape.last_close[bars] / tape.last_close[bars - 1]
         if "dividends" in quoted:
             self.of_close["dividends"] = np.nan_to_num(quoted["dividends"] / close)
@@ -161,7 +163,7 @@ def source_bars(
         symbol for symbol, is_in in zip(tape.symbols, listed[-1], strict=True) if not is_in
     ]:
         notes.append(f"The prices of {some(gone)} have ended, so no future has any.")
-    complete = listed[:, listed[-1]].all(axis=1)
+    complete = np.asarray(listed[:, listed[-1]].all(axis=1))
     bars = 1 + first + np.flatnonzero(complete[first:-1] & complete[first + 1 :])
     years = float(((tape.instants[bars] - tape.instants[bars - 1]) / YEAR).sum())
     latest, cause = int(np.where(listed[-1], tape.first_priced, 0).argmax()), ""

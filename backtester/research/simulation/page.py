@@ -11,6 +11,7 @@ from backtester.report.page import Page, Section, Table
 from backtester.report.style import Chart, axis, translucent
 from backtester.research.simulation.outcomes import summary_of
 from backtester.research.simulation.preparation import Description
+from backtester.sizers import Kelly
 
 Outcomes = Mapping[str, pd.DataFrame]  # by strategy
 
@@ -55,14 +56,18 @@ def paths_named(about: Description, paths: int) -> str:
     return f"{count(paths)} {noun}{'s' * (paths != 1)}"
 
 
+def real_money(about: Description) -> str:
+    return "in today's money" if about.settings.method == "bootstrap" else "after inflation"
+
+
 def sentences(about: Description, outcomes: pd.DataFrame) -> list[str]:
     figures, horizon = summary_of(outcomes), about.settings.horizon
     low, typical, high = (roughly(figures[f"{x}_final"]) for x in ("low", "median", "high"))
     paths, ended = paths_named(about, len(outcomes)), outcomes["depleted_after"].dropna()
     account = "the account" if about.has_flows else money(about.capital)
     wealth = (
-        f"After {horizon}, {account} is typically worth {typical} in today's money. Nine paths in "
-        f"ten end between {low} and {high}."
+        f"After {horizon}, {account} is typically worth {typical} {real_money(about)}. Nine paths "
+        f"in ten end between {low} and {high}."
     )
     lasts = f"The money lasts {horizon} in {share(figures['success_rate'])} of {paths}."
     if len(ended):
@@ -104,8 +109,9 @@ def yearly_table(percentiles: pd.DataFrame) -> Table:
     step = next(x for x in (1, 2, 3, 5, 10) if last / x < MOST_ROWS - 1 or x == 10)
     table = percentiles.iloc[sorted({*range(step, last, step), last})]
     table = table.set_axis(["Bad (5%)", "25%", "Typical", "75%", "Good (95%)"], axis=1)
-    table = table.set_axis(pd.Index([f"{year:.3g}" for year in table.index], name="Year"))
-    return Table("Wealth in today's money", table, roughly, KEY, wide=True)
+    unit, per_year = ("Year", 1) if percentiles.index[1] == 1 else ("Month", 12)
+    table = table.set_axis(pd.Index([f"{x * per_year:.3g}" for x in table.index], name=unit))
+    return Table("Wealth after inflation", table, roughly, KEY, wide=True)
 
 
 def fan_chart(about: Description, percentiles: pd.DataFrame) -> Chart:
@@ -114,7 +120,7 @@ def fan_chart(about: Description, percentiles: pd.DataFrame) -> Chart:
     chart = wealth_chart(
         {"Typical": wealth[50]},
         {"9 paths in 10": (wealth[5], wealth[95]), "Half of the paths": (wealth[25], wealth[75])},
-        floor if percentiles.min(axis=None) < floor else 0,
+        floor if percentiles.to_numpy().min() < floor else 0,
     )
     for trace, opacity in zip(chart.traces[1:4:2], (0.13, 0.25), strict=True):
         trace["fillcolor"] = translucent(style.BLUE, opacity)
@@ -124,7 +130,7 @@ def fan_chart(about: Description, percentiles: pd.DataFrame) -> Chart:
 def wealth_chart(lines: charts.Lines, bands: charts.ShadedRanges, floor: float) -> Chart:
     foot = f" Anything under {roughly(floor)}, or nothing, is drawn at the foot." * (floor > 0)
     return charts.lines(
-        "Wealth in today's money",
+        "Wealth after inflation",
         lines,
         bands=bands,
         x_title="Years",
@@ -173,26 +179,34 @@ def loss_chart(about: Description, outcomes: Outcomes) -> Chart:
         "The chance of ending with less than this",
         shares_below(outcomes, "final", top=0.75),
         marks={"The capital": about.capital},
-        x_title="Wealth in today's money",
+        x_title="Wealth after inflation",
         y_format="%",
         name="final",
     )
 
 
-def sizing(trade_off: pd.DataFrame, is_kelly: bool) -> Section:
-    """Median wealth against the chance of halving, by fraction."""
-    unit = "of the Kelly bet" if is_kelly else "times the weights"
+def sizing_text(trade_off: pd.DataFrame, kelly: Kelly | None) -> str:
+    """Near its peak the median is flat and noisy, so this names the least size near it."""
     wealth, risk = trade_off["median_final"], trade_off["chance_of_halving"]
-    best = wealth.idxmax()
+    enough = wealth.index[wealth >= 0.9 * wealth.max()][0]
+
+    def outcome(size: float) -> str:
+        return f"{roughly(wealth[size])}, with a chance of halving of {share(risk[size])}"
+
     text = (
-        f"Of these sizes, typical wealth is highest at {best:g} {unit}: {roughly(wealth[best])}, "
-        f"with a chance of halving of {share(risk[best])}."
+        f"Of these sizes, {enough:g} times {'the Kelly bet' if kelly else 'the weights'} is the "
+        f"smallest that comes within a tenth of the highest typical wealth: {outcome(enough)}."
     )
-    if len(smaller := wealth.index[wealth.index <= best / 2]):
-        half = smaller[-1]
-        text += f" At {half:g} it is {roughly(wealth[half])}, with a chance of {share(risk[half])}."
-    if is_kelly:
-        text += " The sizer's limit on leverage holds at every size."
+    if len(smaller := wealth.index[wealth.index <= enough / 2]):
+        text += f" At {smaller[-1]:g} it is {outcome(smaller[-1])}."
+    if kelly and kelly.max_leverage is not None:
+        text += f" Leverage is held to {kelly.max_leverage:g} throughout, which tames large bets."
+    return text
+
+
+def sizing(trade_off: pd.DataFrame, kelly: Kelly | None) -> Section:
+    """Median wealth against the chance of halving, by fraction."""
+    wealth, risk = trade_off["median_final"], trade_off["chance_of_halving"]
     points = {
         "type": "scatter",
         "mode": "lines+markers+text",
@@ -206,8 +220,9 @@ def sizing(trade_off: pd.DataFrame, is_kelly: bool) -> Section:
     layout = {"xaxis": axis("The chance of halving", "%"), "yaxis": axis("Typical wealth")}
     chart = Chart("Wealth against risk, by size", [points], layout, wide=True, name="trade_off")
     table = trade_off.rename(columns=HEADINGS, index="{:g}".format).rename_axis("Size")
-    title = "By fraction of Kelly" if is_kelly else "By multiple of the weights"
-    return Section("How much to bet", [chart, Table(title, table, FORMATS, wide=True)], text)
+    title = "By fraction of Kelly" if kelly else "By multiple of the weights"
+    items: list[Chart | Table] = [chart, Table(title, table, FORMATS, wide=True)]
+    return Section("How much to bet", items, sizing_text(trade_off, kelly))
 
 
 def comparison_page(about: Description, outcomes: Outcomes, percentiles: pd.DataFrame) -> Page:
@@ -215,12 +230,12 @@ def comparison_page(about: Description, outcomes: Outcomes, percentiles: pd.Data
     can_fail = about.withdraws or bool(figures.loc["success_rate"].to_numpy().min() < 1)
     floor = FLOOR * about.capital
     wealth = percentiles.clip(lower=floor)
-    items = [
+    items: list[Chart | Table] = [
         Table("Side by side", by_row(figures.rename(HEADINGS), FORMATS), caption=KEY, wide=True),
         wealth_chart(
             {name: wealth[name, 50] for name in outcomes},
             {name: (wealth[name, 5], wealth[name, 95]) for name in outcomes if len(outcomes) < 4},
-            floor if percentiles.min(axis=None) < floor else 0,
+            floor if percentiles.to_numpy().min() < floor else 0,
         ),
         drawdown_chart(outcomes),
         survival_chart(about, outcomes) if can_fail else loss_chart(about, outcomes),
@@ -239,7 +254,7 @@ def comparison_sentences(
     about: Description, outcomes: Outcomes, figures: pd.DataFrame, can_fail: bool
 ) -> list[str]:
     def listed(row: str) -> str:
-        ranked = figures.loc[row].sort_values(ascending=False, kind="stable")
+        ranked = figures.T[row].sort_values(ascending=False, kind="stable")
         return "; ".join(f"{FIGURES[row][1](x)} with {name}" for name, x in ranked.items())
 
     (first, baseline), *others = outcomes.items()
@@ -252,7 +267,7 @@ def comparison_sentences(
     lasts = f"Of {paths}, the money lasts {horizon} in {listed('success_rate')}."
     return [
         *[lasts] * can_fail,
-        f"After {horizon}, typical wealth in today's money is {listed('median_final')}.",
+        f"After {horizon}, typical wealth {real_money(about)} is {listed('median_final')}.",
         about.evidence,
         f"On the same paths, {ahead}.",
     ]

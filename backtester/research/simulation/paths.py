@@ -121,7 +121,7 @@ class StartMonths:
                 'method="bootstrap".'
             )
         self.labels = tape.times(0, past.stop)[self.starts].rename("start")
-        self.rules, self.inflation = tape.config.rules, tape.config.inflation
+        self.rules = tape.config.rules
         tape.config = tape.config._replace(inflation=LevelsByBar(self.levels))
 
     def path(self, number: int) -> MarketPath:

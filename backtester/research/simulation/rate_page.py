@@ -64,7 +64,7 @@ def rate_page(about: Description, rates: pd.Series, success: float) -> Page:
 
 
 def success_chart(rates: pd.Series, rate: float, horizon: str) -> Chart:
-    tried = np.linspace(0.8 * rates.min(), max(rates.quantile(0.9), 1.05 * rate), 200)
+    tried = np.linspace(0.8 * rates.min(), max(float(rates.quantile(0.9)), 1.05 * rate), 200)
     lasts = 1 - np.sort(rates).searchsorted(tried) / len(rates)
     return charts.lines(
         f"The chance that the money lasts {horizon}",

@@ -161,8 +161,8 @@ class Simulation(Reportable):
         return dict(as_json(told))
 
     def _page(self) -> Page:
-        is_kelly = isinstance(self._candidate.sizer, Kelly)
-        sized = [] if self._trade_off is None else [page.sizing(self._trade_off, is_kelly)]
+        kelly = sizer if isinstance(sizer := self._candidate.sizer, Kelly) else None
+        sized = [] if self._trade_off is None else [page.sizing(self._trade_off, kelly)]
         return page.simulation_page(self._about, self.outcomes, self.percentiles, sized)
 
 

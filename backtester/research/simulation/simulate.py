@@ -81,4 +81,6 @@ def are_strategies(given: object) -> bool:
     """A mapping to numbers is one portfolio. A table has one in each column."""
     if isinstance(given, Mapping):
         return any(not isinstance(value, Real | str | None) for value in given.values())
-    return isinstance(given, list | pd.DataFrame)
+    if isinstance(given, pd.DataFrame):
+        return not isinstance(given.index, pd.DatetimeIndex)
+    return isinstance(given, list)

@@ -1,6 +1,7 @@
 """`safe_withdrawal_rate`: the most that can be spent each year, raised with inflation."""
 
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
@@ -57,13 +58,15 @@ class SafeRate(float):
         """The answer, the rate at other chances of success, and the assumptions."""
         return self._page().text()
 
-    def report(self, path: Place = "withdrawal-rate.html") -> Path:
+    def report(self, path: Place = "withdrawal-rate.html", title: str | None = None) -> Path:
         """Write one HTML page that opens offline.
 
         Args:
             path: The file to write. The default is "withdrawal-rate.html".
+            title: The page's heading. The default names the strategy.
         """
-        return self._page().write(path)
+        page = self._page()
+        return replace(page, title=page.title if title is None else title).write(path)
 
     def to_dict(self) -> dict[str, Any]:
         """The rate, its terms and the sentences, ready for JSON."""
