@@ -204,9 +204,11 @@ def place(
         position, state = book[asset], signal.assets[asset]
         wanted, held = signal.wanted[decision, asset], signal.held[decision, asset]
         if status == Status.PLACED.value:
-            state.planned = signal.standing[decision, asset] = position.target
+            is_allowed = position.waiting or not position.target  # a rule may have withdrawn it
+            if is_allowed:
+                state.planned = signal.standing[decision, asset] = position.target
             position.target, position.waiting = state.target, state.waiting
-            if signal.resizes[decision] and (held * wanted > 0 or not held):
+            if is_allowed and signal.resizes[decision] and (held * wanted > 0 or not held):
                 resize(account, position, state.planned * held / (wanted or 1.0), signal, decision)
         if account.fills_at_close and signal.pending[decision, asset] == Pending.MARKET.value:
             aim(account, position, state.planned, held, wanted)

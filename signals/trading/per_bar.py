@@ -69,13 +69,13 @@ class OwnTrade:
             self.run(first)
         tracker = self.tracker
         tracker.begin(bars, first, needs_days=True)
-        self.first, self.scores = first, NO_SCORES if self.gives_orders else scores
-        self.state: tuple[Any, ...] = tracker.cursor, tracker.trades, self.requests
+        self.first, scores = first, NO_SCORES if self.gives_orders else scores
+        self.state: tuple[Any, ...] = tracker.cursor, tracker.trades, self.requests, scores
         self.arrays: tuple[Any, ...] = *tracker.prices, *tracker.out
 
     def run(self, bar: int) -> None:
         row = bar - self.first
-        while (quiet := follow_requests(row, *self.state, self.scores, *self.arrays)) < 0:
+        while (quiet := follow_requests(row, *self.state, *self.arrays)) < 0:
             if fault := self.tracker.resume():
                 self.fault = fault
                 raise fault
@@ -84,7 +84,9 @@ class OwnTrade:
         self.known: dict[str, Floats] = {}
 
     def start_orders(self) -> None:
-        self.gives_orders, self.scores, self.valid_until = True, NO_SCORES, -1
+        self.gives_orders, self.valid_until = True, -1
+        if self.has_begun:
+            self.state = *self.state[:-1], NO_SCORES
 
     def submit(self, answer: Any, bars: Bars) -> None:
         """One order for all the assets, a list with one per asset, or a dict by symbol."""

@@ -24,7 +24,7 @@ from backtester import (
 from backtester.data import Prices, load
 from backtester.engine import clock
 from backtester.events import RestingOrder, Targets
-from backtester.rules import StopLoss, WholeShares
+from backtester.rules import NoTradeBand, StopLoss, WholeShares
 from backtester.signals import Filter, Hold, Trades, Vectorized
 from backtester.sizers import EqualWeight, Kelly, RiskPerTrade, VolatilityTarget
 from tests.markets import lines, market, table
@@ -148,6 +148,7 @@ def test_shares_are_held_unless_a_schedule_resizes_them():
     signal, sizer = Trades(on(0), stop_loss=0.1), RiskPerTrade(0.05)
     assert fills(RISING, signal, sizer) == [(1, 1, 102)]
     assert fills(RISING, signal, sizer, rebalance=3) == [(1, 1, 102), (4, -1, 108)]
+    assert fills(RISING, signal, sizer, rebalance=3, rules=[NoTradeBand(0.1)]) == [(1, 1, 102)]
 
 
 def test_risk_per_trade_loses_its_risk_at_the_stop():
