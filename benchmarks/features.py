@@ -55,7 +55,7 @@ def ragged(bars, assets):
 
 def small_panel():
     folder = os.environ.get("BACKTESTER_PRICES")
-    return load(Path(folder, "market/multi_asset")) if folder else sample()
+    return load(Path(folder, "market/multi_asset")) if folder else Prices(sample().close)
 
 
 def write_files(prices, folder):
@@ -97,6 +97,10 @@ def strategies(prices):
         yield f"Sizer, weekly: {name}", s.Drift(), sizer, {"rebalance": "weekly"}
     stops = [rules.StopLoss(0.1, 5), rules.TrailingStop(0.15, 5), rules.TakeProfit(0.3, 5)]
     yield "Rules: stops", s.RSI(), None, {"rules": stops}
+    spending = [rules.Withdrawals(percent=0.04)]
+    for name, own in (("withdrawals", []), ("withdrawals and taxes", [rules.Taxes(0.32, 0.15)])):
+        options = {"rules": spending + own, "rebalance": "monthly"}
+        yield f"Rules, monthly: {name}", s.RSI(), None, options
     real = [rules.WholeShares(), rules.NoTradeBand(0.001), rules.Deposits(500)]
     costs = Costs(commission_per_share=0.005, min_commission=1)
     yield (

@@ -78,10 +78,15 @@ class History:
 
         A deposit buys in at the bar's first prices, so it counts at what it was worth before them.
         """
-        opening = np.append(self.capital, self.equity[:-1])
+        opening: Floats = np.append(self.capital, self.equity[:-1])
         if not self.has_deposits:
             return opening
-        return opening * (1 + np.maximum(self.total("dilution"), 0))
+        return opening * self.deposit_growth()
+
+    def deposit_growth(self) -> Floats:
+        """The factor by which each bar's deposit enlarged the account."""
+        growth: Floats = 1 + np.maximum(self.total("dilution"), 0)
+        return growth
 
     @cached_property
     def closing(self) -> Floats:
@@ -178,7 +183,7 @@ class History:
 
     def tax_on_stake(self) -> Floats:
         """The tax paid on each bar, scaled up as `opening` is by a deposit that follows it."""
-        return self.total("taxes") * (1 + np.maximum(self.total("dilution"), 0))
+        return self.total("taxes") * self.deposit_growth()
 
     @cached_property
     def tax_returns(self) -> Records | None:

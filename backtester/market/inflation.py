@@ -51,7 +51,8 @@ class ConstantRate(Inflation):
         self.stated = self.rate = rate
 
     def levels(self, times: Ints, bars: Ints) -> Floats:
-        return (1 + self.rate) ** (times[bars] / YEAR - times[0] / YEAR)
+        levels: Floats = (1 + self.rate) ** (times[bars] / YEAR - times[0] / YEAR)
+        return levels
 
 
 class RatesByDate(Inflation):
@@ -65,7 +66,8 @@ class RatesByDate(Inflation):
         self.logs = np.append(0, np.cumsum(np.log1p(rates.to_numpy()) * np.diff(self.years)))
 
     def levels(self, times: Ints, bars: Ints) -> Floats:
-        return np.exp(np.interp(times[bars] / YEAR, self.years, self.logs, left=np.nan))
+        logs: Floats = np.interp(times[bars] / YEAR, self.years, self.logs, left=np.nan)
+        return np.exp(logs)
 
 
 class PriceIndex(Inflation):
