@@ -311,12 +311,12 @@ class History:
         if self.trade_log is None:
             return None
         resized = [
-            b.bars.start + b.signal.resizes.nonzero()[0] for b in self.account.blocks if b.signal
+            block.bars.start + block.signal.resizes.nonzero()[0]
+            if block.signal
+            else block.decision_bars
+            for block in self.account.blocks
         ]
-        rows, close = (
-            np.concatenate([[self.bars.start], *resized]) - self.bars.start,
-            self.tape.filled_close,
-        )
+        rows, close = np.concatenate(resized) - self.bars.start, self.tape.filled_close
         return signal_fills(self.signal_trades, self.trade_log, rows, close[self.signal_bars])
 
     def since_last_close(self, prices: Floats) -> Floats:

@@ -79,7 +79,7 @@ def repeated(records: Records, count: int) -> Records:
 
 
 def describe_fault(trade: Record, symbol: str) -> str:
-    is_purchase, close = trade["side"] > 0, f"the close of {trade['close']:.6g}"
+    is_purchase, close = trade["side"] > 0, f"the adjusted close of {trade['close']:.6g}"
     match trade["fault"]:
         case Fault.STOP_SIDE:
             verb, where = ("buy", "below") if is_purchase else ("sell", "above")

@@ -349,11 +349,11 @@ def test_honest_orders_are_never_refused(seed):
     [
         (
             Trades(on(2), stop=always(90)),
-            "On 2024-01-03.* stop to buy A at 90, below the close of 105",
+            "On 2024-01-03.* stop to buy A at 90, below the adjusted close of 105",
         ),
         (Trades(short=on(2), stop=always(110)), "On 2024-01-03.* stop to sell A at 110, above"),
         (Trades(on(2), limit=always(-1)), "On 2024-01-03.* no price"),
-        (Trades(on(2), stop_loss=always(-1)), "On 2024-01-03.* not between zero and the close"),
+        (Trades(on(2), stop_loss=always(-1)), "On 2024-01-03.* not between zero and the"),
         (
             lambda bars: Exit(stop=200) if bars.trade.side else Enter(),
             "On 2024-01-02.* at 200, above",
