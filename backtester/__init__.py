@@ -1,5 +1,6 @@
 """An event-driven backtester that tells the signal's edge from the sizing."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -50,6 +51,10 @@ __all__ = [
     "timing_luck",
     "walk_forward",
 ]
+
+# In a clone without symbolic links, as on Windows, `data`, `signals` and `sizers` lie one level up.
+if not os.path.isdir(os.path.join(__path__[0], "data")):
+    __path__.append(os.path.dirname(__path__[0]))
 
 if TYPE_CHECKING:
     from backtester.contracts import (

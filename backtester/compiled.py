@@ -6,16 +6,16 @@ import pickle
 import re
 import sys
 import warnings
-import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core import caching, event
+from numba.core.compiler import CompileResult
+from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
 from backtester.errors import BacktestWarning
@@ -27,10 +27,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 STEP_OPTIONS = {"forceinline": True, "fastmath": {"contract", "nsz"}, **OPTIONS}
 IMPORT = re.compile(r"\nfrom (backtester\S*) import (\([^)]*|.*)")
+DIGITS = 12  # of a digest
+FINGERPRINT = re.compile(rf"(?<=_)[0-9a-f]{{{DIGITS}}}\b")
+PRECOMPILED = Path(__file__).with_name("precompiled")  # filled when the package is built
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use, keep the result on disk, and run free of the GIL."""
+    """Compile at install or on first use, keep the result on disk, and run free of the GIL."""
     return cached(function)
 
 
@@ -52,79 +55,113 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(inline="always", **OPTIONS)(function))
 
 
-class KernelCache(FunctionCache):  # type: ignore[misc]
-    """Numba's disk cache, quicker to load from, and never a reason for a run to fail."""
+class KernelCache(caching.NullCache):  # type: ignore[misc]
+    """A kernel's machine code on disk: one file for each signature, processor and Python.
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        stamp = self._impl.locator.get_source_stamp()
-        self._cache_file = ChecksummedFiles(self._cache_path, self._impl.filename_base, stamp)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # Numba's own method first imports its whole compiler, and SciPy. That is a third of a
-        # short process, and code that uses no runtime needs none of it.
-        return self._load_overload(signature, context)
-
-    def save_overload(self, signature: Any, code: Any) -> None:
-        with suppress(OSError):  # a full or read-only disk only means compiling again next time
-            self._save_overload(signature, code)
-
-
-class ChecksummedFiles(IndexDataCacheFile):  # type: ignore[misc]
-    """A damaged file counts as missing, so its kernel is compiled and saved again.
-
-    Unpickling damaged bytes can raise any exception, and damaged machine code can do anything.
+    Numba's own cache does not watch the files of a kernel's steps, cannot be read from a read-only
+    folder, and imports the whole compiler before it loads anything.
     """
 
-    def save(self, key: Any, code: Any) -> None:
-        payload = self._dump((key, code))
-        super().save(key, (zlib.crc32(payload), payload))
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function, self.module = function, function.__module__
+        self.fingerprint = fingerprint(self.module)
 
-    def load(self, key: Any) -> Any:
-        with suppress(Exception):
-            checksum, payload = super().load(key)
-            if zlib.crc32(payload) == checksum:
-                saved_key, code = pickle.loads(payload)
-                return code if saved_key == key else None
+    @cached_property
+    def locator(self) -> Any:
+        """Numba's choice of a folder that can be written, or None."""
+        with suppress(RuntimeError):
+            return caching.CompileResultCacheImpl(self.function).locator
         return None
 
-    def _load_index(self) -> Any:
-        with suppress(Exception):
-            return dict(super()._load_index())
-        return {}
+    def folders(self) -> Iterator[Path]:
+        yield PRECOMPILED
+        if self.locator:
+            yield Path(self.locator.get_cache_path())
+
+    def file_name(self, signature: Any, context: Any) -> str:
+        """module-version-variant.nbc. A type's name may hold a fingerprint, as the rules' does."""
+        types = str(signature)
+        version = ".".join([self.fingerprint, *sorted(set(FINGERPRINT.findall(types)))])
+        machine = context.codegen().magic_tuple(), sys.implementation.cache_tag
+        variant = self.function.__qualname__, types, machine, numba.config.BOUNDSCHECK
+        return f"{self.module}-{version}-{digest(repr(variant).encode())}.nbc"
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        name = self.file_name(signature, context)
+        for folder in self.folders():
+            with suppress(Exception):  # what cannot be loaded is compiled again
+                saved = (folder / name).read_bytes()
+                checksum, payload = saved[:DIGITS], saved[DIGITS:]
+                if digest(payload).encode() == checksum:  # damaged machine code can do anything
+                    return CompileResult._rebuild(context, *pickle.loads(payload))
+        return None
+
+    def save_overload(self, signature: Any, code: Any) -> None:
+        if not self.locator:
+            warn_of_no_cache()
+        elif not code.library.has_dynamic_globals:  # those are addresses in this process
+            name = self.file_name(signature, code.target_context)
+            payload = dumps(code._replace(type_annotation=None)._reduce())
+            file = Path(self.locator.get_cache_path(), name)
+            try:
+                file.write_bytes(digest(payload).encode() + payload)
+            except OSError:  # a full disk only means compiling again next time
+                remove(file)
+            self.prune(name.split("-")[1])
+
+    def prune(self, version: str) -> None:
+        """Delete what was compiled from other versions of the module."""
+        if type(self.locator).__module__ != caching.__name__:
+            return  # a custom locator's folder may serve several copies of the package
+        stem = self.module.rpartition(".")[2]
+        for folder in self.folders():
+            for file in folder.glob(f"{self.module}-*.nbc"):
+                saved = file.name.split("-")[1]
+                if not (saved.startswith(version) or version.startswith(saved)):
+                    remove(file)
+            for file in folder.glob(f"{stem}.*.py3*.nb[ci]"):  # as Numba's own cache names them
+                remove(file)
+
+
+def remove(file: Path) -> None:
+    with suppress(OSError):
+        file.unlink()
+
+
+@cache
+def warn_of_no_cache() -> None:
+    warnings.warn(
+        "Neither the package's folder nor your home can be written, so every run must compile "
+        "the engine. Set NUMBA_CACHE_DIR to a folder that can keep it.",
+        BacktestWarning,
+        stacklevel=1,
+    )
 
 
 def cached(function: Function, **options: Any) -> Function:
-    # Numba watches a kernel's own file, but not those of its steps and constants. It files the
-    # machine code under the kernel's name, so a name that changes with them is never stale.
-    function.__qualname__ += f"_{fingerprint(function.__module__)}"
     compiled = numba.njit(nogil=True, **OPTIONS, **options)(function)
-    try:
-        compiled._cache = KernelCache(function)
-    except RuntimeError:
-        warnings.warn(
-            "Neither the package's folder nor your home can be written, so every run must compile "
-            "the engine. Set NUMBA_CACHE_DIR to a folder that can keep it.",
-            BacktestWarning,
-            stacklevel=1,
-        )
+    compiled._cache = KernelCache(function)
     return cast(Function, compiled)
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:DIGITS]
 
 
 @cache
 def fingerprint(module: str) -> str:
-    """A digest of a module's text and that of all of ours that it imports, however indirectly."""
-    digests: dict[str, bytes] = {}
+    """A digest of Numba's version, a module's text, and all of ours that it imports in turn."""
+    digests = {"numba": str(numba.__version__)}
     waiting = {module}
     while waiting:
         name = waiting.pop()
         digests[name], imported = read_module(name)
         waiting |= imported - digests.keys()
-    return hashlib.sha256(b"".join(sorted(digests.values()))).hexdigest()[:12]
+    return digest("".join(sorted(digests.values())).encode())
 
 
 @cache
-def read_module(name: str) -> tuple[bytes, set[str]]:
+def read_module(name: str) -> tuple[str, set[str]]:
     """The digest of a loaded module's text, and the modules of ours that it imports at its top."""
     text = Path(str(sys.modules[name].__file__)).read_bytes()
     imported = {
@@ -132,7 +169,7 @@ def read_module(name: str) -> tuple[bytes, set[str]]:
         for home, members in IMPORT.findall(text.decode())
         for member in re.findall(r"\w+", members)
     }
-    return hashlib.sha256(text).digest(), imported & sys.modules.keys()
+    return digest(text), imported & sys.modules.keys()
 
 
 class CompileNotice(event.Listener):  # type: ignore[misc]

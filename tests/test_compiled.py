@@ -50,10 +50,11 @@ def package(tmp_path):
     return folder
 
 
-def grow_ten(package, before=""):
+def grow_ten(package, before="", **settings):
     """What the kernel makes of 10 in a new process, and what that says on the way."""
     home = str(package.parent / "home")
     environment = os.environ | {"HOME": home, "XDG_CACHE_HOME": home, "NUMBA_CACHE_DIR": ""}
+    environment |= {"NUMBA_CACHE_LOCATOR_CLASSES": "", **settings}
     code = before + "import backtester.report, backtester.kernels as k; print(k.grow(10))"
     done = subprocess.run(
         [sys.executable, "-B", "-c", code],
@@ -71,7 +72,22 @@ def test_a_kernel_is_compiled_again_only_when_something_it_imports_changes(packa
     (package / "report.py").write_text("TITLE = 'new'\n")
     assert grow_ten(package) == (21, "")
     (package / "rates.py").write_text("RATE = 3\n")
+    (package / "__pycache__/kernels.grow_0123456789ab-7.py311.nbi").touch()
     assert grow_ten(package) == (31, COMPILING)
+    assert len(list(package.rglob("*.nb*"))) == 1
+
+
+def test_shipped_code_serves_a_read_only_copy_but_no_other_processor_or_text(package, tmp_path):
+    grow_ten(package)
+    (package / "__pycache__").rename(package / "precompiled")
+    copy = tmp_path / "elsewhere/backtester"
+    shutil.copytree(package, copy, copy_function=shutil.copyfile)  # with new times
+    (copy / "__pycache__").touch()
+    assert grow_ten(copy) == (21, "")
+    assert grow_ten(copy, NUMBA_CPU_NAME="generic") == (21, COMPILING)
+    (copy / "rates.py").write_text("RATE = 3\n")
+    assert grow_ten(copy) == (31, COMPILING)
+    assert list(copy.rglob("*.nbc")) == []
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows does not take its cache folder from HOME")
@@ -90,8 +106,8 @@ def flip_machine_code(data):
 
 def test_a_damaged_cache_is_rebuilt(package):
     grow_ten(package)
-    for files, damage in [("*.nbi", lambda data: data[:40]), ("*.nbc", flip_machine_code)]:
-        (file,) = package.rglob(files)
+    for damage in (lambda data: data[:40], flip_machine_code):
+        (file,) = package.rglob("*.nbc")
         file.write_bytes(damage(file.read_bytes()))
         assert grow_ten(package) == (21, COMPILING)
     assert grow_ten(package) == (21, "")

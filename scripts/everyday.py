@@ -1,0 +1,100 @@
+"""Use the everyday features once, so that their kernels are compiled. Run it from the root.
+
+python -m scripts.everyday [JOB...]
+
+The jobs share few kernels, so that they can run side by side, and the longest come first.
+"""
+
+import sys
+import warnings
+
+import numpy as np
+
+import backtester as bt
+from backtester import backtest, rules, signals, sizers
+from backtester.data import Prices, sample
+
+
+def markets():
+    """One asset and several, since the accountant is built apart for each."""
+    close = sample("KO", "PEP", "XOM").close
+    for table in (close[["KO"]], close):
+        opens = table.shift().fillna(table)
+        high, low = np.maximum(opens, table), np.minimum(opens, table)
+        yield table
+        yield Prices(table, open=opens, high=high, low=low, volume=table * 1e6)
+
+
+def rising(close):
+    return close > close.rolling(50).mean()
+
+
+def trend(bars):
+    return bars.close[-1] / bars.close[-21] - 1
+
+
+def breakout(bars):
+    ko = bars["KO"]
+    return bt.Enter(stop_loss=0.05) if not ko.trade.side and ko.close[-1] > ko.close[-2] else None
+
+
+trend.warmup = breakout.warmup = 21
+
+
+def trades():
+    for prices in markets():
+        backtest(prices, signals.Trades(rising, max_bars=10, lookback=50))
+        stopped = signals.Trades(rising, stop_loss=0.05, take_profit=0.1, lookback=50)
+        backtest(prices, stopped, sizers.RiskPerTrade(0.01)).round_trips  # noqa: B018
+        backtest(prices, stopped)
+        backtest(prices, signals.Trades(rising, limit=lambda close: 0.99 * close, lookback=50))
+        backtest(prices, breakout)
+
+
+def account_rules():
+    taxes = rules.Taxes(short_term=0.3, long_term=0.15, dividends=0.15, interest=0.3)
+    for prices in markets():
+        backtest(prices, signals.RSI(), rules=[rules.StopLoss(0.05), taxes])
+        backtest(prices, {"KO": 1}, rules=[rules.Deposits(100, "monthly"), rules.WholeShares()])
+
+
+def pages():
+    for prices in markets():
+        for signal in ({"KO": 0.6}, signals.RSI(), signals.Momentum(months=12)):
+            result = backtest(prices, signal, rebalance="monthly")
+            str(result)
+            result._repr_html_()
+    ranked = signals.Rank(signals.Filter(signals.Momentum(), when=signals.MovingAverage()), top=2)
+    str(backtest(prices, ranked))
+    str(backtest(prices, signals.Drift()))
+    str(backtest(prices, signals.Vectorized(rising)))
+    str(backtest(prices, signals.Precomputed(rising(prices.close)), benchmark="KO"))
+    str(backtest(prices, trend))
+    str(bt.next_orders(prices, signals.RSI(), holdings={"KO": 10}, cash=1000))
+
+
+def sizing():
+    for name in sizers.__all__:
+        if name not in ("FixedWeights", "RiskPerTrade"):
+            for prices in markets():
+                backtest(prices, signals.RSI(), getattr(sizers, name)(), rebalance="yearly")
+    for signal in (signals.Hold(), signals.Drift(), signals.Rank(signals.Momentum(), top=2)):
+        backtest(prices, signal, sizers.Kelly())._repr_html_()
+
+
+def research():
+    for prices in markets():
+        grid = {"period": [10, 20, 30]}
+        str(bt.sweep(prices, signals.RSI, grid))
+    str(bt.walk_forward(prices, signals.RSI, grid, train=504, test=504))
+    str(bt.simulate(prices, {"KO": 0.6, "PEP": 0.4}, years=2, paths=20, seed=0))
+    str(bt.screen_pairs(prices))
+    bt.evaluate_pair(prices, "KO", "PEP")._repr_html_()
+
+
+JOBS = {job.__name__: job for job in (trades, sizing, account_rules, pages, research)}
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", bt.BacktestWarning)
+    for name in sys.argv[1:] or JOBS:
+        JOBS[name]()
