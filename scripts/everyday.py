@@ -75,11 +75,12 @@ def pages():
 
 def sizing():
     for name in sizers.__all__:
-        if name not in ("FixedWeights", "RiskPerTrade"):
+        if name not in ("FixedWeights", "RiskPerTrade", "VolatilityTarget"):
             for prices in markets():
                 backtest(prices, signals.RSI(), getattr(sizers, name)(), rebalance="yearly")
     for signal in (signals.Hold(), signals.Drift(), signals.Rank(signals.Momentum(), top=2)):
         backtest(prices, signal, sizers.Kelly())._repr_html_()
+    backtest(prices, signal, sizers.VolatilityTarget(sizers.EqualWeight()))
 
 
 def research():
