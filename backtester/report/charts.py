@@ -26,6 +26,7 @@ def lines(
     *,
     bands: ShadedRanges | None = None,
     muted: Collection[Any] = (),
+    thin: Collection[Any] = (),
     filled: Collection[Any] = (),
     marks: Mapping[str, Any] | None = None,
     x_title: str = "",
@@ -38,7 +39,8 @@ def lines(
     """Each series against its own index.
 
     `bands` are (low, high), in the colour of the line of the same name if there is one. `muted`
-    lines are grey, `filled` ones are shaded to zero, and `marks` are named places on the x axis.
+    lines are grey, `thin` ones stand back but keep their colours, and `filled` ones are shaded to
+    zero. `marks` are named places on the x axis.
     """
     named: dict[Any, pd.Series] = dict(series.items())
     palette = cycle(style.PALETTE)
@@ -54,7 +56,8 @@ def lines(
         traces.append(line(name, low) | edge | {"showlegend": False})
         traces.append(line(name, high) | edge | shade | {"showlegend": name not in named})
     for name, values in zip(named, drawn, strict=True):
-        pen = {"color": colours[name], "width": 1.2 if name in muted or len(named) > 4 else 1.7}
+        width = 0.7 if name in thin else 1.2 if name in muted or len(named) - len(thin) > 4 else 1.7
+        pen = {"color": colours[name], "width": width}
         trace = line(name, values) | {"line": pen, "legendgroup": label(name)}
         if name in filled:
             trace |= {"fill": "tozeroy", "fillcolor": translucent(colours[name], 0.14)}

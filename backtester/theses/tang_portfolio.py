@@ -58,7 +58,7 @@ def sector_funds(prices: Prices) -> Experiment:
             show=formats.fixed(".3f"),
             centre=None,
         ),
-        charts.lines("Fig. 3.2, left: log growth", dict(funds.items()) | curves, muted=SYMBOLS),
+        charts.lines("Fig. 3.2, left: log growth", dict(funds.items()) | curves, thin=SYMBOLS),
         charts.cone("Fig. 3.2, right: within its cone", {"Half Kelly": path}, cone),
         charts.lines(
             "Beside Fig. 3.2: half Kelly without hindsight",
