@@ -46,10 +46,11 @@ function bisect(values, value) {
 }
 
 // With the points outside the range left blank, Plotly fits the y axis to those inside.
-function within({ x, y }, [from, to]) {
-  const first = bisect(x, from), last = bisect(x, to);
-  if (first === x.length || x[0] > to) return y.map(() => NaN);
-  return y.map((value, i) => i >= first - 1 && i <= last ? value : NaN);
+// A line keeps one more on each side, so that it runs to the edges.
+function within({ x, y, mode }, [from, to]) {
+  const isJoined = mode === "lines" && x[0] <= to && x.at(-1) >= from;
+  const [before, after] = isJoined ? [bisect(x, from) - 1, bisect(x, to)] : [];
+  return y.map((value, i) => (x[i] >= from && x[i] <= to) || i === before || i === after ? value : NaN);
 }
 
 const unescaped = label => label.replace(/&(lt|gt|amp|#37);/g, (_, name) => ({ lt: "<", gt: ">", amp: "&", "#37": "%" })[name]);
@@ -95,20 +96,25 @@ class Chart {
   figure() {
     const parsed = JSON.parse(this.source, unpacked);
     const { data, layout } = this.spec = root.classList.contains("dark") ? darkened(parsed) : parsed;
-    const { xaxis = {}, yaxis = {} } = layout, width = this.box.clientWidth;
+    const { xaxis = {} } = layout, width = this.box.clientWidth;
+    const yaxes = Object.keys(layout).filter(key => key.startsWith("yaxis")).map(key => layout[key]);
     if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false;  // a finger scrolls the page
-    if (this.isLines) yaxis.fixedrange = true;
+    if (this.isLines) yaxes.forEach(axis => axis.fixedrange = true);
     if (this.isDated) layout.hovermode = false;
+    if (this.times?.length > 1) xaxis.range ??= [this.times[0], this.times.at(-1)].map(dateText);
     if (this.range) {
       xaxis.range = this.isDated ? this.range.map(dateText) : [...this.range];
       if (this.isDaily && this.range[1] - this.range[0] < 8 * DAY) xaxis.dtick = DAY;
-      for (const key of ["tickvals", "dtick", "range"]) delete yaxis[key];
-      yaxis.nticks = 6;
+      for (const axis of yaxes) {
+        for (const key of ["tickvals", "dtick", "range"]) delete axis[key];
+        axis.nticks ??= 6;
+      }
     }
     const traces = data.map((trace, i) => ({
       ...trace,
       visible: this.box.data?.[i].visible ?? trace.visible,
       ...xaxis.type === "date" && trace.x instanceof Float64Array && { x: asDates(trace.x) },
+      ...this.isDated && trace.mode === "markers" && { cliponaxis: false },
       ...this.range && { y: within(trace, this.range) },
       ...trace.texttemplate && trace.z && width / trace.x.length < NARROWEST_LABELLED_CELL && { texttemplate: "", showscale: true },
     }));
@@ -184,30 +190,32 @@ class Tooltip {
       if (this.isStack && !trace.y[i]) return;
       const key = this.isStack ? trace.name : number, value = trace.y[i] + (rows.get(key)?.value ?? 0);
       const colour = [drawn.marker?.color, drawn.line?.color].find(colour => typeof colour === "string");
-      rows.set(key, { name: unescaped([trace.name, trace.text?.[i]].filter(Boolean).join(": ")), colour, value });
+      rows.set(key, { name: unescaped([trace.name, trace.text?.[i]].filter(Boolean).join(": ")), colour, value, trace });
     });
     return this.isStack ? [...rows.values()].sort((a, b) => b.value - a.value) : [...rows.values()];
   }
 
-  format(value) {
-    const digits = this.chart.spec.layout.yaxis.hoverformat?.includes("%") ? { style: "percent", minimumFractionDigits: 2 }
+  // A mark with a text of its own needs no number.
+  format(value, { yaxis = "y", text }) {
+    if (text) return "";
+    const digits = this.chart.spec.layout[yaxis.replace("y", "yaxis")].hoverformat?.includes("%") ? { style: "percent", minimumFractionDigits: 2 }
       : Math.abs(value) >= 100 ? { minimumFractionDigits: 2, maximumFractionDigits: 2 } : { maximumSignificantDigits: 5 };
     return value.toLocaleString("en-US", digits);
   }
 
   show(place) {
-    const { box, times } = this.chart, { xaxis, yaxis } = box._fullLayout, { line, panel } = this;
+    const { box, times } = this.chart, { xaxis, _size: area } = box._fullLayout, { line, panel } = this;
     this.place = Math.min(Math.max(place, 0), times.length - 1);
     const time = times[this.place], offset = xaxis.c2p(time);
     if (!(offset >= -1 && offset <= xaxis._length + 1)) return this.hide();
-    const rows = this.readings(time).map(({ name, colour, value }) =>
-      element("div", {}, element("i", { style: `background: ${colour}` }), name, element("b", {}, this.format(value))));
+    const rows = this.readings(time).map(({ name, colour, value, trace }) =>
+      element("div", {}, element("i", { style: `background: ${colour}` }), name, element("b", {}, this.format(value, trace))));
     if (this.isStack && !rows.length) rows.push(element("div", {}, "Nothing held"));
     panel.replaceChildren(element("time", {}, dateText(time)), ...rows);
     line.hidden = panel.hidden = false;
-    const x = xaxis._offset + offset, top = box.offsetTop + yaxis._offset;
+    const x = xaxis._offset + offset, top = box.offsetTop + area.t;
     const left = x > box.clientWidth / 2 ? x - panel.offsetWidth - 12 : x + 12;
-    line.style.cssText = `left: ${x}px; top: ${top}px; height: ${yaxis._length}px`;
+    line.style.cssText = `left: ${x}px; top: ${top}px; height: ${area.h}px`;
     panel.style.cssText = `left: ${Math.max(Math.min(left, box.clientWidth - panel.offsetWidth), 0)}px; top: ${top}px`;
   }
 

@@ -10,7 +10,9 @@ async function layOut({ printing = false } = {}) {
   root.classList.toggle("printing", printing);
   root.classList.toggle("dark", isDark && !printing);
   laidOutWidth = main.clientWidth;
+  main.querySelectorAll(".widened").forEach(figure => figure.classList.remove("widened"));
   tables.forEach(table => table.fit());
+  main.querySelectorAll(".items").forEach(widenLoneCharts);
   for (const chart of charts) {
     chart.draw();
     // A reader need not wait for the last chart, but a printer takes the page as it stands.
@@ -18,6 +20,16 @@ async function layOut({ printing = false } = {}) {
     if (turn !== ownTurn) return;
   }
   document.body.dataset.drawn = "all";
+}
+
+// Figures stand two abreast, so a chart with none beside it takes the whole row.
+function widenLoneCharts(items) {
+  const isHalf = figure => figure?.matches(":not(.wide, .widened)");
+  for (let figure = items.firstElementChild; figure; figure = figure.nextElementSibling) {
+    if (!isHalf(figure)) continue;
+    if (isHalf(figure.nextElementSibling)) figure = figure.nextElementSibling;
+    else if (figure.querySelector(".plot")) figure.classList.add("widened");
+  }
 }
 
 function setTheme(dark) {

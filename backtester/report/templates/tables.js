@@ -35,9 +35,8 @@ class Table {
   fit() {
     const { box, whole } = this, figure = box.closest("figure");
     const overflows = () => box.scrollWidth > box.clientWidth + 1;
-    figure.classList.remove("widened");
     box.replaceChildren(whole);
-    figure.classList.toggle("widened", overflows());
+    if (overflows()) figure.classList.add("widened");
     const columns = whole.rows[0].cells.length - 1;
     for (let parts = 2; overflows() && parts <= columns; parts++) {
       const each = Math.ceil(columns / parts), count = Math.ceil(columns / each);
