@@ -22,7 +22,7 @@ from backtester.errors import (
 )
 from backtester.market.calendar import bar_name, bars_per_year
 from backtester.report.files import Place, as_json
-from backtester.research.frontier_page import frontier_page, sentences
+from backtester.research.frontier_page import FrontierTables, frontier_page, sentences
 from backtester.run.options import Options, When
 from backtester.run.setup import Setup
 from backtester.sizers import ConstrainedKelly, MaxSharpe, MinVariance
@@ -56,7 +56,7 @@ class PastMoments(NamedTuple):
         )
 
 
-class Frontier:
+class Frontier(FrontierTables):
     """The efficient frontier of past returns. `frontier` makes one. All figures are annual.
 
     Attributes:

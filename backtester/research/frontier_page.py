@@ -1,7 +1,7 @@
 """The efficient frontier in words, charts and tables."""
 
 from itertools import cycle
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,9 +23,6 @@ from backtester.report.style import (
 )
 from backtester.report.summary import span, universe
 
-if TYPE_CHECKING:
-    from backtester.research.efficient_frontier import Frontier
-
 COLUMNS = {
     "mean": "Mean",
     "volatility": "Volatility",
@@ -45,7 +42,22 @@ MARKERS = {
 MOST_NAMED = 20  # assets, on a chart or across a table
 
 
-def sentences(found: "Frontier") -> list[str]:
+class FrontierTables:
+    """What the page shows. `Frontier` fills these in and documents them."""
+
+    table: pd.DataFrame
+    weights: pd.DataFrame
+    portfolios: pd.DataFrame
+    portfolio_weights: pd.DataFrame
+    assets: pd.DataFrame
+    time: pd.DatetimeIndex
+    years: float
+    cash_rate: float
+    limits: dict[str, Any]
+    notes: tuple[str, ...]
+
+
+def sentences(found: FrontierTables) -> list[str]:
     def figures(name: str) -> str:
         row = found.portfolios.loc[name]
         return f"a mean of {percent(row['mean'])} at a volatility of {percent(row['volatility'])}"
@@ -67,7 +79,7 @@ def sentences(found: "Frontier") -> list[str]:
     ]
 
 
-def frontier_page(found: "Frontier") -> Page:
+def frontier_page(found: FrontierTables) -> Page:
     held = found.portfolio_weights.T.rename_axis(index="Asset", columns=None)
     along = found.weights.loc[:, found.weights.abs().max().nlargest(MOST_NAMED).index]
     along = along.loc[:, along.any()].set_axis(found.table["volatility"])
@@ -82,7 +94,7 @@ def frontier_page(found: "Frontier") -> Page:
     return Page(
         "Efficient frontier, in-sample",
         f"{universe(tuple(held.index))}; {span(found.time)}",
-        found.sentences,
+        sentences(found),
         {
             "Figures": "Annual. Means are arithmetic; growth is the mean less half the variance",
             "Cash": f"Earns, or is borrowed at, the period's mean rate: {found.cash_rate:.2%}",
@@ -100,7 +112,7 @@ def figures_table(title: str, figures: pd.DataFrame) -> Table:
     return Table(title, frame, formats, wide="cash" in figures)
 
 
-def frontier_chart(found: "Frontier") -> Chart:
+def frontier_chart(found: FrontierTables) -> Chart:
     def points(name: str, figures: pd.DataFrame, mode: str) -> Spec:
         x, y = (figures[column].to_numpy(float) for column in ("volatility", "mean"))
         return {"type": "scatter", "name": name, "mode": mode, "x": x, "y": y}
