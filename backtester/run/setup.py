@@ -13,6 +13,7 @@ from backtester.contracts import Bars
 from backtester.data.prices import Prices, Quotes, some
 from backtester.engine.clock import Clock
 from backtester.engine.extras import need_volume
+from backtester.engine.history import History
 from backtester.errors import BacktestWarning, DataError, LookAheadError, ParameterError
 from backtester.market.calendar import are_long_bars, bar_name, is_intraday
 from backtester.market.inflation import US_CPI, UnitedStatesCPI
@@ -24,6 +25,7 @@ from backtester.run.benchmark import (
     refuse_unconverted,
 )
 from backtester.run.fixed import fixed_portfolio, narrowed, on_own_bars
+from backtester.run.named_assets import awaited_assets, tradable_assets
 from backtester.run.notes import cautions
 from backtester.run.options import Options
 from backtester.run.result import Result
@@ -60,6 +62,7 @@ class Setup:
         self.currency: str | None = None  # the account's, if the prices were converted to it
         self.exchange_rates: dict[str, pd.Series[float]] = {}
         self.notes: list[str] = []
+        self.tradable: set[str] | None = None  # by any setting of a sweep, as `tradable_assets`
         self.time: pd.DatetimeIndex | None = None  # the prices' own index, if there is one
 
     @classmethod
@@ -188,6 +191,22 @@ class Setup:
         block_signal.preview(None if is_live else Bars(self.tape, self.stop))
         return clock
 
+    def narrow_benchmark(self, history: History, signal: object = None) -> str | None:
+        """Leave out of the default benchmark what the strategy can never hold. Return its name."""
+        tape, universe = self.tape, self.options.universe
+        if self.options.benchmark is not None or (universe and universe.table is not None):
+            return None
+        named = tradable_assets(signal) if self.tradable is None else self.tradable
+        traded = (
+            [s for s in tape.symbols if not (universe and s in universe.watch)] if named else []
+        )
+        kept = [symbol for symbol in traded if symbol in named]
+        if not 0 < len(kept) < len(traded):
+            return None
+        columns = [tape.place[symbol] for symbol in kept]
+        history.benchmark_marks = tape.last_close[history.signal_bars].take(columns, axis=1)
+        return kept[0] if len(kept) == 1 else f"equal weights in {some(sorted(kept))}"
+
     def result(self, clock: Clock) -> Result:
         options, tape, history = self.options, self.tape, clock.history(self.first)
         history.records = clock.recorder.between(history.bars.start, history.bars.stop)
@@ -196,7 +215,7 @@ class Setup:
             history.time = self.time.view() if is_whole else self.time[history.bars]
         notes = self.notes + clock.notes() + cautions(clock)
         if options.start is None:
-            notes += late_start(clock, history.bars.start, self.first)
+            notes += late_start(clock, history.bars.start, self.first, awaited_assets(clock.signal))
         if options.universe is not None and not isinstance(clock.signal, FixedPortfolio):
             notes += options.universe.notes(tape, history.bars)
         if isinstance(clock, SleevesClock):
@@ -209,6 +228,7 @@ class Setup:
         if self.currency:
             refuse_unconverted(options.benchmark, tape, self.currency)
             history.currency_returns = currency_returns(history, self.exchange_rates)
+        own_benchmark = self.narrow_benchmark(history, clock.signal)
         if options.benchmark is not None:
             history.benchmark_marks = benchmark_marks(
                 options.benchmark, tape, history.signal_bars, history.rows
@@ -224,7 +244,8 @@ class Setup:
             "cash_rate": self.rates.stated,
             "inflation": options.config.inflation.stated,
             "capital": options.capital,
-            "benchmark": benchmark_name(options.benchmark, tape.symbols, options.universe),
+            "benchmark": own_benchmark
+            or benchmark_name(options.benchmark, tape.symbols, options.universe),
             **benchmark_terms(options.benchmark),
             **(options.universe.assumptions() if options.universe else {}),
             "includes_dividends": self.includes_dividends,

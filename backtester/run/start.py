@@ -67,8 +67,18 @@ class FixedPortfolioClock(Clock):
         return some([self.tape.symbols[asset] for asset in late])
 
 
-def late_start(clock: Clock, opened: int, first: int) -> list[str]:
+def late_start(clock: Clock, opened: int, first: int, awaited: set[str]) -> list[str]:
     """A note, if the account opened on bar `opened` because it waited for listings."""
+    tape = clock.tape
+    listed, youngest = max(
+        ((tape.first_priced[tape.place[s]], s) for s in awaited), default=(0, "")
+    )
+    if first < listed <= opened and not isinstance(clock, FixedPortfolioClock):
+        return [
+            f"The run starts on {tape.bar_name(opened)}, as the strategy waits for {youngest}, "
+            f"whose prices begin on {tape.bar_name(listed)}. To begin earlier, lengthen them with "
+            "prices.extend (--extend)."
+        ]
     if opened > 0 and isinstance(clock, FixedPortfolioClock) and opened == clock.all_listed():
         cause = f"with the first price of {clock.listed_from(opened)}"
     elif 0 < opened == first:

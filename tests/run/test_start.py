@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from backtester import BacktestWarning, Costs, DataError, Stream, backtest
-from backtester.signals import Hold
+from backtester import BacktestWarning, Costs, DataError, Stream, backtest, sweep
+from backtester.signals import Expected, Fallback, Filter, Hold, Momentum, Rank, Sleeves
 from backtester.sizers import FixedWeights
 from tests.markets import walks
 
@@ -92,3 +92,33 @@ def test_bars_in_a_year_follow_the_days_in_a_week(closed, expected):
 def test_one_special_session_does_not_make_a_six_day_week():
     days = pd.bdate_range("2020-01-01", periods=99).union([pd.Timestamp("2020-01-11")])
     assert backtest(pd.DataFrame({"A": 1.0}, days), Hold()).history.bars_per_year == 252
+
+
+NAMING_A_AND_B = [
+    Filter({"A": 0.5, "B": 0.5}, when=Momentum(5)),
+    Fallback(Filter(Rank(Momentum(5), top=1, among=["A", "B"]), when=Momentum(5)), to="B"),
+    Sleeves({"one": (0.5, {"A": 1}), "other": (0.5, Hold(), FixedWeights({"B": 1}))}),
+]
+
+
+@pytest.mark.parametrize("signal", [*NAMING_A_AND_B, Expected({"A": 0.07, "B": 0.04})])
+def test_assets_that_a_strategy_cannot_hold_are_not_in_its_benchmark(signal):
+    close = walks(100, 4, 0)
+    result = backtest(close, signal)
+    expected = close.loc[result.equity.index, ["A", "B"]].pct_change().mean(axis=1)
+    assert result.benchmark.pct_change()[1:].to_numpy() == approx(expected[1:].to_numpy())
+    assert result.assumptions["benchmark"] == "equal weights in A, B"
+    swept = sweep(close, lambda: signal, {"rebalance": ["bar", 5]})
+    assert swept.table.loc[0, "alpha"] == approx(result.metrics["alpha"])
+
+
+def test_a_part_that_may_pick_any_asset_keeps_the_whole_benchmark():
+    signal = Fallback(Rank(Momentum(5), top=1), to="B")
+    assert backtest(walks(100, 4, 0), signal).assumptions["benchmark"] == "equal weights"
+
+
+@pytest.mark.parametrize("signal", NAMING_A_AND_B)
+def test_a_strategy_that_waits_for_a_young_fund_says_so(signal):
+    close = listing_on(0, 40, 0)
+    with pytest.warns(BacktestWarning, match=f"waits for B, whose .* {close.index[40].date()}"):
+        assert backtest(close, signal).equity.index[0] >= close.index[40]

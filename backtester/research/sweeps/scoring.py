@@ -75,6 +75,7 @@ class MarketSeries:
         self.setup, self.bars, self.timeline = setup, history.bars, timeline_of(history)
         self.returns = FillReturns.of(history)
         self.history, self.signal = history, SignalBook(history.scheduled_bets, self.returns)
+        setup.narrow_benchmark(history)
         marks = history.benchmark_marks[history.rows]
         if (benchmark := setup.options.benchmark) is not None:
             # Its cover is checked on the winner, since these may not be the final dates.

@@ -17,6 +17,7 @@ from backtester.research.parallel.serialization import fingerprint
 from backtester.research.sweeps.grid import Grid
 from backtester.run.benchmark import benchmark_marks
 from backtester.run.fixed import fixed_portfolio, mentioned, narrowed, on_own_bars
+from backtester.run.named_assets import tradable_assets
 from backtester.run.options import Options
 from backtester.run.setup import Setup
 from backtester.run.universe import symbols_in
@@ -50,7 +51,8 @@ class Study:
                 f"lambda period: (RSI(period), Kelly()), not {build!r:.60}."
             )
         self.fixed, self.prices = Options(**options), load(prices)
-        self.held, self.mentioned = self.fixed_assets()
+        self.tradable, are_fixed, self.mentioned = self.named_assets()
+        self.held = self.tradable if are_fixed else set()
         if self.held:
             symbols, _ = narrowed(self.prices.symbols, self.fixed, self.held, self.mentioned)
             self.prices = on_own_bars(self.prices, symbols, self.held)
@@ -62,27 +64,30 @@ class Study:
     def setup(self, varied: dict[str, Any] | None = None) -> Setup:
         """A new one, with the fixed options and, over them, those `varied`."""
         options = Options(**self.options | varied) if varied else self.fixed
-        return Setup.of(self.prices, options, self.held, self.mentioned)
+        setup = Setup.of(self.prices, options, self.held, self.mentioned)
+        setup.tradable = self.tradable
+        return setup
 
-    def fixed_assets(self) -> tuple[set[str], set[str]]:
-        """If every setting is a fixed portfolio: the assets that any holds, and that options name.
+    def named_assets(self) -> tuple[set[str], bool, set[str]]:
+        """What any setting can hold, whether all are fixed portfolios, and what the options name.
 
-        The rows then share one clock and one default benchmark.
+        The rows share one default benchmark, of the first. Fixed portfolios also share one clock.
         """
         held: set[str] = set()
-        named = set(symbols_in(self.options.get("watch")))
+        named, are_fixed = set(symbols_in(self.options.get("watch"))), True
         for number in range(len(self.grid)):
             try:
                 signal, sizer, options = self.strategy(number)
-                if not (weights := fixed_portfolio(signal, sizer)):
-                    return set(), set()
-                held.update(weights)
+                if not (tradable := tradable_assets(signal, sizer)):
+                    return set(), False, set()
+                held |= tradable
+                are_fixed &= bool(fixed_portfolio(signal, sizer))
                 if options:
                     named |= mentioned(Options(**options)) | set(symbols_in(options.get("watch")))
             except Exception:  # it is reported when its turn comes
                 if not held and number >= TRIAL_SETTINGS:
                     break
-        return held.intersection(self.prices.symbols), named
+        return held.intersection(self.prices.symbols), are_fixed, named
 
     def strategy(self, number: int) -> Strategy:
         setting = self.grid[number]
