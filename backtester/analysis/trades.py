@@ -20,7 +20,7 @@ def scores(history: History) -> pd.DataFrame:
     if legs is None:
         return pd.DataFrame(score, history.time, list(history.symbols))
     baskets, which = distinct_baskets(legs)
-    row, view = np.nonzero(~np.isnan(score))
+    row, view = np.nonzero(~np.isnan(score) & legs.weight.any(axis=-1))  # the rest are padding
     used, column = np.unique(which[row, view], return_inverse=True)
     table = np.full((len(score), len(used)), np.nan)
     table[row, column] = 0.0

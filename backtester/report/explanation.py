@@ -182,6 +182,9 @@ class Explanation:
         if deciding < 0:
             yield "This is the run's first bar, so no order was waiting."
             return
+        if not len(self.run.trades) and self.run.scores.isna().all(axis=None):
+            yield "The signal never had a view, so nothing was traded."
+            return
         common = self._no_decision(deciding)
         if common and not traded:
             yield common

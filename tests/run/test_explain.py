@@ -8,7 +8,16 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from backtester import BacktestError, BlockSignal, Costs, Result, Stream, Views, backtest
+from backtester import (
+    BacktestError,
+    BlockSignal,
+    Costs,
+    Result,
+    Stream,
+    Views,
+    backtest,
+    walk_forward,
+)
 from backtester.cli import app
 from backtester.data import sample
 from backtester.rules import Deposits, NoTradeBand, StopLoss
@@ -166,6 +175,21 @@ def test_a_day_without_a_trade_says_why(options, words):
     explanation = backtest(WALKS, SIXTY, **options).explain("2024-02-14")
     assert words in " ".join(explanation.sentences)
     assert "Why nothing traded on 2024-02-14" in explanation._repr_html_()
+
+
+def test_a_signal_without_views_is_the_reason():
+    assert "never had a view" in said(backtest(WALKS, lambda bars: [np.nan] * 2), "2024-02-14")
+
+
+def test_a_walk_forward_keeps_each_chosen_settings_records():
+    def build(period):
+        return Vectorized(lambda close, record: record(period=period) or close.diff(period))
+
+    walk = walk_forward(WALKS, build, {"period": [2, 9]}, train=40, test=20)
+    periods = walk.records["period"].dropna().astype(int)
+    assert len(periods)
+    for time, period in periods.items():
+        assert np.array_equal(np.sign(walk.scores.loc[time]), np.sign(WALKS.diff(period).loc[time]))
 
 
 def test_a_deposit_is_a_reason():
