@@ -100,7 +100,7 @@ class Explanation:
         names = ("score", run.scores), ("target", run.targets), ("weight", run.weights)
         book = pd.DataFrame({name: table.iloc[row] for name, table in names})
         if self.symbol:
-            book = book.reindex(dict.fromkeys([*self._views(self.symbols[0]), *self.symbols]))
+            book = book[book.index.isin([*self._views(self.symbols[0]), *self.symbols])]
         if len(book) > MOST_TOLD:
             book = book[book[["target", "weight"]].any(axis=1)]
         formats = {"score": significant, "target": percent, "weight": percent}
