@@ -4,22 +4,19 @@ Without costs the answers must agree to rounding. With them they differ a little
 pay the fee on top of the target and we size after it.
 """
 
-import subprocess
 import sys
 from functools import cache, partial
 
 import numpy as np
 from timing import (
-    HERE,
     PEERS_PYTHON,
-    best_time,
     in_fresh_process,
     in_peers,
-    in_turns,
-    print_ratio,
     print_row,
+    race,
     random_walks,
     random_weights,
+    run_rows,
 )
 
 from backtester import Costs, Stream, backtest
@@ -38,22 +35,13 @@ def final(close, signal, sizer, fee):
     return backtest(close, signal, sizer, **terms(fee)).equity.iloc[-1]
 
 
-def race(work, ours, peer, theirs, target, tolerance):
-    (our_time, our_equity), (their_time, their_equity) = in_turns(
-        lambda: best_time(ours), lambda: in_peers(*theirs)[0]
-    )
-    np.testing.assert_allclose(our_equity, their_equity, rtol=tolerance)
-    print_ratio(work, our_time, peer, their_time, target)
-
-
 def rsi(bars):
     close = random_walks(bars, 1)
-    if bars < 10_000:
-        free = in_peers("peers.engine:rsi", bars, 0)[0][1]
-        np.testing.assert_allclose(final(close, RSI(20), None, 0), free, rtol=1e-10)
-    theirs = ("peers.engine:rsi", bars, BASIS_POINT)
-    work = f"RSI as the weight, 1 × {bars:,}"
-    race(work, lambda: final(close, RSI(20), None, BASIS_POINT), "vectorbt", theirs, 10, 2e-3)
+    _, free = in_peers("peers.engine:rsi", bars, 0)()
+    np.testing.assert_allclose(final(close, RSI(20), None, 0), free, rtol=1e-9)
+    ours = partial(final, close, RSI(20), None, BASIS_POINT)
+    theirs = in_peers("peers.engine:rsi", bars, BASIS_POINT)
+    race(f"RSI as the weight, 1 × {bars:,}", ours, "vectorbt", theirs, 10, rtol=2e-3)
 
 
 def given_weights_once(bars, assets, fee):
@@ -66,20 +54,16 @@ def given_weights(bars, assets):
     weights = random_weights(close)
     (ours, our_peak), (theirs, their_peak) = (
         in_fresh_process("engine:given_weights_once", bars, assets, 0),
-        in_peers("peers.engine:given_weights_once", bars, assets, 0),
+        in_fresh_process("peers.engine:given_weights_once", bars, assets, 0, python=PEERS_PYTHON),
     )
     np.testing.assert_allclose(ours, theirs, rtol=1e-10)
-    work, theirs = (
-        f"Given weights, {assets} × {bars:,}",
-        ("peers.engine:given_weights", bars, assets, fee),
-    )
     race(
-        work,
+        f"Given weights, {assets} × {bars:,}",
         lambda: final(close, Precomputed(weights), AsWeights(), fee),
         "vectorbt",
-        theirs,
-        20,
-        2e-3,
+        in_peers("peers.engine:given_weights", bars, assets, fee),
+        30,
+        rtol=2e-3,
     )
     if assets > 100:
         ratio = f"{their_peak / our_peak:.2g}×"
@@ -100,11 +84,11 @@ def rotation(bars, assets):
         options = {"rebalance": "monthly", "start": "1991-01-31", **terms(fee)}
         return backtest(close, signal, **options).equity.iloc[-1]
 
-    free = in_peers("peers.engine:rotation", bars, assets, 0)[0][1]
+    _, free = in_peers("peers.engine:rotation", bars, assets, 0)()
     np.testing.assert_allclose(final_of(0), free, rtol=1e-10)
     work = f"The top 2 by 12-month return, monthly, {assets} × {bars:,}"
-    theirs = ("peers.engine:rotation", bars, assets, BASIS_POINT)
-    race(work, lambda: final_of(BASIS_POINT), "vectorbt", theirs, 10, 2e-3)
+    theirs = in_peers("peers.engine:rotation", bars, assets, BASIS_POINT)
+    race(work, lambda: final_of(BASIS_POINT), "vectorbt", theirs, 10, rtol=2e-3)
 
 
 def rising(bars):
@@ -123,19 +107,14 @@ def if_rising(forecast, portfolio):
 
 
 def python_signal(bars, assets, target):
-    close, theirs = random_walks(bars, assets), ("peers.engine:momentum", bars, assets, BASIS_POINT)
+    close = random_walks(bars, assets)
+    theirs = in_peers("peers.engine:momentum", bars, assets, BASIS_POINT)
     size = f"{assets} × {bars:,}"
     jobs = [(f"A Python signal, {size}", rising, equal_shares(close), target)]
     jobs += [(f"A Python sizer, {size}", Momentum(20), if_rising, 5)] * (assets > 1)
     for work, signal, sizer, wanted in jobs:
-        race(
-            work,
-            lambda s=signal, z=sizer: final(close, s, z, BASIS_POINT),
-            "raptorbt",
-            theirs,
-            wanted,
-            2e-3,
-        )
+        ours = partial(final, close, signal, sizer, BASIS_POINT)
+        race(work, ours, "raptorbt", theirs, wanted, rtol=2e-3)
 
 
 def pushes(bars, assets):
@@ -148,45 +127,21 @@ def pushes(bars, assets):
             stream.push(time, row)
         return stream.equity
 
-    theirs = ("peers.engine:momentum_in_backtrader", bars, assets, BASIS_POINT)
-    race(f"A stream, bar by bar, {assets} × {bars:,}", push_all, "backtrader", theirs, 10, 2e-3)
+    theirs = in_peers("peers.engine:momentum_in_backtrader", bars, assets, BASIS_POINT)
+    work = f"A stream, bar by bar, {assets} × {bars:,}"
+    race(work, push_all, "backtrader", theirs, 20, rtol=2e-3)
 
 
-OURS = """from backtester import Costs, backtest
-from backtester.signals import RSI
-backtest(close, RSI(20), fill="close", costs=Costs(1, 0, 0, 0), cash_rate=0).equity.iloc[-1]"""
-THEIRS = {
-    "vectorbt": """from peers.engine import rsi_weights, vectorbt_equity
-vectorbt_equity(close, rsi_weights(close), 1e-4, "rust")""",
-    "raptorbt": """from peers.engine import raptorbt_run, rsi_weights
-weights = rsi_weights(close).to_numpy()
-raptorbt_run(close, lambda bar, asset: weights[bar, asset], 1e-4)()""",
-}
-
-
-def whole_process():
-    def seconds(python, job):
-        script = f"from timing import random_walks\nclose = random_walks(3500, 1)\n{job}"
-        return best_time(lambda: subprocess.run([python, "-c", script], cwd=HERE, check=True), 4)
-
-    for (peer, job), target in zip(THEIRS.items(), (2, 1), strict=True):
-        (ours, _), (theirs, _) = in_turns(
-            partial(seconds, sys.executable, OURS), partial(seconds, PEERS_PYTHON, job)
-        )
-        print_ratio("RSI, 1 × 3,500, as a whole process", ours, peer, theirs, target)
-
-
-def main():
-    rsi(3500)
-    rsi(1_000_000)
-    given_weights(3500, 7)
-    given_weights(5000, 500)
-    rotation(7560, 5)
-    python_signal(3500, 7, 10)
-    python_signal(100_000, 1, 10)
-    pushes(3500, 7)
-    whole_process()
-
+ROWS = [
+    (rsi, 3500),
+    (rsi, 1_000_000),
+    (given_weights, 3500, 7),
+    (given_weights, 5000, 500),
+    (rotation, 7560, 5),
+    (python_signal, 3500, 7, 10),
+    (python_signal, 100_000, 1, 15),
+    (pushes, 3500, 7),
+]
 
 if __name__ == "__main__":
-    main()
+    run_rows(ROWS, sys.argv[1:])

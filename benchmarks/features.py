@@ -8,12 +8,13 @@ import os
 import subprocess
 import sys
 import tempfile
+import traceback
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from timing import best_time, duration, print_header, print_row, random_walks
+from timing import duration, print_header, print_row, random_walks, warm_time
 
 from backtester import (
     Costs,
@@ -173,7 +174,15 @@ def times_on(prices, wanted):
     with tempfile.TemporaryDirectory() as scratch:
         write_files(prices, folder := Path(scratch))
         jobs = [*in_python(prices, folder), *on_the_command_line(prices, folder)]
-        return {name: duration(best_time(job, 0.3)[0]) for name, job in jobs if wanted in name}
+        return {name: time_of(job) for name, job in jobs if wanted in name}
+
+
+def time_of(job):
+    try:
+        return duration(warm_time(job, 0.2)[0])
+    except Exception:
+        traceback.print_exc()
+        return "Failed"
 
 
 def main(wanted=""):
@@ -187,8 +196,7 @@ def main(wanted=""):
     with tempfile.TemporaryDirectory() as scratch:
         for words in ("--help", "demo", "bet --p 0.55", "race --p 0.5,0.3,0.2 --odds 2.4,3.2,3"):
             if wanted in f"backtester {words}":
-                seconds, _ = best_time(command(words, scratch), 0.3)
-                print_row(f"`backtester {words.split()[0]}`", duration(seconds), "")
+                print_row(f"`backtester {words.split()[0]}`", time_of(command(words, scratch)), "")
 
 
 if __name__ == "__main__":

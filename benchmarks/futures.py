@@ -10,7 +10,16 @@ import warnings
 import numpy as np
 import pandas as pd
 from scipy.stats import norm
-from timing import best_time, in_peers, in_turns, print_header, print_ratio, print_row, random_walks
+from timing import (
+    in_peers,
+    in_turns,
+    median_time,
+    print_header,
+    print_ratio,
+    print_row,
+    random_walks,
+    run_rows,
+)
 
 from backtester import BacktestWarning, Costs, simulate
 from backtester.data import load
@@ -21,7 +30,7 @@ PRICES = load(random_walks(7560, 5))
 LOOKBACK, TOP, FEE = 252, 2, 1e-4
 TERMS = {"fill": "close", "costs": Costs(1e4 * FEE, 0, 0, 0), "cash_rate": 0, "progress": False}
 PATHS, PEERS_PATHS = 1000, 50
-WARM_UP = 6  # seconds, in which the workers start
+WARM_UP = 3  # seconds, in which the workers start
 
 warnings.simplefilter("ignore", BacktestWarning)
 
@@ -37,9 +46,9 @@ def against_vectorbt(way):
     closes = np.stack([some.prices(path).close[first:] for path in range(PEERS_PATHS)])
     decisions = some.prices(0).time.get_indexer(some.result(0).decisions) - first
     given = closes, decisions, LOOKBACK, TOP, FEE
+    median_time(lambda: rotation(PATHS), WARM_UP)
     (ours, future), (theirs, expected) = in_turns(
-        lambda: best_time(lambda: rotation(PATHS), WARM_UP),
-        lambda: in_peers(f"peers.futures:{way}", *given)[0],
+        lambda: median_time(lambda: rotation(PATHS)), in_peers(f"peers.futures:{way}", *given)
     )
     # The peer pays fees on top of the target.
     np.testing.assert_allclose(future.outcomes["final_nominal"][:PEERS_PATHS], expected, rtol=5e-4)
@@ -79,9 +88,10 @@ def large_jobs():
     yield "10,000 futures with withdrawals, from cold, 5 × 30 years", "futures:large_simulation"
 
 
+ROWS = [(against_vectorbt, "path_by_path"), (against_vectorbt, "in_one_call")]
+
 if __name__ == "__main__":
     if sys.argv[1:] == ["coverage"]:
         coverage()
     else:
-        against_vectorbt("path_by_path")
-        against_vectorbt("in_one_call")
+        run_rows(ROWS, sys.argv[1:])

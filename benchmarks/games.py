@@ -1,13 +1,19 @@
 """The horse race against a NumPy loop that is vectorised over trials, and the theses' rebuild."""
 
 import os
+import sys
 import tempfile
 import time
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from timing import best_time, print_ratio
+from timing import (
+    median_time,
+    race,
+    run_rows,
+    warm_time,
+)
 
 from backtester.games import Laplace, ModifiedLaplace, bookmaker, random_field, simulate_races
 from backtester.games.race import generator
@@ -27,23 +33,19 @@ def numpy_loop(learners, races=10_000, trials=1_000):
     random, bounds, rows = generator(0, "races"), P.cumsum()[:-1], np.arange(trials) * len(P)
     priors = [learner.prior(1 / ODDS) for learner in learners]
     wins, logs = np.zeros(trials * len(P)), np.zeros((len(learners), trials))
-    for race in range(races):
+    for run in range(races):
         winners = bounds.searchsorted(random.random(trials), side="right")
         places, odds = rows + winners, ODDS[winners]
         won = wins[places]
         for log, prior in zip(logs, priors, strict=True):
-            log += np.log((won + prior[winners]) * odds / (race + prior.sum()))
+            log += np.log((won + prior[winners]) * odds / (run + prior.sum()))
         wins[places] = won + 1
     return logs
 
 
-def main():
-    fields = {"Laplace": [Laplace()], "both Laplace learners": [Laplace(), ModifiedLaplace(100)]}
-    for name, learners in fields.items():
-        our_time, our_logs = best_time(partial(ours, learners), clock=time.process_time)
-        loop_time, loop_logs = best_time(partial(numpy_loop, learners), clock=time.process_time)
-        np.testing.assert_allclose(our_logs, loop_logs, atol=1e-8)
-        print_ratio(f"1,000 × 10,000 races, {name}", our_time, "NumPy loop", loop_time, 3)
+def against_numpy(name, *learners):
+    work, theirs = f"1,000 × 10,000 races, {name}", partial(numpy_loop, learners)
+    race(work, partial(ours, learners), "NumPy loop", lambda: median_time(theirs), 3, atol=1e-8)
 
 
 def both_theses():
@@ -55,7 +57,7 @@ def both_theses():
 
 
 def many_races(races):
-    return best_time(partial(ours, [Laplace()], races), 0)[0]
+    return warm_time(partial(ours, [Laplace()], races), 0)[0]
 
 
 def large_jobs():
@@ -64,5 +66,10 @@ def large_jobs():
     yield "Both theses reproduced", "games:both_theses"
 
 
+ROWS = [
+    (against_numpy, "Laplace", Laplace()),
+    (against_numpy, "both Laplace learners", Laplace(), ModifiedLaplace(100)),
+]
+
 if __name__ == "__main__":
-    main()
+    run_rows(ROWS, sys.argv[1:])

@@ -1,7 +1,7 @@
 """`load` beside the pandas that a user would write: python benchmarks/reading.py [SCALE].
 
-Each side runs in a fresh process, and the two must give the same closes. Memory is the growth of
-that process's peak in one reading. SCALE multiplies the files' rows, to show how both grow.
+The two must give the same closes. Memory is the growth of a fresh process's peak in one
+reading. SCALE multiplies the files' rows, to show how both grow.
 """
 
 import sys
@@ -13,11 +13,12 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 from timing import (
-    best_time,
     in_fresh_process,
+    median_time,
     peak_megabytes,
-    print_ratio,
+    race,
     random_walks,
+    run_rows,
 )
 
 from backtester.data import load
@@ -36,6 +37,12 @@ def write_wide(path, rows, assets):
     random_walks(rows, assets, 0).round(4).rename_axis("Date").to_csv(path)
 
 
+def write_folder(path, rows, assets):
+    path.mkdir()
+    for asset in range(assets):
+        write_bars(path / f"A{asset:03}.csv", rows, asset)
+
+
 def with_pandas(path):
     if path.is_file():
         frame = pd.read_csv(path, index_col="Date", parse_dates=["Date"])
@@ -49,36 +56,36 @@ def with_load(path):
     return load(path).quotes.close
 
 
-def measure(name, path):
-    read, before = globals()[name], peak_megabytes()
-    read(path)
-    megabytes = peak_megabytes() - before
-    seconds, close = best_time(lambda: read(path))
-    return seconds, megabytes, np.asarray(close)
+def memory_of(name, path):
+    before = peak_megabytes()
+    globals()[name](path)
+    return peak_megabytes() - before
 
 
-def compare(work, path):
-    (ours, our_memory, close), _ = in_fresh_process("reading:measure", "with_load", path)
-    (theirs, memory, wanted), _ = in_fresh_process("reading:measure", "with_pandas", path)
-    np.testing.assert_allclose(close, wanted, rtol=1e-12)
-    print_ratio(f"{work}, in {our_memory:,.0f} MB", ours, f"pandas, in {memory:,.0f} MB", theirs, 1)
-
-
-def main(scale=1):
+def compare(work, write, *sizes):
     with tempfile.TemporaryDirectory() as scratch:
-        file, folder = Path(scratch, "one.csv"), Path(scratch, "many")
-        write_bars(file, 1_000_000 * scale)
-        compare(f"A CSV of {1_000_000 * scale:,} rows", file)
-        write_bars(file, 5000 * scale)
-        compare(f"A CSV of {5000 * scale:,} rows", file)
-        write_wide(file, 5000 * scale, 300)
-        compare(f"A CSV of 300 assets' closes and {5000 * scale:,} rows", file)
-        file.unlink()
-        folder.mkdir()
-        for asset in range(500):
-            write_bars(folder / f"A{asset:03}.csv", 5000 * scale, asset)
-        compare(f"500 CSVs of {5000 * scale:,} rows", folder)
+        write(path := Path(scratch, "prices.csv"), *sizes)
+        ours, theirs = (
+            in_fresh_process("reading:memory_of", name, path)[0]
+            for name in ("with_load", "with_pandas")
+        )
+        race(
+            f"{work}, in {ours:,.0f} MB",
+            lambda: with_load(path),
+            f"pandas, in {theirs:,.0f} MB",
+            lambda: median_time(lambda: with_pandas(path)),
+            1,
+            rtol=1e-12,
+        )
+
+
+def rows_at(scale=1):
+    few, many = 5000 * scale, 1_000_000 * scale
+    yield compare, f"A CSV of {many:,} rows", write_bars, many
+    yield compare, f"A CSV of {few:,} rows", write_bars, few
+    yield compare, f"A CSV of 300 assets' closes and {few:,} rows", write_wide, few, 300
+    yield compare, f"500 CSVs of {few:,} rows", write_folder, few, 500
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    run_rows(rows_at(*map(int, sys.argv[1:])), [])

@@ -1,15 +1,18 @@
 """The report against quantstats', and at scale."""
 
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 from timing import (
-    best_time,
     in_peers,
+    in_turns,
+    median_time,
     print_ratio,
     random_walks,
+    run_rows,
 )
 
 from backtester import backtest
@@ -21,20 +24,21 @@ def write_page(result):
         return result.report(Path(folder) / "page.html").stat().st_size
 
 
-def main():
+def against_quantstats():
     prices = random_walks(3500, 7)
 
     def whole_job():  # a result keeps its tables, so each timing includes a new run
-        result = backtest(prices, RSI(20), bars_per_year=252)
+        result = backtest(prices, RSI(20), bars_per_year=252, cash_rate=0)
         write_page(result)
         return result
 
-    ours, result = best_time(whole_job)
+    result = whole_job()
     returns, market = (
         path.pct_change().to_numpy()[1:] for path in (result.equity, result.benchmark)
     )
-    (theirs, metrics), _ = in_peers(
-        "peers.tear_sheet:report", result.equity.index[1:].to_numpy(), returns, market
+    (ours, result), (theirs, metrics) = in_turns(
+        lambda: median_time(whole_job),
+        in_peers("peers.tear_sheet:report", result.equity.index[1:].to_numpy(), returns, market),
     )
     np.testing.assert_allclose(result.metrics[list(metrics)], list(metrics.values()), rtol=1e-9)
     print_ratio("Run, metrics, decomposition and page, 7 × 3,500", ours, "quantstats", theirs, 3)
@@ -56,4 +60,4 @@ def large_jobs():
 
 
 if __name__ == "__main__":
-    main()
+    run_rows([(against_quantstats,)], sys.argv[1:])

@@ -7,6 +7,7 @@ add their own. Memory includes the input and the libraries.
 import sys
 import time
 from importlib import import_module
+from subprocess import CalledProcessError
 
 from timing import duration, in_fresh_process, print_header, print_row, random_walks
 
@@ -47,8 +48,11 @@ def main(wanted=""):
     for module in ("scale", "report", "sizers", "pairs", "sweeps", "games", "futures"):
         for name, *call in import_module(module).large_jobs():
             if wanted in name:
-                seconds, megabytes = in_fresh_process(*call)
-                print_row(name, duration(seconds), f"{megabytes:,.0f} MB")
+                try:
+                    seconds, megabytes = in_fresh_process(*call)
+                    print_row(name, duration(seconds), f"{megabytes:,.0f} MB")
+                except CalledProcessError:
+                    print_row(name, "Failed", "")
 
 
 if __name__ == "__main__":

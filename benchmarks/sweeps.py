@@ -1,17 +1,18 @@
 """Sweeps of 50 RSI lookbacks × 20 thresholds on 3,500 bars, in wall time with all cores free."""
 
 import os
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from loky import get_reusable_executor
 from timing import (
-    best_time,
     in_peers,
-    in_turns,
-    print_ratio,
+    median_time,
+    race,
     random_walks,
+    run_rows,
 )
 
 from backtester import Costs, Signal, sweep
@@ -28,7 +29,7 @@ TERMS = {
     "bars_per_year": 252,
     "progress": False,
 }
-WARM_UP = 4  # seconds, in which the workers start
+WARM_UP = 2  # seconds, in which the workers start
 
 
 def weights(period, level):
@@ -53,34 +54,35 @@ def sharpes(build, grid=GRID, executor=None):
 
 
 def against(work, build, peer, function, target, *options):
-    (ours, answer), (theirs, expected) = in_turns(
-        lambda: best_time(sharpes(build), WARM_UP),
-        lambda: in_peers(function, CLOSE["A0"].to_numpy(), *GRID.values(), *options)[0],
-    )
-    # The peers pay fees on top of the target, and count the opening bar as a return.
-    np.testing.assert_allclose(answer, expected, atol=2e-3)
-    print_ratio(f"1,000 settings, {work}", ours, peer, theirs, target)
+    """The peers pay fees on top of the target, and count the opening bar as a return."""
+    median_time(sharpes(build), WARM_UP)
+    theirs = in_peers(f"peers.sweeps:{function}", CLOSE["A0"].to_numpy(), *GRID.values(), *options)
+    race(f"1,000 settings, {work}", sharpes(build), peer, theirs, target, atol=2e-3)
+
+
+def against_vectorbt(peer, threads):
+    against("weights every bar", weights, peer, "weights_every_bar", 10, threads)
+
+
+def against_raptorbt():
+    against("entries and exits", entries, "raptorbt", "entries_and_exits", 3)
+
+
+def against_executor(work, build, grid, name, executor, target):
+    ours, theirs = sharpes(build, grid), sharpes(build, grid, executor)
+    median_time(ours, WARM_UP)
+    race(work, ours, name, lambda: median_time(theirs), target)
 
 
 def scaling(work, build, grid):
     with ThreadPoolExecutor(1) as core:
-        (ours, answer), (alone, expected) = in_turns(
-            lambda: best_time(sharpes(build, grid), WARM_UP),
-            lambda: best_time(sharpes(build, grid, core), WARM_UP),
-        )
-    assert answer.equals(expected)
-    print_ratio(f"{work}, {os.cpu_count()} cores", ours, "one core", alone, 1.7)
+        against_executor(f"{work}, {os.cpu_count()} cores", build, grid, "one core", core, 1.7)
 
 
 def against_loky():
     """Our dispatcher, and loky's own executor with its workers already started."""
-    loky = get_reusable_executor()
-    (ours, answer), (theirs, expected) = in_turns(
-        lambda: best_time(sharpes(weights), WARM_UP),
-        lambda: best_time(sharpes(weights, GRID, loky), WARM_UP),
-    )
-    assert answer.equals(expected)
-    print_ratio("1,000 settings, our dispatcher", ours, "loky's executor", theirs, 1.1)
+    median_time(sharpes(weights, GRID, loky := get_reusable_executor()), WARM_UP)
+    against_executor("1,000 settings, our dispatcher", weights, GRID, "loky's executor", loky, 1.1)
 
 
 def large_sweep():
@@ -92,19 +94,19 @@ def large_sweep():
     return time.perf_counter() - began
 
 
-def main():
-    for peer, threads in ("vectorbt", 1), ("vectorbt, split among threads", os.cpu_count()):
-        against("weights every bar", weights, peer, "peers.sweeps:weights_every_bar", 10, threads)
-    against("entries and exits", entries, "raptorbt", "peers.sweeps:entries_and_exits", 2)
-    against_loky()
-    scaling("1,000 settings", weights, GRID)
-    scaling("10,000 settings", weights, GRID | {"period": np.arange(5, 505)})
-    scaling("100 settings of a Python signal", Trend, {"lookback": range(5, 105)})
-
-
 def large_jobs():
     yield "Sweep of 100,000 settings, from cold, 1 × 3,500", "sweeps:large_sweep"
 
 
+ROWS = [
+    (against_vectorbt, "vectorbt", 1),
+    (against_vectorbt, "vectorbt, split among threads", os.cpu_count()),
+    (against_raptorbt,),
+    (scaling, "1,000 settings", weights, GRID),
+    (scaling, "10,000 settings", weights, GRID | {"period": np.arange(5, 505)}),
+    (scaling, "100 settings of a Python signal", Trend, {"lookback": range(5, 105)}),
+    (against_loky,),
+]
+
 if __name__ == "__main__":
-    main()
+    run_rows(ROWS, sys.argv[1:])

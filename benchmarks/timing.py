@@ -4,20 +4,25 @@ Peers' pins conflict with ours, so they live in the Python that PEERS_PYTHON nam
 each benchmark is a function in benchmarks/peers/, which takes and returns arrays and plain values.
 """
 
+import atexit
 import os
 import pickle
 import subprocess
 import sys
 import tempfile
 import time
+import traceback
+from functools import cache
 from importlib import import_module
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 
 HERE = Path(__file__).parent
 PEERS_PYTHON = os.environ.get("PEERS_PYTHON", str(HERE.parent / ".venv-peers/bin/python"))
 os.environ["RAPTORBT_NO_VERSION_CHECK"] = "1"  # or it goes online
+TURNS = int(os.environ.get("TURNS", "3"))
 
 
 def random_walks(bars, assets, seed=0):
@@ -61,20 +66,57 @@ def rsi_weights(close, period=20):
     return (-moves.rolling(period).sum() / moves.abs().rolling(period).sum()).fillna(0).clip(-1, 1)
 
 
-def best_time(work, budget=2.0, clock=time.perf_counter):
-    """The least warm time in seconds, over as many runs as fit the budget, and the answer."""
-    answer, times, began = work(), [], time.perf_counter()
-    while not times or (time.perf_counter() - began < budget and len(times) < 300):
+def median_time(work, budget=0.4, clock=time.perf_counter):
+    """The median seconds of as many runs as fit the budget, or of one, and the answer."""
+    times, began = [], time.perf_counter()
+    while not times or time.perf_counter() - began < budget:
         start = clock()
         answer = work()
         times.append(clock() - start)
-    return min(times), answer
+    return median(times), answer
 
 
-def in_turns(ours, theirs, turns=3):
-    """The best (seconds, answer) of each, so that a slow spell of the machine hurts neither."""
-    sides = zip(*((ours(), theirs()) for _ in range(turns)), strict=True)
-    return [min(side, key=lambda timed: timed[0]) for side in sides]
+def warm_time(work, budget=0.4, clock=time.perf_counter):
+    """The same, after a run that is not counted."""
+    work()
+    return median_time(work, budget, clock)
+
+
+def in_turns(*sides, turns=TURNS):
+    """Each side's median (seconds, answer), so that a slow spell of the machine favours none.
+
+    A side's first turn may include its imports and compiling. The median leaves that out.
+    """
+    timings = zip(*([side() for side in sides] for _ in range(turns)), strict=True)
+    return [(median(seconds for seconds, _ in each), each[-1][1]) for each in timings]
+
+
+def race(work, ours, peer, theirs, target, *, rtol=0, atol=0, turns=TURNS):
+    """Time two sides in turns, compare their answers, and print the row.
+
+    `theirs` gives (seconds, answer). `ours` is a function to time, which gives the answer.
+    """
+    ours()
+    (our_time, answer), (their_time, expected) = in_turns(
+        lambda: median_time(ours), theirs, turns=turns
+    )
+    np.testing.assert_allclose(answer, expected, rtol=rtol, atol=atol)
+    print_ratio(work, our_time, peer, their_time, target)
+
+
+def run_rows(rows, wanted):
+    """Call each (function, *arguments), or the `wanted` ones by name. One that fails stops none."""
+    failed = False
+    for function, *arguments in rows:
+        if not wanted or function.__name__ in wanted:
+            try:
+                function(*arguments)
+            except Exception as error:
+                traceback.print_exc()
+                reason = "The answers differ" if isinstance(error, AssertionError) else "Failed"
+                print_row(function.__name__, reason, *[""] * 4)
+                failed = True
+    sys.exit(failed)
 
 
 def peak_megabytes():
@@ -97,10 +139,45 @@ def in_fresh_process(function, *arguments, python=sys.executable):
         return pickle.loads(parcel.read_bytes())
 
 
-def in_peers(function, *arguments):
+@cache
+def peers_process():
+    """One for a whole script, so that the peers import and compile once."""
     if not Path(PEERS_PYTHON).exists():
         sys.exit("The peers are not installed. Run `make bench`, or set PEERS_PYTHON.")
-    return in_fresh_process(function, *arguments, python=PEERS_PYTHON)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    process = subprocess.Popen([PEERS_PYTHON, __file__], **pipes)
+    atexit.register(process.communicate)
+    return process
+
+
+def in_peers(function, *arguments):
+    """A function that calls "module:function" in the peers' environment, and gives its result."""
+
+    def call():
+        process = peers_process()
+        pickle.dump((function, arguments), process.stdin)
+        process.stdin.flush()
+        try:
+            return pickle.load(process.stdout)
+        except EOFError:  # it has printed why
+            peers_process.cache_clear()
+            raise
+
+    return call
+
+
+def serve():
+    """Answer `in_peers` until its script ends."""
+    answers, sys.stdout = sys.stdout.buffer, sys.stderr
+    while sys.stdin.buffer.peek():
+        function, arguments = pickle.load(sys.stdin.buffer)
+        pickle.dump(named(function)(*arguments), answers)
+        answers.flush()
+
+
+def named(function):
+    module, name = function.split(":")
+    return getattr(import_module(module), name)
 
 
 def duration(seconds):
@@ -126,8 +203,9 @@ def print_ratio(work, ours, peer, theirs, target):
     print_row(work, duration(ours), peer, duration(theirs), times, f"{target:g}×{missed}")
 
 
-if __name__ == "__main__":
-    module, name = sys.argv[1].split(":")
+if __name__ == "__main__" and sys.argv[1:]:
     parcel = Path(sys.argv[2])
-    answer = getattr(import_module(module), name)(*pickle.loads(parcel.read_bytes()))
+    answer = named(sys.argv[1])(*pickle.loads(parcel.read_bytes()))
     parcel.write_bytes(pickle.dumps((answer, peak_megabytes())))
+elif __name__ == "__main__":
+    serve()

@@ -1,33 +1,29 @@
 """Entries, exits and brackets, from loaded prices and given conditions to the final equity."""
 
+import sys
+
 import numpy as np
 from timing import (
-    best_time,
     crossings,
+    duration,
     in_peers,
     in_turns,
-    print_ratio,
     print_row,
+    race,
     random_bars,
     random_walks,
+    run_rows,
+    warm_time,
 )
 
 from backtester import Costs, Enter, Exit, backtest, sweep
 from backtester.data import load
-from backtester.rules import TrailingStop
-from backtester.signals import Trades
-from backtester.sizers import FixedWeights
+from backtester.rules import Taxes, TrailingStop
+from backtester.signals import Momentum, Trades
+from backtester.sizers import EqualWeight, FixedWeights
 
 TERMS = {"fill": "close", "costs": Costs(1, 0, 0, 0), "cash_rate": 0}
 GRID = {"stop": np.linspace(0.01, 0.05, 40), "target": np.linspace(0.02, 0.1, 25)}
-
-
-def race(work, ours, peer, theirs, target, tolerance):
-    (our_time, answer), (their_time, expected) = in_turns(
-        lambda: best_time(ours), lambda: in_peers(*theirs)[0]
-    )
-    np.testing.assert_allclose(answer, expected, rtol=tolerance)
-    print_ratio(work, our_time, peer, their_time, target)
 
 
 def bracket(count, stop, peer):
@@ -38,8 +34,8 @@ def bracket(count, stop, peer):
         signal = Trades(*conditions, stop_loss=stop, take_profit=2 * stop)
         return backtest(prices, signal, **TERMS).equity.iloc[-1]
 
-    theirs = f"peers.trades:{peer}_bracket", count, stop, 2 * stop
-    race(f"Entries, exits, a stop and a target, 1 × {count:,}", ours, peer, theirs, 2, 1e-3)
+    theirs = in_peers(f"peers.trades:{peer}_bracket", count, stop, 2 * stop)
+    race(f"Entries, exits, a stop and a target, 1 × {count:,}", ours, peer, theirs, 2, rtol=1e-3)
 
 
 def brackets(count):
@@ -53,8 +49,8 @@ def brackets(count):
         table = sweep(prices, build, GRID, progress=False, **TERMS).table
         return 100_000 * (1 + table["total_return"].to_numpy())
 
-    theirs = "peers.trades:vectorbt_brackets", count, *GRID.values()
-    race(f"A sweep of 1,000 brackets, 1 × {count:,}", ours, "vectorbt", theirs, 2, 1e-3)
+    theirs = in_peers("peers.trades:vectorbt_brackets", count, *GRID.values())
+    race(f"A sweep of 1,000 brackets, 1 × {count:,}", ours, "vectorbt", theirs, 2, rtol=1e-3)
 
 
 def rise(bars):
@@ -79,29 +75,50 @@ def python_signal(count):
         return backtest(prices, rise, sizer, costs=Costs.none(), cash_rate=0).equity.iloc[-1]
 
     work = f"A Python signal that reads its trade, 1 × {count:,}"
-    race(work, ours, "backtrader", ("peers.trades:backtrader", count), 20, 5e-3)
-    race(work, ours, "backtesting.py", ("peers.trades:backtesting_py", count), 3, 1e-4)
+    race(work, ours, "backtrader", in_peers("peers.trades:backtrader", count), 20, rtol=5e-3)
+    race(work, ours, "backtesting.py", in_peers("peers.trades:backtesting_py", count), 3, rtol=1e-4)
 
 
 def growth_with_assets(name, rules):
-    def seconds(assets):
+    def timing(assets):
         close = random_walks(3500, assets)
         prices, signal = load(close), Trades(*crossings(close), stop_loss=0.02, take_profit=0.04)
-        return best_time(lambda: backtest(prices, signal, rules=rules, cash_rate=0).equity)[0]
+        return lambda: warm_time(lambda: backtest(prices, signal, rules=rules, cash_rate=0).equity)
 
-    few, many = seconds(20), seconds(200)
-    ratio = f"{many / few:.3g} times as long"
-    print_row(name, f"{many * 1e3:.3g} ms", "20 assets", f"{few * 1e3:.3g} ms", ratio, "10 times")
+    print_growth(name, timing(200), "20 assets", timing(20), 10)
 
 
-def main():
-    bracket(3500, 0.02, "raptorbt")
-    bracket(1_000_000, 0.001, "vectorbt")
-    brackets(3500)
-    python_signal(3500)
-    growth_with_assets("Brackets on 200 assets", [])
-    growth_with_assets("The same, with a rule", [TrailingStop(0.03)])
+def cost_of_taxes(rebalance):
+    prices = load(random_walks(5040, 7))
 
+    def timing(*rules):
+        def run():
+            return backtest(prices, Momentum(), EqualWeight(), rebalance=rebalance, rules=rules)
+
+        return lambda: warm_time(run)
+
+    work = f"Taxes, 7 × 5,040, rebalance={rebalance}"
+    print_growth(work, timing(Taxes(0.32, 0.15)), "no rule", timing(), 2)
+
+
+def print_growth(work, larger, name, smaller, most):
+    """Two jobs of our own, whose answers are not meant to agree."""
+    (large, _), (small, _) = in_turns(larger, smaller)
+    bound = f"at most {most} times" + ", missed" * (large > most * small)
+    ratio = f"{large / small:.3g} times as long"
+    print_row(work, duration(large), name, duration(small), ratio, bound)
+
+
+ROWS = [
+    (bracket, 3500, 0.02, "raptorbt"),
+    (bracket, 1_000_000, 0.001, "vectorbt"),
+    (brackets, 3500),
+    (python_signal, 3500),
+    (growth_with_assets, "Brackets on 200 assets", []),
+    (growth_with_assets, "The same, with a rule", [TrailingStop(0.03)]),
+    (cost_of_taxes, "monthly"),
+    (cost_of_taxes, "bar"),
+]
 
 if __name__ == "__main__":
-    main()
+    run_rows(ROWS, sys.argv[1:])

@@ -1,7 +1,9 @@
 """The peers' side of benchmarks/engine.py. Each function gives (seconds, final equity)."""
 
+from functools import partial
+
 import numpy as np
-from timing import best_time, random_walks, random_weights, rsi_weights
+from timing import median_time, random_walks, random_weights, rsi_weights
 
 CAPITAL = 100_000.0
 
@@ -25,7 +27,8 @@ def vectorbt_equity(close, weights, fee, engine):
 
 
 def faster_engine(work):
-    return min(best_time(lambda engine=engine: work(engine)) for engine in ("rust", "numba"))
+    timings = (median_time(partial(work, engine)) for engine in ("rust", "numba"))
+    return min(timings, key=lambda timing: timing[0])
 
 
 def rsi(bars, fee):
@@ -97,7 +100,7 @@ def momentum(bars, assets, fee):
     def weight_of(bar, asset):
         return 0.9 / assets * (prices[asset][bar] > prices[asset][bar - 20])
 
-    return best_time(raptorbt_run(close, weight_of, fee))
+    return median_time(raptorbt_run(close, weight_of, fee))
 
 
 def momentum_in_backtrader(bars, assets, fee):
@@ -123,4 +126,4 @@ def momentum_in_backtrader(bars, assets, fee):
         cerebro.run()
         return cerebro.broker.getvalue()
 
-    return best_time(run)
+    return median_time(run)

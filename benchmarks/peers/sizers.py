@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 import pandas as pd
-from timing import best_time
+from timing import median_time
 
 
 def least_variance(close, window, every):
@@ -34,7 +34,7 @@ def least_variance(close, window, every):
         )
         return weights[window::every], portfolio.total_return() + 1
 
-    return best_time(backtest, budget=5, clock=time.process_time)
+    return median_time(backtest, clock=time.process_time)
 
 
 def hierarchical(close, window, every):
@@ -56,7 +56,7 @@ def walk_forward(model, close, window, every):
 
     returns = close[1:] / close[:-1] - 1
     folds = WalkForward(train_size=window, test_size=every, reduce_test=True)
-    seconds, periods = best_time(
+    seconds, periods = median_time(
         lambda: cross_val_predict(model, returns, cv=folds), clock=time.process_time
     )
     weights, prices = np.array([period.weights for period in periods]), close[window::every]

@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
-from timing import best_time
+from peers.engine import faster_engine
+from timing import median_time
 
 CAPITAL, FEE = 100_000.0, 1e-4
 
@@ -45,8 +46,7 @@ def weights_every_bar(close, periods, levels, threads):
             parts = pool.map(sharpes, np.array_split(periods, threads), [engine] * threads)
             return np.concatenate(list(parts))
 
-    times = (best_time(lambda engine=engine: run(engine)) for engine in ("rust", "numba"))
-    return min(times, key=lambda timed: timed[0])
+    return faster_engine(run)
 
 
 def entries_and_exits(close, periods, levels):
@@ -67,4 +67,4 @@ def entries_and_exits(close, periods, levels):
         results = raptorbt.batch_single_backtest(*bars, items, config)
         return np.array([result.metrics.sharpe_ratio for _, result in results])
 
-    return best_time(run)
+    return median_time(run)

@@ -8,7 +8,7 @@ from pathlib import Path
 import matplotlib
 import pandas as pd
 import quantstats
-from timing import best_time
+from timing import median_time
 
 matplotlib.use("Agg")
 warnings.simplefilter("ignore")
@@ -20,7 +20,7 @@ def report(time, returns, market):
     returns, market = pd.Series(returns, index, name="Run"), pd.Series(market, index, name="Market")
     with tempfile.TemporaryDirectory() as folder:
         page = str(Path(folder) / "page.html")
-        seconds, _ = best_time(lambda: quantstats.reports.html(returns, market, output=page))
+        seconds, _ = median_time(lambda: quantstats.reports.html(returns, market, output=page))
     stats = quantstats.stats
     return seconds, {
         "total_return": float(stats.comp(returns)),

@@ -4,7 +4,8 @@ import os
 import warnings
 
 import numpy as np
-from timing import best_time, crossings, random_bars
+from peers.engine import faster_engine
+from timing import crossings, median_time, random_bars
 
 CAPITAL, FEE = 100_000.0, 1e-4
 
@@ -22,10 +23,7 @@ def in_vectorbt(bars, entries, exits, stop, target, engine):
 def vectorbt_bracket(count, stop, target):
     bars = random_bars(count)
     given = bars, *crossings(bars["close"]), stop, target
-    return min(
-        best_time(lambda engine=engine: float(in_vectorbt(*given, engine).final_value()))
-        for engine in ("rust", "numba")
-    )
+    return faster_engine(lambda engine: float(in_vectorbt(*given, engine).final_value()))
 
 
 def vectorbt_brackets(count, stops, targets):
@@ -38,8 +36,7 @@ def vectorbt_brackets(count, stops, targets):
         book.sharpe_ratio()
         return book.final_value().to_numpy()
 
-    timed = (best_time(lambda engine=engine: run(engine)) for engine in ("rust", "numba"))
-    return min(timed, key=lambda each: each[0])
+    return faster_engine(run)
 
 
 def raptorbt_bracket(count, stop, target):
@@ -57,7 +54,7 @@ def raptorbt_bracket(count, stop, target):
         result = raptorbt.run_single_backtest(stamps, *prices, volume, *signals, config=config)
         return float(result.equity_curve()[-1])
 
-    return best_time(run)
+    return median_time(run)
 
 
 def backtesting_py(count):
@@ -85,7 +82,7 @@ def backtesting_py(count):
                 self.position.close()
 
     bars = random_bars(count).rename(columns=str.title)
-    return best_time(lambda: Backtest(bars, Rise, cash=1e9).run()["Equity Final [$]"] / 1e4)
+    return median_time(lambda: Backtest(bars, Rise, cash=1e9).run()["Equity Final [$]"] / 1e4)
 
 
 def backtrader(count):
@@ -117,4 +114,4 @@ def backtrader(count):
         cerebro.run()
         return cerebro.broker.getvalue()
 
-    return best_time(run)
+    return median_time(run)
