@@ -2,15 +2,54 @@
 
 import math
 import re
+import shlex
 import traceback
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral, Real
 from pathlib import Path
+
+# The flags of the command that is running. There are none when the caller is Python.
+FLAGS: ContextVar[Collection[str]] = ContextVar("flags", default=())
+FLAG = r" \((?P<flag>--[^()]*)\)"
+IN_A_CALL = "Give it as in"  # and so as a keyword, even on the command line
+KEYWORD = r"(?<![^ ])(?P<name>[a-z_]+)=(?P<value>\{[^ ].*?\}(?= \()|'[^']*'|\"[^\"]*\"|True|False)?"
+
+
+def as_typed(message: str) -> str:
+    """The message with each option spelled as the user gives it, in Python or as a flag.
+
+    Messages are written for Python, as "Set start= later" or "capital must be". Where the flag is
+    not just the same name, it follows in brackets: "pass adjusted=False (--unadjusted)".
+    """
+    if not (flags := FLAGS.get()) or IN_A_CALL in message:
+        return re.sub(FLAG, "", message)
+
+    def spelled(found: re.Match[str]) -> str:
+        stated, value = found["flag"], found["value"] or ""
+        flag = stated or "--" + found["name"].replace("_", "-")
+        before = message[: found.start()]
+        in_a_call = before.count("(") > before.count(")")
+        if not stated and (flag not in flags or in_a_call or value == "False"):
+            return found[0]
+        has_text = value.startswith(("'", '"')) and " " not in flag
+        return f"{flag} {shlex.quote(value[1:-1])}" if has_text else flag
+
+    def as_flag(found: re.Match[str]) -> str:
+        flag = "--" + found[0].replace("_", "-")
+        return flag if flag in flags else found[0]
+
+    message = re.sub(rf"{KEYWORD}(?:(?: or False)?{FLAG}|(?=[ ,.]|$))", spelled, message)
+    message = re.sub(rf"\w+\(\){FLAG}", r"\g<flag>", message)
+    return re.sub(r"^[a-z_]+(?= must | has no )", as_flag, message)
 
 
 class BacktestError(Exception):
     """A backtest cannot be run as asked."""
+
+    def __str__(self) -> str:
+        return as_typed(super().__str__())
 
 
 class DataError(BacktestError, ValueError):
@@ -28,6 +67,9 @@ class LookAheadError(BacktestError):
 class BacktestWarning(UserWarning):
     """The run finished, but not quite as it was asked to. `result.notes` keeps the text."""
 
+    def __str__(self) -> str:
+        return as_typed(super().__str__())
+
 
 def blame(error: Exception, file: Path) -> str:
     """What a user's code raised, and the last line of their own file on the way there."""
@@ -44,15 +86,12 @@ def options_go_to(call: str, *, flags: bool = True) -> Iterator[None]:
 
     `flags` is whether the command line's own flags reach the file.
     """
-    flag = r" \(--[^()]*\)"
     try:
         yield
     except DataError as error:
-        if not re.search(flag, str(error)):
+        if not re.search(FLAG, written := error.args[0]) or (flags and FLAGS.get()):
             raise
-        message = str(error) if flags else re.sub(flag, "", str(error))
-        place = "In Python, give" if flags else "Give"
-        raise DataError(f"{message} {place} it as in {call}.") from None
+        raise DataError(f"{re.sub(FLAG, '', written)} {IN_A_CALL} {call}.") from None
 
 
 def unknown_symbol(symbol: object, symbols: Sequence[str], named_in: str = "") -> DataError:

@@ -1,5 +1,6 @@
 """Runs side by side, and the posterior of their differences (Tang §2.5.1)."""
 
+import math
 from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
@@ -64,6 +65,19 @@ class SideBySide:
         rows = [(*figures(mixture, level), paired) for mixture, paired in self.posteriors.values()]
         index = pd.MultiIndex.from_tuples(self.posteriors, names=["run", "of"])
         return pd.DataFrame(rows, index, ["mean", "low", "high", "chance_positive", "paired"])
+
+    def is_clear_lead(self, leader: str, follower: str) -> bool | None:
+        """Whether one run grew faster than another by more than luck. None on too little data.
+
+        The two may have been picked for their results, so 95% holds for all pairs at once.
+
+        Args:
+            leader: The name of one run.
+            follower: The name of the other.
+        """
+        found = difference(*(growth_returns(self.runs[name]) for name in (leader, follower)))
+        low = figures(found.mixture, 1 - 0.05 / math.comb(len(self.runs), 2))[1]
+        return None if np.isnan(low) else bool(low > 0)
 
 
 def figures(mixture: Mixture | None, level: float) -> tuple[float, ...]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis.bets import Bets, BookReturns, growth_of
+from backtester.analysis.display import ShownAsTable
 from backtester.analysis.earnings import Earnings, earnings_by_asset, earnings_of
 from backtester.analysis.intervals import ROUNDING, Estimate, margin, total_of
 from backtester.analysis.signal_book import SignalBook
@@ -56,7 +57,7 @@ def unruled_of(history: History, bets: Bets, earnings: Earnings) -> Earnings | N
     return Earnings(*(values[: len(earnings.cash)] for values in earnings_of(other)))
 
 
-class Decomposition:
+class Decomposition(ShownAsTable):
     """Where the log growth came from. After ruin, it stops at the bar before."""
 
     def __init__(
@@ -200,9 +201,9 @@ class Decomposition:
             return self.bets.luck(name)
         return self._account_by_bar[name][1:]
 
-    def __repr__(self) -> str:
-        table = pd.DataFrame({"log growth": self.terms, "±95%": self.margins[self.terms.index]})
-        return table.to_string(float_format="{:.4f}".format, na_rep="n/a")
+    @property
+    def _table(self) -> pd.DataFrame:
+        return pd.DataFrame({"log growth": self.terms, "±95%": self.margins[self.terms.index]})
 
 
 def grouped(terms: pd.DataFrame) -> pd.DataFrame:

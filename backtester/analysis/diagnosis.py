@@ -74,6 +74,7 @@ class SizingFacts(NamedTuple):
     bet_size: float
     overbetting: float
     kelly_multiple: float
+    exposure: float  # the targets' mean, on the bars with a bet
 
 
 class FrictionFacts(NamedTuple):
@@ -178,6 +179,7 @@ def sizing_facts(growth: Decomposition) -> SizingFacts:
         bet_size=growth.value("bet_size"),
         overbetting=growth.value("overbetting"),
         kelly_multiple=growth.kelly_multiple,
+        exposure=growth.bets.exposure,
     )
 
 

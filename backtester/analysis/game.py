@@ -8,6 +8,7 @@ import pandas as pd
 
 from backtester.analysis.bets import SMALLEST_BET, growth_of
 from backtester.analysis.decomposition import Decomposition
+from backtester.analysis.display import ShownAsTable
 from backtester.analysis.intervals import ROUNDING
 from backtester.arrays import Floats
 from backtester.engine.history import History
@@ -22,7 +23,7 @@ FIGURES = [
 ]
 
 
-class Game:
+class Game(ShownAsTable):
     """Edges and volatilities are annual, over cash, per unit of exposure and before trading costs.
 
     The strategy is the sizer's book as one asset, staked at its mean exposure. So `bet` over its
@@ -72,8 +73,9 @@ class Game:
             learning_time(edge.mean / volatility[0]),
         ]
 
-    def __repr__(self) -> str:
-        return self.strategy.to_string(float_format="{:.4f}".format, na_rep="n/a")
+    @property
+    def _table(self) -> pd.DataFrame:
+        return self.strategy.to_frame()
 
 
 def has_moved(returns: Floats) -> bool:

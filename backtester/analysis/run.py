@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from backtester.analysis import tear_sheet, trades
+from backtester.analysis import holdings, periods, tear_sheet, trades
 from backtester.analysis.cone import cone
 from backtester.analysis.decomposition import Decomposition, decompose
 from backtester.analysis.diagnosis import Diagnosis, diagnose
@@ -210,6 +210,45 @@ class Analysis:
     def monthly_returns(self) -> pd.DataFrame:
         """Returns as fractions, year × month, with a column for each whole year."""
         return tear_sheet.monthly_returns(self.history)
+
+    @cached_property
+    def _periods(self) -> periods.Periods:
+        return periods.Periods(self.value, self.benchmark, self.capital)
+
+    @cached_property
+    def annual_returns(self) -> pd.DataFrame:
+        """By calendar year: `strategy`, `benchmark`, and whether the run has the `whole_year`."""
+        return self._periods.annual()
+
+    @cached_property
+    def rolling_returns(self) -> pd.DataFrame:
+        """By day, the return a year over the last 1, 3, 5 and 10 years, as in `strategy_3y`."""
+        return self._periods.rolling()
+
+    @cached_property
+    def trailing_returns(self) -> pd.DataFrame:
+        """The return a year over those that the run has of the last 1, 3, 5 and 10 years."""
+        return periods.trailing_returns(self.rolling_returns)
+
+    @cached_property
+    def crises(self) -> pd.DataFrame:
+        """The return and the benchmark's in each named crisis that the run covers."""
+        return self._periods.crises()
+
+    @cached_property
+    def holdings(self) -> pd.DataFrame:
+        """Each asset held: its last weight and value, its profit, and shares of return and risk."""
+        return holdings.holdings(self.history)
+
+    @cached_property
+    def correlations(self) -> pd.DataFrame:
+        """Between the returns of the 20 assets most held."""
+        return holdings.correlations(self.history)
+
+    @cached_property
+    def income(self) -> pd.DataFrame:
+        """By year: `dividends`, `interest`, and the `dividend_yield` on the mean equity."""
+        return holdings.income(self.history)
 
     @cached_property
     def rolling(self) -> pd.DataFrame:

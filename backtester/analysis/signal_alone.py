@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis.benchmark import between_marks, equal_weight_returns
+from backtester.analysis.display import ShownAsTable
 from backtester.analysis.fill_returns import FillReturns
 from backtester.analysis.intervals import ROUNDING, Estimate, regression, total_of
 from backtester.analysis.metrics import ratio, years_of
@@ -22,7 +23,7 @@ SignalFinding = Literal[
 ]
 
 
-class SignalAlone:
+class SignalAlone(ShownAsTable):
     """Estimates are sums of excess returns, on the run's schedule and from fill to fill."""
 
     def __init__(self, history: History, book: SignalBook) -> None:
@@ -189,5 +190,6 @@ class SignalAlone:
         changed = (signal[1:-1] != signal[:-2]).any(axis=1)
         return not (changed & ~listing & ~np.append(True, listing[:-1])).any()
 
-    def __repr__(self) -> str:
-        return self.table.to_string(float_format="{:.4f}".format, na_rep="n/a")
+    @property
+    def _table(self) -> pd.DataFrame:
+        return self.table

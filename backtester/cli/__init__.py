@@ -13,15 +13,16 @@ import typer
 from backtester import BacktestError, __version__
 from backtester.cli import commands
 from backtester.cli.strategy_file import takes_strategy_file
-from backtester.cli.strategy_options import keeps_json_clean
+from backtester.cli.strategy_options import keeps_json_clean, names_flags
 from backtester.console import never_fail_to_encode
-from backtester.errors import BacktestWarning
+from backtester.errors import FLAGS, BacktestWarning
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 for module in pkgutil.iter_modules(commands.__path__):
     command = import_module(f"{commands.__name__}.{module.name}").command
-    app.command(module.name.replace("_", "-"))(takes_strategy_file(keeps_json_clean(command)))
+    command = names_flags(takes_strategy_file(keeps_json_clean(command)))
+    app.command(module.name.replace("_", "-"))(command)
 
 
 def show_version(asked: bool) -> None:
@@ -45,8 +46,11 @@ def main() -> None:
     atexit.register(gc.freeze)
     warnings.simplefilter("ignore", BacktestWarning)  # commands print these as notes
     never_fail_to_encode()
+    flags = FLAGS.set(())
     try:
         app(prog_name="backtester")
     except (BacktestError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
+    finally:
+        FLAGS.reset(flags)

@@ -42,7 +42,7 @@ def refuse_with(context: typer.Context, cause: str, *options: str) -> None:
             raise ParameterError(f"{option.opts[0]} has no effect {cause}. Leave one of them out.")
 
 
-def present(page: "Page", data: Any, as_json: bool, report: Path | None) -> None:
+def present(page: "Page", data: Any, as_json: bool, report: Path | None, title: str | None) -> None:
     """Print the page's words and tables, or else `data`; and write the page if asked."""
     from backtester.report.page import Table
     from backtester.report.terminal import print_table
@@ -60,7 +60,7 @@ def present(page: "Page", data: Any, as_json: bool, report: Path | None) -> None
         for text in (*(f"Note: {note}" for note in page.notes), *page.opening):
             say(text)
     if report:
-        typer.echo(f"Wrote {page.write(report)}", err=as_json)
+        typer.echo(f"Wrote {page.titled(title).write(report)}", err=as_json)
 
 
 def say(text: str) -> None:

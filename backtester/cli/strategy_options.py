@@ -16,6 +16,7 @@ from backtester.cli import price_options as reading
 from backtester.cli.outputs import output_file
 from backtester.cli.specs import NO_SIZER
 from backtester.cli.weights_option import WeightsTexts, signal_text
+from backtester.errors import FLAGS, as_typed
 from backtester.writing import PAGE
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ WEIGHTS = inspect.Parameter(
 )
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")]
 ReportPath = Annotated[Path | None, output_file(PAGE, "Write an HTML page here.", "--report")]
+Title = Annotated[str | None, typer.Option(metavar="TEXT", help="The page's heading.")]
 
 
 def uses(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
@@ -114,7 +116,31 @@ def keeps_json_clean(command: Command) -> Command:
     return wrapped
 
 
+def names_flags(command: Command) -> Command:
+    """Messages name this command's flags, and not Python's keywords."""
+    flags = {f"--{name.replace('_', '-')}" for name in inspect.signature(command).parameters}
+
+    @wraps(command)
+    def wrapped(**given: Any) -> Any:
+        FLAGS.set(flags)
+        return command(**given)
+
+    return wrapped
+
+
 def print_json(data: Any) -> None:
     from backtester.report.files import as_json
 
-    print(json.dumps(as_json(data), indent=2), file=STDOUT.get())
+    print(json.dumps(with_flags(as_json(data)), indent=2), file=STDOUT.get())
+
+
+def with_flags(data: Any) -> Any:
+    """With the options in its notes named as flags."""
+    if not isinstance(data, dict):
+        return data
+    return {
+        key: list(map(as_typed, value))
+        if key == "notes" and isinstance(value, list)
+        else with_flags(value)
+        for key, value in data.items()
+    }

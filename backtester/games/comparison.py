@@ -132,13 +132,17 @@ class RaceComparison:
             next_growth=self.growth,
         )
 
-    def report(self, path: Place) -> Path:
+    def report(self, path: Place, title: str | None = None) -> Path:
         """Write the tables and the charts as one HTML page.
 
         Args:
             path: The file to write.
+            title: The page's heading. The default names its subject.
         """
-        return self.page().write(path)
+        return self.page().titled(title).write(path)
+
+    def _repr_html_(self) -> str:
+        return self.page()._repr_html_()
 
     def _curves(self, measure: str, kind: str) -> pd.DataFrame:
         row = MEASURES.index(measure)

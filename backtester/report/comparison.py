@@ -7,16 +7,29 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis.comparison import SideBySide
+from backtester.analysis.holdings import MOST_ASSETS
 from backtester.analysis.metrics import years_of
 from backtester.analysis.run import Analysis
 from backtester.report import blocks, charts, formats
-from backtester.report.formats import plain, signed_percent, words
+from backtester.report.formats import percent, plain, signed_percent, signed_rate, words
 from backtester.report.game_section import density
-from backtester.report.growth_section import FRICTION, main_parts
+from backtester.report.growth_terms import (
+    TERMS,
+    growth_rates,
+    main_steps,
+    meanings,
+    shown_terms,
+    total_name,
+)
+from backtester.report.holdings_section import weights_chart
+from backtester.report.metrics import MEANINGS, METRICS, return_measure, table_of_metrics
 from backtester.report.page import Page, Section, Table
-from backtester.report.summary import facts, log_growth, span, table_of_metrics, term_name
+from backtester.report.style import Chart
+from backtester.report.summary import facts, run_title, span
 from backtester.report.tear_sheet import value_chart
+from backtester.report.titles import is_portfolio
 
+MOST_NAMED = 6  # runs in the ranking's sentence, and with a chart of their weights
 FINDINGS = {
     "silent": "no view",
     "too_short": "too short",
@@ -47,24 +60,97 @@ def short_comparison(runs: SideBySide) -> Page:
             "The runs have different benchmarks, so their alphas and betas cannot be compared. "
             "Give them one with benchmark= (--benchmark)."
         )
-    terms = runs.terms.rename(index=term_name)
-    terms = pd.concat([terms, terms.sum().to_frame("Total").T])
-    if not any(run.history.without_rules for run in every):
-        terms = terms.drop(words("rules"))
-    tables = [
-        table_of_metrics(runs.metrics, every),
-        Table("Log growth", terms, log_growth),
-        *difference_table(runs),
-        strategy_table(runs.runs, [name for name in names if name not in shared]),
-    ]
+    against_first = sentences(runs)[len(endings(runs)) :]
     return Page(
-        f"{len(every)} runs compared",
+        f"{len(every)} {'portfolios' if are_portfolios(runs) else 'strategies'} compared",
         span(every[0].history.time) if same_dates else "",
-        sentences(runs),
+        answer(runs),
         shared,
         list(dict.fromkeys([*notes, *(note for run in every for note in run.notes)])),
-        sections=[Section("Side by side", tables)],
+        sections=[
+            Section("", [ranking_table(runs)]),
+            Section("Could it be luck?", difference_table(runs), "\n".join(against_first)),
+            Section("Side by side", [table_of_metrics(runs.metrics, every)]),
+            Section("Where the return came from", [terms_table(runs)]),
+            Section("The runs", [strategy_table(runs, [x for x in names if x not in shared])]),
+        ],
     )
+
+
+def are_portfolios(runs: SideBySide) -> bool:
+    return all(is_portfolio(run.assumptions) for run in runs.runs.values())
+
+
+def unit_of(runs: SideBySide) -> tuple[str, float]:
+    """How rates are stated, and the years that turn an annual rate into one so stated."""
+    if return_measure(runs.runs.values()) == "cagr":
+        return "a year", 1.0
+    return "in all", min(years_of(run.history.time) for run in runs.runs.values())
+
+
+def ranked(runs: SideBySide) -> pd.Series:
+    """Each run's return, the highest first."""
+    measure = return_measure(runs.runs.values())
+    returns = pd.Series({name: run.metrics[measure] for name, run in runs.runs.items()})
+    return returns.sort_values(ascending=False, kind="stable")
+
+
+def answer(runs: SideBySide) -> list[str]:
+    """The ranking, the winner, and whether that could be luck."""
+    returns, unit = ranked(runs), unit_of(runs)[0]
+    winner, second = returns.index[:2]
+    order = [f"{name} ({signed_percent(x)})" for name, x in returns.head(MOST_NAMED).items()]
+    more = f"; and {len(returns) - MOST_NAMED} more" * (len(returns) > MOST_NAMED)
+    falls = {name: -run.metrics["max_drawdown"] for name, run in runs.runs.items()}
+    safest = min(returns.index, key=falls.__getitem__)
+    mildest = f"; the mildest was {percent(falls[safest])}, for {safest}"
+    lines = [
+        f"By return {unit}: {'; '.join(order)}{more}.",
+        f"The worst fall of {winner} was {percent(falls[winner])}"
+        f"{', the mildest' if safest == winner else mildest}.",
+        *endings(runs),
+    ]
+    if np.isclose(returns[winner], returns[second], rtol=0, atol=1e-9):
+        return [*lines, f"{winner} and {second} tie for first."]
+    if runs.runs[second].ruined:
+        return [*lines, f"{winner} comes first."]
+    luck = {
+        True: "by more than luck would explain",
+        False: "but that could be luck",
+        None: "but there is too little data to rule out luck",
+    }[runs.is_clear_lead(winner, second)]
+    lead = signed_rate(returns[winner] - returns[second]).lstrip("+")
+    return [*lines, f"{winner} comes first, {lead} {unit} ahead of {second}, {luck}."]
+
+
+def endings(runs: SideBySide) -> list[str]:
+    return [
+        f"{f'{name} was ruined' if run.ruined else f'The money of {name} ran out'} on "
+        f"{plain(run.history.time[-1])}."
+        for name, run in runs.runs.items()
+        if run.ruined or run.depleted_on is not None
+    ]
+
+
+def ranking_table(runs: SideBySide) -> Table:
+    order, measure = ranked(runs).index, return_measure(runs.runs.values())
+    shown = dict(METRICS[name] for name in (measure, "max_drawdown", "volatility", "sharpe"))
+    frame = runs.metrics[order].T.rename(columns=lambda name: METRICS[name][0])[list(shown)]
+    frame.insert(0, "Final value", [runs.runs[name].history.equity[-1] for name in order])
+    caption = f"{MEANINGS['volatility']} {MEANINGS['sharpe']}"
+    shown["Final value"] = formats.money
+    return Table("The ranking", frame, shown, caption, wide=True, highlight=[order[0]])
+
+
+def terms_table(runs: SideBySide) -> Table:
+    rates = pd.DataFrame({name: growth_rates(run)["value"] for name, run in runs.runs.items()})
+    names = shown_terms(rates.abs().max(axis=1), are_portfolios(runs))
+    total, unit = METRICS[return_measure(runs.runs.values())][0], unit_of(runs)[0]
+    frame = rates.loc[[*names, "total"]].set_axis([*(TERMS[x][0] for x in names), total])
+    ruined = " A ruined run's figures stop at the bar before." * any(
+        run.ruined for run in runs.runs.values()
+    )
+    return Table(f"Each part, {unit}", frame, signed_rate, meanings(names) + ruined, wide=True)
 
 
 def have_one_benchmark(one: Analysis, other: Analysis) -> bool:
@@ -78,19 +164,10 @@ def sizers_table(runs: SideBySide) -> pd.DataFrame:
 
 
 def sizer_column(run: Analysis) -> dict[str, str]:
-    growth, years = run.decompose(), years_of(run.history.time)
-
-    def rate(*names: str) -> str:
-        return signed_percent(sum(map(growth.value, names)) / years)
-
+    growth, steps = run.decompose(), main_steps(run)
     return {
-        "Signal": rate("signal"),
-        "Volatility drag": rate("drag"),
-        "Sizing": rate("sizing"),
-        "Costs and financing": rate(*FRICTION),
-        "The largest moves": rate("higher_order"),
-        "Cash rate": rate("cash"),
-        "Log growth a year": rate("total"),
+        **{str(name): signed_percent(step) for name, step in steps.items()},
+        total_name(run): signed_percent(steps.sum()),
         f"{formats.money(run.capital)} became": formats.money(run.equity.iloc[-1]),
         "Multiple of Kelly": formats.decimal(growth.kelly_multiple),
         "Work on": run.diagnosis.cause.focus,
@@ -98,25 +175,22 @@ def sizer_column(run: Analysis) -> dict[str, str]:
 
 
 def sentences(runs: SideBySide) -> list[str]:
-    lines = [
-        f"The money of {name} ran out on {formats.plain(run.depleted_on)}."
-        for name, run in runs.runs.items()
-        if run.depleted_on is not None
-    ]
+    """Each run against the first."""
+    lines, unit, differences = endings(runs), unit_of(runs)[0], shown_differences(runs)
     for name, run in runs.runs.items():
         if name == runs.baseline:
             continue
-        edge, growth = (row for _, row in runs.differences.xs(name).iterrows())
+        edge, growth = (row for _, row in differences.xs(name).iterrows())
         if run.ruined or runs.runs[runs.baseline].ruined:
-            grew = f"The growth of {name} cannot be set against that of {runs.baseline} after ruin"
+            grew = f"The return of {name} cannot be set against that of {runs.baseline} after ruin"
         elif np.isnan(growth["mean"]):
             lines.append(f"There is too little data to tell {name} from {runs.baseline}.")
             continue
         else:
-            grew = f"Against {runs.baseline}, the growth of {name} {gap(growth)}"
+            grew = f"Against {runs.baseline}, the return of {name} {gap(growth, unit)}"
         # A second test of each run would double the false claims, so it only follows the first.
         if is_clear(edge) and (is_clear(growth) or np.isnan(growth["mean"])):
-            grew += f". Before costs and at the same exposure, its return {gap(edge)}"
+            grew += f". Before costs and at the same exposure, its return {gap(edge, unit)}"
         lines.append(f"{grew}.")
     growths = runs.differences.xs("growth", level="of")
     ruined = [name for name, run in runs.runs.items() if run.ruined]
@@ -139,14 +213,28 @@ def is_clear(difference: pd.Series) -> bool:
     return bool(difference["low"] > 0 or difference["high"] < 0)
 
 
-def gap(row: pd.Series) -> str:
+def shown_differences(runs: SideBySide) -> pd.DataFrame:
+    """With those of log growth turned into differences between the returns that a page states."""
+    table, ends = runs.differences.copy(), ["mean", "low", "high"]
+    table[ends] *= unit_of(runs)[1]
+    is_growth = table.index.get_level_values("of") == "growth"
+    table.loc[is_growth, ends] = as_return(runs, table.loc[is_growth, ends].to_numpy())
+    return table
+
+
+def as_return(runs: SideBySide, log_difference: np.ndarray) -> np.ndarray:
+    return (1 + float(ranked(runs)[runs.baseline])) * np.expm1(log_difference)
+
+
+def gap(row: pd.Series, unit: str) -> str:
     if row["low"] == row["high"] == 0:
         return "was the same"
     size, half_width = (
         formats.percent(abs(row["mean"])),
         formats.percent((row["high"] - row["low"]) / 2),
     )
-    change = f"was {size} a year {'higher' if row['mean'] > 0 else 'lower'}"
+    way = "higher" if row["mean"] > 0 else "lower"
+    change = f"was {size} a year {way}" if unit == "a year" else f"was {size} {way} in all"
     if row["low"] == row["high"]:
         return change
     luck = "which could be luck" if row["low"] < 0 < row["high"] else "more than luck would explain"
@@ -154,65 +242,112 @@ def gap(row: pd.Series) -> str:
 
 
 def difference_table(runs: SideBySide) -> list[Table]:
-    frame = runs.differences.dropna(subset="mean").rename(columns=words).rename_axis([None, None])
+    kinds = {"growth": "Return", "edge": "Edge"}
+    frame = shown_differences(runs).dropna(subset="mean").rename(kinds, level="of")
+    frame = frame.rename(columns=words).rename_axis([None, None])
     shown = dict.fromkeys(("Mean", "Low", "High"), signed_percent) | {
         "Chance positive": formats.chance
     }
     caption = (
-        "Edge is before costs, per unit of mean exposure; growth is the account's, after them. Low "
+        "Edge is the return over cash before costs, at the same exposure. Low "
         "to high is 95% for all the runs at once, and the chance is for each alone. Paired runs "
         "are compared on the dates they share."
     )
-    title = f"Difference from {runs.baseline}, a year"
+    title = f"Difference from {runs.baseline}, {unit_of(runs)[0]}"
     return [Table(title, frame, shown, caption, wide=True)] if len(frame) else []
 
 
-def strategy_table(runs: Mapping[str, Analysis], differing: list[str]) -> Table:
-    columns = {
-        name: {
-            "Signal": run.assumptions["signal"],
-            "Sizer": run.assumptions["sizer"],
-            "From": plain(run.history.time[0]),
-            "To": plain(run.history.time[-1]),
-            **{fact: facts(run).get(fact, "None") for fact in differing},
-            "The signal shows": FINDINGS[run.signal_alone.finding],
-            "Work on": run.diagnosis.cause.focus,
-        }
-        for name, run in runs.items()
-    }
-    return Table("The runs", pd.DataFrame(columns), wide=True)
+def strategy_table(runs: SideBySide, differing: list[str]) -> Table:
+    rows = {}
+    for name, run in runs.runs.items():
+        own, time = facts(run), run.history.time
+        rows[name] = {"What it is": run_title(run), "From": plain(time[0]), "To": plain(time[-1])}
+        rows[name] |= {fact: own.get(fact, "None") for fact in differing}
+        if not are_portfolios(runs):
+            judged = FINDINGS[run.signal_alone.finding], run.diagnosis.cause.focus
+            judged = ("", "") if is_portfolio(run.assumptions) else judged
+            rows[name] |= dict(zip(("The signal shows", "Work on"), judged, strict=True))
+    return Table("What each is", pd.DataFrame(rows), wide=True)
 
 
 def comparison_page(runs: SideBySide) -> Page:
     page, named = short_comparison(runs), runs.runs
+    ranking, luck, metrics, terms, told = page.sections
     paths = {name: run.value / run.capital for name, run in named.items()}
     falls = {name: run.drawdown for name, run in named.items()}
-    parts = main_parts(runs.terms.T).T
-    items = [
-        value_chart(paths, "Growth of 1"),
-        charts.lines("Drawdown", falls, y_format=".0%", name="drawdown", wide=True, height=240),
-        blocks.bars("Where the growth came from", parts, y_title="Log growth", name="growth"),
+    parts = pd.DataFrame({name: main_steps(run) for name, run in named.items()})
+    title = "Drawdown: the fall from the last peak"
+    drawdown = charts.lines(title, falls, y_format=".0%", name="drawdown", wide=True, height=240)
+    title = f"The main parts, {unit_of(runs)[0]}"
+    growth = blocks.bars(title, parts, y_format=".0%", name="growth", wide=True)
+    sections = [
+        Section("", [*ranking.items, value_chart(paths, "Growth of 1")]),
+        replace(luck, items=[*luck.items, *difference_charts(runs)]),
+        replace(metrics, items=[drawdown, *metrics.items, *period_tables(runs.runs)]),
+        Section("Holdings", holdings_of(runs.runs)),
+        replace(terms, items=[growth, *terms.items]),
+        told,
     ]
-    posteriors = runs.posteriors
-    for what in ("growth", "edge"):
+    return replace(page, sections=[section for section in sections if section.items])
+
+
+def period_tables(runs: Mapping[str, Analysis]) -> list[Table]:
+    """Each has a column for each run."""
+    years, trailing, crises = (
+        pd.DataFrame({name: getattr(run, table)["strategy"] for name, run in runs.items()})
+        for table in ("annual_returns", "trailing_returns", "crises")
+    )
+    lasts = trailing.rename(lambda count: f"Last {count} year{'s' * (count > 1)}")
+    tables = (
+        ("Year by year", years[::-1].rename(str), "The first and last may be parts of a year."),
+        ("Trailing returns, a year", lasts, "Each period ends on the run's last bar."),
+        ("In a crisis", crises, "Each runs from the US stock market's peak to its low."),
+    )
+    return [
+        Table(title, frame.rename_axis(None), signed_percent, caption, len(runs) > 3, shown=12)
+        for title, frame, caption in tables
+        if len(frame)
+    ]
+
+
+def holdings_of(runs: Mapping[str, Analysis]) -> list[Chart | Table]:
+    held = {name: run for name, run in runs.items() if run.history.traded.any()}
+    if not held:
+        return []
+    weights = pd.DataFrame({name: run.holdings["weight"] for name, run in held.items()}).fillna(0)
+    weights = weights.loc[weights.abs().max(axis=1).sort_values(ascending=False).index]
+    table = Table(
+        "Latest weights", weights.rename_axis(None), percent, wide=True, shown=MOST_ASSETS
+    )
+    drawn = [
+        replace(weights_chart(run, f"Weights of {name}", f"weights_{name}"), wide=False)
+        for name, run in list(held.items())[:MOST_NAMED]
+    ]
+    return [table, *drawn]
+
+
+def difference_charts(runs: SideBySide) -> list[Chart]:
+    drawn, (unit, years) = [], unit_of(runs)
+    for what, label in (("growth", "return"), ("edge", "edge")):
         curves = {
-            name: density(found.mixture)
-            for (name, of), found in posteriors.items()
+            name: density(found.mixture.times(years))
+            for (name, of), found in runs.posteriors.items()
             if of == what and found.mixture is not None and found.mixture.sd
         }
+        if what == "growth":
+            curves = {n: x.set_axis(as_return(runs, x.index.to_numpy())) for n, x in curves.items()}
         if curves:
-            curves = dict.fromkeys(named, pd.Series(dtype=float)) | curves  # each keeps its colour
-            items.append(
+            curves = dict.fromkeys(runs.runs, pd.Series(dtype=float)) | curves  # keeps the colours
+            drawn.append(
                 charts.lines(
-                    f"Difference in {what} from {runs.baseline}",
+                    f"Likely difference in {label} from {runs.baseline}",
                     curves,
                     filled=curves,
                     marks={"No difference": 0},
-                    x_title="A year",
+                    x_title=unit.capitalize(),
                     x_format=".0%",
                     y_title="Density",
                     name=f"{what}_difference",
                 )
             )
-    items[2].wide = len(items) != 4
-    return replace(page, sections=[Section("", items), *page.sections])
+    return drawn

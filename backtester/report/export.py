@@ -15,7 +15,7 @@ from backtester.analysis.run import Analysis
 from backtester.errors import ParameterError, one_of
 from backtester.report.balance import uses_inflation
 from backtester.report.files import Place, write_csv
-from backtester.report.summary import growth_frame
+from backtester.report.growth_terms import growth_frame
 from backtester.writing import draft_in, naming, replacing
 
 VERSION = 2
@@ -37,6 +37,7 @@ def tables(run: Analysis) -> dict[str, pd.DataFrame]:
         "signal_by_bar": alone.by_bar,
         "cone": run.cone,
         "rolling": run.rolling,
+        "rolling_returns": run.rolling_returns,
     }
     if (split := currency_split(run.history)) is not None:
         by_time["currency_growth"] = split
@@ -57,13 +58,19 @@ def tables(run: Analysis) -> dict[str, pd.DataFrame]:
         **({} if run.taxes is None else {"taxes": run.taxes}),
         **{name: table.rename_axis("time") for name, table in by_time.items()},
         **{name: table.rename_axis("figure") for name, table in by_figure.items()},
-        "growth": growth_frame(run),
+        "growth": growth_frame(growth),
         "growth_by_year": growth.by_year,
         "growth_by_asset": growth.by_asset,
         "signal_decay": alone.decay,
         "game_by_asset": run.game.assets,
         "worst_drawdowns": run.worst_drawdowns,
         "monthly_returns": run.monthly_returns,
+        "annual_returns": run.annual_returns,
+        "trailing_returns": run.trailing_returns,
+        "crises": run.crises,
+        "holdings": run.holdings,
+        "correlations": run.correlations,
+        "income": run.income,
         "round_trips": run.round_trips,
         "trades": run.trades,
         "ledger": run.ledger,

@@ -38,6 +38,11 @@ count = fixed(",.0f")
 significant = fixed(",.4g")
 
 
+def signed_rate(value: float) -> str:
+    """A part of a return. One under 1% gets a second decimal."""
+    return fixed("+.2%")(value) if abs(value) < 0.01 else signed_percent(value)
+
+
 def money(value: float) -> str:
     return count(value) if abs(value) >= 100 else decimal(value)
 

@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from backtester.analysis.metrics import years_of
+from backtester.analysis.holdings import most_held
 from backtester.analysis.run import Analysis
 from backtester.models.growth import Cone
 from backtester.models.posterior import Mixture
 from backtester.report import charts, formats
-from backtester.report.formats import decimal, fixed, percent, plain, signed_percent
-from backtester.report.growth_section import MOST_ASSETS
+from backtester.report.formats import fixed, percent, plain, signed_percent
 from backtester.report.page import Section, Table
 from backtester.report.style import Chart
+from backtester.report.verdict import RateFormat
 
 
 def game_section(run: Analysis) -> Section:
@@ -21,8 +21,9 @@ def game_section(run: Analysis) -> Section:
     return Section(
         "How much to bet",
         items,
-        "What the record says of the sizer's book, after financing and before trading costs. The "
-        "Kelly bet maximises growth; twice that earns none."
+        "The edge is the mean return over cash, here after financing and before trading costs. "
+        "The Kelly bet is the size that would have grown fastest, in hindsight; twice that earns "
+        "no more than cash. A Kelly bet above 100% of the account means borrowing."
         + " The charts leave out the bar that ruined the account."
         * run.ruined,
     )
@@ -31,15 +32,16 @@ def game_section(run: Analysis) -> Section:
 def strategy_charts(run: Analysis) -> list[Chart]:
     """Both are at the size of the run's own bet, so the curve peaks where the verdict says."""
     game, growth = run.game, run.decompose()
-    years = years_of(growth.time)
+    rates = RateFormat.of(growth.time)
+    years = rates.years
     edge = game.posterior.edge.times(game.bet * game.posterior.bars / years)
     return [
         charts.lines(
-            "The strategy's edge",
-            {"Posterior": density(edge)},
-            filled=["Posterior"],
+            "How large the edge may be",
+            {"Likelihood": density(edge)},
+            filled=["Likelihood"],
             marks={"No edge": 0},
-            x_title="Return over cash a year, at this run's bet",
+            x_title=f"Return over cash {rates.unit}, at this run's bet",
             x_format=".0%",
             y_title="Density",
             name="edge",
@@ -52,12 +54,22 @@ def strategy_charts(run: Analysis) -> list[Chart]:
             {"This run": 1.0},
             mean_interval=edge.interval(),
             x_title="Multiple of this run's bet",
-            y_title="Log growth over cash, a year",
+            y_title=f"Growth over cash, {rates.unit}",
             y_format=".0%",
             name="growth_curve",
-            caption="The band is 95%. A negative multiple is the opposite trade.",
+            caption=f"The band is 95%. A negative multiple is the opposite trade.{borrowing(run)}",
         ),
     ]
+
+
+def borrowing(run: Analysis) -> str:
+    growth = run.decompose()
+    if not (exposure := growth.bets.exposure / growth.kelly_multiple) > 1.005:
+        return ""
+    return (
+        f" The peak is at {fixed(',.0%')(exposure)} of the account, which means borrowing. The "
+        "curve leaves out what a broker would charge for more of that, and its margin calls."
+    )
 
 
 def density(mixture: Mixture) -> pd.Series:
@@ -66,18 +78,21 @@ def density(mixture: Mixture) -> pd.Series:
 
 
 def game_table(run: Analysis) -> Table | None:
-    places = most_held(run)
+    places, rates = most_held(run.history), RateFormat.of(run.history.time)
     figures = run.game.of_assets(places).dropna(subset="edge").rename_axis(None)
+    if not rates.is_annual:
+        bars = len(run.history.time) - 1
+        figures[["edge", "edge_low", "edge_high"]] *= bars / run.game.per_year
 
     def ranged(name: str, show: formats.Format) -> list[str]:
         ends = figures[[name, f"{name}_low", f"{name}_high"]].map(show)
         return [f"{mid} ({low} to {high})" for mid, low, high in ends.to_numpy()]
 
     columns = {
-        "Edge a year": ranged("edge", signed_percent),
+        f"Edge {rates.unit}": ranged("edge", signed_percent),
         "Chance positive": figures["chance_positive"].map(formats.chance).to_numpy(),
         "Volatility": ranged("volatility", percent),
-        "Kelly fraction": ranged("kelly", decimal),
+        "Kelly bet": ranged("kelly", fixed(",.0%")),
         "Years to learn": [
             ">100" if t > 100 else fixed(".1f")(t) for t in figures["learning_years"]
         ],
@@ -86,29 +101,30 @@ def game_table(run: Analysis) -> Table | None:
         "Ranges are 95%. Years to learn is how much history it "
         "takes before a Kelly bet on the estimated edge is expected to pay."
     )
+    if (figures["kelly"].abs() > 1).any():
+        caption += " A Kelly bet beyond 100% means borrowing, at a cost that it leaves out."
     if len(places) < len(run.history.symbols):
         caption += f" These are the {len(places)} assets most held."
     frame = pd.DataFrame(columns, figures.index)
     return Table("Each asset, held", frame, caption=caption, wide=True) if len(frame) else None
 
 
-def most_held(run: Analysis) -> list[int]:
-    held = np.abs(run.history.weights).sum(axis=0)
-    return sorted(np.argsort(-held, kind="stable")[:MOST_ASSETS].tolist())
-
-
 def cone_section(run: Analysis) -> Section:
     cone, items = run.cone, []
     if len(cone) > 1:
         outside = cone.index[cone["outside"]]
-        band = Cone(*(cone[name].to_numpy() for name in ("expected", "low", "high")))
+        worth = np.exp(cone[["realised", "expected", "low", "high"]].clip(-700, 700))
+        band = Cone(*(worth[name].to_numpy() for name in ("expected", "low", "high")))
         marks = {"First outside": outside[0]} if len(outside) else {}
         items = [
             charts.cone(
                 "Realised against expected",
-                {"Realised": cone["realised"]},
+                {"Realised": worth["realised"]},
                 band,
                 marks=marks,
+                y_title="Growth of 1, log scale",
+                log_y=True,
+                wide=True,
                 name="cone",
                 caption=cone_story(run),
                 height=340,
@@ -119,7 +135,8 @@ def cone_section(run: Analysis) -> Section:
     return Section(
         "Did it grow as forecast?",
         items,
-        f"Each bar's expected growth comes from the targets, {source}, and recent volatility.",
+        f"Each bar's expected growth comes from the targets, {source}, and recent volatility. "
+        "The cone is the range that luck should keep it in.",
     )
 
 

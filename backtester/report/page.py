@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from backtester import __version__
+from backtester.errors import as_typed
 from backtester.report.embedding import ArrayPool, is_shaded_table, shaded_table
 from backtester.report.files import Place
 from backtester.report.formats import Formats, cells
@@ -65,6 +66,9 @@ class Page:
     sections: Sequence[Section] = ()
     beside: Mapping[str, str] = field(default_factory=dict)  # a line under a headline's number
     emphasis: int | None = -1  # the sentence of the opening that is set in bold
+
+    def __post_init__(self) -> None:
+        self.notes = [as_typed(note) for note in self.notes]
 
     def titled(self, title: str | None) -> "Page":
         """Under the user's title, if there is one. Its own then leads the subtitle."""

@@ -1,43 +1,55 @@
-"""A run's whole page."""
+"""A run's whole page: the answer, then performance, then theory."""
 
 from dataclasses import replace
+from typing import Any
 
 from backtester.analysis.run import Analysis
-from backtester.report import tear_sheet
-from backtester.report.balance import balance_section
-from backtester.report.formats import money, plain
+from backtester.report import balance, tear_sheet
+from backtester.report.answer import headline
 from backtester.report.game_section import cone_section, cone_warning, game_section
-from backtester.report.growth_section import growth_section
+from backtester.report.growth_section import growth_section, waterfall
+from backtester.report.holdings_section import holdings_section, income_section
 from backtester.report.page import Page, Section
-from backtester.report.signal_section import signal_section
-from backtester.report.summary import METRICS, short_page, shown_metrics, sleeve_tables
+from backtester.report.signal_section import quantile_section, signal_section
+from backtester.report.summary import opening_page
+from backtester.report.titles import is_portfolio
+from backtester.report.trades_section import timing_section, trades_section
 
-HEADLINE = ("total_return", "cagr", "volatility", "sharpe", "max_drawdown")
+PERFORMANCE = (
+    tear_sheet.returns_section,
+    tear_sheet.risk_section,
+    holdings_section,
+    income_section,
+    balance.cash_flow_section,
+    balance.inflation_section,
+    balance.tax_section,
+    balance.sleeve_section,
+    balance.currency_section,
+    trades_section,
+    timing_section,
+)
+PORTFOLIO_THEORY = (growth_section, game_section)
+SIGNAL_THEORY = (growth_section, signal_section, quantile_section, game_section, cone_section)
 
 
 def run_page(run: Analysis) -> Page:
     """A section with nothing to show is left out."""
-    sections = [
-        Section("", [tear_sheet.equity_chart(run), *sleeve_tables(run)]),
-        balance_section(run),
-        growth_section(run),
-        signal_section(run),
-        game_section(run),
-        cone_section(run),
-        tear_sheet.performance_section(run),
-        tear_sheet.trading_section(run),
-    ]
-    names = [name for name in shown_metrics([run]) if name in HEADLINE]
-    if run.ruined:
-        names.remove("sharpe")  # a mean return can be positive though the account is gone
-    final = {"Final equity": money(run.history.equity[-1])}
-    if run.depleted_on is not None:
-        names.remove("total_return")  # it would read as the account's
-        final = {"Money ran out": plain(run.depleted_on)} | final
-    headline = {METRICS[name][0]: METRICS[name][1](run.metrics[name]) for name in names}
+    has_signal, has_flows = not is_portfolio(run.assumptions), run.history.deposits.any()
+    lead = [balance.balance_chart(run) if has_flows else tear_sheet.equity_chart(run)]
+    lead += waterfall(run) if has_signal else []
+    theory = SIGNAL_THEORY if has_signal else PORTFOLIO_THEORY
+    sections = [Section("", lead), *(section(run) for section in (*PERFORMANCE, *theory))]
+    figures, beside = headline(run)
     return replace(
-        short_page(run),
-        notes=[*run.notes, *cone_warning(run)],
-        headline=final | headline,
+        opening_page(run),
+        notes=[*run.notes, *(cone_warning(run) if has_signal else ())],
+        headline=figures,
+        beside=beside,
         sections=[section for section in sections if section.items],
     )
+
+
+def with_unshown_figures(run: Analysis, page: Page) -> dict[str, Any]:
+    """The page's figures, and those of a signal, which a portfolio's page leaves out."""
+    unshown = [signal_section(run), cone_section(run)] if is_portfolio(run.assumptions) else []
+    return replace(page, sections=[*page.sections, *unshown]).figures()

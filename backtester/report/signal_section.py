@@ -1,12 +1,13 @@
-"""The section of a run's page on the signal alone."""
+"""The sections of a run's page on the signal alone."""
 
 import numpy as np
 import pandas as pd
 
+from backtester.analysis.quantiles import run_quantiles
 from backtester.analysis.run import Analysis
 from backtester.analysis.signal_book import FEWEST_BARS
 from backtester.report import blocks, charts, formats
-from backtester.report.formats import decimal, signed, signed_percent, words
+from backtester.report.formats import decimal, signed, signed_percent, signed_rate, words
 from backtester.report.page import Section, Table
 from backtester.report.style import Chart
 from backtester.report.verdict import RateFormat
@@ -35,7 +36,10 @@ def signal_section(run: Analysis) -> Section:
         ]
     if len(decay := alone.decay.dropna()):
         ic, margins = (decay[[name]].set_axis(["IC"], axis=1) for name in decay)
-        caption = "The correlation of the signal with one bar's return, that far from the fill."
+        caption = (
+            "The information coefficient (IC) is the correlation of the signal with one bar's "
+            "return, here that far from the fill."
+        )
         items.append(
             blocks.bars(
                 "How the information decays",
@@ -66,12 +70,12 @@ def signal_table(run: Analysis) -> Table:
     )
     other_fill = "at_close" if run.history.fill != "close" else "at_next_price"
     rows = {
-        "edge": (f"Return over cash, {rates.unit}", signed_percent),
-        "tilt": ("Of which tilt", signed_percent),
-        "timing": ("Of which timing", signed_percent),
-        other_fill: (OTHER_FILLS[other_fill], signed_percent),
+        "edge": (f"Return over cash, {rates.unit}", signed_rate),
+        "tilt": ("Of which tilt", signed_rate),
+        "timing": ("Of which timing", signed_rate),
+        other_fill: (OTHER_FILLS[other_fill], signed_rate),
         "sharpe": ("Sharpe ratio", decimal),
-        "information_coefficient": ("Information coefficient", signed),
+        "information_coefficient": ("Correlation with the next return", signed),
         "p_value": ("p-value against shifted copies", formats.p_value),
         "beta": ("Beta to the benchmark", decimal),
         "net_position": ("Mean net position", signed_percent),
@@ -89,3 +93,27 @@ def signal_table(run: Analysis) -> Table:
     else:
         caption = "The p-value is the share of delayed copies of the signal that time as well."
     return Table("Its record", pd.DataFrame(text, ["Value", "±95%"]).T, caption=caption)
+
+
+def quantile_section(run: Analysis) -> Section:
+    if (table := run_quantiles(run.history)) is None:
+        return Section("By quantile", [])
+    rates = RateFormat.of(run.history.time)
+    table = table.set_axis(["Lowest", "2", "3", "4", "Highest"]) / rates.years
+    chart = blocks.bars(
+        f"Return above that of all the scored assets, {rates.unit}",
+        table["excess"].to_frame("Excess"),
+        margins=table["margin"].to_frame("Excess"),
+        x_title="Fifths, by score",
+        y_format=".0%",
+        name="quantiles",
+        wide=True,
+        height=260,
+        caption="In equal weights and before costs. Whiskers are 95% intervals.",
+    )
+    return Section(
+        "By quantile",
+        [chart],
+        "At each decision the assets are sorted into fifths by their scores. If the signal ranks "
+        "them well, the bars rise from left to right.",
+    )

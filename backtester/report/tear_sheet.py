@@ -1,22 +1,27 @@
-"""The sections of a run's page that any tear sheet has."""
+"""The sections of a run's page on its returns and its risk."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from backtester.analysis.periods import rolling_summary
 from backtester.analysis.run import Analysis
 from backtester.analysis.tear_sheet import drawdown, rolling_window
-from backtester.report import blocks, charts
-from backtester.report.formats import by_row, count, decimal, fixed, money, percent, words
-from backtester.report.game_section import most_held
+from backtester.report import blocks, charts, style
+from backtester.report.formats import count, fixed, percent, signed_percent, words
+from backtester.report.metrics import metrics_table, own_name
 from backtester.report.page import Section, Table
 from backtester.report.style import Chart
-from backtester.report.summary import metrics_table
 
-MOST_LINES = 3  # of weights; more assets get a heat map
-STRETCHES = 200  # of time in it
 WIDE_RANGE = 5  # from the lowest value to the highest; beyond it, the scale is logarithmic
+ROLLING = {
+    "worst": "Worst",
+    "median": "Median",
+    "best": "Best",
+    "gained": "Gained",
+    "beat_benchmark": "Beat the benchmark",
+}
 
 
 def value_chart(paths: dict[str, pd.Series], title: str, **options: Any) -> Chart:
@@ -25,52 +30,77 @@ def value_chart(paths: dict[str, pd.Series], title: str, **options: Any) -> Char
         max(map(pd.Series.max, paths.values())),
     )
     log_y = bool(0 < lowest < highest / WIDE_RANGE)
-    y_title = "Log scale" if log_y else ""
     return charts.lines(
         title,
         paths,
         log_y=log_y,
-        y_title=y_title,
+        y_title="Log scale" if log_y else "",
         y_format=",~r" if highest < 1e12 else ".0e",
-        wide=True,
-        name="equity",
-        height=340,
-        **options,
+        **{"wide": True, "name": "equity", "height": 340, **options},
     )
 
 
 def equity_chart(run: Analysis) -> Chart:
-    paths = {"Strategy": run.value, "Benchmark": run.benchmark}
-    if run.history.deposits.any():
-        paths["With deposits"] = run.equity
-    return value_chart(paths, "Equity", muted=["Benchmark"])
+    paths = {own_name(run): run.value, "Benchmark": run.benchmark}
+    title = f"Growth of {run.capital:,.10g}"
+    title += ", had no cash been paid in or taken out" * bool(run.history.deposits.any())
+    return value_chart(paths, title, muted=["Benchmark"])
 
 
-def performance_section(run: Analysis) -> Section:
-    benchmark = pd.Series(drawdown(run.benchmark.to_numpy(), run.capital), run.history.time)
-    falls = {"Benchmark": benchmark, "Strategy": run.drawdown}
-    worst = (
-        run.worst_drawdowns.astype(object).fillna("not yet").rename(columns=words).rename_axis(None)
+def with_benchmark(run: Analysis, table: pd.DataFrame) -> pd.DataFrame:
+    """With the page's names for its columns, and the difference between the two paths."""
+    table = table.assign(difference=table["strategy"] - table["benchmark"]).rename_axis(None)
+    return table.rename(columns={"strategy": own_name(run)}).rename(columns=words)
+
+
+def returns_section(run: Analysis) -> Section:
+    items = [*calendar_years(run), *horizons(run), *monthly_chart(run)]
+    return Section("Returns", [equity_chart(run), *items] if run.history.deposits.any() else items)
+
+
+def calendar_years(run: Analysis) -> list[Chart | Table]:
+    years = run.annual_returns
+    if len(years) < 2:
+        return []
+    labels = [f"{year}{'*' * (not whole)}" for year, whole in years["whole_year"].items()]
+    table = with_benchmark(run, years.drop(columns="whole_year")).set_axis(labels)
+    caption = "* Part of a year." * (not years["whole_year"].all())
+    chart = blocks.bars(
+        "Calendar years",
+        table.iloc[:, :2],
+        y_format=".0%",
+        name="annual_returns",
+        wide=True,
+        caption=caption,
     )
-    items: list[Chart | Table] = [
-        charts.lines(
-            "Drawdown",
-            falls,
-            muted=["Benchmark"],
-            filled=["Strategy"],
-            y_format=".0%",
-            name="drawdown",
-            wide=True,
-            height=240,
+    chart.traces[1]["marker"] = {"color": style.MUTED}
+    return [chart, Table("Year by year", table[::-1], signed_percent, caption, shown=10)]
+
+
+def horizons(run: Analysis) -> list[Chart | Table]:
+    trailing, rolling = run.trailing_returns, run.rolling_returns
+    if len(rolling) < 2:
+        return []
+    names = [f"{years} year{'s' * (years > 1)}" for years in trailing.index]
+    lines = {name: rolling[f"strategy_{n}y"] for name, n in zip(names, trailing.index, strict=True)}
+    shown = dict.fromkeys(ROLLING.values(), signed_percent)
+    shown |= dict.fromkeys(("Gained", "Beat the benchmark"), fixed(".0%"))
+    return [
+        Table(
+            "Trailing returns, a year",
+            with_benchmark(run, trailing).set_axis([f"Last {name}" for name in names]),
+            signed_percent,
+            "Each period ends on the last bar.",
         ),
-        metrics_table(run),
+        charts.lines("Rolling returns, a year", lines, y_format=".0%", name="rolling_returns"),
+        Table(
+            "Whenever you had started",
+            rolling_summary(rolling).rename(columns=ROLLING).set_axis(names),
+            shown,
+            "The return a year over every period of that length, and the share of those periods "
+            "that gained or beat the benchmark.",
+        ),
     ]
-    if len(worst):
-        items.append(Table("The worst drawdowns", worst, {"Depth": percent, "Days": count}))
-    items += monthly_chart(run)
-    for name, title, form in (("sharpe", "Sharpe ratio", ""), ("volatility", "Volatility", ".0%")):
-        items += rolling_chart(run, name, title, form)
-    return Section("Performance", items)
 
 
 def monthly_chart(run: Analysis) -> list[Chart]:
@@ -91,72 +121,42 @@ def monthly_chart(run: Analysis) -> list[Chart]:
     return [chart]
 
 
+def risk_section(run: Analysis) -> Section:
+    benchmark = pd.Series(drawdown(run.benchmark.to_numpy(), run.capital), run.history.time)
+    worst = (
+        run.worst_drawdowns.astype(object).fillna("not yet").rename(columns=words).rename_axis(None)
+    )
+    items: list[Chart | Table] = [
+        charts.lines(
+            "Drawdown: the fall from the last peak",
+            {"Benchmark": benchmark, own_name(run): run.drawdown},
+            muted=["Benchmark"],
+            filled=[own_name(run)],
+            y_format=".0%",
+            name="drawdown",
+            wide=True,
+            height=240,
+        ),
+        metrics_table(run),
+    ]
+    if len(worst):
+        caption = "Days run from the peak to the recovery, or to the last bar."
+        items.append(Table("The worst falls", worst, {"Depth": percent, "Days": count}, caption))
+    if len(run.crises):
+        caption = "Each crisis runs from the US stock market's peak to its low."
+        crises = with_benchmark(run, run.crises)
+        items.append(Table("In a crisis", crises, signed_percent, caption, wide=True))
+    for name, title, form in (("sharpe", "Sharpe ratio", ""), ("volatility", "Volatility", ".0%")):
+        items += rolling_chart(run, name, title, form)
+    return Section("Risk", items)
+
+
 def rolling_chart(run: Analysis, name: str, title: str, form: str = "") -> list[Chart]:
-    values = run.rolling[name]
+    values, window = run.rolling[name], rolling_window(run.history)
     if values.count() < 2 or not values.any():
         return []
-    heading = f"{title} over {rolling_window(run.history):,} bars"
+    period = "the past year" if window == round(run.history.bars_per_year) else f"{window:,} bars"
+    heading = f"{title} over {period}"
     return [
         charts.lines(heading, {title: values}, y_format=form, name=f"rolling_{name}", height=240)
-    ]
-
-
-def trading_section(run: Analysis) -> Section:
-    items: list[Chart | Table] = []
-    if run.history.traded.any():
-        exposure = run.exposure[["gross", "net"]].rename(columns=words)
-        items = [
-            weights_chart(run),
-            charts.lines("Exposure", exposure, y_format=".0%", name="exposure", height=240),
-            *rolling_chart(run, "turnover", "Annual turnover"),
-            *trip_tables(run),
-        ]
-    return Section("Positions and trading", items)
-
-
-def weights_chart(run: Analysis) -> Chart:
-    weights, assets = run.weights.iloc[:, most_held(run)], len(run.history.symbols)
-    if assets <= MOST_LINES:
-        return charts.lines(
-            "Weights", weights, y_format=".0%", name="weights", wide=True, height=260
-        )
-    length = -(-len(weights) // STRETCHES)
-    means = (
-        weights.groupby(np.arange(len(weights)) // length).mean().set_axis(weights.index[::length])
-    )
-    caption = "Blue is long and red is short" + (
-        f", averaged over {length:,} bars." if length > 1 else "."
-    )
-    if weights.shape[1] < assets:
-        caption += f" These are the {weights.shape[1]} of {assets:,} assets most held."
-    return blocks.heat_map(
-        "Weights, %",
-        means.T * 100,
-        name="weights",
-        wide=True,
-        height=90 + 20 * weights.shape[1],
-        caption=caption,
-    )
-
-
-def trip_tables(run: Analysis) -> list[Table]:
-    shown = dict.fromkeys(run.trip_summary.index, money) | {
-        "win_rate": percent,
-        "profit_factor": decimal,
-    }
-    shown |= dict.fromkeys(("trips", "still_open", "median_bars"), count)
-    sides = run.trip_summary if run.trip_summary.loc["trips"].all() else run.trip_summary[["all"]]
-    summary = by_row(sides.dropna(how="all"), shown).rename(index=words, columns=words)
-    trips = run.round_trips
-    ends = trips["profit"].nlargest(5).index.union(trips["profit"].nsmallest(5).index)
-    largest = trips.loc[ends].sort_values("profit", ascending=False)
-    columns = largest.set_index("symbol")[["side", "opened", "bars", "profit"]]
-    caption = "An asset or pair from flat to flat, after fees and dividends. Open ones count too."
-    return [
-        Table("Round trips", summary, caption=caption),
-        Table(
-            "The best and the worst",
-            columns.rename(columns=words).rename_axis(None),
-            {"Profit": money, "Bars": count},
-        ),
     ]

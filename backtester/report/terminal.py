@@ -13,7 +13,7 @@ from rich.text import Text
 
 from backtester.console import printable
 from backtester.report.formats import Formats, cells
-from backtester.report.page import Page, Table
+from backtester.report.page import Page, Section, Table
 
 WIDTH = 80  # where there is no terminal to ask
 GAP = 2
@@ -88,13 +88,19 @@ def page_text(page: Page) -> str:
     def wrapped(text: str, indent: str = "") -> str:
         return textwrap.fill(printable(text), WIDTH, subsequent_indent=indent)
 
-    tables = [item for part in page.sections for item in part.items if isinstance(item, Table)]
+    def section_text(section: Section) -> Iterator[str]:
+        yield from map(wrapped, section.text.split("\n"))
+        for table in section.items:
+            if isinstance(table, Table):
+                yield table_text(table.frame, table.formats, table.title)
+                yield wrapped(table.caption)
+
     room = max(map(len, page.facts), default=0) + GAP
     facts = [wrapped(name.ljust(room) + fact, " " * room) for name, fact in page.facts.items()]
     blocks = [
         "\n".join(map(wrapped, filter(None, (page.title, page.subtitle)))),
         *map(wrapped, page.opening),
-        *(table_text(table.frame, table.formats, table.title) for table in tables),
+        *(block for section in page.sections for block in section_text(section)),
         "\n".join(facts),
         *(wrapped(f"Note: {note}", "  ") for note in page.notes),
     ]

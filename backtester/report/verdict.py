@@ -1,8 +1,10 @@
 """A diagnosis in plain sentences: the signal, the sizing, the friction, and what to work on."""
 
+import html
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from backtester.analysis.diagnosis import (
     NEGLIGIBLE,
@@ -15,7 +17,8 @@ from backtester.analysis.diagnosis import (
     SizingFacts,
 )
 from backtester.analysis.intervals import Estimate
-from backtester.report.formats import fixed, money, percent, plain
+from backtester.analysis.metrics import years_of
+from backtester.report.formats import fixed, money, percent, plain, signed_rate
 
 BIASES = {"long": "its long bias", "short": "its short bias", "mixed": "its average holdings"}
 SHAPES = {
@@ -57,6 +60,16 @@ ADVICE = {
     "choosing it.",
 }
 
+# A portfolio has no signal, so these take the place of the advice that speaks of one.
+NO_FAULT = "No fault stands out: the result is that of the assets held."
+PORTFOLIO_ADVICE = {
+    Cause.BAD_SHAPE: "Work on the sizing: at the same risk, the portfolio did better without it.",
+    Cause.NEVER_BET: "Look at the sizing: nothing was bought.",
+    Cause.RULES: "Work on the rules: they gave away much of what the assets earned.",
+    Cause.COSTS: "Work on the costs: they took much of what the assets earned. Trade or borrow "
+    "less.",
+}
+
 
 class Verdict(NamedTuple):
     """Whether it was the signal or the sizing. docs/report.md lists the values."""
@@ -70,16 +83,23 @@ class Verdict(NamedTuple):
     def __repr__(self) -> str:
         return "\n".join(self.sentences)
 
+    def _repr_html_(self) -> str:
+        return "".join(f"<p>{html.escape(sentence)}</p>" for sentence in self.sentences)
+
 
 class RateFormat:
     """States sums as so much a year, or as they are if the run is shorter than that."""
 
     def __init__(self, years: float) -> None:
-        self.years, self.unit = (years, "a year") if years >= 1 else (1.0, "in all")
+        self.is_annual = years >= 1
+        self.years, self.unit = (years, "a year") if self.is_annual else (1.0, "in all")
+
+    @classmethod
+    def of(cls, time: pd.DatetimeIndex) -> "RateFormat":
+        return cls(years_of(time))
 
     def size(self, total: float) -> str:
-        share = abs(total) / self.years
-        return fixed(".2%")(share) if share < 0.01 else percent(share)
+        return signed_rate(abs(total) / self.years).lstrip("+")
 
     def is_nil(self, total: float) -> bool:
         return abs(total) / self.years < NEGLIGIBLE
@@ -102,15 +122,22 @@ class RateFormat:
         return f"{self.size(total)} {self.unit}"
 
 
-def verdict(found: Diagnosis) -> Verdict:
-    rates = RateFormat(found.years)
+def verdict(found: Diagnosis, is_portfolio: bool = False) -> Verdict:
+    rates, plain_book = (
+        RateFormat(found.years),
+        "the plain weights" if is_portfolio else "the signal",
+    )
     if found.friction is None:
         middle = ["The account never traded, so sizing, trading and financing played no part."]
     elif found.ruin and found.ruin.at_first_fill:
-        middle = [on_sizing(None, rates), "The costs of the first fill took the whole account."]
+        middle = [
+            on_sizing(None, rates, plain_book),
+            "The costs of the first fill took the whole account.",
+        ]
     else:
-        middle = [on_sizing(found.sizing, rates), on_friction(found.friction, rates)]
-    sentences = (on_signal(found.signal, past_ruin=bool(found.ruin)), *middle, advice(found))
+        middle = [on_sizing(found.sizing, rates, plain_book), on_friction(found.friction, rates)]
+    first = (on_portfolio if is_portfolio else on_signal)(found.signal, bool(found.ruin))
+    sentences = (first, *middle, advice(found, is_portfolio))
     if found.depletion:
         sentences = (on_depletion(found.depletion, found.years), *sentences)
     return Verdict(found.signal.finding, found.cause.focus, sentences)
@@ -163,32 +190,52 @@ def on_signal(signal: SignalFacts, past_ruin: bool) -> str:
     return f"The signal shows no edge that can be told from luck: {split}{caveat}."
 
 
-def on_holding(signal: SignalFacts, whole: str, rates: RateFormat) -> str:
-    luck = {
+def on_portfolio(held: SignalFacts, past_ruin: bool) -> str:
+    rates = RateFormat(held.years)
+    if held.finding == "silent":
+        return "The portfolio never held anything."
+    if held.finding == "too_short":
+        return "The run is too short to tell the assets' return from luck."
+    span = ", up to the last bar and past the ruin," * past_ruin
+    return (
+        f"In their plain weights, without borrowing{span} and before volatility drag, the assets "
+        f"{rates.earned(held.edge)}{' over cash' * held.over_cash}{on_luck(held, rates)}."
+    )
+
+
+def on_luck(signal: SignalFacts, rates: RateFormat) -> str:
+    return {
         1: ", which is more than luck would explain",
         0: ", which could be luck",
         -1: ", which is more than bad luck would explain",
     }[signal.edge.side] * (not rates.is_nil(signal.edge.value))
+
+
+def on_holding(signal: SignalFacts, whole: str, rates: RateFormat) -> str:
+    luck = on_luck(signal, rates)
     if signal.changes == "never":
         return f"The signal's book never changes, so it has no timing to judge: {whole}{luck}."
     still = "changes only as assets are listed or delisted, so its timing term is no skill"
     return f"The signal {still}: {whole}{luck}."
 
 
-def on_sizing(sizing: SizingFacts | None, rates: RateFormat) -> str:
+def on_sizing(sizing: SizingFacts | None, rates: RateFormat, plain_book: str) -> str:
     if sizing is None:
         return "No bet ran for a whole bar before the end, so the sizing cannot be judged."
     multiple = fixed(",.2f" if sizing.kelly_multiple < 1 else ",.1f")(sizing.kelly_multiple)
-    size = f"The bet was {multiple} times the hindsight Kelly bet."
+    size = (
+        f"The bet was {multiple} times the hindsight Kelly bet, the size that would have grown "
+        f"fastest.{on_borrowing(sizing.exposure / sizing.kelly_multiple)}"
+    )
     if np.isnan(sizing.kelly_multiple):
         size = "In hindsight no bet on this book would have paid."
     parts = {}
     if not rates.is_nil(sizing.shape.value):
         luck = "more than luck would explain" if sizing.shape.side else "which could be luck"
-        how = f"departing from the signal (mostly by {SHAPES[sizing.shape_from]})"
+        how = f"departing from {plain_book} (mostly by {SHAPES[sizing.shape_from]})"
         parts[how] = f"{rates.added(sizing.shape)} at equal risk, {luck}"
     if not rates.is_nil(sizing.bet_size):
-        how = f"taking {'more' if sizing.takes_more_risk else 'less'} risk than the signal"
+        how = f"taking {'more' if sizing.takes_more_risk else 'less'} risk than {plain_book}"
         parts[how] = rates.added(sizing.bet_size)
     if not rates.is_nil(sizing.overbetting):
         parts["overbetting"] = rates.added(sizing.overbetting)
@@ -200,6 +247,15 @@ def on_sizing(sizing: SizingFacts | None, rates: RateFormat) -> str:
     return f"{whole}: {'; '.join(f'{how} {change}' for how, change in parts.items())}. {size}"
 
 
+def on_borrowing(kelly_exposure: float) -> str:
+    if not kelly_exposure > 1.005:
+        return ""
+    return (
+        f" That size is {fixed(',.0%')(kelly_exposure)} of the account, so it means borrowing, "
+        "with deeper falls and interest that a broker would charge."
+    )
+
+
 def on_friction(friction: FrictionFacts, rates: RateFormat) -> str:
     trading, financing = rates.paid(friction.costs), rates.paid(friction.financing)
     clauses = [f"Trading cost {trading} and financing cost {financing}"]
@@ -208,7 +264,7 @@ def on_friction(friction: FrictionFacts, rates: RateFormat) -> str:
     if friction.taxes:
         clauses.append(f"taxes cost {rates.paid(friction.taxes)}")
     if not rates.is_nil(friction.drag):
-        clauses.append(f"the signal's volatility drag {rates.added(friction.drag)}")
+        clauses.append(f"volatility drag {rates.added(friction.drag)}")
     if not rates.is_nil(friction.execution.value):
         clauses.append(f"drifting from the targets {rates.added(friction.execution)}")
     if not rates.is_nil(friction.cash):
@@ -222,9 +278,17 @@ def on_friction(friction: FrictionFacts, rates: RateFormat) -> str:
     return "; ".join(clauses) + "."
 
 
-def advice(found: Diagnosis) -> str:
+def has_fault(found: Diagnosis) -> bool:
+    """Whether something other than the signal, or too little data, needs work."""
+    return found.cause.focus not in ("signal", "data", "nothing")
+
+
+def advice(found: Diagnosis, is_portfolio: bool = False) -> str:
+    text = ADVICE[found.cause]
+    if is_portfolio and found.cause is not Cause.UNDECIDED:
+        text = PORTFOLIO_ADVICE.get(found.cause, text) if has_fault(found) else NO_FAULT
     details = {"bias": BIASES[found.signal.bias]}
     if found.ruin:
         details |= {"date": plain(found.ruin.time), "exposure": percent(found.ruin.exposure)}
     caution = " Consider a smaller bet too: it was past Kelly, though luck could explain that."
-    return ADVICE[found.cause].format_map(details) + caution * found.may_overbet
+    return text.format_map(details) + caution * found.may_overbet

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis.intervals import Estimate, total_of
+from backtester.analysis.quantiles import quantile_members
 from backtester.arrays import Floats, Ints
 from backtester.contracts import Bars, Views
 from backtester.contracts.signal import AnySignal
@@ -59,10 +60,7 @@ class QuantileReturns(Reportable):
     ) -> None:
         self.assumptions, self.notes = assumptions, tuple(notes)
         ranks = scores.rank(axis=1)
-        # The bins of `pd.qcut`, but with tied scores kept together.
-        bins = ((ranks - 1) * quantiles).div(scores.count(axis=1) - 1, axis=0)
-        bins = bins.transform(np.ceil).clip(lower=1)
-        members = {number: bins == number for number in range(1, quantiles + 1)}
+        members = quantile_members(ranks, quantiles)
         self.returns = pd.DataFrame({n: earned[own].mean(axis=1) for n, own in members.items()})
         self.returns.columns.name = "quantile"
         self.ic = correlations(ranks, earned.rank(axis=1)).rename("ic")

@@ -12,6 +12,7 @@ from backtester.report.formats import count, fixed, percent, signed
 from backtester.report.page import Page, Section, Table
 from backtester.report.style import Chart
 from backtester.report.summary import DIVIDENDS, FILLS, schedule
+from backtester.report.titles import in_words
 
 SPREAD = "top - bottom"
 margin, gain = fixed(".2%"), fixed("+.2%")
@@ -41,7 +42,8 @@ def sentences(table: pd.DataFrame, ic: pd.Series, mean_ic: Estimate) -> list[str
         difference = "Tied scores leave the top or the bottom quantile empty. Try fewer quantiles."
     return [
         difference,
-        f"The rank information coefficient averages {signed(mean_ic.value)} ± "
+        "The rank information coefficient (IC), the correlation between the order of the scores "
+        f"and that of the returns, averages {signed(mean_ic.value)} ± "
         f"{mean_ic.margin:.3f}, and is positive in {(ic > 0).sum():,} of {ic.count():,} periods.",
         FINDINGS[mean_ic.side],
     ]
@@ -57,11 +59,12 @@ def quantiles_page(
     time = ic.index
     shown = table.rename(columns={name: title for name, (title, _) in COLUMNS.items()})
     return Page(
-        f"Returns by quantile of {assumed['signal']}",
+        f"Returns by quantile of {in_words(assumed['signal'])}",
         f"{count(table['assets'].sum())} assets a period; decisions from {bar_name(time[0])} to "
         f"{bar_name(time[-1])}",
         sentences(table, ic, mean_ic),
         {
+            "Signal": assumed["signal"],
             "Fills": FILLS[assumed["fill"]],
             "Rebalance": schedule(assumed["rebalance"]),
             "Costs": "None",

@@ -2,19 +2,14 @@
 
 import pandas as pd
 
-from backtester.analysis.metrics import years_of
 from backtester.report import blocks
 from backtester.report.formats import percent
+from backtester.report.metrics import METRICS, return_measure
 from backtester.report.page import Page, Section, Table
 from backtester.report.style import BLUE, MUTED, Chart
-from backtester.report.summary import METRICS, abridged, facts, span, universe
+from backtester.report.summary import facts, run_title, span, universe
 from backtester.run import Result
 from backtester.schedules import Periodic
-
-
-def measure_of(run: Result) -> str:
-    """A run of under a year is not stretched to an annual rate."""
-    return "cagr" if years_of(run.history.time) >= 1 else "total_return"
 
 
 def day_name(day: int) -> str:
@@ -22,7 +17,7 @@ def day_name(day: int) -> str:
 
 
 def sentences(run: Result, schedule: Periodic, table: pd.DataFrame) -> list[str]:
-    measure, period = measure_of(run), schedule.period.name.removesuffix("ly")
+    measure, period = return_measure([run]), schedule.period.name.removesuffix("ly")
     name, returns = METRICS[measure][0].lower(), table[measure]
     if percent(returns.min()) == percent(returns.max()):
         return [
@@ -41,17 +36,17 @@ def sentences(run: Result, schedule: Periodic, table: pd.DataFrame) -> list[str]
 
 
 def timing_page(run: Result, schedule: Periodic, table: pd.DataFrame) -> Page:
-    measure, assumed = measure_of(run), run.assumptions
+    measure = return_measure([run])
     returns = table[measure]
     shown = dict(METRICS[name] for name in (measure, "volatility", "sharpe", "max_drawdown"))
     labels = pd.Index(["Last" if day == -1 else str(day) for day in table.index], name="Day")
     frame = table.rename(columns=lambda name: METRICS.get(name, [name])[0]).set_axis(labels)
     chart = returns_chart(frame[[METRICS[measure][0]]], table.index.tolist().index(schedule.day))
     return Page(
-        f"Timing luck of {abridged(assumed['signal'])} sized by {assumed['sizer']}",
+        f"Timing luck: {run_title(run)}",
         f"{universe(run.history.symbols)}; {span(run.history.time)}",
         sentences(run, schedule, table),
-        {name: fact for name, fact in facts(run).items() if name not in ("Benchmark", "Verdict")},
+        {name: fact for name, fact in facts(run).items() if name != "Benchmark"},
         run.notes,
         headline={
             "As asked": percent(returns[schedule.day]),

@@ -112,7 +112,7 @@ def benchmark_tape(benchmark: Any, tape: Tape) -> Tape:
             prices = load(benchmark) if prices is None else prices
     except DataError as error:
         problem = f"The benchmark is not a symbol of the run, and: {error}"
-        if "(--splits" in problem:
+        if "--splits" in problem:
             problem += (
                 " --splits is for the run's own prices, so add the benchmark's file to those, and "
                 "name its symbol in both --benchmark and --watch, which keeps it from being traded."

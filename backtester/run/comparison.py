@@ -1,7 +1,6 @@
 """`compare`: runs side by side."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from functools import cached_property
 from numbers import Real
 from pathlib import Path
@@ -14,7 +13,13 @@ from backtester.contracts.weights import fixed_weights, in_words
 from backtester.data import load
 from backtester.errors import DataError, ParameterError
 from backtester.market.calendar import bar_name
-from backtester.report.comparison import comparison_page, short_comparison
+from backtester.report.comparison import (
+    answer,
+    comparison_page,
+    ranked,
+    sentences,
+    short_comparison,
+)
 from backtester.report.files import Place, as_json
 from backtester.run.backtesting import backtest
 from backtester.run.result import Result
@@ -54,8 +59,7 @@ class Comparison(SideBySide):
             path: The file, "comparison.html" by default. It may replace only an earlier page.
             title: The heading. The default counts the runs.
         """
-        page = comparison_page(self)
-        return replace(page, title=page.title if title is None else title).write(path)
+        return comparison_page(self).titled(title).write(path)
 
     @cached_property
     def figures(self) -> dict[str, Any]:
@@ -66,7 +70,9 @@ class Comparison(SideBySide):
         """Each run's own, and the differences, ready for JSON."""
         others = [name for name in self.results if name != self.baseline]
         return {
-            "sentences": list(short_comparison(self).opening),
+            "answer": answer(self),
+            "ranking": ranked(self).index.tolist(),
+            "sentences": sentences(self),
             "baseline": self.baseline,
             "differences": {name: as_json(self.differences.loc[name]) for name in others},
             "runs": {name: result.to_dict() for name, result in self.results.items()},

@@ -13,7 +13,7 @@ from backtester.data.readers.brokers.statement import Balance, Position, Stateme
 from backtester.data.readers.vocabulary import plain
 from backtester.errors import DataError, ParameterError, number, unknown_symbol
 
-GIVE_CASH = "with cash= (--cash on the command line)"
+GIVE_CASH = "with cash= (--cash)"
 
 
 class Holdings(NamedTuple):

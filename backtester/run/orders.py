@@ -22,6 +22,8 @@ from backtester.market.columns import Column
 from backtester.market.tape import Tape
 from backtester.options import RunOptions
 from backtester.report.files import Place, write_csv
+from backtester.report.orders_page import orders_page
+from backtester.report.page import Page
 from backtester.run.fixed import fixed_portfolio
 from backtester.run.holdings import read_holdings
 from backtester.run.new_cash import (
@@ -39,7 +41,7 @@ from backtester.run.setup import Setup
 from backtester.writing import ORDERS_TABLE
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class NextOrders:
     """The decision at the last close, priced at that close."""
 
@@ -72,6 +74,16 @@ class NextOrders:
         """
         write_csv(self.table, path, ORDERS_TABLE)
         return Path(path)
+
+    def _page(self) -> Page:
+        totals = self.equity, self.cash_after
+        return orders_page(self.time, self.table, self.resting, *totals, self.notes)
+
+    def __repr__(self) -> str:
+        return self._page().text()
+
+    def _repr_html_(self) -> str:
+        return self._page()._repr_html_()
 
 
 def next_orders(

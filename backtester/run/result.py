@@ -1,6 +1,5 @@
 """`Result`: what happened in a run, and the ways to show it and keep it."""
 
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,8 +16,12 @@ from backtester.report import export
 from backtester.report.explanation import Explanation
 from backtester.report.factors import FactorExposures
 from backtester.report.files import Place, as_json
-from backtester.report.run_page import run_page
-from backtester.report.summary import growth_frame, short_page
+from backtester.report.growth_terms import growth_frame
+from backtester.report.page import Page
+from backtester.report.plain_data import page_data
+from backtester.report.run_page import run_page, with_unshown_figures
+from backtester.report.summary import short_page
+from backtester.report.titles import is_portfolio
 from backtester.report.trade_chart import trade_chart
 from backtester.report.verdict import Verdict, verdict
 from backtester.run import saving
@@ -27,7 +30,7 @@ from backtester.run import saving
 class Result(Analysis):
     """A finished run, as `backtest` returns it. Each table is built when it is first read.
 
-    Print it for the verdict, the metrics and the growth terms. Its main tables are `equity`,
+    Print it for the answer, the metrics and the verdict. Its main tables are `equity`,
     `weights`, `ledger` and `metrics`; `decompose()` splits its growth between signal and sizing.
 
     Example:
@@ -42,7 +45,7 @@ class Result(Analysis):
     @cached_property
     def verdict(self) -> Verdict:
         """Whether it was the signal or the sizing, in plain sentences."""
-        return verdict(self.diagnosis)
+        return verdict(self.diagnosis, is_portfolio(self.assumptions))
 
     @cached_property
     def currency_growth(self) -> pd.DataFrame | None:
@@ -102,7 +105,7 @@ class Result(Analysis):
             >>> backtest(sample()["KO"], RSI(20)).plot("KO").layout.title.text
             'Trades in KO'
         """
-        views = list(self.scores) or self.history.symbols
+        views = list(self.scores.columns) or self.history.symbols
         if symbol is None and len(views) > 1:
             raise ParameterError(f"Name what to plot, as in result.plot({views[0]!r}).")
         return trade_chart(self, views[0] if symbol is None else symbol, start, end).figure()
@@ -112,7 +115,7 @@ class Result(Analysis):
 
         Args:
             path: The file, "report.html" by default. It may replace only an earlier page.
-            title: The heading. The default names the signal and the sizer.
+            title: The heading. The default says in words what was run.
 
         Example:
             >>> from backtester import backtest
@@ -122,15 +125,12 @@ class Result(Analysis):
             >>> result.report("ko.html", title="RSI on KO").name
             'ko.html'
         """
-        page = run_page(self)
-        if title is not None:
-            page = replace(page, title=title, subtitle=f"{page.title}. {page.subtitle}")
-        return page.write(path)
+        return self._page().titled(title).write(path)
 
     @cached_property
     def figures(self) -> dict[str, Any]:
         """The page's charts by name, as Plotly figures."""
-        return run_page(self).figures()
+        return with_unshown_figures(self, self._page())
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Every table, by the name that `export` gives its file.
@@ -163,7 +163,7 @@ class Result(Analysis):
         return export.write_folder(self, self.to_dict(), folder, format)
 
     def to_dict(self) -> dict[str, Any]:
-        """The verdict and the main figures as plain values, ready for JSON.
+        """The verdict and the page's figures and tables as plain values, ready for JSON.
 
         Example:
             >>> from backtester import backtest
@@ -185,18 +185,14 @@ class Result(Analysis):
             "metrics": self.metrics,
             "benchmark_metrics": self.benchmark_metrics,
             "terms": growth.terms,
-            "margins": growth_frame(self)["margin"],
+            "margins": growth_frame(growth)["margin"],
             "kelly_multiple": growth.kelly_multiple,
             "rules_net": growth.rules_net._asdict(),
             "signal_alone": self.signal_alone.table,
             "assumptions": self.assumptions,
             "notes": self.notes,
         }
-        if self.currency_growth is not None:
-            summary["currency_growth"] = self.currency_growth.sum()
-        if self.sleeves is not None:
-            summary["sleeves"] = self.sleeves.sum()
-        return dict(as_json(summary))
+        return dict(as_json(summary | page_data(self)))
 
     def save(self, path: Place) -> Path:
         """Keep the run in one file, which `Result.load` opens without the prices or the code.
@@ -231,8 +227,14 @@ class Result(Analysis):
         """
         return Result(*saving.load(path))
 
+    def _page(self) -> Page:
+        return run_page(self)
+
+    def _short_page(self) -> Page:
+        return short_page(self)
+
     def __repr__(self) -> str:
-        return short_page(self).text()
+        return self._short_page().text()
 
     def _repr_html_(self) -> str:
-        return short_page(self)._repr_html_()
+        return self._short_page()._repr_html_()

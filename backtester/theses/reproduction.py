@@ -68,13 +68,17 @@ class Reproduction:
             sections=[part.section() for part in self.parts],
         )
 
-    def report(self, path: Place) -> Path:
+    def report(self, path: Place, title: str | None = None) -> Path:
         """Write the figures and the findings as one HTML page.
 
         Args:
             path: The file to write.
+            title: The page's heading. The default names its subject.
         """
-        return self.page().write(path)
+        return self.page().titled(title).write(path)
+
+    def _repr_html_(self) -> str:
+        return self.page()._repr_html_()
 
 
 def reproduce(

@@ -152,7 +152,7 @@ def in_order(history: PriceHistory) -> PriceHistory:
                 f"{history.symbol} has {values[bar]:.10g} here and {values[bar - 1]:.10g} in row "
                 f"{history.rows[bar - 1]}, for the same bar. Delete the wrong row. If they are "
                 "different assets, name the column that tells them apart: "
-                "columns={'Its header': 'symbol'} (--columns).",
+                "columns={'Its header': 'symbol'} (--columns 'Its header=symbol').",
             )
     remark = f"dropped {len(repeats)} repeated rows" if len(repeats) else "sorted by time"
     history.origin.remarks.append(remark)

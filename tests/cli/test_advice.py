@@ -87,7 +87,8 @@ def advice(message, wanted):
 def refusal(source, **options):
     with pytest.raises(DataError) as error:
         load(source, **options)
-    return str(error.value)
+    assert " (--" not in str(error.value)
+    return error.value.args[0]  # as written, with both spellings
 
 
 def earned(prices):
@@ -98,9 +99,8 @@ def earned(prices):
 @pytest.mark.parametrize(("text", "flag", "symbol", "growth"), FOLLOWED.values(), ids=FOLLOWED)
 def test_the_option_that_is_offered_works(cli, text, flag, symbol, growth):
     status, _, err = cli("check", "X.csv", files={"X.csv": text})
-    message = refusal("X.csv")
-    assert (status, message in err) == (1, True)
-    keywords, flags = advice(message, flag)
+    keywords, flags = advice(refusal("X.csv"), flag)
+    assert (status, flags[0] in err, f"{min(keywords)}=" in err) == (1, True, False)
     assert earned(load("X.csv", **keywords)) == (symbol, growth)
     status, out, _ = cli("check", "X.csv", *flags)
     assert (status, f"a return of {growth - 1:+,.2%}" in out) == (0, True)
@@ -186,4 +186,5 @@ def test_a_benchmark_that_needs_an_option_joins_the_prices(cli):
     status, _, err = cli(*run, "Y.csv", "--benchmark", "X.csv", files=files)
     assert (status, "--watch" in err) == (1, True)
     joined = ["--benchmark", "X", "--watch", "X"]
-    assert cli(*run, "Y.csv", "X.csv", *joined, *advice(err, "--splits")[1])[0] == 0
+    splits = shlex.split(re.search(r"--splits '.*?'", err)[0])
+    assert cli(*run, "Y.csv", "X.csv", *joined, *splits)[0] == 0

@@ -142,13 +142,13 @@ OPTIONS = [
 
 
 def refusal(cli, reader, name):
-    """Both ways in give one message."""
+    """Both ways in give one message, but for how they name an option. Returns each."""
     with pytest.raises(DataError) as raised:
         reader(name)
     status, _, errors = cli(*(word.format(name) for word in COMMANDS[reader]))
     assert status == 1
-    assert "".join(str(raised.value).split()) in "".join(errors.split())
-    return str(raised.value)
+    assert re.split(r"\w+=", str(raised.value))[0].strip() in errors
+    return str(raised.value), errors
 
 
 def succeeds(cli, reader, name, flags=(), **options):
@@ -167,7 +167,7 @@ def _prices(cli):
 )
 def test_an_advised_edit(cli, reader, bad, advice, mended):
     write("Y.csv", bad)
-    assert advice in refusal(cli, reader, "Y.csv")
+    assert all(advice in message for message in refusal(cli, reader, "Y.csv"))
     write("Y.csv", mended)
     succeeds(cli, reader, "Y.csv")
 
@@ -175,9 +175,9 @@ def test_an_advised_edit(cli, reader, bad, advice, mended):
 @pytest.mark.parametrize(("reader", "text", "options", "flags"), OPTIONS)
 def test_an_advised_option(cli, reader, text, options, flags):
     write("Y.csv", text)
-    message = refusal(cli, reader, "Y.csv")
-    assert f"{min(options)}=" in message
-    assert flags[0] in message
+    message, errors = refusal(cli, reader, "Y.csv")
+    assert [f"{min(options)}=" in text for text in (message, errors)] == [True, False]
+    assert [flags[0] in text for text in (message, errors)] == [False, True]
     assert {cash_rate: "load_rate(path", benchmark: "load(path"}.get(reader, "") in message
     succeeds(cli, reader, "Y.csv", flags, **options)
 
@@ -193,7 +193,7 @@ def test_the_options_of_a_file_of_scores_go_to_its_signal(cli):
 
 def test_a_zip_file_of_several_tables_names_one(cli):
     write("Y.zip", zipped(a_csv=HELD, b_csv=HELD))
-    succeeds(cli, holdings, refusal(cli, holdings, "Y.zip").split()[-1])
+    succeeds(cli, holdings, refusal(cli, holdings, "Y.zip")[0].split()[-1])
 
 
 @pytest.mark.parametrize(
@@ -208,7 +208,7 @@ def test_a_zip_file_of_several_tables_names_one(cli):
 )
 def test_a_file_of_the_wrong_kind(cli, name, bad, advice, new_name, mended):
     write(name, bad)
-    assert advice in refusal(cli, prices, name)
+    assert advice in refusal(cli, prices, name)[0]
     write(new_name, mended)
     succeeds(cli, prices, new_name)
 

@@ -88,7 +88,7 @@ def test_it_prints_tables_and_writes_what_is_asked(run):
     status, out, _ = run("--report", "run.html", "--save", "run.zip", "--export", "tables")
     assert status == 0
     assert "Sharpe ratio" in out
-    assert "Signal: timing" in out
+    assert "Assets, over cash" in out
     assert Path("run.html").read_text("utf-8").lower().startswith("<!doctype html>")
     assert Path("tables/ledger.csv").exists()
     assert Result.load("run.zip").equity.to_numpy() == approx(

@@ -100,7 +100,7 @@ def test_another_encoding_is_refused_with_advice_that_works(
     saved, closes, encoding, headers, symbols
 ):
     path = saved(closes.set_axis(headers, axis=1), encoding=encoding)
-    with pytest.raises(DataError, match=f"--encoding.*{encoding}"):
+    with pytest.raises(DataError, match=f"encoding=.*{encoding}"):
         load(path)
     assert load(path, encoding=encoding).symbols == symbols
 

@@ -83,7 +83,7 @@ def test_a_few_days_return_is_not_stretched_to_a_year():
     result = backtest(table(A=[100, 101, 102, 103, 104]), Hold(), fill="close", cash_rate=0)
     page = run_page(result)
     assert "Annual return" not in page.text() + repr(result) + str(page.headline)
-    assert "Return over cash, in all +3.9%" in " ".join(page.text().split())
+    assert "Assets, over cash +3.9%" in " ".join(page.text().split())
 
 
 def test_a_ruined_run_is_not_said_to_have_stayed_in_its_cone():

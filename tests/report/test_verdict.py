@@ -154,7 +154,7 @@ def test_the_sentences_carry_the_runs_own_numbers():
 
 def test_the_cash_rate_is_told_apart_from_the_signal():
     sentences = backtest(walks(600, 1, seed=0), Hold(), cash_rate=0.04).verdict.sentences
-    assert "counted over cash" in sentences[0]
+    assert "over cash" in sentences[0]
     assert "the cash rate added 4.0% a year" in sentences[2]
 
 
@@ -172,7 +172,7 @@ def test_holding_a_rising_market_is_not_called_timing():
 def test_a_late_listing_does_not_make_holding_a_timing_signal():
     prices = walks(400, 2, seed=0)
     prices.iloc[:150, 1] = np.nan
-    assert "only as assets are listed" in backtest(prices, Hold()).verdict.sentences[0]
+    assert "only as assets are listed" in backtest(prices, lambda bars: 1.0).verdict.sentences[0]
 
 
 def test_rules_that_prevent_ruin_are_credited_and_execution_is_not_blamed():

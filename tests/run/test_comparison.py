@@ -94,7 +94,7 @@ def test_the_intervals_of_several_runs_hold_all_at_once(twins):
 
 def test_a_difference_without_risk_is_not_called_the_same():
     runs = {"a": held(np.full(99, 1e-4)), "b": held(np.full(99, 2e-4))}
-    assert "growth of b was 2.5% a year higher." in compare(runs).to_dict()["sentences"][0]
+    assert "return of b was 1.0% higher in all." in compare(runs).to_dict()["sentences"][0]
 
 
 def test_one_signal_under_several_sizers_shares_its_dates(tmp_path):
@@ -106,7 +106,7 @@ def test_one_signal_under_several_sizers_shares_its_dates(tmp_path):
         comparison.metrics["Proportional()"], alone.metrics, check_names=False
     )
     seen = check_page(comparison.report(tmp_path / "c.html", title="<b>"), width=390)
-    assert seen.charts == len(comparison.figures) == 5
+    assert seen.charts == len(comparison.figures) == 8
     assert seen.text.startswith("<b>")
 
 
@@ -147,7 +147,7 @@ def test_the_command_crosses_signals_with_sizers(command, tmp_path):
     runs, kelly = json.loads(out)["runs"], backtest("prices.csv", RSI(5), Kelly())
     assert (status, list(runs)) == (0, ["Proportional", "Kelly"])
     assert runs["Kelly"]["metrics"] == kelly.metrics.to_dict()
-    assert "2 runs compared" in (tmp_path / "c.html").read_text("utf-8")
+    assert "2 strategies compared" in (tmp_path / "c.html").read_text("utf-8")
 
 
 def test_the_command_opens_saved_runs_and_will_not_ignore_an_option(command, twins):

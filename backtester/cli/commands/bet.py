@@ -7,7 +7,7 @@ import typer
 
 from backtester.cli import price_options
 from backtester.cli.game_options import Seed, Trials, listed, numbers, present, refuse_with
-from backtester.cli.strategy_options import AsJson, ReportPath
+from backtester.cli.strategy_options import AsJson, ReportPath, Title
 from backtester.errors import ParameterError
 
 if TYPE_CHECKING:
@@ -37,6 +37,7 @@ def command(
     sheet: price_options.Sheet = None,
     encoding: price_options.Encoding = None,
     report: ReportPath = None,
+    title: Title = None,
     as_json: AsJson = False,
 ) -> None:
     """Compare stakes on a bet, or recover the edge behind your own bankroll."""
@@ -50,7 +51,11 @@ def command(
         posterior = recover_edge(*read_bankroll(record, **options))
         found = {"bets": posterior.bars, "chance_of_edge": posterior.edge.chance_positive}
         present(
-            edge_page(posterior), found | edge_table(posterior).to_dict("index"), as_json, report
+            edge_page(posterior),
+            found | edge_table(posterior).to_dict("index"),
+            as_json,
+            report,
+            title,
         )
         return
     refuse_with(context, "without a record", "decimal", "sheet", "encoding")
@@ -63,7 +68,7 @@ def command(
     table = bet.compare(stakes, bets, trials, seed)
     facts = {name: getattr(bet, name) for name in ("outcomes", "probabilities", *MEASURES)}
     data = facts | {"bets": bets, "trials": trials, "stakes": table.to_dict("index")}
-    present(bet_page(bet, table, bets, trials, seed), data, as_json, report)
+    present(bet_page(bet, table, bets, trials, seed), data, as_json, report, title)
 
 
 def described(chances: list[float], payoff: float, outcomes: str | None) -> "Bet":

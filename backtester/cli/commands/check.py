@@ -10,7 +10,7 @@ import typer
 from backtester.cli.option_groups import deferred
 from backtester.cli.price_options import CONVERTING, extended, load_arguments, read_prices
 from backtester.cli.strategy_options import price_options, uses
-from backtester.errors import DataError, refuse_unknown
+from backtester.errors import DataError, as_typed, refuse_unknown
 
 if TYPE_CHECKING:
     from backtester.data import Prices
@@ -129,7 +129,7 @@ def _summarise(prices: "Prices") -> None:
     assets, bars = counted(len(prices.symbols), "asset"), counted(len(prices), "bar")
     _say(f"Ready: {assets} on {bars}.", "green")
     for note in prices.notes:
-        _say(f"Note: {note}", "yellow")
+        _say(f"Note: {as_typed(note)}", "yellow")
 
 
 def _say(text: str, colour: str | None = None, *, bold: bool = False, err: bool = False) -> None:

@@ -13,6 +13,7 @@ from backtester.cli.specs import NO_SIZER, build
 from backtester.cli.strategy_options import (
     AsJson,
     ReportPath,
+    Title,
     price_options,
     print_json,
     uses,
@@ -42,6 +43,7 @@ def command(
     sizers: Sizers = None,
     weights: WeightsTexts = None,
     report: ReportPath = None,
+    title: Title = None,
     as_json: AsJson = False,
 ) -> None:
     """Put saved runs side by side, or every --weights and --signal under every --sizer."""
@@ -68,7 +70,7 @@ def command(
     else:
         print(comparison)
     if report:
-        typer.echo(f"Wrote {comparison.report(report)}", err=True)
+        typer.echo(f"Wrote {comparison.report(report, title)}", err=True)
 
 
 def strategies_of(

@@ -5,13 +5,15 @@ from pathlib import Path
 import typer
 
 from backtester.cli.game_options import say
-from backtester.cli.strategy_options import AsJson, ReportPath, print_json
+from backtester.cli.strategy_options import AsJson, ReportPath, Title, print_json
 
 ETFS = ["MTUM", "QUAL", "SIZE", "USMV", "VLUE"]
 TOP, LEVERAGE = 2, 8
 
 
-def command(report: ReportPath = Path("demo.html"), as_json: AsJson = False) -> None:
+def command(
+    report: ReportPath = Path("demo.html"), title: Title = None, as_json: AsJson = False
+) -> None:
     """Backtest one signal on five real ETFs under three sizers, and write a report."""
     from backtester import compare
     from backtester.data import sample
@@ -46,5 +48,5 @@ def command(report: ReportPath = Path("demo.html"), as_json: AsJson = False) -> 
         for name in ("Half Kelly", levered):
             say(f"- {name}. {runs[name].verdict.sentences[-1]}")
     if report:
-        written = runs["Half Kelly"].report(report)
+        written = runs["Half Kelly"].report(report, title)
         typer.echo(f"\nWrote {written}, the full report of the Half Kelly run.", err=True)

@@ -39,6 +39,7 @@ def command(
     groups: Annotated[str | None, limit("\"{'bonds': (('AGG', 'TLT'), 0.4)}\"")] = None,
     equalities: Annotated[str | None, limit("\"[({'VTI': 1, 'EFA': -2}, 0)]\"")] = None,
     report: strategy_options.ReportPath = None,
+    title: strategy_options.Title = None,
     csv: Annotated[Path | None, output_file(FRONTIER_TABLE, "Write every portfolio here.")] = None,
     as_json: strategy_options.AsJson = False,
 ) -> None:
@@ -67,7 +68,7 @@ def command(
         strategy_options.print_json(found.to_dict())
     else:
         print(found)
-    for place in filter(None, (csv, report and found.report(report))):
+    for place in filter(None, (csv, report and found.report(report, title))):
         typer.echo(f"Wrote {place}", err=True)
 
 

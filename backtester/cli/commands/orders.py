@@ -48,16 +48,13 @@ def command(
 ) -> None:
     """Print the trades to place next, given what you hold."""
     from backtester import next_orders
-    from backtester.console import printable
     from backtester.market.calendar import bar_name
-    from backtester.report import formats
-    from backtester.report.terminal import print_table
 
     prices = read_prices()
     terms |= {name: read_prices.keywords[name] for name in ("decimal", "encoding")}
     strategy = build(signal, "signal"), build(sizer, "sizer")
     orders = next_orders(prices, *strategy, holdings=holdings or {}, cash=cash, **terms)
-    when, money = bar_name(orders.time), formats.fixed(",.2f")
+    when = bar_name(orders.time)
     if as_json:
         table = orders.table.reset_index().to_dict("records")
         totals = {"equity": orders.equity, "cash_after": orders.cash_after}
@@ -66,24 +63,7 @@ def command(
             {"time": when, **totals, "orders": table, "resting": resting, "notes": orders.notes}
         )
     else:
-        shown = {"price": money, "value": formats.fixed("+,.2f"), "held": formats.fixed(",.10g")}
-        shown |= {"order": lambda shares: f"{round(shares, 4) or shares:+,.10g}"}
-        shown |= {"weight": formats.percent, "target": formats.percent}
-        if len(orders.table):
-            print_table(orders.table, shown, f"Orders after the close of {when}, at its prices")
-        else:
-            where = " at market" * bool(len(orders.resting))
-            print(f"There is nothing to trade{where} after the close of {when}.")
-        if len(resting := orders.resting.astype({"expires": float})):
-            kinds = {"shares": shown["order"], "limit": money, "stop": money, "kind": str}
-            kinds |= {
-                "expires": formats.fixed(".0f"),
-                "after_entry": lambda x: "yes" if x else "no",
-            }
-            print_table(resting, kinds, "Resting orders")
-        print(f"Equity {money(orders.equity)}; cash after trading {money(orders.cash_after)}.")
-        for note in orders.notes:
-            print(printable(f"Note: {note}"))
+        print(orders)
     if (days := (date.today() - orders.time.date()).days) > OLD_DAYS:
         typer.echo(f"Warning: these prices are {days:,} days old.", err=True)
     if csv:

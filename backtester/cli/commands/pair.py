@@ -54,7 +54,7 @@ def command(
         ),
     ] = None,
     report: strategy_options.ReportPath = None,
-    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The page's heading.")] = None,
+    title: strategy_options.Title = None,
     as_json: strategy_options.AsJson = False,
 ) -> None:
     """Judge whether a pair is worth trading, after costs and at the next price."""

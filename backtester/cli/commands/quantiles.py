@@ -24,6 +24,7 @@ def command(
     signal: strategy_options.SignalText,
     quantiles: Annotated[int, typer.Option(help="How many groups of equal size.")] = 5,
     report: strategy_options.ReportPath = None,
+    title: strategy_options.Title = None,
     csv: Annotated[Path | None, output_file(QUANTILE_TABLE, "Write each period here.")] = None,
     as_json: strategy_options.AsJson = False,
 ) -> None:
@@ -38,5 +39,5 @@ def command(
         strategy_options.print_json(study.to_dict())
     else:
         print(study)
-    for place in filter(None, (csv, report and study.report(report))):
+    for place in filter(None, (csv, report and study.report(report, title))):
         typer.echo(f"Wrote {place}", err=True)

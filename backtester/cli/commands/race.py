@@ -8,7 +8,7 @@ import typer
 from backtester.cli import price_options
 from backtester.cli.game_options import Seed, Trials, listed, numbers, present, refuse_with
 from backtester.cli.specs import build
-from backtester.cli.strategy_options import AsJson, ReportPath
+from backtester.cli.strategy_options import AsJson, ReportPath, Title
 from backtester.errors import ParameterError
 
 if TYPE_CHECKING:
@@ -47,6 +47,7 @@ def command(
     sheet: price_options.Sheet = None,
     encoding: price_options.Encoding = None,
     report: ReportPath = None,
+    title: Title = None,
     as_json: AsJson = False,
 ) -> None:
     """Compare ways to learn a horse race, simulated or from your own record."""
@@ -74,7 +75,7 @@ def command(
         prices = prices or games.bookmaker(chances, epsilon, take=take, seed=seed)
         run = games.simulate_races(chances, prices, learners, races=races, trials=trials, seed=seed)
         page, data = run.page(), run.to_dict()
-    present(page, data, as_json, report)
+    present(page, data, as_json, report, title)
 
 
 def on_record(

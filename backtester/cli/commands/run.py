@@ -1,5 +1,6 @@
 """`backtester run`: one backtest."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,6 +14,7 @@ from backtester.cli.strategy_options import (
     ReportPath,
     SignalText,
     SizerText,
+    Title,
     price_options,
     print_json,
     uses,
@@ -30,6 +32,7 @@ def command(
     signal: SignalText = "Hold",
     sizer: SizerText = "Proportional",
     report: ReportPath = None,
+    title: Title = None,
     save: Annotated[
         Path | None, output_file(SAVED_RUN, "Keep the run, for `backtester compare`.")
     ] = None,
@@ -51,6 +54,7 @@ def command(
         print_json(result.to_dict() | ({"factors": exposures.to_dict()} if exposures else {}))
     else:
         print(*filter(None, (result, exposures)), sep="\n\n")
-    for write, place in ((result.report, report), (result.save, save), (result.export, export)):
+    page = partial(result.report, title=title)
+    for write, place in ((page, report), (result.save, save), (result.export, export)):
         if place:
             typer.echo(f"Wrote {write(place)}", err=True)

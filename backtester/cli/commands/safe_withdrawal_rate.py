@@ -30,7 +30,7 @@ def command(
     success: Annotated[str, typer.Option(metavar="SHARE", help=SUCCESS)] = "0.95",
     scheduler: sweep_options.Scheduler = None,
     report: strategy_options.ReportPath = None,
-    title: Annotated[str | None, typer.Option(help="The heading of the page.")] = None,
+    title: strategy_options.Title = None,
     as_json: strategy_options.AsJson = False,
 ) -> None:
     """Find the highest yearly withdrawal, raised with inflation, that lasts."""

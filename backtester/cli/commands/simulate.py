@@ -35,7 +35,7 @@ def command(
     fractions: Annotated[str | None, typer.Option(metavar="LIST", help=FRACTIONS)] = None,
     scheduler: sweep_options.Scheduler = None,
     report: strategy_options.ReportPath = None,
-    title: Annotated[str | None, typer.Option(help="The heading of the page.")] = None,
+    title: strategy_options.Title = None,
     csv: Annotated[Path | None, output_file(PATHS_TABLE, "Write every path's row here.")] = None,
     as_json: strategy_options.AsJson = False,
 ) -> None:

@@ -27,6 +27,7 @@ def command(
     sizer: strategy_options.SizerText = "Proportional",
     scheduler: sweep_options.Scheduler = None,
     report: strategy_options.ReportPath = None,
+    title: strategy_options.Title = None,
     csv: Annotated[Path | None, output_file(SWEEP_TABLE, "Write every row here.")] = None,
     as_json: strategy_options.AsJson = False,
 ) -> None:
@@ -43,7 +44,7 @@ def command(
         strategy_options.print_json(swept.to_dict())
     else:
         print(repr(swept))
-    for place in filter(None, (csv, report and swept.report(report))):
+    for place in filter(None, (csv, report and swept.report(report, title))):
         typer.echo(f"Wrote {place}", err=True)
     if swept.interrupted:
         raise typer.Exit(INTERRUPTED)

@@ -23,6 +23,7 @@ def command(
     sizer: strategy_options.SizerText = "Proportional",
     scheduler: sweep_options.Scheduler = None,
     report: strategy_options.ReportPath = None,
+    title: strategy_options.Title = None,
     csv: Annotated[Path | None, output_file(TIMING_TABLE, "Write every day's row here.")] = None,
     as_json: strategy_options.AsJson = False,
 ) -> None:
@@ -39,5 +40,5 @@ def command(
         strategy_options.print_json(luck.to_dict())
     else:
         print(luck)
-    for place in filter(None, (csv, report and luck.report(report))):
+    for place in filter(None, (csv, report and luck.report(report, title))):
         typer.echo(f"Wrote {place}", err=True)

@@ -34,6 +34,7 @@ def command(
     choose: Annotated[str, typer.Option(metavar="METRIC", help=METRICS)] = "sharpe",
     scheduler: sweep_options.Scheduler = None,
     report: strategy_options.ReportPath = None,
+    title: strategy_options.Title = None,
     csv: Annotated[Path | None, output_file(WALK_FORWARD_TABLE, "Write the choices here.")] = None,
     save: Annotated[
         Path | None, output_file(SAVED_RUN, "Keep the run, for `backtester compare`.")
@@ -54,5 +55,7 @@ def command(
         strategy_options.print_json(result.to_dict())
     else:
         print(result)
-    for place in filter(None, (csv, report and result.report(report), save and result.save(save))):
+    for place in filter(
+        None, (csv, report and result.report(report, title), save and result.save(save))
+    ):
         typer.echo(f"Wrote {place}", err=True)

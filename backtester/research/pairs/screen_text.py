@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from backtester.data.prices import some
+from backtester.errors import as_typed
 from backtester.models.screening import DISCOVERY
 from backtester.report.formats import count, decimal, p_value, percent
 from backtester.report.terminal import table_text
@@ -32,7 +33,9 @@ def in_words(table: pd.DataFrame, rows: int) -> str:
         wrapped(" ".join(findings(table, rows))),
         table_text(shown, dict(SHOWN.values()), title),
     ]
-    return "\n\n".join([*parts, *(wrapped(f"Note: {note}") for note in table.attrs["notes"])])
+    return "\n\n".join(
+        [*parts, *(wrapped(f"Note: {as_typed(note)}") for note in table.attrs["notes"])]
+    )
 
 
 def findings(table: pd.DataFrame, rows: int) -> Iterator[str]:

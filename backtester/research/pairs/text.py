@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from backtester.errors import as_typed
 from backtester.market.calendar import bar_name
 from backtester.report.formats import count, decimal, fixed, p_value, signed_percent, significant
 from backtester.report.page import Table
@@ -115,7 +116,7 @@ def details(pair: PairEvidence) -> str:
             f"{table_text(table.frame, table.formats, table.title)}\n{wrapped(table.caption)}"
         )
     assumed = "; ".join(f"{name.lower()} {text}" for name, text in terms(pair).items())
-    notes = [wrapped(f"Note: {note}") for note in pair.result.notes]
+    notes = [wrapped(f"Note: {as_typed(note)}") for note in pair.result.notes]
     return "\n\n".join([*parts, wrapped(f"{period(pair)}; {assumed}."), *notes])
 
 

@@ -12,7 +12,8 @@ from backtester.engine.clock import Clock
 from backtester.errors import BacktestWarning, DataError, ParameterError
 from backtester.market.dated import span_of
 from backtester.report.formats import count, plain
-from backtester.report.summary import abridged, facts, universe
+from backtester.report.summary import facts, universe
+from backtester.report.titles import strategy_name
 from backtester.research.simulation.bootstrap import Bootstrap
 from backtester.research.simulation.paths import PathSettings, years_between
 from backtester.research.simulation.runner import Candidate, PathRunner
@@ -22,7 +23,6 @@ from backtester.run.notes import cautions
 from backtester.run.options import Options
 from backtester.run.setup import Setup
 from backtester.signals import Precomputed
-from backtester.signals.adapters.weights import FixedPortfolio
 
 # Those of a backtest's facts that do not depend on how it went.
 SHARED_FACTS = {"Signal", "Fills", "Rebalance", "Costs", "Cash rate", "Dividends", "Capital"}
@@ -135,9 +135,8 @@ def described(
             f"The periods overlap: {years:.0f} years hold only {apart} independent "
             f"period{'s' * (apart > 1)} of {settings.horizon}, so the future can be worse than any."
         )
-    sizer = "" if isinstance(clock.signal, FixedPortfolio) else f" sized by {clock.sizer!r}"
     return Description(
-        abridged(repr(clock.signal)) + sizer,
+        strategy_name(repr(clock.signal), repr(clock.sizer)),
         f"{universe(tape.symbols)}; {subtitle}",
         evidence,
         told,

@@ -1,7 +1,6 @@
 """`safe_withdrawal_rate`: the most that can be spent each year, raised with inflation."""
 
 from concurrent.futures import Executor
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
@@ -65,8 +64,7 @@ class SafeRate(float):
             path: The file to write. The default is "withdrawal-rate.html".
             title: The page's heading. The default names the strategy.
         """
-        page = self._page()
-        return replace(page, title=page.title if title is None else title).write(path)
+        return self._page().titled(title).write(path)
 
     def to_dict(self) -> dict[str, Any]:
         """The rate, its terms and the sentences, ready for JSON."""

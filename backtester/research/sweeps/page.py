@@ -10,14 +10,17 @@ from backtester.report import blocks, charts, tear_sheet
 from backtester.report.formats import (
     Format,
     chance,
-    count,
     decimal,
-    signed,
+    percent,
     signed_percent,
+    signed_rate,
 )
+from backtester.report.metrics import MEANINGS, METRICS, return_measure
 from backtester.report.page import Page, Section, Table
 from backtester.report.style import MUTED, Chart
-from backtester.report.summary import METRICS, facts, span, universe
+from backtester.report.summary import facts, run_title, span, universe
+from backtester.report.titles import is_portfolio
+from backtester.report.verdict import RateFormat
 from backtester.research.sweeps.grid import Grid, label
 from backtester.research.sweeps.table import SweepTable
 
@@ -28,17 +31,18 @@ LONGEST_AXIS = 400  # of a heat map; beyond it, neighbours share a cell
 
 def confidence(value: float) -> str:
     """Rounded down, so that a near miss does not read as a pass."""
-    return decimal(np.floor(value * 100) / 100)
+    return chance(value if value > 0.99 else np.floor(value * 100) / 100)
 
 
 SHOWN: dict[str, tuple[str, Format]] = {
-    "sharpe": ("Sharpe", decimal),
-    "deflated_sharpe": ("Deflated Sharpe", confidence),
-    "deflated_alpha": ("Deflated alpha", confidence),
-    "cagr": ("CAGR", METRICS["cagr"][1]),
+    "sharpe": METRICS["sharpe"],
+    "cagr": METRICS["cagr"],
+    "total_return": METRICS["total_return"],
     "max_drawdown": METRICS["max_drawdown"],
-    "signal_edge": ("Signal edge", signed),
-    "sizing": ("Sizing", signed),
+    "deflated_sharpe": ("Beats cash", confidence),
+    "deflated_alpha": ("Beats the benchmark", confidence),
+    "signal_edge": ("Signal", signed_rate),
+    "sizing": ("Sizing", signed_rate),
 }
 
 
@@ -46,23 +50,37 @@ def short_page(sweep: SweepTable, rows: int = 10) -> Page:
     winner = sweep.winner
     own_notes = [f"The best setting: {note}" for note in winner.notes if note not in sweep.notes]
     return Page(
-        f"Sweep of {sweep.grid}",
+        f"The best of {sweep.grid}: {run_title(winner)}",
         f"{universe(winner.history.symbols)}; {span(sweep.time)}",
         sentences(sweep),
-        facts(winner) | {"Figures": "Signal edge and sizing are log growth, over all the bars"},
+        facts(winner),
         [*sweep.notes, *own_notes],
         sections=[Section("", [top_table(sweep, rows)])],
     )
 
 
+def tested(grid: Grid) -> str:
+    """As in "12 settings of period (5, 10, 20) and level (4 values from 0.1 to 0.4)"."""
+
+    def listed(values: Any) -> str:
+        if len(values) <= 4:
+            return ", ".join(map(label, values))
+        return f"{len(values):,} values from {label(values[0])} to {label(values[-1])}"
+
+    return f"{grid} of {' and '.join(f'{name} ({listed(x)})' for name, x in grid.values.items())}"
+
+
 def sentences(sweep: SweepTable) -> list[str]:
     best, overfitting = sweep.best, sweep.overfitting_probability
-    trials = round(sweep.independent_trials)
+    trials, unit = round(sweep.independent_trials), RateFormat.of(sweep.time).unit
     lines = [
-        f"The best setting is {sweep.grid.name(sweep.best_row)}, with a Sharpe ratio of "
-        f"{decimal(best['sharpe'])}. With near copies counted as one, the sweep made about "
-        f"{trials:,} {'try' if trials == 1 else 'tries'}, of which luck alone would give the best "
-        f"{decimal(sweep.lucky_sharpe)}."
+        f"The sweep tested {tested(sweep.grid)}.",
+        f"The best setting is {sweep.grid.name(sweep.best_row)}. It returned "
+        f"{signed_percent(best[return_measure([sweep.winner])])} {unit} and at worst fell "
+        f"{percent(-best['max_drawdown'])}, for a Sharpe ratio (return over cash for each unit of "
+        f"risk) of {decimal(best['sharpe'])}. With near copies counted as one, the sweep made "
+        f"about {trials:,} {'try' if trials == 1 else 'tries'}, of which luck alone would give "
+        f"the best {decimal(sweep.lucky_sharpe)}.",
     ]
     if not np.isnan(overfitting):
         lines.append(
@@ -74,34 +92,45 @@ def sentences(sweep: SweepTable) -> list[str]:
 
 def luck_sentence(best: pd.Series, overfitting: float) -> str:
     """In a rising market, holding anything beats cash, so the winner's alpha must pass too."""
-    sharpe = f"its deflated Sharpe ratio is {confidence(best['deflated_sharpe'])}"
-    alpha = (
-        f"its alpha over the benchmark, {signed_percent(best['alpha'])} a year, has a deflated "
-        f"confidence of {confidence(best['deflated_alpha'])}"
-    )
+    cash, market = (confidence(best[name]) for name in ("deflated_sharpe", "deflated_alpha"))
+    sure = f"allowing for the number of tries, the confidence that it beats cash is {cash}"
     if best["ruined"]:
         return "Every setting was ruined."
     if not best["deflated_sharpe"] >= CONFIDENCE:
-        return f"The winner could be luck: {sharpe}, short of {CONFIDENCE}."
+        return f"The winner could be luck: {sure}, short of {CONFIDENCE:.0%}."
     if not best["deflated_alpha"] >= CONFIDENCE:
         return (
-            f"The market may be all there is to it. The winner beats cash ({sharpe}), but {alpha}, "
-            f"short of {CONFIDENCE}."
+            f"The market may be all there is to it: {sure}, but that it beats the benchmark at "
+            f"equal risk only {market}, short of {CONFIDENCE:.0%}."
         )
     caveat = " Its lead over the other settings may not last." * (overfitting > 0.25)
     return (
-        f"The winner beats cash and the benchmark by more than luck explains: {sharpe}, and "
-        f"{alpha}.{caveat}"
+        f"The winner beats cash and the benchmark by more than luck explains: {sure}, and that it "
+        f"beats the benchmark at equal risk {market}.{caveat}"
     )
 
 
 def top_table(sweep: SweepTable, rows: int) -> Table:
-    top = sweep.top(rows)
-    figures = {name: top[column].map(show) for column, (name, show) in SHOWN.items()}
-    frame = pd.concat(
-        [as_labels(top.iloc[:, : len(sweep.grid.shape)]), pd.DataFrame(figures)], axis=1
+    top, rates = sweep.top(rows), RateFormat.of(sweep.time)
+    figures = top.iloc[:, len(sweep.grid.shape) :].copy()
+    figures[["signal_edge", "sizing"]] /= rates.years
+    hidden = ["total_return" if rates.is_annual else "cagr"]
+    caption = (
+        f"{MEANINGS['sharpe']} Each confidence allows for the number of tries: they are the "
+        "deflated Sharpe ratio and the deflated alpha."
     )
-    return Table("The highest Sharpe ratios", frame.rename_axis("Row"), wide=True)
+    if is_portfolio(sweep.winner.assumptions):
+        hidden += ["signal_edge", "sizing"]
+    else:
+        caption += f" Signal and sizing are their parts of the return, {rates.unit}."
+    shown = {
+        name: figures[key].map(show) for key, (name, show) in SHOWN.items() if key not in hidden
+    }
+    frame = pd.concat(
+        [as_labels(top.iloc[:, : len(sweep.grid.shape)]), pd.DataFrame(shown)], axis=1
+    )
+    title, best = "The highest Sharpe ratios", [sweep.best_row]
+    return Table(title, frame.rename_axis("Row"), caption=caption, wide=True, highlight=best)
 
 
 def as_labels(settings: pd.DataFrame) -> pd.DataFrame:
@@ -111,20 +140,24 @@ def as_labels(settings: pd.DataFrame) -> pd.DataFrame:
 def sweep_page(sweep: SweepTable) -> Page:
     short, best = short_page(sweep, 20), sweep.best
     scored = sweep.table[~sweep.table["ruined"]]
+    name, show = METRICS[measure := return_measure([sweep.winner])]
     headline = {
-        "Best Sharpe ratio": decimal(best["sharpe"]),
-        "From luck alone": decimal(sweep.lucky_sharpe),
-        "Deflated Sharpe": confidence(best["deflated_sharpe"]),
-        "Deflated alpha": confidence(best["deflated_alpha"]),
+        name: show(best[measure]),
+        "Worst fall": percent(best["max_drawdown"]),
+        "Confidence that it beats cash": confidence(best["deflated_sharpe"]),
+        "And the benchmark": confidence(best["deflated_alpha"]),
         "Chance of overfitting": chance(sweep.overfitting_probability),
-        "Independent tries": count(sweep.independent_trials),
     }
     heat_map = grid_map("Sharpe ratio", sweep.grid, scored["sharpe"], "max")
     equity = replace(tear_sheet.equity_chart(sweep.winner), title="The best setting, in hindsight")
     sections = [
-        Section("The grid", [heat_map, *short.sections[0].items]),
-        Section("In sample and out of sample", split_charts(sweep.splits)),
-        Section("", [equity]),
+        Section("", [heat_map, *short.sections[0].items, equity]),
+        Section(
+            "In sample and out of sample",
+            split_charts(sweep.splits),
+            "The bars are halved in many ways. A winner is chosen on one half (in sample), and "
+            "judged on the other (out of sample). Overfitting is a winner that does not last.",
+        ),
     ]
     return replace(short, headline=headline, sections=[part for part in sections if part.items])
 
@@ -149,6 +182,7 @@ def grid_map(title: str, grid: Grid, values: pd.Series, combine: Any) -> Chart:
         title,
         pd.DataFrame(table, distinct(ticks[1]), distinct(ticks[0])),
         show=decimal,
+        best=None if np.isnan(table).all() else divmod(int(np.nanargmax(table)), table.shape[1]),
         x_title=names[longest[0]],
         y_title=names[longest[1]] if len(longest) > 1 else "",
         caption=f"{shared}A broad plateau deserves more trust than a lone peak.",

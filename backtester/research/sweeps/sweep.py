@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from contextlib import closing
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack
@@ -51,8 +50,7 @@ class Sweep(SweepTable):
             path: The file to write. The default is "sweep.html".
             title: The page's heading. The default counts the settings.
         """
-        page = sweep_page(self)
-        return replace(page, title=page.title if title is None else title).write(path)
+        return sweep_page(self).titled(title).write(path)
 
     @cached_property
     def figures(self) -> dict[str, Any]:

@@ -4,8 +4,7 @@ import warnings
 from collections.abc import Collection, Mapping
 from concurrent.futures import Executor
 from contextlib import closing
-from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -23,7 +22,7 @@ from backtester.research.sweeps.runner import Runner
 from backtester.research.sweeps.selection import CASH, CRITERIA, Ranking, rank_settings
 from backtester.research.sweeps.stitching import stitch
 from backtester.research.sweeps.study import Study, failure_reason
-from backtester.research.sweeps.walk_page import short_walk_page, walk_page
+from backtester.research.sweeps.walk_page import confidences, short_walk_page, walk_page
 from backtester.run import Result
 
 DATES = ("train_start", "train_end", "test_start", "test_end")
@@ -186,17 +185,13 @@ class WalkForward(Result):
             path: The file to write. The default is "walk-forward.html".
             title: The page's heading. The default counts the settings.
         """
-        page = self._page()
-        return replace(page, title=page.title if title is None else title).write(path)
-
-    @cached_property
-    def figures(self) -> dict[str, Any]:
-        """The page's charts by name, as Plotly figures."""
-        return self._page().figures()
+        return super().report(path, title)
 
     def to_dict(self) -> dict[str, Any]:
-        """That of any result, with the `choices`."""
-        return super().to_dict() | self._plain_choices()
+        """That of any result, with the `choices` and the `confidence`."""
+        return (
+            super().to_dict() | self._plain_choices() | as_json({"confidence": confidences(self)})
+        )
 
     def save(self, path: Place) -> Path:
         """Keep the run. `Result.load` gives a plain result, with `assumptions["choices"]`.
@@ -213,8 +208,5 @@ class WalkForward(Result):
     def _plain_choices(self) -> dict[str, Any]:
         return {"choices": as_json(self.choices.to_dict("records"))}
 
-    def __repr__(self) -> str:
-        return short_walk_page(self, self.choices).text()
-
-    def _repr_html_(self) -> str:
-        return short_walk_page(self, self.choices)._repr_html_()
+    def _short_page(self) -> Page:
+        return short_walk_page(self, self.choices, self.grid, self.settings["in_sample"])

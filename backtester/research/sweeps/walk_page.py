@@ -1,32 +1,40 @@
 """A run's page, led by the choices that walk-forward made."""
 
 from dataclasses import replace
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
 from backtester.report.formats import plain
+from backtester.report.metrics import METRICS
 from backtester.report.page import Page, Section, Table
 from backtester.report.run_page import run_page
 from backtester.report.style import Chart
-from backtester.report.summary import METRICS, short_page
+from backtester.report.summary import short_page
 from backtester.research.sweeps.grid import Grid
-from backtester.research.sweeps.page import as_labels, before_and_after, grid_map
+from backtester.research.sweeps.page import (
+    as_labels,
+    before_and_after,
+    confidence,
+    grid_map,
+    tested,
+)
 from backtester.run import Result
 
-PRINTED_WINDOWS = 30
+PRINTED_WINDOWS = 12
 
 
-def short_walk_page(run: Result, choices: pd.DataFrame) -> Page:
-    page = with_choices(short_page(run), run, choices)
-    table = Section("", [choices_table(run, choices, PRINTED_WINDOWS)])
+def short_walk_page(run: Result, choices: pd.DataFrame, grid: Grid, means: pd.Series) -> Page:
+    page = with_choices(short_page(run), run, choices, grid, means)
+    table = Section("", [choices_table(run, choices, PRINTED_WINDOWS)], record(run, choices))
     return replace(page, sections=[table, *page.sections])
 
 
 def walk_page(run: Result, choices: pd.DataFrame, grid: Grid, means: pd.Series) -> Page:
     """`means` is each setting's mean score in training."""
     page, choose = (
-        with_choices(run_page(run), run, choices),
+        with_choices(run_page(run), run, choices, grid, means),
         run.assumptions["walk_forward"]["choose"],
     )
     caption = "Each point is a window. On the dotted line, the choice did as well as it had."
@@ -36,28 +44,65 @@ def walk_page(run: Result, choices: pd.DataFrame, grid: Grid, means: pd.Series) 
         choices_table(run, choices, len(choices)),
     ]
     return replace(
-        page, sections=[page.sections[0], Section("The choices", items), *page.sections[1:]]
+        page,
+        sections=[
+            page.sections[0],
+            Section("The choices", items, record(run, choices)),
+            *page.sections[1:],
+        ],
     )
 
 
-def with_choices(page: Page, run: Result, choices: pd.DataFrame) -> Page:
+def with_choices(
+    page: Page, run: Result, choices: pd.DataFrame, grid: Grid, means: pd.Series
+) -> Page:
+    plan, last = run.assumptions["walk_forward"], choices.iloc[-1]
+    current = "cash" if pd.isna(last["row"]) else grid.name(int(last["row"]))
+    best = f" On average the best was {grid.name(int(means.idxmax()))}." if means.count() else ""
+    opening = [
+        f"This tested {tested(grid)}. In each of {len(choices):,} windows it traded the setting "
+        f"that had done best before, so no return here was known when its setting was chosen.",
+        f"The current setting, chosen for {plain(last['test_start'])}, is {current}.{best}",
+        *page.opening[:-1],
+        *confidence_sentence(run),
+        page.opening[-1],
+    ]
+    kind = "anchored, from" if plan["anchored"] else "rolling,"
+    windows = f"Train {kind} {plan['train']:,} bars; gap {plan['gap']:,}; test {plan['test']:,}"
+    return replace(page, opening=opening, facts={"Windows": windows, **page.facts})
+
+
+def confidences(run: Result) -> dict[str, float]:
+    """That the Sharpe ratio and the alpha are above zero. One run was made, so none is deflated."""
+    metrics, normal = run.metrics, NormalDist()
+    estimates = {
+        "beats_cash": (metrics["sharpe"], metrics["sharpe_high"] - metrics["sharpe"]),
+        "beats_benchmark": (metrics["alpha"], metrics["alpha_margin"]),
+    }
+    return {
+        name: normal.cdf(value / margin * normal.inv_cdf(0.975)) if margin > 1e-12 else np.nan
+        for name, (value, margin) in estimates.items()
+    }
+
+
+def confidence_sentence(run: Result) -> list[str]:
+    cash, market = confidences(run).values()
+    if run.ruined or np.isnan(cash):
+        return []
+    also = f", and that it beats the benchmark at equal risk {confidence(market)}"
+    return [f"The confidence that it beats cash is {confidence(cash)}{also * (market >= 0)}."]
+
+
+def record(run: Result, choices: pd.DataFrame) -> str:
     plan = run.assumptions["walk_forward"]
     name, show = METRICS[plan["choose"]]
     name = name if "ratio" in name else name[0].lower() + name[1:]
     before, after = map(show, whole_windows(run, choices)[["in_sample", "out_of_sample"]].median())
     switches = np.count_nonzero(np.diff(choices["row"].fillna(-1).to_numpy(int)))
-    sentence = (
+    return (
         f"The choice changed in {switches:,} of {len(choices):,} windows. Its median {name} was "
-        f"{before} where it was chosen and {after} where it was traded, and over the whole run it "
-        f"was {show(run.metrics[plan['choose']])}."
-    )
-    kind = "anchored, from" if plan["anchored"] else "rolling,"
-    windows = f"Train {kind} {plan['train']:,} bars; gap {plan['gap']:,}; test {plan['test']:,}"
-    return replace(
-        page,
-        title=run.assumptions["signal"],
-        opening=[sentence, *page.opening],
-        facts={"Windows": windows, **page.facts},
+        f"{before} where it was chosen (in sample) and {after} where it was traded (out of "
+        f"sample), and over the whole run it was {show(run.metrics[plan['choose']])}."
     )
 
 
@@ -70,9 +115,11 @@ def whole_windows(run: Result, choices: pd.DataFrame) -> pd.DataFrame:
 def choices_table(run: Result, choices: pd.DataFrame, rows: int) -> Table:
     name, show = METRICS[run.assumptions["walk_forward"]["choose"]]
     some = f", the last {rows} of {len(choices):,}" * (rows < len(choices))
-    choices = choices.tail(rows)
+    choices = choices.tail(rows)[::-1]
     settings = choices.loc[:, "test_end":"row"].iloc[:, 1:-1]
     scores = {"In sample": choices["in_sample"], "Out of sample": choices["out_of_sample"]}
     frame = pd.concat([as_labels(settings), pd.DataFrame(scores).map(show)], axis=1)
     frame.index = pd.Index(choices["test_start"].map(plain), name="Traded from")
-    return Table(f"{name} by window{some}", frame)
+    return Table(
+        f"{name} by window{some}", frame, caption="Newest first.", shown=12, most_rows=rows
+    )
