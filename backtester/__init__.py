@@ -1,7 +1,6 @@
 """An event-driven backtester that tells the signal's edge from the sizing."""
 
 import os
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from backtester.errors import (
@@ -11,6 +10,7 @@ from backtester.errors import (
     LookAheadError,
     ParameterError,
 )
+from backtester.lazy import lazy_exports
 
 __version__ = "0.1.0"
 __all__ = [
@@ -88,15 +88,4 @@ if TYPE_CHECKING:
     )
     from backtester.run import Comparison, Result, Stream, backtest, compare, next_orders
 else:
-
-    def __getattr__(name: str) -> object:
-        """Import on first use, so that `backtester --help` loads neither Numba nor pandas."""
-        if name in __all__:
-            for home in ("contracts", "run", "research"):
-                module = import_module(f"backtester.{home}")
-                if name in module.__all__:
-                    return getattr(module, name)
-        raise AttributeError(f"module 'backtester' has no attribute {name!r}")
-
-    def __dir__() -> list[str]:
-        return __all__
+    __getattr__, __dir__ = lazy_exports(__name__)  # `--help` loads neither Numba nor pandas

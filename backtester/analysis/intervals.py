@@ -10,6 +10,14 @@ from backtester.arrays import Floats, for_kernel
 from backtester.compiled import kernel
 
 ROUNDING = 1e-12  # a sum this small is rounding error
+# Fisher's expansion of Student's 97.5% quantile, in falling powers of one over the freedom.
+T_EXPANSION = (
+    1.5895340533938,
+    2.5558496795077,
+    2.8224986157396,
+    2.3722712302986,
+    1.959963984540054,
+)
 
 
 class Estimate(NamedTuple):
@@ -42,6 +50,8 @@ def margin(series: Floats) -> float:
 @lru_cache(maxsize=64)
 def t_quantile(degrees_of_freedom: int) -> float:
     """Student's, at 97.5%."""
+    if degrees_of_freedom >= 200:  # good to 11 digits, and it spares importing SciPy
+        return float(np.polyval(T_EXPANSION, 1 / degrees_of_freedom))
     from scipy.special import stdtrit
 
     return float(stdtrit(degrees_of_freedom, 0.975))

@@ -1,22 +1,22 @@
-"""The textbook tests on log prices, from statsmodels. y is one asset, and x is time × hedge."""
+"""The textbook tests on log prices. y is one asset, and x is time × hedge."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from backtester.arrays import Floats
-from backtester.models.engle_granger import lowest_aic, most_lags
+from backtester.models import critical_values
+from backtester.models.engle_granger import COLLINEAR, lowest_aic, most_lags
 
 LONG_HISTORY = 20_000  # bars; past this, the search for the best lags is slow
 LONG_HISTORY_LAGS = 10
-MOST_TABULATED_HEDGES = 5  # in MacKinnon's p-values
+MOST_TABULATED_HEDGES = len(critical_values.RANGES) - 1
 
 
 def regress(y: Floats, x: Floats) -> tuple[Floats, Floats]:
     """The least-squares slopes of y on the columns of x, and the residuals."""
-    y, x = y - y.mean(), x - x.mean(axis=0)
+    y, x = y - y.mean(axis=0), x - x.mean(axis=0)
     betas = np.linalg.lstsq(x, y)[0]
     return betas, y - x @ betas
 
@@ -31,14 +31,25 @@ class Johansen(NamedTuple):
 
 
 def johansen(y: Floats, x: Floats) -> Johansen:
-    from statsmodels.tsa.vector_ar.vecm import coint_johansen
+    """From the canonical correlations of the levels with their changes, given the last changes."""
+    levels = np.column_stack([y, x])
+    changes = np.diff(levels, axis=0)
+    level_basis, scale = np.linalg.qr(regress(levels[1:-1], changes[:-1])[1])
+    change_basis, _ = np.linalg.qr(regress(changes[1:], changes[:-1])[1])
+    directions, correlations, _ = np.linalg.svd(level_basis.T @ change_basis)
+    traces = -len(level_basis) * np.cumsum(np.log1p(-(correlations[::-1] ** 2)))[::-1]
+    critical = np.array([critical_values.trace(n) for n in range(len(traces), 0, -1)])
+    rank, vector = (
+        np.cumprod(traces > critical[:, 1]).sum(),
+        np.linalg.solve(scale, directions)[:, 0],
+    )
+    return Johansen(float(traces[0]), critical[0], int(rank), -vector[1:] / vector[0])
 
-    with warnings.catch_warnings():
-        # The eigenvalues are real, but NumPy 2.5 hands them to statsmodels as complex.
-        warnings.simplefilter("ignore", np.exceptions.ComplexWarning)
-        test = coint_johansen(np.column_stack([y, x]), det_order=0, k_ar_diff=1)
-    rank, vector = int(np.cumprod(test.lr1 > test.cvt[:, 1]).sum()), test.evec[:, 0].real
-    return Johansen(float(test.lr1[0]), test.cvt[0], rank, -vector[1:] / vector[0])
+
+class UnitRootTest(NamedTuple):
+    statistic: float
+    critical_value: float  # at 5%
+    p_value: float
 
 
 def cointegration_tests(y: Floats, x: Floats, trace_test: Johansen) -> pd.DataFrame:
@@ -47,47 +58,72 @@ def cointegration_tests(y: Floats, x: Floats, trace_test: Johansen) -> pd.DataFr
     The augmented Dickey–Fuller test is of each leg and of a pair's ratio. On a fitted residual its
     critical values would be too lenient, which is what Engle and Granger correct.
     """
-    from statsmodels.tsa.stattools import adfuller
-
     alone = {"adf_y": y, "adf_x": x[:, 0], "adf_ratio": y - x[:, 0]}
     if x.shape[1] > 1:
         alone = {"adf_y": y, **{f"adf_x{n}": leg for n, leg in enumerate(x.T, 1)}}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FutureWarning)  # of the type that adfuller returns
-        unit_roots = {
-            name: adfuller(each, aic_lags(each, True), autolag=None) for name, each in alone.items()
-        }
-    statistic, p, critical = engle_granger(y, x, aic_lags(regress(y, x)[1], False))
+    unit_roots = {name: dickey_fuller(series) for name, series in alone.items()}
+    joint = engle_granger(y, x, aic_lags(regress(y, x)[1], False))
     rows = {
-        "engle_granger": (statistic, critical[1], p, p < 0.05),
+        "engle_granger": (*joint, joint.p_value < 0.05),
         "johansen": (trace_test.trace, trace_test.critical_values[1], np.nan, trace_test.rank > 0),
-        **{name: (adf[0], adf[4]["5%"], adf[1], adf[1] < 0.05) for name, adf in unit_roots.items()},
+        **{name: (*test, test.p_value < 0.05) for name, test in unit_roots.items()},
     }
-    columns = ["statistic", "critical_value", "p_value", "reverts"]
-    return pd.DataFrame(list(rows.values()), list(rows), columns)
+    return pd.DataFrame(list(rows.values()), list(rows), [*UnitRootTest._fields, "reverts"])
+
+
+def lag_table(series: Floats, lags: int, constant: bool) -> Floats:
+    """The last level, the earlier changes, then the change. Centring stands for a constant."""
+    changes = np.lib.stride_tricks.sliding_window_view(np.diff(series), lags + 1)[:, ::-1]
+    table = np.column_stack([series[lags:-1], changes[:, 1:], changes[:, 0]])
+    return table - table.mean(axis=0) if constant else table
 
 
 def aic_lags(series: Floats, constant: bool) -> int:
-    """The lags that `adfuller` would choose, from one factorisation in place of a fit for each."""
+    """The lags with the lowest AIC, from one factorisation in place of a fit for each."""
     if len(series) > LONG_HISTORY:
         return LONG_HISTORY_LAGS
-    most = most_lags(len(series))
-    changes = np.lib.stride_tricks.sliding_window_view(np.diff(series), most + 1)[:, ::-1]
-    table = np.column_stack([series[most:-1], changes[:, 1:], changes[:, 0]])
-    factor: Any = np.linalg.qr(table - constant * table.mean(axis=0), mode="r")
+    table = lag_table(series, most_lags(len(series)), constant)
+    factor: Any = np.linalg.qr(table, mode="r")
     explained = factor[:, -1]
     return lowest_aic(float(explained @ explained), explained[:-1], len(table))
 
 
-def engle_granger(y: Floats, x: Floats, lags: int) -> Any:
-    from statsmodels.tools.sm_exceptions import CollinearityWarning
-    from statsmodels.tsa.stattools import coint
+def t_statistic(series: Floats, lags: int, constant: bool) -> float:
+    """Of the level's coefficient. With the level as the last regressor, the factor shows it."""
+    table = lag_table(series, lags, constant)
+    factor: Any = np.linalg.qr(table[:, [*range(1, lags + 1), 0, -1]], mode="r")
+    error = abs(factor[-1, -1]) / np.sqrt(len(table) - lags - 1 - constant)
+    with np.errstate(divide="ignore", invalid="ignore"):  # a perfect fit
+        return float(np.sign(factor[-2, -2]) * factor[-2, -1] / error)
 
+
+def dickey_fuller(series: Floats) -> UnitRootTest:
+    lags = aic_lags(series, True)
+    return looked_up(t_statistic(series, lags, True), 1, len(series) - 1 - lags)
+
+
+def engle_granger(y: Floats, x: Floats, lags: int) -> UnitRootTest:
     if x.shape[1] > MOST_TABULATED_HEDGES:
-        return np.nan, np.nan, [np.nan] * 3
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", CollinearityWarning)  # two funds on one index
-        return coint(y, x, maxlag=lags, autolag=None)
+        return UnitRootTest(np.nan, np.nan, np.nan)
+    residuals = regress(y, x)[1]
+    is_exact = residuals.var() <= COLLINEAR * y.var()  # as with two funds on one index
+    statistic = -np.inf if is_exact else t_statistic(residuals, lags, False)
+    return looked_up(statistic, 1 + x.shape[1], len(y) - 1)
+
+
+def looked_up(statistic: float, series: int, observations: int) -> UnitRootTest:
+    critical = critical_values.five_percent(series, observations)
+    return UnitRootTest(statistic, critical, critical_values.p_value(statistic, series))
+
+
+def partial_autocorrelation(series: Floats, lags: int) -> Floats:
+    """At each lag from one, the last coefficient of the Yule–Walker equations."""
+    centred, steps = series - series.mean(), np.arange(lags + 1)
+    covariances = np.array([centred[lag:] @ centred[: len(series) - lag] for lag in steps])
+    toeplitz = covariances[abs(steps - steps[:, None])]
+    return np.array(
+        [np.linalg.solve(toeplitz[:n, :n], covariances[1 : n + 1])[-1] for n in steps[1:]]
+    )
 
 
 def divergence(y: Floats, x: Floats, recent: int) -> float:
@@ -99,7 +135,7 @@ def divergence(y: Floats, x: Floats, recent: int) -> float:
     if are_collinear(np.column_stack([past_y, past_x])):
         return np.nan
     if x.shape[1] <= MOST_TABULATED_HEDGES:
-        had_a_line = engle_granger(past_y, past_x, 1)[1] <= 0.01
+        had_a_line = engle_granger(past_y, past_x, 1).p_value <= 0.01
     else:
         test = johansen(past_y, past_x)
         had_a_line = test.trace > test.critical_values[2]

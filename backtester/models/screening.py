@@ -6,6 +6,7 @@ import numpy as np
 
 from backtester.arrays import Flags, Floats, Ints, Records, for_kernel
 from backtester.errors import DataError, whole
+from backtester.models.critical_values import normal_scores
 from backtester.models.engle_granger import (
     BY_AIC,
     ESTIMATES,
@@ -84,15 +85,10 @@ def pairs_within(groups: Sequence[str | None]) -> Ints:
 
 
 def p_values(statistics: Floats) -> Floats:
-    """MacKinnon's (1994) approximation, from statsmodels' tables but for a whole array."""
+    """MacKinnon's (1994) approximation, for pairs."""
     from scipy.special import ndtr
-    from statsmodels.tsa import adfvalues as tables
 
-    lowest, highest = tables.tau_min_c[1], tables.tau_max_c[1]
-    t = np.clip(statistics, lowest, highest)
-    small, large = (np.polyval(c[1][::-1], t) for c in (tables.tau_c_smallp, tables.tau_c_largep))
-    p = ndtr(np.where(t <= tables.tau_star_c[1], small, large))
-    return np.select([statistics < lowest, statistics > highest], [0.0, 1.0], p)
+    return np.asarray(ndtr(normal_scores(statistics, series=2)))
 
 
 def q_values(fits: Records) -> Floats:

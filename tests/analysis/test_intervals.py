@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.stats import t as student
 from statsmodels.api import OLS, add_constant
 
-from backtester.analysis.intervals import margin, regression
+from backtester.analysis.intervals import margin, regression, t_quantile
 from tests.analysis import planted
 
 
@@ -32,3 +33,8 @@ def test_alpha_and_beta_agree_with_statsmodels():
     )
     assert values == pytest.approx(fit.params)
     assert margins == pytest.approx(1.96 * fit.bse, rel=1e-3)
+
+
+def test_students_quantile_is_scipys():
+    for freedom in (1, 30, 199, 200, 3500, 10**7):
+        assert t_quantile(freedom) == pytest.approx(student.ppf(0.975, freedom), rel=1e-11)

@@ -14,7 +14,13 @@ from backtester.engine.history import History
 from backtester.errors import DataError, whole
 from backtester.market import calendar
 from backtester.models import OU, pair_theory
-from backtester.models.cointegration import Johansen, cointegration_tests, johansen, regress
+from backtester.models.cointegration import (
+    Johansen,
+    cointegration_tests,
+    johansen,
+    partial_autocorrelation,
+    regress,
+)
 from backtester.models.spread_filter import SETTLING_BARS
 from backtester.signals.pairs_spread import PairsSpread, readings_of
 from backtester.sizers import Kelly
@@ -75,10 +81,8 @@ class PairFit:
     @cached_property
     def partial_autocorrelation(self) -> pd.Series:
         """Of the spread, by lag. The first is under 1 even for unrelated prices."""
-        from statsmodels.tsa.stattools import pacf
-
         lags = min(PACF_LAGS, len(self.path) // 4)
-        return pd.Series(pacf(self.path["spread"], lags, "ywm")[1:], range(1, lags + 1))
+        return pd.Series(partial_autocorrelation(self.spread.to_numpy(), lags), range(1, lags + 1))
 
     @cached_property
     def _betas(self) -> pd.DataFrame:
