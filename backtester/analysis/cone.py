@@ -21,21 +21,8 @@ def cone(history: History, growth: Decomposition) -> pd.DataFrame:
 
     It starts once a variance can be estimated, and is empty if that never happens.
     """
-    bets, (gross, costs, financing, cash, taxes) = growth.bets, growth.earnings
-    exposure = gross_of(bets.targets[:-1])
-    if history.fill != "close":  # two books share each bar
-        exposure = (exposure + np.append(0.0, exposure)[:-1]) / 2
-    played = np.flatnonzero(exposure > SMALLEST_BET)
-    stakes = exposure[played]
-    returns = bets.targets_earned()[played] / stakes
-    unit_mean, unit_variance = forecasts(returns, history.bars_per_year)
-
-    mean, variance = np.zeros((2, len(cash)))
-    promised = history.promised[played]
-    mean[played + 1] = np.where(np.isnan(promised), stakes * unit_mean, promised)
-    variance[played + 1] = stakes**2 * unit_variance
-    ready = played[FEWEST_BETS:][unit_variance[FEWEST_BETS:] > 0]
-    bars = slice(ready[0] + 1 if len(ready) else len(cash), None)
+    gross, costs, financing, cash, taxes = growth.earnings
+    mean, variance, bars = moments(history, growth)
 
     # Interest and charges are not uncertain, so they enter both paths as they fell.
     interest, charges = np.log1p(cash[bars]), (costs + financing + taxes)[bars]
@@ -47,7 +34,27 @@ def cone(history: History, growth: Decomposition) -> pd.DataFrame:
     outside = np.abs(realised - expected) > reach
     outside[:FEWEST_BETS] = False  # a sum of so few returns is not yet normal
     columns = {"expected": expected, "low": expected - reach, "high": expected + reach}
-    return pd.DataFrame({"realised": realised, **columns, "outside": outside}, growth.time[bars])
+    columns = {"realised": realised, **columns, "outside": outside}
+    return pd.DataFrame(columns, growth.time[bars], copy=False)
+
+
+def moments(history: History, growth: Decomposition) -> tuple[Floats, Floats, slice]:
+    """Each bar's forecast mean and variance, and the bars from which there are any."""
+    bets, length = growth.bets, len(growth.time)
+    exposure = gross_of(bets.targets[:-1])
+    if history.fill != "close":  # two books share each bar
+        exposure = (exposure + np.append(0.0, exposure)[:-1]) / 2
+    played = np.flatnonzero(exposure > SMALLEST_BET)
+    stakes = exposure[played]
+    returns = bets.targets_earned()[played] / stakes
+    unit_mean, unit_variance = forecasts(returns, history.bars_per_year)
+
+    mean, variance = np.zeros((2, length))
+    promised = history.promised[played]
+    mean[played + 1] = np.where(np.isnan(promised), stakes * unit_mean, promised)
+    variance[played + 1] = stakes**2 * unit_variance
+    ready = played[FEWEST_BETS:][unit_variance[FEWEST_BETS:] > 0]
+    return mean, variance, slice(ready[0] + 1 if len(ready) else length, None)
 
 
 def path_margin(variance: Floats) -> Floats:

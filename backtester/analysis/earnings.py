@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from backtester.analysis.scratch import scratch_history
 from backtester.analysis.weights import column_blocks
 from backtester.arrays import Floats
 from backtester.engine.history import History
@@ -30,6 +31,7 @@ class Earnings(NamedTuple):
 
 def earnings_of(history: History) -> Earnings:
     """Up to the bar before any ruin."""
+    history = scratch_history(history)
     bars = slice(len(history.equity) - history.ruined)
     cash = history.cash_returns[bars]
     stake = history.opening[bars] * (1 + cash)

@@ -72,7 +72,7 @@ def rolling(history: History) -> pd.DataFrame:
         "volatility": returns.rolling(window).std() * np.sqrt(per_year),
         "turnover": turnover.mean() * per_year,
     }
-    return pd.DataFrame(columns).iloc[window - 1 :]
+    return pd.DataFrame(columns, copy=False).iloc[window - 1 :]
 
 
 def exposure(history: History) -> pd.DataFrame:
@@ -82,4 +82,4 @@ def exposure(history: History) -> pd.DataFrame:
         "net": history.weights.sum(axis=1),
         "turnover": history.traded / history.opening,
     }
-    return pd.DataFrame(columns, history.time)
+    return pd.DataFrame(columns, history.time, copy=False)

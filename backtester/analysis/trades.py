@@ -1,10 +1,12 @@
 """A run's scores, recorded values and fills, as tables."""
 
+from bisect import bisect_left
+
 import numpy as np
 import pandas as pd
 
 from backtester.analysis.baskets import FLAT, basket_name, distinct_baskets
-from backtester.arrays import Floats, Ints, Records
+from backtester.arrays import Flags, Floats, Ints, Records
 from backtester.contracts.trade_log import TradeEvent
 from backtester.engine.history import History
 from backtester.engine.ledger_events import Category, names_in
@@ -55,12 +57,36 @@ def recorded_for(history: History, symbol: str) -> dict[str, Floats]:
 
 
 def trades(history: History) -> pd.DataFrame:
-    ledger, names = history.ledger, np.array(history.events)
-    is_fill = np.isin(names, FILLS)[ledger["event"]] & (ledger["shares"] != 0)
-    is_cost = np.isin(names, TRADING_COSTS)[ledger["event"]]
+    return fills_in(history, history.ledger, np.zeros(len(history.symbols) + 1))
+
+
+def last_trades(
+    history: History, most: int, rows: slice = slice(None), asset: int | None = None
+) -> pd.DataFrame:
+    """The last `most` of `trades`, of any bars or asset, without building the whole table."""
+    first, stop, _ = rows.indices(len(history.time))
+    ledger = history.ledger[: bisect_left(history.ledger["bar"], stop)]
+    is_own = np.ones(len(ledger), bool) if asset is None else ledger["asset"] == asset
+    lines = np.flatnonzero(is_own & are_fills(history, ledger) & (ledger["bar"] >= first))[-most:]
+    start = int(lines[0]) if len(lines) else len(ledger)
+    held = np.zeros(len(history.symbols) + 1)
+    np.add.at(held, ledger["asset"][:start], ledger["shares"][:start])
+    return fills_in(history, ledger[start:][is_own[start:]], held)
+
+
+def are_fills(history: History, ledger: Records) -> Flags:
+    is_fill: Flags = np.isin(history.events, FILLS)[ledger["event"]] & (ledger["shares"] != 0)
+    return is_fill
+
+
+def fills_in(history: History, ledger: Records, held: Floats) -> pd.DataFrame:
+    """`held` is each asset's position before these lines, and last a place for no asset."""
+    is_fill = are_fills(history, ledger)
+    is_cost = np.isin(history.events, TRADING_COSTS)[ledger["event"]]
     fills = ledger[is_fill]
     cost = np.bincount(is_fill.cumsum()[is_cost] - 1, -ledger["cash"][is_cost], len(fills))
     after = pd.Series(ledger["shares"]).groupby(ledger["asset"]).cumsum().to_numpy()[is_fill]
+    after += held[fills["asset"]]
     before = after - fills["shares"]
     before, after = (np.where(abs(x) > FLAT * abs(fills["shares"]), x, 0) for x in (before, after))
     reason, decided = causes(history, fills, before, after)

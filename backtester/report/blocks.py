@@ -126,15 +126,22 @@ def heat_map(
         "xaxis": across,
         "yaxis": axis(y_title) | cells | {"autorange": "reversed"},
     }
+    chart = Chart(title, [trace], layout, **look)
     if best is not None:
-        row, column = map(int, best)
-        trace["meta"] = {"best": (row, column)}
-        box = {"x0": column - 0.5, "x1": column + 0.5, "y0": row - 0.5, "y1": row + 0.5}
-        layout["shapes"] = [box | {"type": "rect", "line": {"color": style.INK, "width": 2}}]
-        arrow = {"ay": 30 if row < len(table) / 2 else -30, "ax": 0, "arrowcolor": style.INK}
-        name = {"text": "Best", "bgcolor": style.PAPER, "standoff": 8}
-        layout["annotations"] = [{"x": column, "y": row} | arrow | name]
-    return Chart(title, [trace], layout, **look)
+        outline_best(chart, int(best[0]), int(best[1]))
+    return chart
+
+
+def outline_best(chart: Chart, row: int, column: int) -> None:
+    """A cell too small for a number is pointed at too."""
+    (trace,) = chart.traces
+    trace["meta"], chart.note = {"best": (row, column)}, "The best cell is outlined."
+    box = {"x0": column - 0.5, "x1": column + 0.5, "y0": row - 0.5, "y1": row + 0.5}
+    chart.layout["shapes"] = [box | {"type": "rect", "line": {"color": style.INK, "width": 2}}]
+    if "text" not in trace:
+        arrow = {"ay": 30 if row < len(trace["y"]) / 2 else -30, "ax": 0, "arrowcolor": style.INK}
+        name = {"text": "Best", "bgcolor": style.PAPER, "standoff": 4}
+        chart.layout["annotations"] = [{"x": column, "y": row} | arrow | name]
 
 
 def whiskers(margins: pd.Series) -> Spec:

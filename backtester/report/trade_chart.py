@@ -7,30 +7,27 @@ import pandas as pd
 
 from backtester.analysis.baskets import basket_value
 from backtester.analysis.run import Analysis
-from backtester.analysis.trades import exit_levels, recorded_for
+from backtester.analysis.trades import exit_levels, last_trades, recorded_for
 from backtester.data.readers.dates import nanoseconds
 from backtester.errors import ParameterError
 from backtester.market.dated import When, span_of
 from backtester.report import style
 from backtester.report.basket_charts import with_trips
 from backtester.report.charts import lines, log_ticks
-from backtester.report.downsampling import extremes
+from backtester.report.downsampling import thinned, thinning_note, x_values
 from backtester.report.explanation import assets_in, price
 from backtester.report.formats import plain
 from backtester.report.style import AXIS, Chart, Spec, axis, label
 
-POINTS = 20_000  # a line, so that every daily bar is there on zooming in
-MOST_MARKS = 2_000  # of each kind: the latest
+MOST_MARKS, MOST_FILLS = 2_000, 100_000  # the latest of each kind, among the latest of all
 PRICE_HEIGHT, PANEL_HEIGHT, GAP = 340, 90, 18
 NEAR_PRICE = 0.3  # a value whose median log distance from the price is less is drawn with it
 STOPS = ("stop_loss", "trailing_stop", "margin_call")
 ENDS = ("exit", "reduce", "session_end", "delisting")
 
 
-def trade_chart(
-    run: Analysis, name: str, start: When = None, end: When = None, points: int = POINTS
-) -> Chart:
-    """`name` is a symbol, or a basket such as "KO:PEP". Each line has at most `points`."""
+def trade_chart(run: Analysis, name: str, start: When = None, end: When = None) -> Chart:
+    """`name` is a symbol, or a basket such as "KO:PEP"."""
     history, legs, rows = run.history, assets_in(run, name), rows_between(run, start, end)
     time = history.time[rows]
     recorded = {
@@ -45,12 +42,13 @@ def trade_chart(
     else:
         close = pd.Series(history.closes[rows, history.symbols.index(name)], time)
         on_price = {key: values.pop(key) for key in list(values) if is_near(values[key], close)}
-        chart = price_panel(run, name, rows, {name: close} | on_price, points)
+        chart = price_panel(run, name, rows, {name: close} | on_price)
     panels = [(key, {key: series}, "") for key, series in values.items()]
     if name in run.scores:
         panels.append(("Score", {"Score": run.scores[name].iloc[rows]}, ""))
     weights = {f"Weight of {leg}": run.weights[leg].iloc[rows] for leg in legs}
-    add_panels(chart, [*panels, ("Weight", weights, "%")], points)
+    add_panels(chart, [*panels, ("Weight", weights, "%")])
+    thin(chart)
     return chart
 
 
@@ -87,25 +85,23 @@ def basket_panel(run: Analysis, name: str, rows: slice) -> Chart:
     return chart
 
 
-def price_panel(
-    run: Analysis, symbol: str, rows: slice, series: dict[str, pd.Series], points: int
-) -> Chart:
+def price_panel(run: Analysis, symbol: str, rows: slice, series: dict[str, pd.Series]) -> Chart:
     history, close = run.history, series[symbol]
     asset = history.symbols.index(symbol)
     caption = "Prices are as the signal sees them, with dividends and splits added in."
     chart = lines(f"Trades in {symbol}", {symbol: close}, caption=caption, wide=True)
     colours = chain([style.MUTED], cycle(style.PALETTE))
-    chart.traces = [line(key, values, next(colours), points) for key, values in series.items()]
+    chart.traces = [line(key, values, next(colours)) for key, values in series.items()]
     levels = exit_levels(history, symbol).ffill(limit=1).iloc[rows]
     for key, colour in (("stop", style.RED), ("target", style.GREEN)):
         if (level := levels[f"{key}_price"]).notna().any():
             pen = {"color": colour, "width": 1, "dash": "dot", "shape": "hv"}
-            chart.traces.append(line(f"{key.title()} level", level, colour, points) | {"line": pen})
+            chart.traces.append(line(f"{key.title()} level", level, colour) | {"line": pen})
     is_wide = close.max() > 4 * close.min() > 0
     ticks = log_ticks(chart.traces) if is_wide else {}
     chart.layout["yaxis"] = axis("Total-return price", log=is_wide) | ticks
-    fills = run.trades[(run.trades["symbol"] == symbol) & run.trades["time"].isin(close.index)]
-    bars = history.time.get_indexer(pd.Index(fills["time"]))
+    fills = last_trades(history, MOST_FILLS, rows, asset)
+    bars = history.time.searchsorted(fills["time"])
     at = fills["price"] * history.adjustment[bars, asset]
     fills = fills.assign(at=at.where(at.notna(), history.closes[bars, asset]))
     chart.traces += fill_marks(fills)
@@ -139,23 +135,26 @@ def marks(name: str, at: pd.Series, shape: str, colour: str, text: list[str]) ->
     marker = {"symbol": shape, "color": colour, "size": 9}
     trace = {"type": "scatter", "mode": "markers", "name": name, "marker": marker}
     hover = {"text": text, "hovertemplate": "%{text}<extra></extra>"} if text else {}
-    return [trace | hover | {"x": local_times(at), "y": at.to_numpy(float)}]
+    return [trace | hover | {"x": x_values(at.index), "y": at.to_numpy(float)}]
 
 
-def line(name: str, values: pd.Series, colour: str, points: int) -> Spec:
-    values = values.iloc[extremes(values.to_numpy(float), points)]
+def line(name: str, values: pd.Series, colour: str) -> Spec:
     trace = {"type": "scatter", "mode": "lines", "name": label(name)}
     pen = {"color": colour, "width": 1.3}
-    return trace | {"line": pen, "x": local_times(values), "y": values.to_numpy(float)}
+    return trace | {"line": pen, "x": x_values(values.index), "y": values.to_numpy(float)}
 
 
-def local_times(values: pd.Series) -> np.ndarray:
-    return pd.DatetimeIndex(values.index).tz_localize(None).to_numpy()
+def thin(chart: Chart) -> None:
+    """All the panels' lines together, so that they share their dates."""
+    traces = [trace for trace in chart.traces if trace["mode"] == "lines"]
+    whole = [pd.Series(t["y"], pd.Index(t["x"], copy=False), copy=False) for t in traces]
+    kept = thinned(whole)
+    for trace, values in zip(traces, kept, strict=True):
+        trace |= {"x": values.index.to_numpy(), "y": values.to_numpy()}
+    chart.note = thinning_note(whole, kept)
 
 
-def add_panels(
-    chart: Chart, panels: list[tuple[str, dict[str, pd.Series], str]], points: int
-) -> None:
+def add_panels(chart: Chart, panels: list[tuple[str, dict[str, pd.Series], str]]) -> None:
     """Under the chart and on its time axis. Each is a title, its lines and its number format."""
     step = PANEL_HEIGHT + GAP
     height = PRICE_HEIGHT + step * len(panels)
@@ -165,7 +164,7 @@ def add_panels(
         domain = [bottom / height, (bottom + PANEL_HEIGHT) / height]
         chart.layout[f"yaxis{number}"] = AXIS | axis(title, form) | {"domain": domain, "nticks": 4}
         for (key, values), colour in zip(series.items(), cycle(style.PALETTE)):
-            trace = line(key, values, colour, points) | {"yaxis": f"y{number}"}
+            trace = line(key, values, colour) | {"yaxis": f"y{number}"}
             chart.traces.append(trace | {"showlegend": len(series) > 1})
     chart.layout["xaxis"]["anchor"] = f"y{len(panels) + 1}"
     chart.layout |= {"showlegend": True, "hoversubplots": "axis"}
