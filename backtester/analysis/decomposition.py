@@ -131,6 +131,14 @@ class Decomposition(ShownAsTable):
         terms = self.bets.terms(self.bets.by_bar()) | self._account_by_bar
         return pd.DataFrame({name: terms[name] for name in GROUPS}, self.time, copy=False)
 
+    @property
+    def _groups_by_bar(self) -> pd.DataFrame:
+        """`grouped(by_bar)`, without the memory that the sizing's four terms take."""
+        own = self.bets.signal.earned
+        sizing = np.append(0.0, self._luck("sizing"))[: len(self.time)]
+        groups = {"signal": own, "drag": -(own**2) / 2, "sizing": sizing}
+        return pd.DataFrame(groups | self._account_by_bar, self.time, copy=False)
+
     @cached_property
     def margins_by_bar(self) -> pd.DataFrame:
         """Of the signal's and the sizing's sums so far. They widen to `margins` as risk is run."""
@@ -138,14 +146,17 @@ class Decomposition(ShownAsTable):
         for group in MAIN:
             risk = np.append(0.0, np.cumsum(self._luck(group) ** 2))[: len(self.time)]
             columns[group] = self.margins[group] * np.sqrt(risk / (risk.max(initial=0.0) or 1.0))
-        return pd.DataFrame(columns, self.time)
+        return pd.DataFrame(columns, self.time, copy=False)
 
     @cached_property
     def by_year(self) -> pd.DataFrame:
         """The terms by calendar year, and the margins of the signal and the sizing."""
-        years = pd.Index(self.time.year, name="year")
-        table = self.by_bar.groupby(years).sum()
-        ends = years[1:].searchsorted(table.index[1:])
+        years, starts = np.unique(self.time.year, return_index=True)
+        books = BookReturns(*(np.add.reduceat(book, starts) for book in self.bets.by_bar()))
+        terms = self.bets.terms(books)
+        terms |= {name: np.add.reduceat(x, starts) for name, x in self._account_by_bar.items()}
+        table = pd.DataFrame(terms, pd.Index(years, name="year"), list(GROUPS))
+        ends = starts[1:] - 1
         for group in MAIN:
             parts = np.split(self._luck(group), ends)[: len(table)]
             table[f"{group}_margin"] = np.array([margin(part) for part in parts], float)

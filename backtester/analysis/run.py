@@ -1,5 +1,6 @@
 """`Analysis`: a finished run's tables, each built when first read."""
 
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +15,7 @@ from backtester.analysis.game import Game
 from backtester.analysis.metrics import benchmark_growth, measure, metrics
 from backtester.analysis.real import real_account, real_metrics
 from backtester.analysis.round_trips import round_trips, trip_summary
+from backtester.analysis.scratch import scratch_history
 from backtester.analysis.signal_alone import SignalAlone
 from backtester.analysis.signal_book import SignalBook
 from backtester.arrays import Floats
@@ -275,3 +277,11 @@ class Analysis:
 
     def _by_asset(self, rows: Floats) -> pd.DataFrame:
         return pd.DataFrame(rows, self.history.time, list(self.history.symbols))
+
+
+def scratch(run: Analysis) -> Analysis:
+    """For a very long run, a shallow copy: the tables worked out on it are freed with it."""
+    if (history := scratch_history(run.history)) is not run.history:
+        run = copy(run)
+        run.history = history
+    return run

@@ -70,9 +70,8 @@ def waterfall(run: Analysis, wide: bool = True) -> list[Chart]:
     return [chart]
 
 
-def main_parts(terms: pd.DataFrame, of_portfolio: bool) -> pd.DataFrame:
+def main_parts(groups: pd.DataFrame, of_portfolio: bool) -> pd.DataFrame:
     """Those that are not zero throughout."""
-    groups = grouped(terms)
     friction = sum(groups[name] for name in FRICTION if name in groups)
     parts = groups[["signal", "sizing", "drag"]].assign(friction=friction)
     is_used = [name == "signal" or parts[name].abs().max() > ROUNDING for name in parts]
@@ -87,7 +86,7 @@ def named_margins(margins: pd.DataFrame, run: Analysis) -> pd.DataFrame:
 def through_time(run: Analysis) -> Chart:
     growth = run.decompose()
     rates, of_portfolio = RateFormat.of(growth.time), is_portfolio(run.assumptions)
-    paths = main_parts(growth.by_bar, of_portfolio).cumsum() / rates.years
+    paths = main_parts(growth._groups_by_bar, of_portfolio).cumsum() / rates.years
     margins = named_margins(growth.margins_by_bar, run) / rates.years
     bands = {x: (paths[x] - margins[x], paths[x] + margins[x]) for x in margins if x in paths}
     return charts.lines(
@@ -106,18 +105,18 @@ def by_year(run: Analysis) -> list[Chart]:
     years = run.decompose().by_year
     if len(years) < 2:
         return []
-    parts = main_parts(years, is_portfolio(run.assumptions))
+    parts = main_parts(grouped(years), is_portfolio(run.assumptions))
     margins = named_margins(years[["signal_margin", "sizing_margin"]], run)
     title = "Each part, by year"
     return [blocks.bars(title, parts, margins=margins, y_format=".0%", name="by_year", wide=True)]
 
 
 def by_asset(run: Analysis) -> list[Chart]:
+    if len(run.history.symbols) < 2:
+        return []
     rates = RateFormat.of(run.decompose().time)
     assets = run.decompose().by_asset / rates.years
-    if len(assets) < 2:
-        return []
-    parts, caption = main_parts(assets, is_portfolio(run.assumptions)), ""
+    parts, caption = main_parts(grouped(assets), is_portfolio(run.assumptions)), ""
     if len(assets) > MOST_ASSETS:
         parts = parts.loc[parts.abs().sum(axis=1).nlargest(MOST_ASSETS).index]
         caption = f"The {MOST_ASSETS} of {len(assets):,} assets that mattered most."

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from backtester.analysis.run import Analysis
+from backtester.analysis.run import Analysis, scratch
 from backtester.report import balance, tear_sheet
 from backtester.report.answer import headline
 from backtester.report.game_section import cone_section, cone_warning, game_section
@@ -35,14 +35,14 @@ SIGNAL_THEORY = (growth_section, signal_section, quantile_section, game_section,
 def run_page(run: Analysis) -> Page:
     """A section with nothing to show is left out."""
     has_signal, has_flows = not is_portfolio(run.assumptions), run.history.deposits.any()
-    lead = [balance.balance_chart(run) if has_flows else tear_sheet.equity_chart(run)]
-    lead += waterfall(run) if has_signal else []
+    lead = [(balance.balance_chart if has_flows else tear_sheet.equity_chart)(scratch(run))]
+    lead += waterfall(scratch(run)) if has_signal else []
     theory = SIGNAL_THEORY if has_signal else PORTFOLIO_THEORY
-    sections = [Section("", lead), *(section(run) for section in (*PERFORMANCE, *theory))]
-    figures, beside = headline(run)
+    sections = [Section("", lead), *(section(scratch(run)) for section in (*PERFORMANCE, *theory))]
+    figures, beside = headline(scratch(run))
     return replace(
-        opening_page(run),
-        notes=[*run.notes, *(cone_warning(run) if has_signal else ())],
+        opening_page(scratch(run)),
+        notes=[*run.notes, *(cone_warning(scratch(run)) if has_signal else ())],
         headline=figures,
         beside=beside,
         sections=[section for section in sections if section.items],

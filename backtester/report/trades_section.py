@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
-from backtester.analysis.run import Analysis
+from backtester.analysis.run import Analysis, scratch
 from backtester.analysis.timing_luck import rebalance_days
+from backtester.analysis.trades import are_fills, last_trades
 from backtester.report import blocks, style
 from backtester.report.explanation import FILL_FORMATS, fills_table
 from backtester.report.formats import (
@@ -24,28 +26,30 @@ from backtester.report.titles import is_portfolio
 from backtester.report.trade_chart import trade_chart
 
 LATEST_TRADES = 200
-MOST_CHARTS, POINTS = 2, 8_000  # of trades on the price, and of each of their lines
+MOST_CHARTS = 2  # of trades on the price
 
 
 def trades_section(run: Analysis) -> Section:
     """A portfolio only rebalances, so it has no entries and exits to draw or to judge."""
     if not run.history.traded.any():
         return Section("Trades", [])
+    turnover = rolling_chart(scratch(run), "turnover", "Turnover a year")
     items: list[Chart | Table] = [trade_list(run)]
     if not is_portfolio(run.assumptions):
         items = [*price_charts(run), *items, *trip_tables(run)]
-    for chart in rolling_chart(run, "turnover", "Turnover a year"):
+    for chart in turnover:
         chart.wide = True
         items.append(chart)
     return Section("Trades", items)
 
 
 def latest_trades(run: Analysis) -> pd.DataFrame:
-    return run.trades.tail(LATEST_TRADES)[::-1]
+    return last_trades(run.history, LATEST_TRADES)[::-1]
 
 
 def trade_list(run: Analysis) -> Table:
-    trades, total = latest_trades(run), len(run.trades)
+    trades = latest_trades(run)
+    total = np.count_nonzero(are_fills(run.history, run.history.ledger))
     title = f"The latest {len(trades)} of {total:,} trades" if total > len(trades) else "All trades"
     caption = "Newest first. A sale has negative shares."
     table = fills_table(trades)
@@ -59,7 +63,7 @@ def price_charts(run: Analysis) -> list[Chart]:
     profits = run.round_trips.groupby("symbol", observed=True)["profit"].sum()
     drawn = []
     for name in profits.abs().nlargest(MOST_CHARTS).index:
-        drawn.append(chart := trade_chart(run, name, points=POINTS))
+        drawn.append(chart := trade_chart(run, name))
         chart.name = f"trades_{name}"
     if drawn and len(profits) > len(drawn):
         drawn[-1].caption += f" Of {len(profits):,} traded, these gained or lost the most."
