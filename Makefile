@@ -1,6 +1,7 @@
 PYTHON ?= python3
 NEWEST_PYTHON ?= 3.15
 BIN := .venv/bin
+NO_PRECOMPILE := BACKTESTER_PRECOMPILE=0
 
 .PHONY: demo test lint bench test-install test-oldest test-newest
 
@@ -26,22 +27,23 @@ test-oldest: .venv/installed-dev
 	$(BIN)/uv venv --quiet --clear --python 3.11 .venv-oldest
 	$(BIN)/uv pip compile --quiet --python .venv-oldest --resolution lowest-direct --extra dask \
 		--output-file .venv-oldest/pins.txt pyproject.toml
-	$(BIN)/uv pip install --quiet --python .venv-oldest --constraints .venv-oldest/pins.txt \
-		--editable ".[test]"
+	$(NO_PRECOMPILE) $(BIN)/uv pip install --quiet --python .venv-oldest \
+		--constraints .venv-oldest/pins.txt --editable ".[test]"
 	.venv-oldest/bin/pytest -n auto
 
 test-newest: .venv/installed-dev
 	$(BIN)/uv venv --quiet --clear --python $(NEWEST_PYTHON) .venv-newest
-	$(BIN)/uv pip install --quiet --python .venv-newest --editable ".[test]"
+	$(NO_PRECOMPILE) $(BIN)/uv pip install --quiet --python .venv-newest --editable ".[test]"
 	.venv-newest/bin/pytest -n auto
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
+	@echo "Installing, and compiling the engine. This takes a few minutes, once."
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
 .venv/installed-dev: .venv/installed
-	$(BIN)/python -m pip install --quiet --editable ".[lint,test]"
+	$(NO_PRECOMPILE) $(BIN)/python -m pip install --quiet --editable ".[lint,test]"
 	touch $@
 
 .venv-peers/installed: benchmarks/peers/requirements.txt

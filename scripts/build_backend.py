@@ -22,7 +22,8 @@ from setuptools.build_meta import *  # noqa: F403
 PRECOMPILED = Path("backtester/precompiled")  # a backend runs in the project's root
 JOBS = ("trades", "sizing", "account_rules", "pages", "research")  # of everyday.py
 JOB_SECONDS = 600
-NOT_USED = {"babel", "exchange-calendars", "python-calamine", "typer", "yfinance"}  # by the jobs
+# Dependencies that the jobs do not import, and that a build need not wait for.
+NOT_USED = {"babel", "exchange-calendars", "python-calamine", "statsmodels", "typer", "yfinance"}
 IS_WANTED = os.environ.get("BACKTESTER_PRECOMPILE") != "0"
 
 

@@ -11,13 +11,7 @@ from backtester.compiled import kernel
 
 ROUNDING = 1e-12  # a sum this small is rounding error
 # Fisher's expansion of Student's 97.5% quantile, in falling powers of one over the freedom.
-T_EXPANSION = (
-    1.5895340533938,
-    2.5558496795077,
-    2.8224986157396,
-    2.3722712302986,
-    1.959963984540054,
-)
+T_EXPANSION = (1.589534053, 2.55584968, 2.82249861574, 2.3722712302986, 1.959963984540054)
 
 
 class Estimate(NamedTuple):

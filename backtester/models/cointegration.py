@@ -39,11 +39,9 @@ def johansen(y: Floats, x: Floats) -> Johansen:
     directions, correlations, _ = np.linalg.svd(level_basis.T @ change_basis)
     traces = -len(level_basis) * np.cumsum(np.log1p(-(correlations[::-1] ** 2)))[::-1]
     critical = np.array([critical_values.trace(n) for n in range(len(traces), 0, -1)])
-    rank, vector = (
-        np.cumprod(traces > critical[:, 1]).sum(),
-        np.linalg.solve(scale, directions)[:, 0],
-    )
-    return Johansen(float(traces[0]), critical[0], int(rank), -vector[1:] / vector[0])
+    rank = int(np.cumprod(traces > critical[:, 1]).sum())
+    vector = np.linalg.solve(scale, directions[:, 0])
+    return Johansen(float(traces[0]), critical[0], rank, -vector[1:] / vector[0])
 
 
 class UnitRootTest(NamedTuple):
@@ -121,9 +119,8 @@ def partial_autocorrelation(series: Floats, lags: int) -> Floats:
     centred, steps = series - series.mean(), np.arange(lags + 1)
     covariances = np.array([centred[lag:] @ centred[: len(series) - lag] for lag in steps])
     toeplitz = covariances[abs(steps - steps[:, None])]
-    return np.array(
-        [np.linalg.solve(toeplitz[:n, :n], covariances[1 : n + 1])[-1] for n in steps[1:]]
-    )
+    fits = (np.linalg.solve(toeplitz[:n, :n], covariances[1 : n + 1]) for n in steps[1:])
+    return np.array([fit[-1] for fit in fits])
 
 
 def divergence(y: Floats, x: Floats, recent: int) -> float:

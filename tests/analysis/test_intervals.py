@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.stats import t as student
 from statsmodels.api import OLS, add_constant
 
 from backtester.analysis.intervals import margin, regression, t_quantile
@@ -37,4 +36,4 @@ def test_alpha_and_beta_agree_with_statsmodels():
 
 def test_students_quantile_is_scipys():
     for freedom in (1, 30, 199, 200, 3500, 10**7):
-        assert t_quantile(freedom) == pytest.approx(student.ppf(0.975, freedom), rel=1e-11)
+        assert t_quantile(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), rel=1e-11)
