@@ -195,6 +195,14 @@ def test_a_seed_gives_one_answer_on_any_executor(monkeypatch):
     np.testing.assert_allclose(finals(market()[["GONE", "A", "LATE", "B"]]), expected, rtol=1e-9)
 
 
+def test_files_are_read_once_and_not_by_each_worker(tmp_path):
+    (rates := tmp_path / "rates.csv").write_text("date,rate\n2009-01-02,0.02\n2015-06-01,0.03\n")
+    future = simulate(market(), {"A": 0.5}, years=1, paths=3, cash_rate=rates, executor=HERE)
+    rates.unlink()
+    with ThreadPoolExecutor(1) as other:
+        assert future.trade_off([1], executor=other).loc[1].equals(future.summary)
+
+
 def test_dask_gives_the_same_answer():
     distributed = pytest.importorskip("distributed")
     with distributed.Client(processes=False, n_workers=1, protocol="tcp", **LOCAL) as client:

@@ -78,7 +78,7 @@ def test_the_rate_lasts_on_the_share_of_paths_asked_for(tmp_path):
     [
         ({"success": 95}, "0.95 is 95%"),
         ({"years": 2.5}, "whole number"),
-        ({"rules": [Withdrawals(40_000)]}, "finds the withdrawal itself"),
+        ({"years": 5, "rules": [Withdrawals(40_000)]}, "finds the withdrawal itself"),
     ],
 )
 def test_refusals(given, message):

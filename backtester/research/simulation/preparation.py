@@ -39,6 +39,7 @@ class Description(NamedTuple):
     facts: dict[str, str]
     notes: list[str]
     settings: PathSettings
+    options: Mapping[str, Any]  # as the user gave them
     capital: float
     withdraws: bool
     has_flows: bool
@@ -59,19 +60,23 @@ def prepare(
     held = [fixed_portfolio(*strategy) for strategy in strategies.values()]
     fixed = sorted(set().union(*filter(None, held))) if all(held) else None
     past = Setup.of(prices, checked, fixed)
-    flows = [rule for rule in checked.config.rules if isinstance(rule, CashFlows)]
+    flows = cash_flows(checked)
     others = tuple(rule for rule in checked.config.rules if rule not in flows)
     past.tape.config = past.tape.config._replace(rules=others)
     clocks = [run_on_past(past, *strategy, settings) for strategy in strategies.values()]
     ready = max(clock.account.first for clock in clocks if clock.account)
-    runner = PathRunner(prices, options, fixed, settings, ready)
+    runner = PathRunner(prices, checked, fixed, settings, ready)
     shared = past.data_notes + runner.source.notes + flow_notes(past, flows)
-    about = [described(runner, past, clock, flows, shared) for clock in clocks]
+    about = [described(runner, past, clock, options, shared) for clock in clocks]
     for note in dict.fromkeys(note for each in about for note in each.notes):
         if note not in past.data_notes:
             warnings.warn(note, BacktestWarning, stacklevel=3)
     pairs = zip(strategies.values(), clocks, strict=True)
     return runner, [Candidate(*pair, clock.first_view or 0) for pair, clock in pairs], about
+
+
+def cash_flows(options: Options) -> list[CashFlows]:
+    return [rule for rule in options.config.rules if isinstance(rule, CashFlows)]
 
 
 def run_on_past(past: Setup, signal: object, sizer: object, settings: PathSettings) -> Clock:
@@ -111,9 +116,10 @@ def flow_notes(past: Setup, flows: list[CashFlows]) -> list[str]:
 
 
 def described(
-    runner: PathRunner, past: Setup, clock: Clock, flows: list[CashFlows], shared: list[str]
+    runner: PathRunner, past: Setup, clock: Clock, options: Mapping[str, Any], shared: list[str]
 ) -> Description:
     tape, settings, source = past.tape, runner.settings, runner.source
+    flows = cash_flows(past.options)
     with warnings.catch_warnings(action="ignore", category=BacktestWarning):
         run = past.result(clock)
     told = {name: x for name, x in facts(run).items() if name in SHARED_FACTS}
@@ -142,6 +148,7 @@ def described(
         told,
         list(dict.fromkeys(notes)),
         settings,
+        options,
         past.options.capital,
         any(rule.share or np.min(rule.sign * rule.amount) < 0 for rule in flows),
         bool(flows),

@@ -119,7 +119,7 @@ class Simulation(Reportable):
         Args:
             path: Its row in `outcomes`, counted from 0.
         """
-        return {**self._runner.options, **self._runner.source.options(self._checked(path))}
+        return {**self._about.options, **self._runner.source.options(self._checked(path))}
 
     def result(self, path: int) -> Result:
         """One path in full, as a backtest.

@@ -1,9 +1,10 @@
 """`PathRunner`: strategies and the paths to run them on, in any thread or process."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
+from copy import copy
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -42,7 +43,7 @@ class PathRunner(threading.local):
     def __init__(
         self,
         prices: Prices,
-        options: Mapping[str, Any],
+        options: Options,  # with its files read, since a worker may not have them
         fixed: Sequence[str] | None,  # the assets, if all the strategies are fixed portfolios
         settings: PathSettings,
         ready: int,  # the first bar on which all the strategies can trade
@@ -57,8 +58,8 @@ class PathRunner(threading.local):
     @property
     def source(self) -> PathSource:
         if "paths" not in vars(self):
-            # Signals were tested for look-ahead on the real prices.
-            options = Options(**{**self.options, "allow_lookahead": True})
+            options = copy(self.options)  # signals were tested for look-ahead on the real prices
+            options.config = options.config._replace(allow_lookahead=True)
             given = Setup.of(self.prices, options, self.fixed), self.prices, self.settings
             is_history = self.settings.method == "history"
             self.paths = StartMonths(*given, self.ready) if is_history else Bootstrap(*given)

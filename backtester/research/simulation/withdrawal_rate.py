@@ -22,7 +22,6 @@ from backtester.research.simulation.rate_page import rate_at, rate_page
 from backtester.research.simulation.runner import Candidate, PathRunner
 from backtester.research.simulation.simulate import are_strategies
 from backtester.rules import Withdrawals
-from backtester.run.options import Options
 
 TOLERANCE = 1e-6  # of a rate
 
@@ -137,13 +136,13 @@ def safe_withdrawal_rate(
     settings = PathSettings.checked(method, years, paths, seed, block_years, uncertain_mean)
     if are_strategies(signal):
         raise ParameterError("safe_withdrawal_rate takes one strategy. Call it once for each.")
-    for rule in Options(**options).config.rules:
+    runner, (candidate,), (about,) = prepare(prices, {"": (signal, sizer)}, settings, options)
+    for rule in runner.options.config.rules:
         if isinstance(rule, Withdrawals) and not (rule.running_total or rule.start or rule.end):
             raise ParameterError(
                 f"safe_withdrawal_rate finds the withdrawal itself, so leave {rule!r} out of the "
                 "rules. `simulate` gives the chance that a given one lasts."
             )
-    runner, (candidate,), (about,) = prepare(prices, {"": (signal, sizer)}, settings, options)
     found = runner.map(partial(highest_rate, candidate), executor, progress)
     rates = pd.Series(found, runner.source.labels, name="rate")
     rate = SafeRate(rate_at(rates, success))
