@@ -26,12 +26,13 @@ FIRST_USES = {
     "Kelly": "run prices.csv --signal Momentum --sizer Kelly",
     "minimum variance": "run prices.csv --signal Hold --sizer MinVariance --rebalance monthly",
     "rules": "run prices.csv --signal RSI --rule StopLoss(0.05)",
-    "a user's signal": "run prices.csv --signal examples/gtaa.py:gtaa --rebalance monthly",
+    "a user's signal": "run prices.csv --signal trend.py:trend",
     "entries and exits": "run prices.csv --signal examples/sma_crossover.py:crossover",
     "a pair": "pair KO PEP prices.csv",
-    "a sweep": "sweep prices.csv --signal RSI --grid period=10,20,30",
+    "a sweep": "sweep prices.csv --signal RSI(n) --grid n=10,20,30",
     "orders": "orders prices.csv --signal Momentum --cash 10000",
 }
+TREND = "def trend(bars):\n    return bars.close[-1] > bars.close[0]\n"
 MOST_FIRST_USE = 3  # times the second
 
 
@@ -60,6 +61,7 @@ def install(folder):
     subprocess.run([*pip, *options, folder / "clone"], check=True)
     (folder / "clone/examples").rename(folder / "examples")
     (folder / "clone/data/sample.csv").rename(folder / "prices.csv")
+    (folder / "trend.py").write_text(TREND)
 
 
 def first_use():

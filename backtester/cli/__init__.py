@@ -5,6 +5,7 @@ import gc
 import pkgutil
 import sys
 import warnings
+from copy import copy
 from importlib import import_module
 from typing import Annotated
 
@@ -40,6 +41,16 @@ def backtester(
     """Backtest a strategy, and learn whether it was the signal or the sizing."""
 
 
+def app_for(words: list[str]) -> typer.Typer:
+    """With only the command named, since Typer builds the options of all that it has."""
+    named = [each for each in app.registered_commands if each.name in words[:1]]
+    if not named or any(word.startswith("--strategy") for word in words):
+        return app  # a strategy file may hold any command's keys
+    narrowed = copy(app)
+    narrowed.registered_commands = named
+    return narrowed
+
+
 def main() -> None:
     # A short command would spend a fifth of its time searching the libraries for garbage.
     gc.set_threshold(200_000)
@@ -48,7 +59,7 @@ def main() -> None:
     never_fail_to_encode()
     flags = FLAGS.set(())
     try:
-        app(prog_name="backtester")
+        app_for(sys.argv[1:])(prog_name="backtester")
     except (BacktestError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
