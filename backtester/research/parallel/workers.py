@@ -12,6 +12,11 @@ from typing import Any
 
 IDLE_SECONDS = 300  # after which a worker exits
 THREAD_LIMITS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
+WORKER_ENVIRONMENT = {
+    **{f"{library}_NUM_THREADS": "1" for library in THREAD_LIMITS},
+    # loky replaces a worker that has grown by 300 MB, which would lose the job that it holds.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
+}
 
 
 @cache
@@ -89,7 +94,7 @@ class WorkerPool:
                     1,
                     timeout=IDLE_SECONDS,
                     initializer=initializer(),
-                    env={f"{library}_NUM_THREADS": "1" for library in THREAD_LIMITS},
+                    env=WORKER_ENVIRONMENT,
                 )
                 self.executors[place].submit(int)
                 # This runs before loky's own hook, which waits for a worker that is importing.
