@@ -12,7 +12,7 @@ from backtester.errors import (
 )
 from backtester.lazy import lazy_exports
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AsOf",
     "BacktestError",
