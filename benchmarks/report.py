@@ -50,7 +50,8 @@ def large_page(bars, assets):
     size = write_page(result := backtest(close, RSI(20)))
     seconds = time.perf_counter() - began
     assert size < 10e6
-    assert np.isclose(result.decompose().terms.sum(), np.log1p(result.metrics["total_return"]))
+    growth = np.log(result.equity.iloc[-1] / result.capital)
+    assert np.isclose(result.decompose().terms.sum(), growth)
     return seconds
 
 
