@@ -11,6 +11,7 @@ from backtester.report.embedding import MOST_COLUMNS
 from backtester.report.formats import Format, significant
 from backtester.report.style import Chart, Spec, axis, label, translucent
 
+LABELLED_BARS = 40  # of more, only some are named
 LABELLED_CELLS = 500  # in a larger heat map the numbers would not fit, unless it is narrow
 
 
@@ -37,7 +38,7 @@ def bars(
             trace["error_y"] = whiskers(margins[name])
         traces.append(trace)
     layout = {
-        "xaxis": axis(x_title) | {"type": "category"},
+        "xaxis": axis(x_title) | {"type": "category", "nticks": 12 * (len(table) > LABELLED_BARS)},
         "yaxis": axis(y_title, y_format),
         "hovermode": "x unified",
     }

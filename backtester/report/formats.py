@@ -71,6 +71,13 @@ def plain(value: Any, number: Format | None = None) -> str:
     return bar_name(value) if isinstance(value, pd.Timestamp) else str(value)
 
 
+def cell(value: Any, number: Format | None = None) -> str:
+    """As `plain`, but a time is on the exchange's clock, without its offset or zero seconds."""
+    if not isinstance(value, pd.Timestamp):
+        return plain(value, number)
+    return bar_name(value.tz_localize(None)).removesuffix(":00")
+
+
 def words(name: Hashable) -> str:
     """One of our own snake_case names as a heading."""
     text = str(name).replace("_", " ")
@@ -89,7 +96,7 @@ def cells(frame: pd.DataFrame, formats: Formats | None = None) -> list[list[str]
     rows = [[corner, *map(plain, frame.columns)]]
     for label, *values in frame.itertuples(name=None):
         pairs = zip(frame.columns, values, strict=True)
-        rows.append([plain(label), *(plain(x, format_of(label, column)) for column, x in pairs)])
+        rows.append([cell(label), *(cell(x, format_of(label, column)) for column, x in pairs)])
     return rows
 
 

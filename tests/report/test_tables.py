@@ -52,3 +52,9 @@ def test_a_spreadsheet_gets_no_formula_and_numbers_stay_numbers(tmp_path):
             ["'=name", "'=A1", "kind", "mixed"],
             ["'-cmd\r=1", "-1.5", "'@SUM", "' +1"],
         ]
+
+
+def test_a_time_in_a_table_is_as_short_as_it_can_be():
+    times = pd.DatetimeIndex(["2024-01-02", "2024-01-02 10:00", "2024-01-02 10:00:30"], tz="EST")
+    rows = formats.cells(pd.DataFrame({"Peak": times}))
+    assert [row[1] for row in rows[1:]] == ["2024-01-02", "2024-01-02 10:00", "2024-01-02 10:00:30"]

@@ -13,7 +13,10 @@ class Table {
     this.box = box;
     this.whole = box.firstElementChild;
     for (const cell of this.whole.querySelectorAll("th, td")) {
-      cell.classList.toggle("prose", cell.textContent.length > LONGEST_UNBROKEN);
+      const text = cell.textContent, isLong = part => part.length > LONGEST_UNBROKEN;
+      cell.classList.toggle("prose", isLong(text));
+      cell.classList.toggle("long-word", text.split(" ").some(isLong));
+      cell.classList.toggle("short", cell.scope === "row" && text.length <= LONGEST_UNBROKEN / 2);
     }
     if (box.dataset.shown) this.fold(Number(box.dataset.shown));
   }
