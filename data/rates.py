@@ -177,7 +177,7 @@ def _refuse_percentages(table: RawTable, bars: PriceHistory, name: str) -> None:
     """Near zero a percentage passes for a fraction: 0.32% would be paid as 32%.
 
     Read as a fraction, it is too high, swings by whole points as no interest rate does, or is the
-    US bill rate a hundred times over.
+    US bill rate a hundred times over. A Series is not refused for its height alone.
     """
     rates = bars.fields["rate"]
     is_round = np.allclose(rates, rates.round(3), rtol=0, atol=1e-6)  # as percentages are quoted
@@ -185,8 +185,8 @@ def _refuse_percentages(table: RawTable, bars: PriceHistory, name: str) -> None:
     years = max((bars.instants[-1] - bars.instants[0]) / (365 * DAY), 0.25)
     swings = np.count_nonzero(moves[1:] * moves[:-1] < 0) >= 3 and abs(moves).sum() > 0.05 * years
     in_hundredths = bool(name) and len(moves) > 0 and np.allclose(rates, rates.round(2), atol=1e-9)
-    highest = 0.1 if is_round and not table.in_memory else HIGHEST_US_RATE
-    if rates.max() > highest or (is_round and swings) or in_hundredths or _tracks_bills(bars):
+    is_high = not table.in_memory and rates.max() > (0.1 if is_round else HIGHEST_US_RATE)
+    if is_high or (is_round and swings) or in_hundredths or _tracks_bills(bars):
         bar = int(rates.argmax())
         raise bars.error(
             bar,

@@ -287,7 +287,7 @@ class TestSizers:
         ours, theirs = (backtest(close, Drift(), sizer).targets for sizer in (Kelly(), Halved()))
         np.testing.assert_allclose(ours / 2, theirs, atol=1e-9)
 
-    @pytest.mark.parametrize("answer", [np.ones(3), np.array([np.inf, 0]), None])
+    @pytest.mark.parametrize("answer", [np.ones(3), np.array([np.inf, 0]), "all in"])
     def test_a_fault_stops_the_run_with_the_name_and_the_date(self, answer):
         def faulty(forecast, portfolio):
             return answer

@@ -41,13 +41,15 @@ def bar_times(stated: list[pd.Timestamp], symbols: tuple[str, ...]) -> pd.Dateti
 
 def repeats_period(earlier: list[pd.Timestamp], time: pd.Timestamp) -> bool:
     """Whether this is a later row for the last of some bars of a week or more."""
+    if len(earlier) < 6:  # a few gaps in daily bars are no period
+        return False
     wall = nanoseconds(pd.DatetimeIndex([one.tz_localize(None) for one in (*earlier[-32:], time)]))
     dates = wall - wall % DAY
     period = period_of(dates[:-1])
     if period is None or dates[-1] <= dates[-2]:
         return False
-    last, new = period.number(dates[-2:])
-    return bool(last == new)
+    steps = np.diff(period.number(dates))
+    return bool(steps[-1] == 0 and steps[:-1].all())
 
 
 def is_settled(times: Ints) -> bool:

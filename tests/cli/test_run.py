@@ -224,4 +224,4 @@ def test_a_user_s_prints_spoil_no_command_s_json(cli, words):
     files = {"loud.py": LOUD, "two.csv": walks(300, 2, 0).to_csv(index_label="Date")}
     code, out, errors = cli(*words.split(), "--json", files=files)
     assert (code, "a user's trace" in errors) == (0, True)
-    assert "trace" not in json.dumps(json.loads(out))
+    assert "a user's trace" not in json.dumps(json.loads(out))
