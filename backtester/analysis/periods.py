@@ -45,7 +45,9 @@ class Periods:
         returns = ends / np.vstack([[self.capital] * len(PATHS), ends[:-1]]) - 1
         first, final = self.days[0], self.days[-1]
         is_whole = np.ones(len(last), bool)
-        is_whole[0] = first.dayofyear <= 4 and self.gap.value <= DAY  # the year's first trading day
+        is_whole[0] = (
+            first.day_of_year <= 4 and self.gap.value <= DAY
+        )  # the year's first trading day
         is_whole[-1] &= max(final + self.gap, final + pd.offsets.BDay()).year > final.year
         table = pd.DataFrame(returns, pd.Index(years[last], name="year"), list(PATHS))
         return table.assign(whole_year=is_whole)

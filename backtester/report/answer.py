@@ -36,13 +36,14 @@ def what_it_became(run: Analysis) -> str:
 def beside_the_benchmark(run: Analysis) -> str:
     measure, unit = return_measure([run]), RateFormat.of(run.history.time).unit
     subject = "The investments" if run.history.deposits.any() else "It"
+    after, before = (" after tax", " untaxed") if run.taxes is not None else ("", "")
     own, other = (
         (signed_percent(metrics[measure]), percent(-metrics["max_drawdown"]))
         for metrics in (run.metrics, run.benchmark_metrics)
     )
     return (
-        f"{subject} returned {own[0]} {unit}, and at worst fell {own[1]} from a peak. The "
-        f"benchmark ({benchmark_name(run)}) returned {other[0]}, and fell {other[1]}."
+        f"{subject} returned {own[0]} {unit}{after}, and at worst fell {own[1]} from a peak. The "
+        f"benchmark ({benchmark_name(run)}) returned {other[0]}{before}, and fell {other[1]}."
     )
 
 
@@ -57,11 +58,11 @@ def signal_or_sizing(run: Analysis) -> list[str]:
     figures, rates = growth_rates(run)["value"], RateFormat.of(run.decompose().time)
     signal, sizing, total = (figures[name] for name in ("signal", "sizing", "total"))
     whole = "Up to the ruin" if run.ruined else f"Of that {signed_percent(total)}"
-    unit = f" {rates.unit}" * run.ruined
+    unit = f" {rates.unit}" * run.ruined + " over cash" * run.diagnosis.signal.over_cash
     timing = f" ({signed_rate(figures['timing'])} of it by timing)" * bool(run.signal_alone.turns)
     return [
         f"{whole}, the signal gave {signed_rate(signal)}{unit}{timing}, the sizing "
-        f"{signed_rate(sizing)}, and interest, volatility and costs together "
+        f"{signed_rate(sizing)}, and the cash rate, volatility and costs together "
         f"{signed_rate(total - signal - sizing)}."
     ]
 

@@ -282,9 +282,9 @@ def comparison_page(runs: SideBySide) -> Page:
     growth = blocks.bars(title, parts, y_format=".0%", name="growth", wide=True)
     sections = [
         Section("", [*ranking.items, value_chart(paths, "Growth of 1")]),
-        replace(luck, items=[*luck.items, *difference_charts(runs)]),
         replace(metrics, items=[drawdown, *metrics.items, *period_tables(runs.runs)]),
         Section("Holdings", holdings_of(runs.runs)),
+        replace(luck, items=[*luck.items, *difference_charts(runs)]),
         replace(terms, items=[growth, *terms.items]),
         told,
     ]

@@ -9,6 +9,7 @@ from backtester.report import blocks, charts
 from backtester.report.formats import count, decimal, fixed, money, percent, plain, words
 from backtester.report.page import Section, Table
 from backtester.report.style import Chart
+from backtester.report.tear_sheet import part_years, year_labels
 
 HOLDINGS = {
     "weight": ("Weight", percent),
@@ -24,20 +25,25 @@ def holdings_section(run: Analysis) -> Section:
     if not run.history.traded.any():
         return Section("Holdings", [])
     items: list[Chart | Table] = [holdings_table(run), weights_chart(run), *correlation_chart(run)]
-    exposure = run.exposure[["gross", "net"]].rename(columns=words)
-    caption = "Gross adds short positions to long ones, and net subtracts them. Above 100% borrows."
-    items.append(
-        charts.lines(
-            "Share of the account invested",
-            exposure,
-            y_format=".0%",
-            name="exposure",
-            height=240,
-            caption=caption,
-            wide=len(items) < 3 or items[-1].wide,
-        )
+    return Section("Holdings", items if is_fully_invested(run) else [*items, exposure_chart(run)])
+
+
+def is_fully_invested(run: Analysis) -> bool:
+    """Whether its exposure would be drawn as one flat line."""
+    return bool(((run.exposure[["gross", "net"]].iloc[1:] - 1).abs() < 0.02).all(axis=None))
+
+
+def exposure_chart(run: Analysis) -> Chart:
+    return charts.lines(
+        "Share of the account invested",
+        run.exposure[["gross", "net"]].rename(columns=words),
+        y_format=".0%",
+        name="exposure",
+        height=240,
+        caption="Gross adds short positions to long ones, and net subtracts them. Over 100% means "
+        "borrowing.",
+        wide=True,
     )
-    return Section("Holdings", items)
 
 
 def holdings_table(run: Analysis) -> Table:
@@ -47,7 +53,8 @@ def holdings_table(run: Analysis) -> Table:
     cash = pd.Series(whole, held.columns) - held.sum(min_count=1)
     cash["risk_share"] = 0.0
     cash["weight"] *= bool(history.equity[-1] > 0)
-    frame = pd.concat([held, cash.to_frame("Cash").T]).rename(columns=lambda key: HOLDINGS[key][0])
+    name = "Cash" if run.taxes is None else "Cash and tax"
+    frame = pd.concat([held, cash.to_frame(name).T]).rename(columns=lambda key: HOLDINGS[key][0])
     caption = (
         "Profit counts dividends and trading costs; that of cash is its interest, less the "
         "account's fees and taxes. Share of return is of the whole profit or loss, and share of "
@@ -73,7 +80,7 @@ def correlation_chart(run: Analysis) -> list[Chart]:
         show=decimal,
         name="correlations",
         caption=caption,
-        wide=len(table) > 7,
+        wide=len(table) > 4,
         height=70 + 26 * len(table),
     )
     chart.traces[0] |= {"zmin": -1, "zmax": 1}
@@ -84,10 +91,11 @@ def income_section(run: Analysis) -> Section:
     """Adjusted prices hide their dividends in the price, so they have no income to show."""
     if not (income := run.income)["dividends"].any():
         return Section("Income", [])
-    table = income.rename(columns=words, index=str).rename_axis(None)
+    table = income.rename(columns=words).set_axis(year_labels(run))
     shown = {"Dividends": count, "Interest": count, "Dividend yield": fixed(".2%")}
     caption = (
-        "The yield is over the year's mean balance. What was paid, as by a short, is negative."
+        f"{part_years(run)}The yield is over the year's mean balance. What was paid, as by a "
+        "short, is negative."
     )
     chart = blocks.bars("Dividends by year", table[["Dividends"]], y_format=",~r", name="income")
     total = income["dividends"].sum()

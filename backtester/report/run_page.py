@@ -1,14 +1,17 @@
 """A run's whole page: the answer, then performance, then theory."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from backtester.analysis.run import Analysis, scratch
 from backtester.report import balance, tear_sheet
 from backtester.report.answer import headline
 from backtester.report.game_section import cone_section, cone_warning, game_section
 from backtester.report.growth_section import growth_section, waterfall
-from backtester.report.holdings_section import holdings_section, income_section
+from backtester.report.holdings_section import exposure_chart, holdings_section, income_section
 from backtester.report.page import Page, Section
 from backtester.report.signal_section import quantile_section, signal_section
 from backtester.report.summary import opening_page
@@ -28,8 +31,7 @@ PERFORMANCE = (
     trades_section,
     timing_section,
 )
-PORTFOLIO_THEORY = (growth_section, game_section)
-SIGNAL_THEORY = (growth_section, signal_section, quantile_section, game_section, cone_section)
+THEORY = (growth_section, signal_section, quantile_section, game_section, cone_section)
 
 
 def run_page(run: Analysis) -> Page:
@@ -37,19 +39,28 @@ def run_page(run: Analysis) -> Page:
     has_signal, has_flows = not is_portfolio(run.assumptions), run.history.deposits.any()
     lead = [(balance.balance_chart if has_flows else tear_sheet.equity_chart)(scratch(run))]
     lead += waterfall(scratch(run)) if has_signal else []
-    theory = SIGNAL_THEORY if has_signal else PORTFOLIO_THEORY
+    theory = theory_of(scratch(run))
     sections = [Section("", lead), *(section(scratch(run)) for section in (*PERFORMANCE, *theory))]
     figures, beside = headline(scratch(run))
     return replace(
         opening_page(scratch(run)),
-        notes=[*run.notes, *(cone_warning(scratch(run)) if has_signal else ())],
+        notes=[*run.notes, *(cone_warning(scratch(run)) if cone_section in theory else ())],
         headline=figures,
         beside=beside,
         sections=[section for section in sections if section.items],
     )
 
 
+def theory_of(run: Analysis) -> Sequence[Callable[[Analysis], Section]]:
+    """A portfolio has no signal to judge, and no forecast unless its sizer made one."""
+    if not is_portfolio(run.assumptions):
+        return THEORY
+    is_forecast = not np.isnan(run.history.promised).all()
+    return [growth_section, game_section] + [cone_section] * is_forecast
+
+
 def with_unshown_figures(run: Analysis, page: Page) -> dict[str, Any]:
-    """The page's figures, and those of a signal, which a portfolio's page leaves out."""
+    """The page's figures, and those that it leaves out as having nothing to say."""
     unshown = [signal_section(run), cone_section(run)] if is_portfolio(run.assumptions) else []
+    unshown.append(Section("", [exposure_chart(run)] if run.history.traded.any() else []))
     return replace(page, sections=[*page.sections, *unshown]).figures()

@@ -5,6 +5,9 @@ from typing import Any
 import pandas as pd
 
 from backtester.analysis.run import Analysis
+from backtester.arrays import DAY
+from backtester.data.readers.dates import nanoseconds
+from backtester.market.calendar import usual_gap
 from backtester.report.answer import answer
 from backtester.report.balance import balance_facts, sleeve_tables
 from backtester.report.formats import plain
@@ -29,6 +32,7 @@ FILLS = {
     "close": "At the close that decided them",
     "next_close": "At the next close after each decision",
 }
+BAR_DAYS = {"one day": (1, 1), "one week": (7, 7), "one month": (28, 33)}
 DIVIDENDS = {True: "Included", False: "Left out", None: "Not stated by the data"}
 
 
@@ -68,6 +72,14 @@ def span(time: pd.DatetimeIndex) -> str:
     return f"{plain(time[0])} to {plain(time[-1])}, {len(time):,} bar{'s' * (len(time) != 1)}"
 
 
+def bar_length(time: pd.DatetimeIndex) -> str:
+    days = usual_gap(nanoseconds(time[:100].tz_localize(None))) / DAY
+    period = next((name for name, (low, high) in BAR_DAYS.items() if low <= days <= high), None)
+    if period is None and days:
+        period = f"{days * 24 * 60:,.4g} minutes" if days < 1 else f"{days:.0f} days"
+    return f"A bar is the prices of {period}" if period else ""
+
+
 def cash_rate(stated: float | str) -> str:
     if not isinstance(stated, str):
         return f"{stated:.2%} a year"
@@ -97,9 +109,11 @@ def facts(run: Analysis) -> dict[str, str]:
     stated = {
         "Signal": "" if is_portfolio(terms) or is_chosen else terms["signal"],
         "Sizer": "" if terms["sizer"] in PLAIN_SIZERS or is_chosen else terms["sizer"],
+        "Bars": bar_length(history.time),
         "Fills": FILLS[terms["fill"]],
         "Rebalance": schedule(terms["rebalance"]),
-        "Costs": costs + " (1 bp is 0.01%)" * (" bp " in costs),
+        "Costs": costs
+        + ". Slippage is the price given up on a trade; 1 bp is 0.01%" * ("slip" in costs),
         "Cash rate": run_cash_rate(run),
         "Dividends": DIVIDENDS[run.includes_dividends],
         "Rules": ", ".join(terms.get("rules", ())),

@@ -58,13 +58,22 @@ def returns_section(run: Analysis) -> Section:
     return Section("Returns", [equity_chart(run), *items] if run.history.deposits.any() else items)
 
 
+def year_labels(run: Analysis) -> list[str]:
+    return [
+        f"{year}{'*' * (not whole)}" for year, whole in run.annual_returns["whole_year"].items()
+    ]
+
+
+def part_years(run: Analysis) -> str:
+    return "* Part of a year. " * (not run.annual_returns["whole_year"].all())
+
+
 def calendar_years(run: Analysis) -> list[Chart | Table]:
     years = run.annual_returns
     if len(years) < 2:
         return []
-    labels = [f"{year}{'*' * (not whole)}" for year, whole in years["whole_year"].items()]
-    table = with_benchmark(run, years.drop(columns="whole_year")).set_axis(labels)
-    caption = "* Part of a year." * (not years["whole_year"].all())
+    table = with_benchmark(run, years.drop(columns="whole_year")).set_axis(year_labels(run))
+    caption = part_years(run).strip()
     chart = blocks.bars(
         "Calendar years",
         table.iloc[:, :2],
@@ -94,7 +103,7 @@ def horizons(run: Analysis) -> list[Chart | Table]:
         ),
         charts.lines("Rolling returns, a year", lines, y_format=".0%", name="rolling_returns"),
         Table(
-            "Whenever you had started",
+            "The range of rolling returns",
             rolling_summary(rolling).rename(columns=ROLLING).set_axis(names),
             shown,
             "The return a year over every period of that length, and the share of those periods "

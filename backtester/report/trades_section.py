@@ -33,7 +33,7 @@ def trades_section(run: Analysis) -> Section:
     """A portfolio only rebalances, so it has no entries and exits to draw or to judge."""
     if not run.history.traded.any():
         return Section("Trades", [])
-    turnover = rolling_chart(scratch(run), "turnover", "Turnover a year")
+    turnover = rolling_chart(scratch(run), "turnover", "Annual turnover")
     items: list[Chart | Table] = [trade_list(run)]
     if not is_portfolio(run.assumptions):
         items = [*price_charts(run), *items, *trip_tables(run)]

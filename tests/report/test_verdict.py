@@ -172,7 +172,7 @@ def test_holding_a_rising_market_is_not_called_timing():
 def test_a_late_listing_does_not_make_holding_a_timing_signal():
     prices = walks(400, 2, seed=0)
     prices.iloc[:150, 1] = np.nan
-    assert "only as assets are listed" in backtest(prices, lambda bars: 1.0).verdict.sentences[0]
+    assert "only as assets are listed" in backtest(prices, lambda bars: [1, 1]).verdict.sentences[0]
 
 
 def test_rules_that_prevent_ruin_are_credited_and_execution_is_not_blamed():

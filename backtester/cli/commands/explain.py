@@ -15,6 +15,7 @@ from backtester.cli.strategy_options import (
     ReportPath,
     SignalText,
     SizerText,
+    Title,
     price_options,
     print_json,
     uses,
@@ -42,6 +43,7 @@ def command(
     signal: SignalText = "Hold",
     sizer: SizerText = "Proportional",
     report: ReportPath = None,
+    title: Title = None,
     as_json: AsJson = False,
 ) -> None:
     """Say why a strategy or a saved run traded on a date, or did not. --report draws its trades."""
@@ -71,7 +73,7 @@ def command(
         most_traded = result.round_trips["symbol"].value_counts().index[:MOST_CHARTS]
         charts = [trade_chart(result, name) for name in ([symbol] if symbol else most_traded)]
         page = replace(page, sections=[Section("Trades", charts), *page.sections])
-        typer.echo(f"Wrote {page.write(report)}", err=True)
+        typer.echo(f"Wrote {page.titled(title).write(report)}", err=True)
 
 
 def saved_run(files: list[Any] | None) -> "Result | None":

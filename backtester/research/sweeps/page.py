@@ -144,9 +144,15 @@ def sweep_page(sweep: SweepTable) -> Page:
     headline = {
         name: show(best[measure]),
         "Worst fall": percent(best["max_drawdown"]),
-        "Confidence that it beats cash": confidence(best["deflated_sharpe"]),
-        "And the benchmark": confidence(best["deflated_alpha"]),
+        "Beats cash": confidence(best["deflated_sharpe"]),
+        "Beats the benchmark": confidence(best["deflated_alpha"]),
         "Chance of overfitting": chance(sweep.overfitting_probability),
+    }
+    market = sweep.winner.benchmark_metrics
+    beside = {
+        name: f"Benchmark {show(market[measure])}",
+        "Worst fall": f"Benchmark {percent(market['max_drawdown'])}",
+        **dict.fromkeys(("Beats cash", "Beats the benchmark"), "Confidence"),
     }
     heat_map = grid_map("Sharpe ratio", sweep.grid, scored["sharpe"], "max")
     equity = replace(tear_sheet.equity_chart(sweep.winner), title="The best setting, in hindsight")
@@ -159,7 +165,9 @@ def sweep_page(sweep: SweepTable) -> Page:
             "judged on the other (out of sample). Overfitting is a winner that does not last.",
         ),
     ]
-    return replace(short, headline=headline, sections=[part for part in sections if part.items])
+    return replace(
+        short, headline=headline, beside=beside, sections=[part for part in sections if part.items]
+    )
 
 
 def grid_map(title: str, grid: Grid, values: pd.Series, combine: Any) -> Chart:
