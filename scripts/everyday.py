@@ -18,7 +18,9 @@ from backtester.data import Prices, sample
 def markets():
     """One asset and several, since the accountant is built apart for each."""
     close = sample("KO", "PEP", "XOM").close
-    for table in (close[["KO"]], close):
+    late = close.copy()
+    late.iloc[:100, -1] = np.nan
+    for table in (close[["KO"]], late, close):
         opens = table.shift().fillna(table)
         high, low = np.maximum(opens, table), np.minimum(opens, table)
         yield table
@@ -45,10 +47,10 @@ def trades():
     for prices in markets():
         backtest(prices, signals.Trades(rising, max_bars=10, lookback=50))
         stopped = signals.Trades(rising, stop_loss=0.05, take_profit=0.1, lookback=50)
-        backtest(prices, stopped, sizers.RiskPerTrade(0.01)).round_trips  # noqa: B018
+        backtest(prices, stopped, sizers.RiskPerTrade(0.01))._repr_html_()
         backtest(prices, stopped)
         backtest(prices, signals.Trades(rising, limit=lambda close: 0.99 * close, lookback=50))
-        backtest(prices, breakout)
+        str(backtest(prices, breakout))
 
 
 def account_rules():
@@ -64,6 +66,8 @@ def pages():
             result = backtest(prices, signal, rebalance="monthly")
             str(result)
             result._repr_html_()
+        for skip in (0, 1):
+            backtest(prices, signals.Momentum(months=12, skip=skip))
     ranked = signals.Rank(signals.Filter(signals.Momentum(), when=signals.MovingAverage()), top=2)
     str(backtest(prices, ranked))
     str(backtest(prices, signals.Drift()))
@@ -89,7 +93,9 @@ def research():
         str(bt.sweep(prices, signals.RSI, grid))
     str(bt.walk_forward(prices, signals.RSI, grid, train=504, test=504))
     str(bt.simulate(prices, {"KO": 0.6, "PEP": 0.4}, years=2, paths=20, seed=0))
-    str(bt.screen_pairs(prices))
+    for method in ("cointegration", "distance"):
+        str(bt.screen_pairs(prices, method=method))
+    str(bt.evaluate_pair(prices, "KO", ["PEP", "XOM"]))
     bt.evaluate_pair(prices, "KO", "PEP")._repr_html_()
 
 
