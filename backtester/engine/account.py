@@ -70,6 +70,8 @@ class Account:
         if config.rules or not costs.are_flat:
             self.extras = ExtraState(config, symbols)
             now["checks_cash"], now["borrow_fee"] = True, self.extras.assets["borrow_fee"].max()
+            now["restricts_orders"] = self.extras.restricts_orders
+            now["has_all_phases"] = self.extras.has_all_phases
             now["reinvests"] &= not self.extras.accounts["rounds"][0]
         if self.held is not None:
             self.take_holdings(self.held)

@@ -10,7 +10,7 @@ from backtester.engine.hooks import after_fills
 from backtester.engine.income import accrue, apply_corporate_actions, reinvest_dividends
 from backtester.engine.ledger import log_notice, weight
 from backtester.engine.ledger_events import LedgerEvent
-from backtester.engine.phases import begin_phase, phases
+from backtester.engine.phases import begin_phase, is_idle, phases
 from backtester.engine.state import WHOLE_ACCOUNT, Extras, Journal, OrderBlock, Phase, Run
 from backtester.registers import put_back, take_out
 
@@ -28,6 +28,8 @@ def run_bars(
             accrue(extras, account, book, market, ledger)  # 1
             apply_corporate_actions(extras, account, book, market, ledger)  # 2
             for phase in phases(extras):  # 3; what has no open trades at the close
+                if is_idle(extras, account, phase):
+                    continue
                 follow_signal(signal, extras, account, book, market, ledger, phase)
                 if phase == Phase.CLOSE and account.receivable:
                     reinvest_dividends(account, book, market.close[account.bar], ledger)

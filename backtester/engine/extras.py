@@ -13,6 +13,7 @@ from backtester.engine.state import Extras
 from backtester.market.tape import Tape
 
 COSTS = ("multiplier", "commission", "slippage", "per_contract", "minimum", "impact", "borrow_fee")
+SIZING_HOOKS = hooks.round_shares, hooks.cap_shares
 ACCOUNT_FIELDS: Fields = (
     ("in_force", "i8"),  # a bit for each kind of rule
     ("first_bar", "i8"),  # of `Extras.bars`
@@ -85,8 +86,11 @@ class ExtraState:
         self.assets["needs_volume"][need_volume(config, symbols)] = True
         account = self.accounts[0]
         account["in_force"] = LAYOUT.in_force(self.rules)
+        used = {hook for rule in self.rules for hook, _ in rule.hooks}
+        account["rounds"] = hooks.round_shares in used
+        self.restricts_orders = not (config.costs.are_flat and used.isdisjoint(SIZING_HOOKS))
+        self.has_all_phases = hooks.after_close in used or any(r.acts_intrabar for r in self.rules)
         for rule in self.rules:
-            account["rounds"] |= hooks.round_shares in dict(rule.hooks)
             rule.configure(account, self.assets)
             if reader := rule.ledger_reader(symbols):
                 self.feed = LedgerFeed(reader, len(symbols))

@@ -7,7 +7,7 @@ from backtester.compiled import inlined, step
 from backtester.engine.hooks import round_shares, with_extras
 from backtester.engine.ledger import DUST, first_leg, log_notice
 from backtester.engine.ledger_events import LedgerEvent
-from backtester.engine.quantities import equity_after_costs, funding, is_a_trade
+from backtester.engine.quantities import equity_after_costs, funding, is_a_trade, may_outrun_cash
 from backtester.engine.state import Extras
 from backtester.engine.trades import trade
 
@@ -44,7 +44,7 @@ def fill(
     if not all_ready:
         keep_legs_together(book)
     equity = equity_after_costs(extras, account, book)
-    if account.checks_cash or not all_ready:
+    if not all_ready or (account.checks_cash and may_outrun_cash(account, book, equity)):
         scale_purchases(extras, account, book, ledger, equity)
 
     account.waiting = False

@@ -63,7 +63,7 @@ def weight(account: Record, position: Record) -> float:
 @step
 def investable(account: Record) -> float:
     """The equity that targets are weights of."""
-    return float(account.equity - account.receivable - account.owed)
+    return float(account.equity - (account.receivable + account.owed))
 
 
 @step

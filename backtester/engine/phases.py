@@ -13,6 +13,11 @@ def phases(extras: Extras) -> tuple[Phase, ...]:
     return Phase.OPEN, Phase.INTRABAR, Phase.CLOSE, Phase.AFTER_CLOSE
 
 
+@with_extras(otherwise=lambda extras, account, phase: False)
+def is_idle(extras: Extras, account: Record, phase: Phase) -> bool:
+    return not (account.has_all_phases or phase == Phase.OPEN or phase == Phase.CLOSE)
+
+
 def open_or_close(
     extras: None, account: Record, book: Records, market: MarketData, ledger: Records, phase: Phase
 ) -> tuple[Floats, LedgerEvent]:

@@ -21,33 +21,46 @@ def equity_after_costs(extras: Extras | None, account: Record, book: Records) ->
     """
     equity = max(investable(account), 0.0)
     for attempt in range(10 * NEWTON_STEPS):
-        restrict_orders(extras, account, book, equity)
-        surplus, slope = investable(account) - equity, 1.0
-        for asset in range(len(book)):
-            position = book[asset]
-            if not position.ready:
-                position.order = 0.0
-                continue
-            position.order = restricted_order(extras, position, equity)
-            cost, marginal, _ = cost_of(extras, account, position, asset)
-            surplus -= cost
-            slope += np.copysign(marginal, position.order) * position.target
+        surplus, slope = size_orders(extras, account, book, equity)
         if abs(surplus) <= DUST * equity or (surplus > 0 and attempt >= NEWTON_STEPS) or not equity:
             break
         equity += surplus * (1 / slope)
         if not (slope > 0 and equity > 0):
             equity = 0.0
-            continue
+            size_orders(extras, account, book, equity)
+            break
     return equity
 
 
 @step
-def free_order(extras: Extras | None, position: Record, equity: float) -> float:
+def size_orders(
+    extras: Extras | None, account: Record, book: Records, equity: float
+) -> tuple[float, float]:
+    """Order the targets' shares of `equity`. Return the money left over, and how fast it falls."""
+    restrict_orders(extras, account, book, equity)
+    surplus, slope = investable(account) - equity, 1.0
+    for asset in range(len(book)):
+        position = book[asset]
+        if not position.ready:
+            position.order = 0.0
+            continue
+        position.order = restricted_order(extras, account, position, equity)
+        cost, marginal, _ = cost_of(extras, account, position, asset)
+        surplus -= cost
+        slope += np.copysign(marginal, position.order) * position.target
+    return surplus, slope
+
+
+@step
+def free_order(extras: Extras | None, account: Record, position: Record, equity: float) -> float:
     return float(position.target / position.price * equity - position.shares)
 
 
 @with_extras(otherwise=free_order)
-def restricted_order(extras: Extras, position: Record, equity: float) -> float:
+def restricted_order(extras: Extras, account: Record, position: Record, equity: float) -> float:
+    if not account.restricts_orders:
+        position.order = free_order(extras, account, position, equity)
+        return float(position.order) if is_a_trade(position) else 0.0
     return float(position.order)
 
 
@@ -56,8 +69,9 @@ def is_a_trade(position: Record) -> bool:
     return bool(abs(position.order) > DUST * abs(position.shares))
 
 
+@step
 def flat_cost_of(
-    extras: None, account: Record, position: Record, asset: int
+    extras: Extras | None, account: Record, position: Record, asset: int
 ) -> tuple[float, float, float]:
     marginal = account.commission + account.slippage
     return abs(position.order) * (position.price * marginal), marginal, 0.0
@@ -68,6 +82,8 @@ def cost_of(
     extras: Extras, account: Record, position: Record, asset: int
 ) -> tuple[float, float, float]:
     """Its order's cost, that of one more unit of value if it can grow, and the least possible."""
+    if not account.restricts_orders:
+        return flat_cost_of(extras, account, position, asset)
     commission, slippage, impact, marginal = charges(
         extras, account, asset, position.order, position.price
     )
@@ -82,10 +98,12 @@ def cost_of(
 @with_extras()
 def restrict_orders(extras: Extras, account: Record, book: Records, equity: float) -> None:
     """Round each order, and drop one that is smaller than its commission or on the wrong side."""
+    if not account.restricts_orders:
+        return
     for asset in range(len(book)):
         position, state = book[asset], extras.assets[asset]
         position.order, state.rejected, state.room = (
-            free_order(extras, position, equity),
+            free_order(extras, account, position, equity),
             False,
             1.0,
         )
@@ -117,6 +135,15 @@ def cap_orders(extras: Extras, account: Record, book: Records) -> None:
         position.partial = position.ready and room < 1 - 1e-12
         if position.partial:
             position.order = round_shares(extras, position.order * room, asset)
+
+
+@inlined
+def may_outrun_cash(account: Record, book: Records, equity: float) -> bool:
+    """Orders that bring every target to its exact weight are paid for by their sizing."""
+    is_exact = equity > 0 and not account.restricts_orders
+    for asset in range(len(book)):
+        is_exact &= book[asset].ready or not book[asset].target
+    return not is_exact
 
 
 @inlined

@@ -22,6 +22,7 @@ def rest_order(
         order.limit, order.stop = prices.limit, prices.stop
         order.last_bar = account.bar + prices.expires
         extras.account[0].has_rested = account.checks_cash = True
+        account.restricts_orders = account.has_all_phases = True
         price = prices.limit if np.isnan(prices.stop) else prices.stop
         log_line(account, ledger, LedgerEvent.RESTING, asset, 0.0, price, 0.0)
 

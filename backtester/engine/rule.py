@@ -33,6 +33,7 @@ class Rule(Component):
 
     overrules = False  # it changes the sizer's targets, so the decomposition reruns without it
     needs_volume = False
+    acts_intrabar = False  # its `before_fills` is needed between the open and the close
     needs_history = False  # today's holdings are not enough to apply it
     moves_capital = False  # it pays money in or out, so returns are time-weighted
     repeatable = False  # a run may have several

@@ -22,6 +22,9 @@ ACCOUNT = np.dtype(
         ("fills_at_close", "?"),
         ("skips_open", "?"),  # orders wait for the next close
         ("checks_cash", "?"),  # whether purchases may outrun the cash even when all can trade
+        # With `Extras`: steps that a run skips unless its rules, costs or orders need them.
+        ("restricts_orders", "?"),  # rounding, caps, uneven costs, or limit and stop orders
+        ("has_all_phases", "?"),  # something acts inside the bar or after the close
         # Where the loop stands.
         ("first", "i8"),  # the bar at whose close the account opens
         ("bar", "i8"),

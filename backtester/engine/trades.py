@@ -34,7 +34,10 @@ def trade(
     after_trade(extras, position, asset, before)
 
 
-def flat_charges(extras: None, account: Record, asset: int, shares: float, price: float) -> Charges:
+@step
+def flat_charges(
+    extras: Extras | None, account: Record, asset: int, shares: float, price: float
+) -> Charges:
     return (
         abs(shares) * (price * account.commission),
         abs(shares) * (price * account.slippage),
@@ -46,6 +49,8 @@ def flat_charges(extras: None, account: Record, asset: int, shares: float, price
 @with_extras(otherwise=flat_charges)
 def charges(extras: Extras, account: Record, asset: int, shares: float, price: float) -> Charges:
     """Commission, slippage and impact, and what one more unit of value would add to them."""
+    if not account.restricts_orders:
+        return flat_charges(extras, account, asset, shares, price)
     value = abs(shares) * price
     if not value:
         return 0.0, 0.0, 0.0, 0.0

@@ -47,7 +47,7 @@ class ExitRule(Rule):
         *BASKET_FIELDS,
     )
     bar_fields = (("is_staggered", "?"),)
-    overrules = needs_history = True
+    overrules = needs_history = acts_intrabar = True
     field: ClassVar[str]
     furthest: ClassVar[float] = 0.999
 
