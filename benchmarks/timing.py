@@ -5,6 +5,7 @@ each benchmark is a function in benchmarks/peers/, which takes and returns array
 """
 
 import atexit
+import gc
 import os
 import pickle
 import subprocess
@@ -22,6 +23,7 @@ import numpy as np
 HERE = Path(__file__).parent
 PEERS_PYTHON = os.environ.get("PEERS_PYTHON", str(HERE.parent / ".venv-peers/bin/python"))
 os.environ["RAPTORBT_NO_VERSION_CHECK"] = "1"  # or it goes online
+os.environ["TQDM_DISABLE"] = "1"  # backtesting.py's progress bar
 TURNS = int(os.environ.get("TURNS", "3"))
 
 
@@ -171,6 +173,8 @@ def serve():
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
     while sys.stdin.buffer.peek():
         function, arguments = pickle.load(sys.stdin.buffer)
+        gc.collect()
+        gc.freeze()  # or one peer's imports would slow the next one's collections
         pickle.dump(named(function)(*arguments), answers)
         answers.flush()
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from datetime import tzinfo
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -262,8 +261,12 @@ class Bars:
 
     def each_from(self, first: int, trades: TradeSource | None = None) -> Iterator["Bars"]:
         """These bars as they stood at each close from bar `first` on. `trades` are the signal's."""
-        stops = range(first + 1, self._stop + 1)
-        return map(CarriedBars, repeat(self._tape), stops, repeat(self.last_close), repeat(trades))
+        tape, close, new = self._tape, self.last_close, object.__new__
+        for stop in range(first + 1, self._stop + 1):
+            bars = new(CarriedBars)  # an `__init__` would cost as much as a simple signal does
+            bars._tape, bars._stop, bars._trades = tape, stop, trades
+            bars.close = close[:stop]
+            yield bars
 
     def until(self, stop: int) -> "Bars":
         """The first `stop` of these bars."""
@@ -279,9 +282,7 @@ class CarriedBars(Bars):
 
     __slots__ = ("_trades", "close")
     close: Floats
-
-    def __init__(self, tape: Tape, stop: int, close: Floats, trades: TradeSource | None) -> None:
-        self._tape, self._stop, self.close, self._trades = tape, stop, close[:stop], trades
+    _trades: TradeSource | None
 
     @property
     def trade(self) -> Trade:

@@ -182,30 +182,26 @@ class Account:
             self.now["checks_cash"], self.now["skips_open"] = True, False
         return block.signal._replace(assets=self.followed, line=np.zeros(1, np.int64))
 
-    def rerunner(self) -> Callable[[Floats], Floats | None]:
-        """A function from other weights, for the same decisions, to the equity that they give.
+    def rerunner(self, block: Block) -> Callable[[Floats], Floats]:
+        """A function from other weights, for the decisions of `block`, to the equity they give.
 
-        It is for a run of one block without extras, where setting up takes longer than the
-        accounting. It gives None on ruin, and each answer lasts until the next call.
+        It is for a run of one block without rules, where setting up takes longer than the
+        accounting. Ruin ends the equity early, and each answer lasts until the next call.
         """
-        again, (block,) = self.reopened(), self.blocks
+        again = self.reopened()
         block = Block(block.bars, block.due, np.empty_like(block.targets), *block[3:])
         run_bars = again.loop(
             block, Journal(self.first, again.closes, NO_TOTALS, NO_WEIGHTS, NO_LEDGER)
         )
         # As bytes, since NumPy copies records a field at a time.
         state, book = again.state.view(np.uint8), again.book.view(np.uint8)
-        opening, now, equity = (
-            (state.copy(), book.copy()),
-            again.now,
-            again.closes[: len(block.bars)],
-        )
+        opening, reached = (state.copy(), book.copy()), again.state["bar"]
 
-        def rerun(weights: Floats) -> Floats | None:
+        def rerun(weights: Floats) -> Floats:
             block.targets[:] = weights
             state[:], book[:] = opening
             run_bars()
-            return equity if now["equity"] > 0 else None
+            return again.closes[: reached.item() - self.first]
 
         return rerun
 

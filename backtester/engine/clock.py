@@ -54,10 +54,10 @@ class Clock:
     def tick(self, bars: Bars, first: int, start: int, ledger: Records) -> None:
         views = on_eligible(self.recorder.during(self.signal.on_block, bars, first), bars)
         if self.first_view is None:
-            has_view = ~np.isnan(views.score.ravel())
-            if not has_view.any():
+            missing = np.isnan(views.score.ravel())
+            if not len(missing) or missing[place := int(missing.argmin())]:
                 return
-            skipped = int(has_view.argmax()) // views.score.shape[1]
+            skipped = place // views.score.shape[1]
             self.first_view = first = first + skipped
             views = views.take(slice(skipped, None))
         self.views.append(views)
@@ -119,6 +119,8 @@ class Clock:
         rebalance = EVERY_BAR if views.trades else self.tape.config.rebalance
         schedule = rebalance if self.account else rebalance.for_warmup()
         due = schedule.due(self.tape, anchor, first, stop)
+        if len(due) == len(views.score):
+            return Decisions(due, views, bars)
         offset = len(bars) - len(views.score)
         every_bar = len(due) == stop - first
         rows = slice(first - offset, stop - offset) if every_bar else due - offset

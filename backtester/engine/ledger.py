@@ -35,7 +35,9 @@ def log_notice(account: Record, ledger: Records, event: LedgerEvent, asset: int)
 @step
 def credit(account: Record, ledger: Records, event: LedgerEvent, asset: int, cash: float) -> None:
     account.cash += cash
-    if abs(cash) > 0:
+    if not len(ledger):  # counted without a branch, which would often be mispredicted
+        account.entries += abs(cash) > 0
+    elif abs(cash) > 0:
         log_line(account, ledger, event, asset, 0.0, NO_PRICE, cash)
 
 

@@ -18,6 +18,7 @@ class Column:
     def __init__(self, rows: Any) -> None:
         self.buffer = rows
         self.rows: NDArray[Any] = read_only(rows.view())
+        self.frozen = self.rows  # the whole buffer, read-only
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Column, (self.rows,)
@@ -27,8 +28,9 @@ class Column:
         if stop > len(self.buffer):
             self.buffer = np.empty((2 * stop, *rows.shape[1:]), rows.dtype)
             self.buffer[:first] = self.rows
+            self.frozen = read_only(self.buffer.view())
         self.buffer[first:stop] = rows
-        self.rows = read_only(self.buffer[:stop])
+        self.rows = self.frozen[:stop]
 
 
 class derived(Generic[Array]):

@@ -19,7 +19,13 @@ if TYPE_CHECKING:
     from backtester.contracts.config import RunConfig
 
 ABSENT = {"dividends": 0.0, "splits": 1.0}  # any other field is NaN where it is not quoted
+GIVEN = ("instants", "rate", *Quotes._fields)
 NOT_QUOTED = read_only(np.empty((0, 0)))
+
+
+def has_nan(values: Floats) -> bool:
+    """Counting is the quicker for a few values, and the minimum needs no array for many."""
+    return bool(np.count_nonzero(np.isnan(values if values.size < 4096 else values.min())))
 
 
 class Tape:
@@ -49,7 +55,7 @@ class Tape:
 
     def append(self, instants: Ints, quotes: Quotes, rate: Floats) -> None:
         """Add bars, with the annual cash rate known at each one's close."""
-        for name, rows in {"instants": instants, "rate": rate, **quotes._asdict()}.items():
+        for name, rows in zip(GIVEN, (instants, rate, *quotes), strict=True):
             column = self.given.get(name)
             if column is None and rows is not None and not self.length:
                 self.given[name] = Column(rows)
@@ -61,11 +67,11 @@ class Tape:
         self.length += len(instants)
         for name in self.columns:
             vars(self).pop(name, None)
-        self.has_gaps = self.has_gaps or bool(np.isnan(quotes.close.min()))
+        self.has_gaps = self.has_gaps or has_nan(quotes.close)
 
     def note_first_prices(self, close: Floats) -> None:
         first = np.zeros(len(self.symbols), np.int64)
-        if (late := np.isnan(close[0])).any():
+        if np.count_nonzero(late := np.isnan(close[0])):
             priced = ~np.isnan(close[:, late])
             first[late] = np.where(priced.any(axis=0), priced.argmax(axis=0), NEVER)
         self.first_priced = np.minimum(self.first_priced, self.length + first)

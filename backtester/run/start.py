@@ -8,7 +8,7 @@ from backtester.engine.account import NO_LEDGER
 from backtester.engine.clock import Clock
 from backtester.engine.history import History
 from backtester.errors import DataError
-from backtester.market.tape import Tape
+from backtester.market.tape import Tape, has_nan
 
 
 def half_listed(first_priced: Ints) -> int:
@@ -19,7 +19,7 @@ def half_listed(first_priced: Ints) -> int:
 def common_stop(tape: Tape) -> int:
     """The bar after the one by which most data has ended, of the assets still eligible."""
     close = tape.quoted_close
-    if not np.isnan(close[-1].min()):
+    if not has_nan(close[-1]):
         return len(close)
     if tape.config.universe is not None:
         close = close[:, tape.eligible[-1]]

@@ -1,6 +1,5 @@
 """The peers' side of benchmarks/trades.py. Each function gives (seconds, final equity)."""
 
-import os
 import warnings
 
 import numpy as np
@@ -59,7 +58,6 @@ def raptorbt_bracket(count, stop, target):
 
 def backtesting_py(count):
     """Long from a rise over 20 bars until a fall, a loss of 2% at a close, or ten bars."""
-    os.environ["TQDM_DISABLE"] = "1"
     from backtesting import Backtest, Strategy
 
     warnings.simplefilter("ignore")

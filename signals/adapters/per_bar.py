@@ -109,10 +109,11 @@ class PerBarSignal(AuditedSignal):
         self.first_scores: Floats | None = None
 
     def views(self, bars: Bars, first: int) -> Views:
-        score = np.full((len(bars) - first, len(bars.symbols)), np.nan)
+        score = np.empty((len(bars) - first, len(bars.symbols)))
+        score.fill(np.nan)
         forecasts: dict[int, Views] = {}
         call, shape, gives_scores = self.call, score.shape[1:], self.kind == "scores"
-        numbers = SCALARS if shape == (1,) else ()
+        numbers, rows = (SCALARS, score[:, 0]) if shape == (1,) else ((), score)
         begins = max(first, self.warmup - 1)
         trade, gives_orders = self.trade, self.kind == "orders"
         trade.begin(bars, first, score)
@@ -122,12 +123,13 @@ class PerBarSignal(AuditedSignal):
                 if gives_orders and answer is None:
                     continue
                 kind = type(answer)
-                if gives_scores and (
-                    answer.shape == shape
-                    if kind is np.ndarray
-                    else kind in numbers or (kind is list and (len(answer),) == shape)
-                ):
-                    score[row] = answer  # the usual case; infinity is looked for once, below
+                # The usual cases come first. Infinity is looked for once, below.
+                if gives_scores and kind is np.ndarray and answer.shape == shape:
+                    rows[row] = answer.item() if numbers else answer
+                elif gives_scores and kind in numbers:
+                    rows[row] = answer
+                elif gives_scores and kind is list and (len(answer),) == shape:
+                    score[row] = answer
                 elif gives_orders or (gives_orders := self.begins_orders(answer, now)):
                     trade.submit(answer, now)
                 elif (views := self.read(answer, now)) is None:
@@ -219,7 +221,7 @@ class PerBarSignal(AuditedSignal):
         return views
 
     def refuse_infinity(self, score: Floats, bars: Bars, first: int) -> None:
-        if np.isinf(score).any():
+        if np.count_nonzero(np.isinf(score)):
             row, asset = np.argwhere(np.isinf(score))[0]
             answer = BadAnswer(f"returned infinity for {bars.symbols[asset]}; use NaN for no view")
             raise failure(f"the signal {self.name}", bars.until(first + int(row) + 1), answer)

@@ -1,7 +1,7 @@
 """What a screened pair's frozen spread earned afterwards, as the accountant books it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from backtester.compiled import kernel
 from backtester.contracts import Costs, RunConfig
 from backtester.data.prices import Quotes
 from backtester.engine.account import Account
-from backtester.engine.blocks import NO_GROUPS
+from backtester.engine.blocks import NO_GROUPS, Block
 from backtester.errors import ParameterError
 from backtester.market.calendar import YEAR
 from backtester.market.tape import Tape
@@ -51,27 +51,49 @@ class LaterBars(NamedTuple):
     logs: Floats
     config: RunConfig
 
+
+class LaterTrading:
+    """Trades one pair after another on one tape, since making one costs more than the accounting.
+
+    A pair that lacks some bars leaves old prices after its last, where its equity is not read.
+    """
+
+    def __init__(self, later: LaterBars) -> None:
+        self.later, size = later, len(later.instants)
+        self.times, self.close = later.instants.copy(), np.ones((size, 2))
+        self.targets = np.zeros((size, 2))
+        self.common: Callable[[Floats], Floats] | None = None  # for pairs without their own costs
+
     def score(self, fit: Record, deviation: float = math.nan) -> tuple[float, float]:
         """The annual return and Sharpe ratio of trading against the z-score, a close late.
 
         Given the `deviation` of the gap between the two prices, the rule is Gatev's instead.
         """
-        size = len(self.instants)
-        if size <= MIN_BARS or not math.isfinite(fit["statistic"]):
+        later, times, close, targets = self.later, self.times, self.close, self.targets
+        if len(times) <= MIN_BARS or not math.isfinite(fit["statistic"]):
             return math.nan, math.nan
-        times, (close, targets) = np.empty(size, np.int64), np.empty((2, size, 2))
-        bars = lay_out(self.instants, self.close, self.logs, fit, times, close, targets)
+        bars = lay_out(later.instants, later.close, later.logs, fit, times, close, targets)
         if not math.isnan(deviation):
             gatev_targets(close[:bars], deviation, targets)
         if bars <= MIN_BARS:
             return math.nan, math.nan
-        symbols = self.symbols[fit["y"]], self.symbols[fit["x"]]
-        config = self.config._replace(costs=costs_of(self.config.costs, symbols))
+        equity = self.accountant(later.symbols[fit["y"]], later.symbols[fit["x"]])(targets)
+        return annual_figures(equity[:bars], (times.item(bars - 1) - times.item(0)) / YEAR)
+
+    def accountant(self, *symbols: str) -> Callable[[Floats], Floats]:
+        """A function from the pair's targets to its equity."""
+        config, size = self.later.config, len(self.times)
+        is_common = config.costs.per_asset.keys().isdisjoint(symbols)
+        if is_common and self.common:
+            return self.common
+        config = config._replace(costs=costs_of(config.costs, symbols))
         tape = Tape(symbols, None, config)
-        tape.append(times[:bars], Quotes(close[:bars]), np.zeros(bars))
-        account = Account(tape, config, 0, 1.0)
-        account.advance(bars, np.arange(bars), targets[:bars], NO_GROUPS)
-        return annual_figures(account.equity(), float(times[bars - 1] - times[0]) / YEAR)
+        tape.append(self.times, Quotes(self.close), np.zeros(size))
+        block = Block(range(size), None, self.targets, NO_GROUPS)
+        rerun = Account(tape, config, 0, 1.0).rerunner(block)
+        if is_common:
+            self.common = rerun
+        return rerun
 
 
 @kernel

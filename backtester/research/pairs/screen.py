@@ -19,7 +19,7 @@ from backtester.models import screening
 from backtester.models.distance import distances
 from backtester.models.engle_granger import MIN_BARS
 from backtester.models.ou import half_life_of
-from backtester.research.pairs.later_trading import LaterBars, refuse_costs_by_size
+from backtester.research.pairs.later_trading import LaterBars, LaterTrading, refuse_costs_by_size
 from backtester.research.parallel import run_tasks
 from backtester.run.options import DEFAULT_COSTS, Options, When, instant_of
 from backtester.run.setup import Setup
@@ -149,10 +149,11 @@ def screen_chunk(inputs: ScreenInputs, pairs: Ints) -> tuple[Records, Floats]:
     fits = screening.engle_granger(formation_logs, pairs, lags, alone)
     chosen = np.column_stack([fits["y"], fits["x"]])
     retests = screening.engle_granger(later.logs, chosen, lags)["statistic"]
+    score = LaterTrading(later).score
     if formation_close is None:
-        return fits, np.column_stack([retests, list(map(later.score, fits))])
+        return fits, np.column_stack([retests, list(map(score, fits))])
     distance, deviation = distances(formation_close, chosen).T
-    figures = np.column_stack([list(map(later.score, fits, deviation)), distance])
+    figures = np.column_stack([list(map(score, fits, deviation)), distance])
     figures[np.isnan(distance + fits["statistic"])] = np.nan
     return fits, np.column_stack([retests, figures])
 

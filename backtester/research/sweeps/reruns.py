@@ -45,9 +45,9 @@ class Reruns(BlockSizer):
         clock = setup.clock(signal, self)
         clock.run(start, setup.stop)
         self.idle, account = RunSummary.of(clock, start), clock.account
-        self.rerun: Callable[[Floats], Floats | None] | None = None
+        self.rerun: Callable[[Floats], Floats] | None = None
         if account and not (account.extras or account.blocks[-1].signal) and len(self.plans) == 1:
-            self.rerun = account.rerunner()
+            self.rerun = account.rerunner(account.blocks[0])
 
     def warm_up(self, decisions: Decisions) -> None:
         self.warm_ups.append(decisions)
@@ -70,7 +70,7 @@ class Reruns(BlockSizer):
             if not plan.are_bare:
                 return None
             plan = plan.weights
-        if (value := self.rerun(plan)) is None:
+        if not (value := self.rerun(plan))[-1] > 0:
             return None
         targets = plan if len(plan) == len(value) else plan[history.last_decision]
         ready = max(self.idle.ready, sizer.warmup - 1)

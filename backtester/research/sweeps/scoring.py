@@ -71,6 +71,8 @@ class CommonStart:
 class MarketSeries:
     """What all runs with the same options and bars have in common."""
 
+    recording: Recording | None = None  # whose book `signal` is
+
     def __init__(self, setup: Setup, history: History) -> None:
         self.setup, self.bars, self.timeline = setup, history.bars, timeline_of(history)
         self.returns = FillReturns.of(history)
@@ -87,11 +89,12 @@ class MarketSeries:
         self.benchmark = between_marks(returns, self.marks) - self.benchmark_cash
         self.residuals = np.empty_like(self.benchmark)
 
-    def bets(self, history: History, targets: Floats) -> Bets:
-        """Reruns share one history, and so one book of the signal."""
-        if history is not self.history:
+    def bets(self, history: History, targets: Floats, recording: Recording | None) -> Bets:
+        """Runs on one recording share one book of the signal."""
+        if history is not self.history and (recording is None or recording is not self.recording):
             returns = self.returns.for_signal(history)
             self.history, self.signal = history, SignalBook(history.scheduled_bets, returns)
+        self.recording = recording
         return Bets(self.signal.head(len(targets)), targets)
 
     def excess_returns(self, values: Floats, capital: float) -> tuple[Floats, Floats]:
@@ -119,7 +122,7 @@ class Scorer(Runner):
                     run = self.summary(strategy, max(start.bar, self.setup.first))
                     # A start that the grid varies is the row's own, and holds no other row back.
                     ready = max(run.ready, 0 if "start" in self.varied else self.setup.first)
-                    scores.rows[row] = self.row(run, ready, scores.profiles[row])
+                    scores.rows[row] = self.row(strategy.signal, run, ready, scores.profiles[row])
                     scores.notes[number] = " ".join(run.notes)
                     start.bar = max(start.bar, ready)
                 except Exception as error:
@@ -139,7 +142,9 @@ class Scorer(Runner):
                     return run
         return RunSummary.of(self.run(strategy, start), start)
 
-    def row(self, run: RunSummary, ready: int, profile: Floats) -> tuple[float, ...]:
+    def row(
+        self, signal: object, run: RunSummary, ready: int, profile: Floats
+    ) -> tuple[float, ...]:
         history, value, targets, *_ = run
         setup, capital, ruined = self.setup, history.capital, history.ruined or history.depleted
         if history.bars.start >= (last := setup.stop - 1):
@@ -148,7 +153,9 @@ class Scorer(Runner):
         if market is None or market.setup is not setup or market.bars != history.bars:
             market = self.market = MarketSeries(setup, history)
         timeline, lived = market.timeline, slice(len(value) - ruined)
-        bets = market.bets(history, targets[lived])
+        bets = market.bets(
+            history, targets[lived], signal if isinstance(signal, Recording) else None
+        )
         excess, over_marks = market.excess_returns(value, capital)
         bars = last - history.bars.start if ruined else len(excess)
         shape = take_profile(excess, bars, block_count(bars), profile)
