@@ -75,7 +75,7 @@ class Views(NamedTuple):
     @property
     def side(self) -> Floats:
         """Long (1), short (−1) or neither."""
-        return ((self.score > 0).view(np.int8) - (self.score < 0).view(np.int8)).astype(float)
+        return np.subtract(self.score > 0, self.score < 0, dtype=float)
 
     @property
     def net(self) -> Floats | float:

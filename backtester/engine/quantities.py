@@ -169,6 +169,8 @@ def funding(
         elif position.partial or not position.ready:
             unsold += max(excess, 0.0)
 
+    dust = 10 * DUST * equity  # rounding is neither a purchase nor a sale
+    unsold *= unsold > dust
     cash, bill, minimums = account.cash - account.owed + max(net_target - 1, 0.0) * equity, 0.0, 0.0
     if net_target > 1 + 1e-9:
         cash += drift
@@ -176,6 +178,7 @@ def funding(
             return 1.0, False
     for asset in range(len(book)):
         position = book[asset]
+        first_leg(book, asset).purchase *= first_leg(book, asset).purchase > dust
         cost, _, minimum = cost_of(extras, account, position, asset)
         outlay = position.order * position.price + cost
         if first_leg(book, asset).purchase <= 0:
@@ -183,6 +186,6 @@ def funding(
         elif position.order:
             bill += outlay
             minimums += minimum  # these do not shrink with the purchase
-    if bill <= max(cash, 0.0) + 10 * DUST * equity:
+    if bill <= max(cash, 0.0) + dust:
         return 1.0, False
     return max(cash - minimums, 0.0) / bill, unsold > 0
