@@ -101,7 +101,8 @@ def holdings(title: str, weights: pd.DataFrame, **look: Any) -> Chart:
         names += [f"{len(others):,} others, {side}" for side in ("long", "short")]
         whole += [rest.where(rest > 0, 0).sum(axis=1), rest.where(rest < 0, 0).sum(axis=1)]
         colours += [style.MUTED] * 2
-    kept, traces = thinned(whole), []
+    kept = thinned(whole)
+    traces: list[Spec] = []
     for name, values, colour in zip(names, kept, colours, strict=True):
         trace = line(name, values) | {"legendgroup": label(name), "mode": "lines"}
         trace |= {"line": {"width": 0, "color": colour}, "fillcolor": translucent(colour, 0.8)}

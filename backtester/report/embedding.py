@@ -15,11 +15,13 @@ class ArrayPool:
     """The arrays of a page's charts. Most lines share their dates, which are so stored once."""
 
     def __init__(self) -> None:
-        self.numbers: dict[bytes, int] = {}
+        self.numbers: dict[tuple[int, bytes], int] = {}
 
     def pack(self, value: Any) -> Any:
         """`value` as JSON can hold it, with a reference in the place of each array."""
         if isinstance(value, dict):
+            if "stackgroup" in value:  # weights are many, and seven digits show them
+                value = value | {"y": np.asarray(value["y"], np.float32)}
             return {key: self.pack(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self.pack(item) for item in value]
@@ -30,12 +32,15 @@ class ArrayPool:
             array = (array - np.datetime64(0, "ms")) / np.timedelta64(1, "ms")
         if array.dtype.kind not in "fiu" or not array.ndim:
             return array.tolist()
-        number = self.numbers.setdefault(array.astype("<f8").tobytes(), len(self.numbers))
+        size = 4 if array.dtype == np.float32 else 8
+        key = size, array.astype(f"<f{size}").tobytes()
+        number = self.numbers.setdefault(key, len(self.numbers))
         return {"array_number": number, "shape": array.shape}
 
     def json(self) -> str:
-        """The arrays in the order of their numbers, as base 64, which needs no escaping."""
-        return "[" + ",".join(f'"{b64encode(data).decode()}"' for data in self.numbers) + "]"
+        """Each array's bytes a value, and its data in base 64, which needs no escaping."""
+        arrays = (f'[{size},"{b64encode(data).decode()}"]' for size, data in self.numbers)
+        return f"[{','.join(arrays)}]"
 
 
 class ShadedTable(NamedTuple):

@@ -42,7 +42,7 @@ class Table:
 
     @property
     def highlighted(self) -> set[int]:
-        labels = self.frame.index[: self.most_rows] if self.highlight else []
+        labels = self.frame.index[: self.most_rows if self.highlight else 0]
         return {row for row, label in enumerate(labels) if label in self.highlight}
 
 

@@ -5,10 +5,10 @@ const NARROWEST_LABELLED_CELL = 38;  // pixels
 const root = document.documentElement;
 const embedded = id => JSON.parse(document.getElementById(id).textContent);
 const darkColours = embedded("dark-colours");
-const arrays = embedded("arrays").map(text => {
+const arrays = embedded("arrays").map(([size, text]) => {
   const letters = atob(text), bytes = new Uint8Array(letters.length);
   for (let i = 0; i < bytes.length; i++) bytes[i] = letters.charCodeAt(i);
-  return new Float64Array(bytes.buffer);
+  return size === 4 ? new Float32Array(bytes.buffer) : new Float64Array(bytes.buffer);
 });
 
 // Plotly would shift a number to the reader's time zone, so it is given dates as text.
