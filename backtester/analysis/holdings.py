@@ -38,7 +38,8 @@ def holdings(history: History) -> pd.DataFrame:
     table = pd.DataFrame(columns, pd.Index(history.symbols, name="symbol"))
     sizes = mean_sizes(history)
     order = np.lexsort((-sizes, -np.abs(history.holdings)))
-    return table.iloc[order[((sizes > 0) | (profit != 0))[order]]]
+    was_held = (sizes > 0) | (profit != 0)
+    return table.take(order[was_held[order]])
 
 
 def total_profit(history: History) -> float:
@@ -55,7 +56,7 @@ def risk_shares(history: History) -> Floats:
     whole = np.sum([parts(assets).sum(axis=1) for assets in column_blocks(weights)], axis=0)
     whole -= whole.sum() / max(len(whole), 1)
     covariances = np.concatenate([whole @ parts(assets) for assets in column_blocks(weights)])
-    return covariances / (float(whole @ whole) or np.nan)
+    return np.asarray(covariances / (whole @ whole or np.nan))
 
 
 def correlations(history: History) -> pd.DataFrame:

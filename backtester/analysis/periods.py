@@ -53,7 +53,7 @@ class Periods:
         return table.assign(whole_year=is_whole)
 
     def rolling(self) -> pd.DataFrame:
-        columns = {}
+        columns: dict[str, Floats] = {}
         for years in HORIZONS:
             first = self.rows_at(self.days - pd.DateOffset(years=years))
             if first[-1] >= 0:

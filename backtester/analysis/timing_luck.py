@@ -16,7 +16,7 @@ FEWEST_PERIODS = 4
 
 def fill_prices(history: History) -> Floats:
     """The total-return price at which a decision at each close would fill, or else the last."""
-    closes = np.cumprod(1 + np.nan_to_num(history.asset_returns), axis=0)
+    closes: Floats = np.cumprod(1 + np.nan_to_num(history.asset_returns), axis=0)
     if history.fill == "close":
         return closes
     if history.fill == "next" and history.signal_gaps is not None:
@@ -53,5 +53,7 @@ def rebalance_days(history: History, rebalance: object) -> pd.Series | None:
 
     own = int(named[2] or -1)
     days = {*range(1, int(np.median(np.diff(starts)))), -1, own}
-    returns = pd.Series({day: annual_return(day) for day in sorted(days, key=lambda d: (d < 0, d))})
-    return (returns - returns[own]).rename_axis("day")
+    returns: pd.Series = pd.Series(
+        {day: annual_return(day) for day in sorted(days, key=lambda d: (d < 0, d))}
+    )
+    return returns.sub(float(returns[own])).rename_axis("day")

@@ -16,7 +16,7 @@ from backtester.cli import commands
 from backtester.cli.strategy_file import takes_strategy_file
 from backtester.cli.strategy_options import keeps_json_clean, names_flags
 from backtester.console import never_fail_to_encode
-from backtester.errors import FLAGS, BacktestWarning
+from backtester.errors import BacktestWarning
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -57,11 +57,8 @@ def main() -> None:
     atexit.register(gc.freeze)
     warnings.simplefilter("ignore", BacktestWarning)  # commands print these as notes
     never_fail_to_encode()
-    flags = FLAGS.set(())
     try:
         app_for(sys.argv[1:])(prog_name="backtester")
     except (BacktestError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
-    finally:
-        FLAGS.reset(flags)

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -16,7 +17,7 @@ from backtester.cli import price_options as reading
 from backtester.cli.outputs import output_file
 from backtester.cli.specs import NO_SIZER
 from backtester.cli.weights_option import WeightsTexts, signal_text
-from backtester.errors import FLAGS, as_typed
+from backtester.errors import FLAG, FLAGS, BacktestError, as_typed
 from backtester.writing import PAGE
 
 if TYPE_CHECKING:
@@ -122,8 +123,14 @@ def names_flags(command: Command) -> Command:
 
     @wraps(command)
     def wrapped(**given: Any) -> Any:
-        FLAGS.set(flags)
-        return command(**given)
+        earlier = FLAGS.set(flags)
+        try:
+            return command(**given)
+        except BacktestError as error:  # it is printed once the command has ended
+            error.args = (re.sub(FLAG, r", with \g<flag>", str(error)),)
+            raise
+        finally:
+            FLAGS.reset(earlier)
 
     return wrapped
 

@@ -223,7 +223,7 @@ def shown_differences(runs: SideBySide) -> pd.DataFrame:
 
 
 def as_return(runs: SideBySide, log_difference: np.ndarray) -> np.ndarray:
-    return (1 + float(ranked(runs)[runs.baseline])) * np.expm1(log_difference)
+    return np.asarray((1 + ranked(runs)[runs.baseline]) * np.expm1(log_difference))
 
 
 def gap(row: pd.Series, unit: str) -> str:

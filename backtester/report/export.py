@@ -44,7 +44,7 @@ def tables(run: Analysis) -> dict[str, pd.DataFrame]:
     if run.sleeves is not None:
         by_time["sleeves"] = run.sleeves
     if run.history.records:
-        names = [f"{name}:{symbol}" if symbol else name for name, symbol in run.records.columns]
+        names = [":".join(filter(None, labels)) for labels in run.records.columns]
         by_time["records"] = run.records.set_axis(names, axis=1)
     if uses_inflation(run):
         by_time["real"] = run.real

@@ -58,6 +58,10 @@ def p_value(value: float) -> str:
 
 def plain(value: Any, number: Format | None = None) -> str:
     """Any cell or label as text. Only a number is given to the format."""
+    if type(value) is str:
+        return value
+    if type(value) is float and number:
+        return number(value)
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if isinstance(value, tuple):

@@ -113,14 +113,14 @@ def cone_section(run: Analysis) -> Section:
     cone, items = run.cone, []
     if len(cone) > 1:
         outside = cone.index[cone["outside"]]
-        worth = np.exp(cone[["realised", "expected", "low", "high"]].clip(-700, 700))
-        band = Cone(*(worth[name].to_numpy() for name in ("expected", "low", "high")))
+        names = ["realised", "expected", "low", "high"]
+        realised, *band = np.exp(cone[names].to_numpy().T.clip(-700, 700))
         marks = {"First outside": outside[0]} if len(outside) else {}
         items = [
             charts.cone(
                 "Realised against expected",
-                {"Realised": worth["realised"]},
-                band,
+                {"Realised": pd.Series(realised, cone.index)},
+                Cone(*band),
                 marks=marks,
                 y_title="Growth of 1, log scale",
                 log_y=True,

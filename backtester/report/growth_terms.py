@@ -56,12 +56,15 @@ def growth_rates(run: Analysis) -> pd.DataFrame:
     `total`, which is the run's annual return.
     """
     growth = run.decompose()
-    rates = pd.DataFrame({"value": map(growth.value, growth.margins.index)}, growth.margins.index)
-    rates = rates.assign(margin=growth.margins) / RateFormat.of(growth.time).years
-    logs, margin = rates.loc["total"].to_numpy()
-    rates.loc["compounding"] = np.expm1(logs) - logs, np.nan
-    rates.loc["total"] = np.expm1(logs), margin * np.exp(logs)
-    return rates
+    years = RateFormat.of(growth.time).years
+    rates = {
+        name: (growth.value(str(name)) / years, margin / years)
+        for name, margin in growth.margins.items()
+    }
+    logs, margin = rates["total"]
+    rates["compounding"] = np.expm1(logs) - logs, np.nan
+    rates["total"] = np.expm1(logs), margin * np.exp(logs)
+    return pd.DataFrame(np.array(list(rates.values())), list(rates), ["value", "margin"])
 
 
 def total_name(run: Analysis) -> str:
@@ -79,7 +82,7 @@ def main_steps(run: Analysis) -> pd.Series:
     """The few parts of the return that a first look needs."""
     rates = growth_rates(run)["value"]
     steps = {name: rates[name] for name in ("cash", "signal", "sizing", "drag")}
-    steps["friction"] = rates[FRICTION].sum()
+    steps["friction"] = sum(rates[name] for name in FRICTION)
     steps |= {name: rates[name] for name in ("higher_order", "compounding")}
     return pd.Series(steps).rename(lambda name: group_name(name, is_portfolio(run.assumptions)))
 

@@ -23,7 +23,8 @@ def sentences(run: Result, schedule: Periodic, table: pd.DataFrame) -> list[str]
         return [
             f"The {name} is {percent(returns.max())} on whichever day of the {period} it decides."
         ]
-    own, low, high = returns[schedule.day], *returns.index[[returns.argmin(), returns.argmax()]]
+    ends = [int(returns.argmin()), int(returns.argmax())]
+    own, low, high = returns[schedule.day], *returns.index[ends].tolist()
     median = percent(returns.median())
     ruined = f" {table['ruined'].sum()} of the days ended in ruin." * bool(table["ruined"].any())
     return [

@@ -40,13 +40,15 @@ def hostile_run():
     return backtest(walks(300, 3, seed=1).set_axis(HOSTILE, axis=1), RSI(), benchmark=HOSTILE[0])
 
 
-def test_the_page_draws_every_chart_and_opens_with_the_verdict(tmp_path):
+def test_the_page_draws_every_chart_and_opens_with_the_answer(tmp_path):
     result = backtest(sample(), RSI(), Kelly())
     seen = check_page(result.report(tmp_path / "run.html"))
-    assert seen.charts == len(result.figures) == 17
-    assert all(sentence in seen.text[:1500] for sentence in result.verdict.sentences)
+    page = run_page(result)
+    assert seen.charts == len(page.charts) == len(result.figures) > 20
+    assert all(sentence in seen.text[:1500] for sentence in page.opening)
+    assert all(sentence in seen.text for sentence in result.verdict.sentences)
     for fact in ("next price", "2 bp slippage", "T-bill rate", "Included"):
-        assert fact in seen.text[:2500]
+        assert fact in seen.text[: seen.text.index("Calendar years")]
 
 
 def test_symbols_and_titles_stay_text_on_a_phone(tmp_path):

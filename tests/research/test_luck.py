@@ -126,7 +126,7 @@ def test_on_pure_noise_the_best_of_a_thousand_is_called_luck(search, monkeypatch
 
 
 def test_a_near_miss_does_not_read_as_a_pass():
-    assert [confidence(x) for x in (0.9499, 0.95, 0.999, np.nan)] == ["0.94", "0.95", "0.99", "n/a"]
+    assert [confidence(x) for x in (0.9499, 0.95, 0.999, np.nan)] == ["94%", "95%", ">99%", "n/a"]
 
 
 def test_a_planted_edge_passes():

@@ -100,4 +100,4 @@ def test_the_command_prints_and_writes_what_python_gives(tmp_path):
     study = quantile_returns(prices, Momentum(10), 3)
     assert json.loads(done.stdout)["mean_ic"]["value"] == pytest.approx(study.mean_ic.value)
     np.testing.assert_allclose(pd.read_csv(csv)["ic"], study.ic)
-    assert "Returns by quantile of Momentum" in page.read_text("utf-8")
+    assert "-bar momentum</h1>" in page.read_text("utf-8")

@@ -8,7 +8,7 @@ import typer
 
 from backtester.cli.game_options import say
 from backtester.cli.outputs import output_file
-from backtester.cli.strategy_options import AsJson, print_json
+from backtester.cli.strategy_options import AsJson, Title, print_json
 from backtester.writing import PAGE
 
 INCOMPLETE = 3  # the exit code; 1 is an error and 2 a mistyped command
@@ -20,6 +20,7 @@ def command(
         typer.Argument(help="A folder with VOO.csv and so on, at any depth.", show_default="Yahoo"),
     ] = None,
     report: Annotated[Path, output_file(PAGE, "Where to write the page.")] = Path("theses.html"),
+    title: Title = None,
     as_json: AsJson = False,
 ) -> None:
     """Rebuild Tang's and Proietti's figures, with each published value beside ours.
@@ -29,7 +30,7 @@ def command(
     from backtester.theses import reproduce
 
     done = reproduce(prices, progress=partial(typer.echo, err=True))
-    written = done.report(report)
+    written = done.report(report, title)
     if as_json:
         parts = {
             part.title: [finding._asdict() for finding in part.findings] for part in done.parts

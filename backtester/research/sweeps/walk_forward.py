@@ -190,7 +190,7 @@ class WalkForward(Result):
     def to_dict(self) -> dict[str, Any]:
         """That of any result, with the `choices` and the `confidence`."""
         own = {"answer": self._short_page().opening, "confidence": confidences(self)}
-        return super().to_dict() | self._plain_choices() | as_json(own)
+        return super().to_dict() | self._plain_choices() | dict(as_json(own))
 
     def save(self, path: Place) -> Path:
         """Keep the run. `Result.load` gives a plain result, with `assumptions["choices"]`.

@@ -58,7 +58,7 @@ def with_choices(
 ) -> Page:
     plan, last = run.assumptions["walk_forward"], choices.iloc[-1]
     current = "cash" if pd.isna(last["row"]) else grid.name(int(last["row"]))
-    best = f" On average the best was {grid.name(int(means.idxmax()))}." if means.count() else ""
+    best = f" On average the best was {grid.name(int(means.argmax()))}." if means.count() else ""
     opening = [
         f"This tested {tested(grid)}. In each of {len(choices):,} windows it traded the setting "
         f"that had done best before, so no return here was known when its setting was chosen.",
