@@ -1,6 +1,6 @@
 """What a pair earns if its spread ln Y − α − β ln X is a known AR(1) (Tang ch. 4).
 
-docs/pairs.md lists where these depart from the thesis. Everything is per bar.
+docs/pair-method.md lists where these depart from the thesis. Everything is per bar.
 """
 
 import math
