@@ -38,7 +38,7 @@ def beside_the_benchmark(run: Analysis) -> str:
     subject = "The investments" if run.history.deposits.any() else "It"
     after, before = (" after tax", " untaxed") if run.taxes is not None else ("", "")
     own, other = (
-        (signed_percent(metrics[measure]), percent(-metrics["max_drawdown"]))
+        (signed_rate(metrics[measure]), percent(-metrics["max_drawdown"]))
         for metrics in (run.metrics, run.benchmark_metrics)
     )
     return (
@@ -57,9 +57,9 @@ def signal_or_sizing(run: Analysis) -> list[str]:
         return []
     figures, rates = growth_rates(run)["value"], RateFormat.of(run.decompose().time)
     signal, sizing, total = (figures[name] for name in ("signal", "sizing", "total"))
-    whole = "Up to the ruin" if run.ruined else f"Of that {signed_percent(total)}"
+    whole = "Up to the ruin" if run.ruined else f"Of that {signed_rate(total)}"
     unit = f" {rates.unit}" * run.ruined + " over cash" * run.diagnosis.signal.over_cash
-    timing = f" ({signed_rate(figures['timing'])} of it by timing)" * bool(run.signal_alone.turns)
+    timing = f" (its timing {signed_rate(figures['timing'])})" * bool(run.signal_alone.turns)
     return [
         f"{whole}, the signal gave {signed_rate(signal)}{unit}{timing}, the sizing "
         f"{signed_rate(sizing)}, and the cash rate, volatility and costs together "

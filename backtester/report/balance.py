@@ -10,7 +10,7 @@ from backtester.analysis.real import real_metrics
 from backtester.analysis.run import Analysis
 from backtester.market.inflation import US_CPI
 from backtester.report import blocks, charts
-from backtester.report.formats import count, fixed, money, percent, signed_percent, words
+from backtester.report.formats import count, fixed, money, percent, signed_rate, words
 from backtester.report.metrics import return_measure, table_of_metrics
 from backtester.report.page import Section, Table
 from backtester.report.style import Chart
@@ -49,7 +49,7 @@ def balance_facts(run: Analysis) -> dict[str, str]:
         if years >= 1:
             rise, real, unit = cagr(level, years), cagr(growth, years), "a year"
         facts["Inflation"] = (
-            f"{name}{percent(rise)} {unit}. After it, the return is {signed_percent(real)} {unit} "
+            f"{name}{percent(rise)} {unit}. After it, the return is {signed_rate(real)} {unit} "
             f"and the final equity {money(history.equity[-1] / level)}"
         )
     if run.taxes is not None:
@@ -137,8 +137,8 @@ def currency_fact(run: Analysis) -> str:
     local = np.expm1(split["local"].sum() / rates.years)
     return (
         f"{run.assumptions['currency']}. At unchanged exchange rates, the return of "
-        f"{signed_percent(run.metrics[return_measure([run])])} {rates.unit} would have been "
-        f"{signed_percent(local)}"
+        f"{signed_rate(run.metrics[return_measure([run])])} {rates.unit} would have been "
+        f"{signed_rate(local)}"
     )
 
 

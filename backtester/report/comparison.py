@@ -99,7 +99,7 @@ def answer(runs: SideBySide) -> list[str]:
     """The ranking, the winner, and whether that could be luck."""
     returns, unit = ranked(runs), unit_of(runs)[0]
     winner, second = returns.index[:2]
-    order = [f"{name} ({signed_percent(x)})" for name, x in returns.head(MOST_NAMED).items()]
+    order = [f"{name} ({signed_rate(x)})" for name, x in returns.head(MOST_NAMED).items()]
     more = f"; and {len(returns) - MOST_NAMED} more" * (len(returns) > MOST_NAMED)
     falls = {name: -run.metrics["max_drawdown"] for name, run in runs.runs.items()}
     safest = min(returns.index, key=falls.__getitem__)

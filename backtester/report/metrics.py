@@ -6,13 +6,21 @@ import pandas as pd
 
 from backtester.analysis.metrics import years_of
 from backtester.analysis.run import Analysis
-from backtester.report.formats import Format, by_row, decimal, fixed, percent, signed_percent
+from backtester.report.formats import (
+    Format,
+    by_row,
+    decimal,
+    fixed,
+    percent,
+    signed_percent,
+    signed_rate,
+)
 from backtester.report.page import Table
 from backtester.report.titles import is_portfolio
 
 METRICS: dict[str, tuple[str, Format]] = {
-    "total_return": ("Total return", signed_percent),
-    "cagr": ("Annual return", signed_percent),
+    "total_return": ("Total return", signed_rate),
+    "cagr": ("Annual return", signed_rate),
     "money_weighted_return": ("Money-weighted return", signed_percent),
     "volatility": ("Volatility", percent),
     "sharpe": ("Sharpe ratio", decimal),

@@ -76,7 +76,7 @@ def bar_length(time: pd.DatetimeIndex) -> str:
     days = usual_gap(nanoseconds(time[:100].tz_localize(None))) / DAY
     period = next((name for name, (low, high) in BAR_DAYS.items() if low <= days <= high), None)
     if period is None and days:
-        period = f"{days * 24 * 60:,.4g} minutes" if days < 1 else f"{days:.0f} days"
+        period = f"{days * 24 * 60:,.4g} min" if days < 1 else f"{days:.0f} days"
     return f"A bar is the prices of {period}" if period else ""
 
 

@@ -12,6 +12,7 @@ from scipy.stats import norm
 from backtester import Costs, backtest, compare, sweep, walk_forward
 from backtester.data import Prices, load, sample
 from backtester.report.comparison import comparison_page
+from backtester.report.formats import signed_rate
 from backtester.report.growth_terms import growth_rates, main_steps
 from backtester.report.run_page import run_page
 from backtester.report.titles import strategy_name
@@ -74,7 +75,9 @@ def test_the_parts_add_up_to_the_annual_return_and_no_log_figure_is_shown():
     result = backtest(PRICES, RSI(20), Kelly())
     page, parts = run_page(result), growth_rates(result)["value"]
     assert main_steps(result).sum() == approx(result.metrics["cagr"]) == parts["total"]
-    assert page.opening[2].startswith(f"Of that {result.metrics['cagr']:+.1%}, the signal gave")
+    assert page.opening[2].startswith(
+        f"Of that {signed_rate(result.metrics['cagr'])}, the signal gave"
+    )
     assert "log growth" not in words_of(page).lower()
     assert page.charts[1].name == "waterfall"
     titles = [section.title for section in page.sections]
@@ -158,7 +161,10 @@ def test_a_sweep_and_a_walk_forward_say_what_was_tested_and_how_sure_they_are():
     swept = sweep(PRICES, RSI, grid, **options)
     said = swept.to_dict()["sentences"]
     assert said[0] == "The sweep tested 3 settings of period (5, 10, 20)."
-    assert f"is period={swept.best['period']}. It returned {swept.best['cagr']:+.1%}" in said[1]
+    assert (
+        f"is period={swept.best['period']}. It returned {signed_rate(swept.best['cagr'])}"
+        in said[1]
+    )
     assert f"beats cash is {int(100 * swept.best['deflated_sharpe'])}%" in said[-1]
     walked = walk_forward(PRICES, RSI, grid, **options)
     said, sure = walked.to_dict()["answer"], walked.to_dict()["confidence"]["beats_cash"]

@@ -12,7 +12,6 @@ from backtester.report.formats import (
     chance,
     decimal,
     percent,
-    signed_percent,
     signed_rate,
 )
 from backtester.report.metrics import MEANINGS, METRICS, return_measure
@@ -76,7 +75,7 @@ def sentences(sweep: SweepTable) -> list[str]:
     lines = [
         f"The sweep tested {tested(sweep.grid)}.",
         f"The best setting is {sweep.grid.name(sweep.best_row)}. It returned "
-        f"{signed_percent(best[return_measure([sweep.winner])])} {unit} and at worst fell "
+        f"{signed_rate(best[return_measure([sweep.winner])])} {unit} and at worst fell "
         f"{percent(-best['max_drawdown'])}, for a Sharpe ratio (return over cash for each unit of "
         f"risk) of {decimal(best['sharpe'])}. With near copies counted as one, the sweep made "
         f"about {trials:,} {'try' if trials == 1 else 'tries'}, of which luck alone would give "
