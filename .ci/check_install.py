@@ -5,6 +5,7 @@ python .ci/check_install.py [wheel | sdist | git]
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,7 +13,13 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 UV = (sys.executable, "-m", "uv", "--quiet")
-COMPILING = "Compiling the engine"
+EVERYDAY = [
+    "demo",
+    "run prices.csv --signal Momentum --sizer Kelly --rule StopLoss(0.05)",
+    "pair KO PEP prices.csv",
+    "sweep prices.csv --signal RSI(n) --grid n=10,20",
+    "orders prices.csv --signal RSI --cash 10000",
+]
 # Strict mypy refuses an ignore that hides nothing, so these fail if the types are lost.
 MISTAKES = """
 backtest(prices, Momentum("20"), Kelly())  # type: ignore[arg-type]
@@ -31,12 +38,12 @@ def run(*command, **options):
 
 def install(source, clone, venv):
     """The package's folder. uv builds the wheel from the source archive, so it tries both."""
-    run(*UV, "build", clone)
-    requirement = {
-        "wheel": next(clone.glob("dist/*.whl")),
-        "sdist": next(clone.glob("dist/*.tar.gz")),
-        "git": f"git+{clone.as_uri()}",
-    }[source]
+    if source == "git":
+        requirement = f"git+{clone.as_uri()}"
+    else:
+        options, built = {"wheel": ([], "dist/*.whl"), "sdist": (["--sdist"], "dist/*.gz")}[source]
+        run(*UV, "build", *options, clone)
+        requirement = next(clone.glob(built))
     run(*UV, "venv", "--python", sys.executable, venv)
     run(*UV, "pip", "install", "--python", venv, requirement)
     return next(venv.glob("lib/*/site-packages/backtester"))
@@ -60,11 +67,13 @@ def check_use(venv, home, example):
     (home / "example.py").write_text(example, "utf-8")
     options = {"cwd": home, "env": {"HOME": str(home), "PATH": os.defpath, "PYTHONUTF8": "1"}}
 
-    first = run(venv / "bin/backtester", "demo", **options)
-    again = run(venv / "bin/python", "-m", "backtester", "demo", **options)
-    assert COMPILING in first, first
-    assert COMPILING not in again, "The second run did not reuse the kernels."
+    shutil.copy(ROOT / "data/sample.csv", home / "prices.csv")
+    for command in EVERYDAY:
+        run(venv / "bin/backtester", *command.split(), **options)
+    run(venv / "bin/python", "-m", "backtester", "--version", **options)
     run(venv / "bin/python", "example.py", **options)
+    compiled = sorted({file.name.partition("-")[0] for file in home.rglob("*.nbc")})
+    assert not compiled, f"A first use compiled kernels of {compiled}. Mend scripts/everyday.py."
     assert {page.name for page in home.glob("*.html")} == {"demo.html", "run.html"}
 
     (home / "typed.py").write_text(example + MISTAKES, "utf-8")
@@ -78,11 +87,12 @@ def main(source="wheel"):
         run("git", "clone", "--config", "core.symlinks=false", ROOT, clone)  # as on Windows
         package = install(source, clone, venv)
         check_nothing_is_left_out(clone, package)
+        run(venv / "bin/python", "-c", "import backtester.data", cwd=clone)
         block_caches(package)
         home.mkdir()
         readme = (clone / "README.md").read_text("utf-8")
         check_use(venv, home, re.findall(r"```python\n(.*?)```", readme, re.DOTALL)[0])
-    print(f"Installed from {source}: the demo and the README's example run, and the types hold.")
+    print(f"Installed from {source}: everyday use compiles nothing, and the types hold.")
 
 
 if __name__ == "__main__":
