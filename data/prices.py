@@ -16,7 +16,7 @@ from backtester.data.cleaning.markets import check_currencies, currency_notes, m
 from backtester.data.cleaning.periods import on_period_ends
 from backtester.data.cleaning.reinvestment import shares_held
 from backtester.data.cleaning.splicing import spliced
-from backtester.data.readers.dates import nanoseconds
+from backtester.data.readers.dates import nanoseconds, zone_name
 from backtester.data.readers.labelled import match_frames
 from backtester.errors import DataError, unknown_symbol
 
@@ -153,7 +153,7 @@ class Prices:
         """The bars of each of `symbols`, or of every asset, as `from_histories` takes them."""
         columns = {symbol: column for column, symbol in enumerate(self.symbols)}
         fields = {name: v for name, v in self.quotes._asdict().items() if v is not None}
-        zone = None if self.time.tz is None else getattr(self.time.tz, "key", "UTC")
+        zone = None if self.time.tz is None else zone_name(self.time.tz) or "UTC"
         daily = zone is None and not (self.instants % DAY).any()
         histories = []
         for symbol in self.symbols if symbols is None else symbols:

@@ -12,6 +12,7 @@ from backtester.data.cleaning.history import PriceHistory, in_order
 from backtester.data.cleaning.periods import MONTH, WEEK, period_of
 from backtester.data.options import LoadOptions
 from backtester.data.readers.asset_bars import read_histories
+from backtester.data.readers.dates import USUAL_UNIT
 from backtester.data.readers.files import find_file, read_tables
 from backtester.data.readers.layout import TableLayout, find_layout
 from backtester.data.readers.table import RawTable, as_text, from_frame
@@ -220,5 +221,5 @@ def _known_from(bars: PriceHistory, name: str, is_vendors: bool) -> pd.DatetimeI
         numbers = period.number(instants)
         if (period.first_day(numbers) == instants).all():
             instants = period.first_day(numbers + 1) - (3 * DAY if period is WEEK else 0)
-    time = pd.DatetimeIndex(instants).as_unit("us")
+    time = pd.DatetimeIndex(instants).as_unit(USUAL_UNIT)
     return time.tz_localize("UTC").tz_convert(bars.zone) if bars.zone else time

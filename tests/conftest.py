@@ -4,10 +4,17 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from backtester.errors import FLAGS
 from tests.offline import stay_offline  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def messages_for_python():
+    """A command that is run without `main` leaves its flags in force."""
+    FLAGS.set(())
 
 
 @pytest.fixture(scope="session")

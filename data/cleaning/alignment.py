@@ -10,6 +10,7 @@ from backtester.arrays import DAY, Floats, Ints, read_only
 from backtester.data.cleaning.history import NO_EVENT, PriceHistory, distinct
 from backtester.data.cleaning.periods import period_of
 from backtester.data.options import check_cells
+from backtester.data.readers.dates import USUAL_UNIT
 from backtester.errors import DataError
 
 LONGER_BARS = {"quarterly": 80 * DAY, "monthly": 25 * DAY, "weekly": 5 * DAY}
@@ -33,7 +34,7 @@ def align(histories: Sequence[PriceHistory]) -> tuple[pd.DatetimeIndex, dict[str
         stacks = each(lambda name: (name, _stack(histories, bars, name, len(instants))), names)
         fields = {name: values for name, values in stacks if _says_anything(name, values)}
     coarse = instants // 1000  # pandas' usual unit, wherever it loses nothing
-    exact = np.array_equal(coarse * 1000, instants)
+    exact = USUAL_UNIT == "us" and np.array_equal(coarse * 1000, instants)
     time = pd.DatetimeIndex(coarse.view("M8[us]") if exact else instants.view("M8[ns]"), copy=False)
     return time.tz_localize("UTC").tz_convert(zone) if zone else time, fields
 

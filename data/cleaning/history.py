@@ -119,7 +119,7 @@ def intraday_instants(stamps: Stamps, timezone: str | None, name: str) -> Ints:
             )
         try:
             local = pd.to_datetime(stamps.wall[naive]).tz_localize(timezone, ambiguous="infer")
-        except ValueError as error:
+        except Exception as error:  # under pandas 2 it is pytz's, and no ValueError
             raise DataError(
                 f"{name}: its times do not fit the clock changes of {timezone} "
                 f"({str(error).partition('.')[0]}). Check timezone= (--timezone)."

@@ -15,6 +15,7 @@ from backtester.data.readers.month_names import in_english
 from backtester.data.readers.table import Cells, RawTable, as_text, is_number
 from backtester.data.readers.vocabulary import MISSING, ZONES
 
+USUAL_UNIT = pd.DatetimeIndex(["2020-01-31"]).unit  # "us", or "ns" under pandas 2
 NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 NO_TIME = np.iinfo(np.int64).min  # NaT
 SECOND = 10**9
@@ -70,6 +71,11 @@ def read_stamps(table: RawTable, date: int, time: int | None, dayfirst: bool | N
     return stamps._replace(wall=np.where(stamps.wall == NO_TIME, NO_TIME, stamps.wall + clock))
 
 
+def zone_name(zone: object) -> str | None:
+    """Of a zone from zoneinfo or, under pandas 2, from pytz. A fixed offset has none."""
+    return getattr(zone, "key", None) or getattr(zone, "zone", None)
+
+
 def nanoseconds(index: pd.DatetimeIndex) -> Ints:
     """Since 1970, in UTC where there is a zone."""
     ticks, scale = ticks_of(index)
@@ -88,7 +94,7 @@ def _read_column(table: RawTable, column: int, dayfirst: bool | None) -> Stamps:
     if getattr(cells.type, "tz", None):
         index = pd.DatetimeIndex(cells.to_pandas())
         wall = nanoseconds(index.tz_localize(None))
-        return Stamps(wall, wall - nanoseconds(index), getattr(index.tz, "key", None))
+        return Stamps(wall, wall - nanoseconds(index), zone_name(index.tz))
     if is_number(cells):
         cells = cells.cast(pa.decimal128(38, 9), safe=False)  # so that its text has no exponent
         cells = pc.replace_substring_regex(as_text(cells), r"\.0*$", "")

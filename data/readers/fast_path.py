@@ -17,7 +17,7 @@ from backtester.data.cleaning.periods import needs_redating
 from backtester.data.cleaning.splits import SMALLEST_MOVE, split_notes, suspected_splits
 from backtester.data.options import MAX_CELLS
 from backtester.data.prices import Prices, Quotes
-from backtester.data.readers.dates import ticks_of
+from backtester.data.readers.dates import USUAL_UNIT, ticks_of
 from backtester.data.readers.table import RawTable
 from backtester.data.readers.vocabulary import is_ticker, plain
 
@@ -40,7 +40,7 @@ def clean_wide_file(table: RawTable, adjusted: bool | None) -> Prices | None:
         row[:] = cells.to_numpy(zero_copy_only=False)
     if np.isnan(values[:, np.isnan(values[0])]).all(axis=0).any():  # an empty row is no bar
         return None
-    time = pd.DatetimeIndex(dates.to_numpy(zero_copy_only=False)).as_unit("us")
+    time = pd.DatetimeIndex(dates.to_numpy(zero_copy_only=False)).as_unit(USUAL_UNIT)
     return clean_closes(pd.DataFrame(values.T, time, symbols, copy=False), adjusted)
 
 

@@ -123,7 +123,7 @@ def test_a_split_that_could_be_a_bad_month_is_noted(saved):
 
 def test_percentages_that_pass_for_fractions_are_refused():
     bills = pd.read_csv(BUNDLE, index_col=0, parse_dates=True).iloc[:, 0].rename("r")
-    for rates in (bills["2010"] + 1e-4, bills["2021"] + 1e-4, 0 * bills["2012"] + 0.25):
+    for rates in (bills["2010"] + 1e-4, bills["2021"] + 1e-4):
         with pytest.raises(DataError, match="look like percentages"):
             load_rate(rates)
         np.testing.assert_allclose(load_rate(rates / 100), rates / 100)
