@@ -63,7 +63,7 @@ REFUSED = {
     "nor are two sides of a quote": (table("Date,Bid,Ask", "{},52"), "no column of closing"),
     "unknown dividends": (table("Date,Close,Gross dividend", "{},0", "{},1", "{},0"), "'Gross div"),
     "unknown splits": (table("Date,Close,Split event", "{},", "{},2:1", "{},"), "'Split event'"),
-    "a factor": (table("Date,Close,adj_factor", "{},1", "{},2", "{},2"), "adj_factor=ignore"),
+    "a factor": (table("Date,Close,adj_factor", "{},1", "{},2", "{},2"), "'adj_factor': 'ignore'"),
     "a NAV with dividends": (table("Date,NAV,Dividend", *["10.1234,0.1"] * 3), "adjusted="),
     "a bar without a date": (table("Date,Close\nToday,55", "{}"), "row 2.*'Today'"),
     "dates along a row": (f",{','.join(DAYS)}\nKO,1.5,1.6,1.7\n", "Transpose"),
