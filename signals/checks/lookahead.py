@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from backtester.arrays import Floats, Ints, read_only
-from backtester.compiled import kernel, step, summing_kernel
+from backtester.compiled import inlined, kernel, step, summing_kernel
 
 SAMPLE_ROWS, SAMPLE_CELLS = 128, 512  # at least this many of each are looked at
 MIN_ROWS = 20
@@ -70,15 +70,19 @@ class LookAheadTest:
     def measured(self) -> tuple[Floats, Floats]:
         return self.measure(self.features())
 
+    @cached_property
+    def is_significant(self) -> bool:
+        """Whether any correlation is beyond luck. Usually none is, and nothing more is measured."""
+        z = self.measured[1]
+        return bool((z > MIN_Z).any() or (self.turn_z(z) > SUSPECT_Z).any())
+
     @np.errstate(all="ignore")
     def strongest(
         self, excess_of: Callable[[Floats, Floats], Floats]
     ) -> tuple[Predictor, float] | None:
-        if len(self.bars) < MIN_ROWS:
+        if len(self.bars) < MIN_ROWS or not self.is_significant:
             return None
         correlation, z = self.measured
-        if not ((z > MIN_Z).any() or (self.turn_z(z) > SUSPECT_Z).any()):
-            return None
         excess = excess_of(np.nan_to_num(correlation), z)
         if not excess.max() > 0:
             return None
@@ -188,11 +192,12 @@ def find_changes(score: Floats, rows: Ints) -> int:
     """List the rows that differ from the one before, and return their count."""
     count = 0
     for row in range(1, len(score) - 1):
-        for asset in range(score.shape[1]):
-            if or_zero(score[row, asset]) != or_zero(score[row - 1, asset]):
-                rows[count] = row
-                count += 1
-                break
+        asset, differs = 0, False
+        while asset < score.shape[1] and not differs:
+            differs = or_zero(score[row, asset]) != or_zero(score[row - 1, asset])
+            asset += 1
+        rows[count] = row
+        count += differs
     return count
 
 
@@ -236,7 +241,24 @@ def sum_products(
     by_row: Floats,
 ) -> None:
     """Sum each feature times the sign of each coming move, over the rows and over the assets."""
-    assets, last = close.shape[1], len(close) - 1
+    if close.shape[1] == 1:  # told so, the compiler drops the loops over them
+        add_products(1, features, close, bars, spans, signs, by_asset, by_row)
+    else:
+        add_products(close.shape[1], features, close, bars, spans, signs, by_asset, by_row)
+
+
+@inlined
+def add_products(
+    assets: int,
+    features: Floats,
+    close: Floats,
+    bars: Ints,
+    spans: Ints,
+    signs: Floats,
+    by_asset: Floats,
+    by_row: Floats,
+) -> None:
+    last = len(close) - 1
     for row in range(len(bars)):
         for span in range(len(spans)):
             begin, end = (

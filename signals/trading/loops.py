@@ -54,8 +54,10 @@ def skip_idle_bars(
     while 0 <= row < last and not (holds(one, row, 0) or holds(other, row, 0)):
         if np.isnan(prices.close[row, 0]) or not is_quiet(trade, prices, row):
             break
-        out.wanted[row, 0], out.held[row, 0], out.pending[row, 0] = size, size, 0
         row += 1
+    # Written apart from the search, which can then keep the trade in registers.
+    for idle in range(max(at.row, 0), row):
+        out.wanted[idle, 0], out.held[idle, 0], out.pending[idle, 0] = size, size, 0
     if row > at.row:
         at.row, trade.close = row, prices.close[row - 1, 0]
 
