@@ -25,7 +25,7 @@ class Fill(Event):
 
 @dataclass(slots=True)
 class Stop(Fill):
-    """A trade that the sizer did not ask for.
+    """A trade that no decision at a close asked for.
 
     `reason` is the ledger's name for it, such as stop_loss, margin_call or delisting.
     """

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from backtester.arrays import Flags, Floats
-from backtester.contracts import Bars, Views
+from backtester.contracts import Bars, Legs
 from backtester.contracts.signal import AnySignal
 from backtester.errors import ParameterError
 from backtester.signals.adapters.combining import Combined, Selection, gross
 from backtester.signals.adapters.groups import checked_symbols, named
+from backtester.signals.trades import Trades
 
 
 class Filter(Combined):
@@ -17,6 +18,8 @@ class Filter(Combined):
 
     Args:
         signal: The signal to keep. A view with legs is kept where `when` passes all of them.
+            `Trades` keeps its orders and stops: it enters only while `when` passes, and leaves at
+            market when it fails.
         when: The condition, as a signal.
         drop: By default, False, a rejected view scores zero and its share of the capital stays in
             cash. With True it is no view at all, and the others take its share.
@@ -47,8 +50,15 @@ class Filter(Combined):
         self.canaries = None if self.on is None else named(self.on, bars, "Filter's on")
 
     def select(self, bars: Bars, first: int, to_compare: bool) -> Selection:
-        views, covered, rejected = self.part(0, bars, first, to_compare)
-        test, is_tested = self.test(views, bars, first)
+        signal = self.running[0]
+        if isinstance(signal, Trades):
+            shape = len(bars) - first, len(bars.symbols)
+            test, is_tested = self.test(None, bars, first)
+            signal.allowed = np.broadcast_to(test > 0, shape).copy()
+            views, covered, rejected = Selection.of(signal.on_block(bars, first))
+        else:
+            views, covered, rejected = self.part(0, bars, first, to_compare)
+            test, is_tested = self.test(views.legs, bars, first)
         covered, passes = covered & is_tested, test > 0
         kept = np.where(passes, 1.0, np.nan) if self.drop else test * 0 + passes
         if views.are_weights:  # no other asset would take the weight of one that is not ready
@@ -64,16 +74,16 @@ class Filter(Combined):
             views = views._replace(mean=mean, variance=views.variance + 0 * kept)
         return Selection(views._replace(score=score), covered, covered & (rejected | ~passes))
 
-    def test(self, views: Views, bars: Bars, first: int) -> tuple[Floats, Flags]:
+    def test(self, legs: Legs | None, bars: Bars, first: int) -> tuple[Floats, Flags]:
         """The least of `when`'s scores that bear on each view, and whether it judged them all."""
         when, covered, _ = self.part(1, bars, first, to_compare=True)
         if when.legs:
             raise ParameterError("Filter's `when` must score assets, not views with legs.")
-        if self.canaries is None and not views.legs:
+        if self.canaries is None and not legs:
             return when.score, covered
         test = np.where(covered, np.fmax(when.score, 0.0), np.nan)
         if self.canaries is not None:
             test = test.T[self.canaries].min(axis=0)[:, None]
-        elif views.legs:
-            test = test[np.arange(len(test))[:, None, None], views.legs.asset].min(axis=2)
+        elif legs:
+            test = test[np.arange(len(test))[:, None, None], legs.asset].min(axis=2)
         return test, ~np.isnan(test)

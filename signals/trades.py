@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from backtester.arrays import Floats, for_kernel
+from backtester.arrays import Flags, Floats, for_kernel
 from backtester.contracts import Bars, Views
 from backtester.contracts.plugins import name_of
 from backtester.errors import ParameterError, number, one_of, whole
@@ -116,6 +116,7 @@ class Trades(AuditedSignal):
         for table in self.running.values():
             table.start(bars)
         self.tracker = Tracker(self.name, bars)
+        self.allowed: Flags | None = None  # by a `Filter` around it, on the coming block
         self.begun: Floats | None = np.full((len(self.tables), len(bars.symbols)), np.nan)
 
     def preview(self, bars: Bars | None) -> None:
@@ -138,7 +139,7 @@ class Trades(AuditedSignal):
                 tables[role] = np.where(is_cold, 0.0, tables[role])
         conditions = Conditions(*(tables.get(role, NOT_GIVEN) for role in Conditions._fields))
         tracker = self.tracker
-        tracker.begin(bars, first, needs_days=self.hold is not None)
+        tracker.begin(bars, first, self.hold is not None, self.allowed)
         if self.hold:
             tracker.require_opens(self.hold)
         state = tracker.cursor, tracker.trades, self.request

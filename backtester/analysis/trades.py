@@ -119,21 +119,22 @@ def causes(history: History, fills: Records, before: Floats, after: Floats) -> t
     }
     reason = np.select(list(kinds.values()), list(kinds), "rebalance").astype(object)
     if history.trade_log is not None:
-        own, ordered = signal_causes(history, history.trade_log, fills)
+        own, ordered, is_late = signal_causes(history, history.trade_log, fills)
         is_order = own == TradeEvent.FILL
         resized = np.where(abs(after) > abs(before), "add", "reduce")
         reason = np.where(is_order & (reason == "rebalance"), resized, reason)
+        reason = np.where(is_order & is_late, "max_bars", reason)
         reason = np.where(own > TradeEvent.FILL, SIGNAL_EVENTS[own], reason)
         decided = np.select([is_order, own > TradeEvent.FILL], [ordered, -1], decided)
     is_decided = (event == "trade") & ~np.isin(reason, ("deposit", "withdrawal"))
     return np.where(event == "trade", reason, event), np.where(is_decided, decided, -1)
 
 
-def signal_causes(history: History, log: Records, fills: Records) -> tuple[Ints, Ints]:
-    """The signal's own event behind each fill, or −1, and the row of its last order."""
+def signal_causes(history: History, log: Records, fills: Records) -> tuple[Ints, Ints, Flags]:
+    """Each fill's own event or −1, the row of its last order, and whether `max_bars` placed it."""
     lines = pd.DataFrame(log[log["bar"] < len(history.time)])
-    placed = lines["bar"].where(lines["event"] == TradeEvent.ORDER)
-    lines["placed"] = placed.groupby(lines["asset"]).ffill()
+    for name, event in (("placed", TradeEvent.ORDER), ("overdue", TradeEvent.MAX_BARS)):
+        lines[name] = lines["bar"].where(lines["event"] == event).groupby(lines["asset"]).ffill()
     lines = lines[lines["event"] >= TradeEvent.FILL]
     lines["buys"] = lines["after"] > lines["before"]
     lines["traded_at"] = lines["price"] / history.adjustment[lines["bar"], lines["asset"]]
@@ -141,7 +142,8 @@ def signal_causes(history: History, log: Records, fills: Records) -> tuple[Ints,
     pairs = made.reset_index().merge(lines, on=["bar", "asset", "buys"], suffixes=("", "_own"))
     pairs = pairs[np.isclose(pairs["price"], pairs["traded_at"], rtol=1e-9, atol=0)]
     found = pairs.drop_duplicates("index").set_index("index").reindex(made.index).fillna(-1)
-    return found["event"].to_numpy(int), found["placed"].to_numpy(int)
+    own, placed, overdue = found[["event", "placed", "overdue"]].to_numpy(int).T
+    return own, placed, (overdue == placed) & (placed >= 0)
 
 
 def exit_levels(history: History, symbol: str) -> pd.DataFrame:

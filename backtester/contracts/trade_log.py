@@ -26,11 +26,12 @@ class TradeEvent(IntEnum):
     ORDER = 0  # placed
     LAPSED = 1  # the order expired, or was withdrawn
     MOVED = 2  # the trade's stop or target
-    FILL = 3  # of the order
-    STOP_LOSS = 4
-    TRAILING_STOP = 5
-    TAKE_PROFIT = 6
-    SESSION_END = 7  # of a trade that is held only by day, or only overnight
+    MAX_BARS = 3  # the trade ran out of time, so the next order closes it
+    FILL = 4  # of the order
+    STOP_LOSS = 5
+    TRAILING_STOP = 6
+    TAKE_PROFIT = 7
+    SESSION_END = 8  # of a trade that is held only by day, or only overnight
 
 
 class Pending(IntEnum):

@@ -8,10 +8,10 @@ import pandas as pd
 
 from backtester.arrays import Flags, Floats, Ints, Records
 from backtester.contracts import Legs, Views
-from backtester.contracts.trade_log import SignalTrades
+from backtester.contracts.trade_log import TRADE_LOG, SignalTrades
 from backtester.engine.account import NO_LEDGER, NO_TOTALS, NO_WEIGHTS, Account
 from backtester.engine.ledger_events import NAMES
-from backtester.engine.signal_fills import no_trades, signal_fills
+from backtester.engine.signal_fills import name_exits, no_trades, signal_fills
 from backtester.market import calendar
 
 
@@ -194,6 +194,8 @@ class History:
         """Entries whose `bar` is a row of this history."""
         ledger = self.account.ledger()
         ledger["bar"] -= self.bars.start
+        if self.trade_log is not None:
+            name_exits(ledger, self.trade_log, self.tape.shares[self.signal_bars])
         return ledger
 
     @cached_property
@@ -301,7 +303,9 @@ class History:
         """The signal's own orders, fills and stop levels, as in `TRADE_LOG`. `bar` is a row."""
         if not self.signal_trades:
             return None
-        log: Records = np.concatenate([trades.lines() for trades in self.signal_trades])
+        # As bytes, since NumPy copies records a field at a time.
+        parts = [trades.lines().view(np.uint8) for trades in self.signal_trades]
+        log: Records = np.concatenate(parts).view(TRADE_LOG)
         log["bar"] -= self.bars.start
         return log
 

@@ -1,4 +1,4 @@
-"""A signal's own fills, as the decomposition reads them."""
+"""A signal's own fills, as the decomposition and the ledger's readers need them."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,7 @@ from backtester.arrays import Floats, Ints, Records, for_kernel
 from backtester.compiled import kernel
 from backtester.contracts import Views
 from backtester.contracts.trade_log import TRADE_LOG, Moment, Pending, SignalTrades, TradeEvent
+from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.state import Codes
 
 SIGNAL_FILL = np.dtype(
@@ -17,6 +18,11 @@ SIGNAL_FILL = np.dtype(
         ("decided", "i8"),  # the row whose weight it filled, or −1 for an exit without an order
         ("move", "f8"),  # the return from the last close to its price; NaN at the run's own fill
     ]
+)
+LEDGER_EXITS = (  # in the order of `TradeEvent`
+    LedgerEvent.STOP_LOSS.value,
+    LedgerEvent.TRAILING_STOP.value,
+    LedgerEvent.TAKE_PROFIT.value,
 )
 
 
@@ -59,6 +65,28 @@ def take_resizes(resized: Ints, held: Floats, pending: Codes, fills: Records) ->
             fill.row, fill.asset, fill.move = row, asset, np.nan
             fill.decided = -1 if only_rests else row
     return count
+
+
+@kernel
+def name_exits(ledger: Records, log: Records, adjustment: Floats) -> None:
+    """Rename the ledger's trades that were the signal's stops and targets.
+
+    The accountant books all the fills of one moment as trades. All three count bars alike.
+    """
+    first = 0
+    for line in log:
+        if not TradeEvent.STOP_LOSS.value <= line.event <= TradeEvent.TAKE_PROFIT.value:
+            continue
+        while first < len(ledger) and ledger[first].bar < line.bar:
+            first += 1
+        price = line.price / adjustment[line.bar, line.asset]
+        for entry in ledger[first:]:
+            if entry.bar > line.bar:
+                break
+            is_trade = entry.event == LedgerEvent.TRADE.value and entry.asset == line.asset
+            if is_trade and entry.shares * line.before < 0 and abs(entry.price / price - 1) < 1e-9:
+                entry.event = LEDGER_EXITS[line.event - TradeEvent.STOP_LOSS.value]
+                break
 
 
 def no_trades(views: Views) -> SignalTrades:

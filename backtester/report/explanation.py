@@ -24,6 +24,7 @@ CAUSES = {
     "trailing_stop": "the price reached the trailing stop",
     "take_profit": "the price reached the profit target",
     "session_end": "the session for which the trade was held ended",
+    "max_bars": "the trade had been held for its max_bars",
     "margin_call": "equity fell below the maintenance margin",
     "sold_to_pay": "cash was needed for a payment",
     "reinvestment": "a dividend was reinvested",

@@ -23,7 +23,7 @@ MOST_MARKS, MOST_FILLS = 2_000, 100_000  # the latest of each kind, among the la
 PRICE_HEIGHT, PANEL_HEIGHT, GAP = 340, 90, 18
 NEAR_PRICE = 0.3  # a value whose median log distance from the price is less is drawn with it
 STOPS = ("stop_loss", "trailing_stop", "margin_call")
-ENDS = ("exit", "reduce", "session_end", "delisting")
+ENDS = ("exit", "reduce", "max_bars", "session_end", "delisting")
 
 
 def trade_chart(run: Analysis, name: str, start: When = None, end: When = None) -> Chart:

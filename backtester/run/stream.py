@@ -14,6 +14,7 @@ from backtester.data.prices import Quotes
 from backtester.data.readers.dates import nanoseconds
 from backtester.engine.account import NO_LEDGER, ledger_for_a_bar
 from backtester.engine.extras import need_volume
+from backtester.engine.signal_fills import name_exits
 from backtester.engine.state import Action
 from backtester.errors import BacktestError, DataError, ParameterError
 from backtester.events import Event, Targets
@@ -292,6 +293,8 @@ class Stream:
         if account is None or account.stop < self._setup.tape.length:
             return []  # warming up, ruined earlier, or past the end
         lines = account.in_contracts(self._ledger[: account.now["entries"]])
+        if signal := account.blocks[-1].signal:
+            name_exits(lines, signal.log, account.tape.shares)
         events = events_of(lines, now, self._assets)
         if not account.ruined:
             events += resting_orders(account, self._clock.views[-1].trades, now)

@@ -81,14 +81,17 @@ class Combined(BlockSignal):
     def part(self, place: int, bars: Bars, first: int, to_compare: bool) -> Selection:
         part = self.running[place]
         if isinstance(part, Combined):
-            return part.select(bars, first, to_compare)
-        views = part.on_block(bars, first)
-        if views.trades and views.trades.has_own_prices:
+            selection = part.select(bars, first, to_compare)
+        else:
+            selection = Selection.of(part.on_block(bars, first))
+        if not (trades := selection.views.trades):
+            return selection
+        if trades.has_own_prices:
             raise ParameterError(
                 f"{type(self).__name__} combines scores, so the orders and stops of {part!r} would "
                 "be lost. Put the condition in its enter= and exit= instead."
             )
-        return Selection.of(views._replace(trades=None) if views.trades else views)
+        return selection._replace(views=selection.views._replace(trades=None))
 
     def has_begun(self, place: int, covered: Flags) -> Flags:
         """By bar, whether a part has had a view, or one of each asset that it must wait for."""

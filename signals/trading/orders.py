@@ -35,7 +35,10 @@ def decide(at: Record, trade: Record, request: Record, prices: BlockPrices, out:
     if not np.isnan(close):
         trade.close = close
     is_barred = len(prices.eligible) > 0 and not prices.eligible[row, asset]
-    if is_barred or (is_overdue(at, trade) and not request.size * held < 0):
+    is_late = is_overdue(at, trade) and not request.size * held < 0
+    if is_late:
+        write(at, trade, out.log, Moment.DECISION, TradeEvent.MAX_BARS, np.nan, held)
+    if is_barred or is_late:
         request.size, request.fraction, request.stop, request.limit = 0.0, 1.0, np.nan, np.nan
     pending = Pending.NONE
     if request.size or request.fraction or trade.side:

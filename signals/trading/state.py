@@ -68,7 +68,7 @@ CURSOR = np.dtype(
     ],
     align=True,
 )
-LINES_A_BAR = 10  # the most that one asset can write
+LINES_A_BAR = 11  # the most that one asset can write
 
 
 class Fault(IntEnum):

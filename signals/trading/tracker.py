@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from backtester.arrays import Record, Records, read_only
+from backtester.arrays import Flags, Record, Records, read_only
 from backtester.contracts import Bars, Views
 from backtester.contracts.plugins import failure
 from backtester.contracts.trade_log import TRADE_LOG, SignalTrades
@@ -29,8 +29,8 @@ class Tracker:
         self.trades["asset"] = np.arange(assets)
         self.at: Record = self.cursor[0]
 
-    def begin(self, bars: Bars, first: int, needs_days: bool) -> None:
-        """Get ready for the block of `bars` from number `first` on."""
+    def begin(self, bars: Bars, first: int, needs_days: bool, allowed: Flags | None = None) -> None:
+        """Get ready for the block of `bars` from number `first` on. It trades where `allowed`."""
         self.bars, self.first = bars, first
         self.cursor[0] = FILLS.index(bars.config.fill), first, 0, 0, 0
         opens, highs, lows = (
@@ -38,6 +38,8 @@ class Tracker:
             for name in ("open", "high", "low")
         )
         eligible = ALL_ELIGIBLE if bars.config.universe is None else bars.eligible[first:]
+        if allowed is not None:
+            eligible = read_only(allowed & eligible if len(eligible) else allowed)
         days = bars.ends_day(first - 1) if needs_days else NO_DAYS
         self.prices = BlockPrices(opens, highs, lows, close := bars.close[first:], eligible, days)
         shape = close.shape

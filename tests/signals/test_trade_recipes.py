@@ -28,7 +28,7 @@ def frame(request, real_prices):
 
 def our_fills(frame, signal, sizer=None):
     ledger = backtest(frame, signal, sizer, costs=Costs.none(), cash_rate=0).ledger
-    fills = ledger[ledger["event"] == "trade"]
+    fills = ledger[ledger["event"].isin(["trade", "stop_loss", "trailing_stop", "take_profit"])]
     return set(zip(fills["time"], np.sign(fills["shares"]), fills["price"].round(5), strict=True))
 
 

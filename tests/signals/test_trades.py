@@ -23,9 +23,9 @@ from backtester import (
 )
 from backtester.data import Prices, load
 from backtester.engine import clock
-from backtester.events import RestingOrder, Targets
+from backtester.events import RestingOrder, Stop, Targets
 from backtester.rules import NoTradeBand, StopLoss, WholeShares
-from backtester.signals import Filter, Hold, Trades, Vectorized
+from backtester.signals import Filter, Hold, Precomputed, Rank, Trades, Vectorized
 from backtester.sizers import EqualWeight, Kelly, RiskPerTrade, VolatilityTarget
 from tests.markets import lines, market, table
 
@@ -49,7 +49,8 @@ def on(*rows, value=1.0):
 def fills(prices, signal, sizer=None, **options):
     """As (row, side, price)."""
     result = backtest(prices, signal, sizer, **(FREE | options))
-    return [(row, np.sign(shares), price) for row, _, shares, price, _ in lines(result, "trade")]
+    made = lines(result, "trade", "stop_loss", "trailing_stop", "take_profit")
+    return [(row, np.sign(shares), price) for row, _, shares, price, _ in made]
 
 
 def always(price):
@@ -187,6 +188,48 @@ def test_a_nearer_rule_stops_first_and_a_further_one_does_not():
 
 def test_a_run_that_starts_in_a_trade_joins_it():
     assert fills(RISING, Trades(on(0), on(4)), start="2024-01-03") == [(1, 1, 106), (3, -1, 110)]
+
+
+@pytest.mark.parametrize(
+    ("terms", "reason"),
+    [
+        ({"stop_loss": 0.05}, "stop_loss"),
+        ({"trailing_stop": 0.05}, "trailing_stop"),
+        ({"take_profit": 0.05}, "take_profit"),
+    ],
+)
+@pytest.mark.parametrize("bar", [(50, 55, 45, 50), (45, 55, 45, 50), (55, 55, 45, 50)])
+def test_the_ledger_and_a_stream_name_a_stop_or_target(terms, reason, bar):
+    prices = bars_of(FLAT, FLAT, FLAT, bar, splits=[1, 1, 1, 2])
+    signal = Trades(on(1), **terms)
+    ledger = backtest(prices, signal, start=prices.time[1], **FREE).ledger
+    assert ledger["event"].tolist() == ["trade", "split", reason]
+    stream = Stream("A", signal, **FREE)
+    for row, time in enumerate(prices.time):
+        given = {name: getattr(prices.quotes, name)[row] for name in (*FIELDS[:4], "splits")}
+        events = stream.push(time, **given)
+    assert [event.reason for event in events if isinstance(event, Stop)] == [reason]
+
+
+@pytest.mark.parametrize("fill", ["next", "close", "next_close"])
+def test_a_time_exit_is_told_from_a_condition(fill):
+    signal = Trades(on(0, 6), on(8), max_bars=3)
+    result = backtest(bars_of(*[FLAT] * 11), signal, fill=fill, **FREE)
+    assert result.trades["reason"].tolist() == ["entry", "max_bars", "entry", "exit"]
+    assert "held for its max_bars" in str(result.explain(result.trades["time"][1]))
+
+
+@pytest.mark.parametrize("drop", [False, True])
+def test_a_filter_bars_entries_closes_trades_and_keeps_the_orders(drop):
+    dip = (100, 100, 97, 100)
+    prices = bars_of(FLAT, dip, dip, FLAT, FLAT, dip, FLAT, dip, dip, (100, 100, 90, 100))
+    signal = Trades(on(0, 1, 5, 7), limit=always(98), expires=3, stop_loss=always(3))
+    filtered = Filter(signal, Precomputed(on(1, 2, 5, 7, 8, 9)), drop)
+    # The first entry is barred, the second is closed, and the third is withdrawn before its dip.
+    made = fills(prices, filtered, start=prices.time[1])
+    assert made == [(1, 1, 98), (3, -1, 100), (7, 1, 98), (8, -1, 95)]
+    sized = backtest(prices, filtered, RiskPerTrade(0.01), **FREE)
+    assert sized.equity.iloc[-1] == pytest.approx(1000 * (1 + 0.01 * 2 / 3) * 0.99)
 
 
 def test_a_watched_asset_is_never_entered():
@@ -363,7 +406,10 @@ def test_honest_orders_are_never_refused(seed):
         (lambda bars: Enter(expires=0), "count of bars"),
         (lambda bars: Enter("all"), "give numbers"),
         (lambda bars: Enter() if len(bars) > 2 else 1, "returned orders after scores"),
-        (Filter(Trades(on(2), limit=always(90)), Hold()), "orders and stops .* would be lost"),
+        (
+            Rank(Filter(Trades(on(2), limit=always(90)), Hold())),
+            "stops .* would be lost",
+        ),
     ],
 )
 def test_an_order_that_cannot_be_valid(signal, message):
