@@ -16,7 +16,7 @@ FEWEST_PERIODS = 4
 
 def fill_prices(history: History) -> Floats:
     """The total-return price at which a decision at each close would fill, or else the last."""
-    closes: Floats = np.cumprod(1 + np.nan_to_num(history.asset_returns), axis=0)
+    closes = np.asarray(np.cumprod(1 + np.nan_to_num(history.asset_returns), axis=0), float)
     if history.fill == "close":
         return closes
     if history.fill == "next" and history.signal_gaps is not None:
