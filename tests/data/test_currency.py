@@ -69,7 +69,7 @@ def test_the_result_shows_the_currency_s_part_and_keeps_it(tmp_path):
     assert result.assumptions["cash_rate"] == 0
     for run in (result, Result.load(result.save(tmp_path / "r"))):
         assert np.exp(run.currency_growth.sum()).tolist() == approx([1.2 * 1.1, 0.5 / 0.8])
-        assert "exchange rates gave -47.00%" in " ".join(str(run).split())
+        assert "-17.5% in all would have been +32.0%" in " ".join(str(run).split())
     assert backtest(SPY, {"SPY": 1}).currency_growth is None
 
 

@@ -106,6 +106,6 @@ def test_among_returns_the_words_for_fields_name_assets():
     frame = pd.DataFrame(dict.fromkeys(["Low", "High", "Value", "Dividend", "Size"], 0.01), MONTHS)
     assert load(frame, returns=True).symbols == tuple(frame)
     frame["Total Return"] = 0.02
-    with pytest.raises(DataError, match="Total Return=asset"):
+    with pytest.raises(DataError, match="'Total Return': 'asset'"):
         load(frame, returns=True)
     assert load(frame, returns=True, columns={"Total Return": "asset"}).symbols == tuple(frame)
