@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from backtester.arrays import DAY, Ints, Record, Records
+from backtester.arrays import DAY, Floats, Ints, Record, Records
 from backtester.compiled import kernel, step
 from backtester.engine.ledger_events import Category, LedgerEvent
 
@@ -20,6 +20,9 @@ LOT_RANGE = np.dtype(
         ("stop", "i8"),
         ("shares", "f8"),  # negative for a short
         ("mean_basis", "f8"),
+        ("settled_on", "i8"),  # the date of its last delisting
+        ("borrow_fee", "f8"),
+        ("withheld", "f8"),  # the share of the cash rate that a short's proceeds do not earn
         ("pays_interest", "?"),
     ],
     align=True,
@@ -40,7 +43,9 @@ class Method(IntEnum):
 
 
 @kernel
-def read_lines(lines: Records, times: Ints, ranges: Records, lots: Records, years: Records) -> int:
+def read_lines(
+    lines: Records, times: Ints, rates: Floats, ranges: Records, lots: Records, years: Records
+) -> int:
     """Add the lines to the year's income. Return how many were read before `lots` had no room."""
     year = years[0]
     for index in range(len(lines)):
@@ -56,9 +61,15 @@ def read_lines(lines: Records, times: Ints, ranges: Records, lots: Records, year
                 cash, following = cash + lines[following].cash, following + 1
             day = times[line.bar] // DAY - year.first_day
             date = year.year * YEAR + day + (day >= FEBRUARY_29 and year.days < YEAR)
-            trade(held, row, year, line.shares, -cash / line.shares, date)
+            if line.event == LedgerEvent.DELISTING.value:
+                held.settled_on = date
+                settle(held, row, year, line.price, 1.0)
+            elif line.event == LedgerEvent.RELISTING.value:
+                settle(held, row, year, line.price, -1.0)
+            else:
+                trade(held, row, year, line.shares, -cash / line.shares, date)
         elif line.event == LedgerEvent.INTEREST.value:
-            year.interest += line.cash
+            year.interest += interest_kept(lines, index, rates[line.bar - 1], ranges)
         elif line.event == LedgerEvent.DIVIDEND.value:
             if line.cash < 0:  # what a short pays is part of the cost of closing it
                 year.short_term += line.cash
@@ -67,6 +78,26 @@ def read_lines(lines: Records, times: Ints, ranges: Records, lots: Records, year
             else:
                 year.dividends += line.cash
     return len(lines)
+
+
+@step
+def interest_kept(lines: Records, index: int, rate: float, ranges: Records) -> float:
+    """A line's interest, less that on shorts' proceeds, which the fees that follow take back."""
+    line, taken_back = lines[index], 0.0
+    for following in range(index + 1, len(lines) if rate > 0 else 0):
+        fee = lines[following]
+        if fee.event != LedgerEvent.BORROW_FEE.value or fee.bar != line.bar:
+            break
+        withheld = ranges[fee.asset].withheld * rate
+        taken_back -= fee.cash * withheld / (withheld + ranges[fee.asset].borrow_fee)
+    return float(line.cash - min(taken_back, max(line.cash, 0.0)))
+
+
+@step
+def settle(held: Record, row: Records, year: Record, price: float, sign: float) -> None:
+    """Realise every lot's gain, or take that back. The lots stay, since a halt may end."""
+    for index in range(held.first, held.stop):
+        realise(held, row[index], year, sign * row[index].shares, price, held.settled_on)
 
 
 @step
@@ -101,18 +132,25 @@ def close_lots(
     while shares > 0 and held.first < held.stop:
         lot = row[held.first if takes_oldest else held.stop - 1]
         taken = min(shares, lot.shares)
-        gain = taken * (price - (held.mean_basis if year.method == Method.AVERAGE else lot.basis))
-        if held.shares < 0:
-            year.short_term -= gain
-        elif date > lot.date + YEAR:
-            year.long_term += gain
-        else:
-            year.short_term += gain
+        realise(held, lot, year, taken, price, date)
         shares, lot.shares = shares - taken, lot.shares - taken
         if not lot.shares:
             held.first, held.stop = held.first + takes_oldest, held.stop - (not takes_oldest)
     if held.first == held.stop:
         held.first = held.stop = 0
+
+
+@step
+def realise(
+    held: Record, lot: Record, year: Record, shares: float, price: float, date: int
+) -> None:
+    gain = shares * (price - (held.mean_basis if year.method == Method.AVERAGE else lot.basis))
+    if held.shares < 0:
+        year.short_term -= gain
+    elif date > lot.date + YEAR:
+        year.long_term += gain
+    else:
+        year.short_term += gain
 
 
 @step

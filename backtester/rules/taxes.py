@@ -91,7 +91,7 @@ class Taxes(Rule):
         return TaxRecords(self, symbols)
 
     def notes(self, account: Account) -> list[str]:
-        returns = account.tax_returns() if account.now["depleted"] else None
+        returns = account.tax_returns() if account.ruined else None
         if returns is None or not (owed := returns["tax_if_sold"].sum()):
             return []
         return [f"Nothing was left for {owed:,.2f} of tax that was still to pay."]
@@ -122,6 +122,10 @@ class TaxRecords:
         if (now := times.item(bar)) >= self.year_ends:
             if self.year_ends > -(2**63):
                 fields["tax_owed"] += self.file_return()
+            else:
+                costs = tape.config.costs
+                self.ranges["borrow_fee"] = costs.resolve(tape.symbols).borrow_fee
+                self.ranges["withheld"] = 1 - costs.short_rebate
             year = (EPOCH + timedelta(now // DAY)).year
             first, stop = (date(year, 1, 1) - EPOCH).days, (date(year + 1, 1, 1) - EPOCH).days
             self.year[0] = 0, 0, 0, 0, year, first, stop - first, self.method
@@ -129,9 +133,8 @@ class TaxRecords:
         return bar + int(times[bar:].searchsorted(self.year_ends))
 
     def read(self, tape: Tape, lines: Records) -> None:
-        while (done := read_lines(lines, tape.local, self.ranges, self.lots, self.year)) < len(
-            lines
-        ):
+        by_bar = tape.local, tape.rate
+        while (done := read_lines(lines, *by_bar, self.ranges, self.lots, self.year)) < len(lines):
             lines, full = lines[done:], self.lots
             self.lots = np.empty((len(full), 4 * full.shape[1]), LOT)
             self.lots.view(np.uint8)[:, : full[0].nbytes] = full.view(np.uint8)

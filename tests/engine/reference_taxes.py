@@ -1,29 +1,43 @@
 """A slow lot ledger, written from docs/life.md with lists and dates, to check ours against."""
 
 from collections import Counter, defaultdict
+from copy import deepcopy
 
 import pandas as pd
 
 COSTS = ["commission", "slippage", "impact"]
 
 
-def tax_by_year(ledger, years, taxes, sell_at=None):
-    """The tax of each year. `sell_at` is a time and the prices at which to close everything."""
-    lots, income = defaultdict(list), defaultdict(Counter)
+def tax_by_year(ledger, years, taxes, withheld, sell_at=None):
+    """The tax of each year. `sell_at` is a time and the prices at which to close everything.
+
+    `withheld` is the share of a borrow fee that is interest on the short's proceeds.
+    """
+    lots, income, settled = defaultdict(list), defaultdict(Counter), {}
     ledger = ledger.assign(
         cash=ledger.groupby((~ledger["event"].isin(COSTS)).cumsum())["cash"].transform("sum")
     )
+    fees = ledger[ledger["event"] == "borrow_fee"].groupby("time")["cash"].sum()
     for time, event, symbol, shares, _, cash in ledger.itertuples(index=False):
         year = income[time.year]
         if event == "split":
             ratio = 1 + shares / sum(lot["shares"] for lot in lots[symbol])
             for lot in lots[symbol]:
                 lot.update(shares=lot["shares"] * ratio, basis=lot["basis"] / ratio)
+        elif event == "delisting":
+            settled[symbol] = deepcopy(lots[symbol]), Counter()
+            trade(lots[symbol], settled[symbol][1], time, shares, -cash / shares, taxes.lots)
+            year.update(settled[symbol][1])
+        elif event == "relisting":
+            lots[symbol], gains = settled[symbol]
+            year.subtract(gains)
         elif shares:
             trade(lots[symbol], year, time, shares, -cash / shares, taxes.lots)
         elif event == "dividend" and cash < 0:
             year["short"] += cash
-        elif event in ("dividend", "interest"):
+        elif event == "interest":
+            year[event] += max(cash + withheld * fees.get(time, 0), min(cash, 0))
+        elif event == "dividend":
             year["interest" if symbol in taxes.bond_funds else event] += cash
     for symbol, own in lots.items() if sell_at else ():
         time, prices = sell_at

@@ -69,6 +69,16 @@ def fills(result, *events):
         (1, {"stop": 105, "limit": 106}, (108, 110, 104, 109), 106),
         (1, {"stop": 105, "limit": 103}, (101, 110, 99, 109), None),  # the low may have come first
         (1, {"stop": 105, "limit": 103}, (101, 110, 99, 102), 103),
+        (1, {"stop": 105, "limit": 105}, (101, 110, 99, 109), 105),
+        (1, {"stop": 105, "limit": 107}, (106, 110, 99, 109), 106),
+        (1, {"stop": 105, "limit": 106}, (101, 104, 99, 100), None),
+        (-1, {"stop": 95, "limit": 94}, (99, 101, 90, 91), 95),
+        (-1, {"stop": 95, "limit": 97}, (99, 101, 90, 91), None),
+        (-1, {"stop": 95, "limit": 97}, (99, 101, 90, 98), 97),
+        (1, {"limit": 95}, (95, 101, 95, 100), None),
+        (1, {"limit": 1.1 * 90}, (100, 101, 99, 100), None),  # 99, but for rounding
+        (1, {"limit": 95}, (99, 101, 94.9999, 100), 95),
+        (1, {"stop": 105}, (101, 104.9999, 99, 100), None),
     ],
 )
 def test_where_an_order_fills(side, prices, bar, price, fill):
@@ -81,6 +91,50 @@ def test_where_an_order_fills(side, prices, bar, price, fill):
 def test_with_closes_alone_an_order_gets_the_worse_price():
     assert fills(run(one_asset([100, 90]), Orders([1], limit=95))) == [(1, 95)]
     assert fills(run(one_asset([100, 110]), Orders([1], stop=105))) == [(1, 110)]
+
+
+def test_a_stop_is_touched_in_spite_of_rounding():
+    assert fills(run(candles((101, 110, 99, 100)), Orders([1], stop=1.1 * 100))) == [(1, 110)]
+
+
+@pytest.mark.parametrize(
+    ("side", "stop", "low", "high", "price"),
+    [(1, 105, 99, 112, 105), (1, 105, 107, 112, 107), (-1, 95, 88, 93, 93)],
+)
+def test_a_missing_open_is_as_near_the_last_close_as_the_range_allows(side, stop, low, high, price):
+    prices = one_asset([100, high - 1], high=[100, high], low=[100, low])
+    assert fills(run(prices, Orders([side], stop=stop))) == [(1, price)]
+
+
+def test_a_stop_that_was_set_off_leaves_its_limit_resting():
+    prices = candles((101, 110, 99, 109), (104, 104, 102, 104))
+    result = run(prices, Orders([1], stop=105, limit=103, expires=2))
+    assert fills(result, "resting", "trade") == [(0, 105), (2, 103)]
+
+
+@pytest.mark.parametrize(("held", "limit"), [(1, 110), (-1, 90)])
+def test_an_order_s_side_is_that_of_the_change(held, limit):
+    prices, first = candles(QUIET, (100, 120, 80, 100)), Orders([held])
+    assert fills(run(prices, first, Orders([held / 2], limit=limit))) == [(1, 100), (2, limit)]
+    assert not lines(run(prices, first, Orders([held], limit=limit)), "resting")
+
+
+def test_a_limit_to_buy_does_not_borrow_while_the_sale_that_pays_for_it_rests():
+    close = table(A=[100, 100, 100], B=[100, 100, 80])
+    result = run(close, Orders([0.6, 0]), Orders([0, 1], limit=[110, 90]))
+    assert lines(result, "trade")[1:] == [(2, "B", approx(400 / 90), 90, -400)]
+
+
+def test_an_earlier_bar_s_stop_price_is_not_used_again():
+    close = table(A=[100, 110, 120], B=[100, 100, 80])
+    result = run(close, Orders([0.5, 0], stop=[105, NAN]), Orders([0, 0.2], limit=[NAN, 90]))
+    assert fills(result) == [(1, 110), (2, 90), (2, 120)]
+
+
+def test_an_order_does_not_fill_on_a_bar_without_a_price():
+    close = table(A=[100, NAN, 90], B=[1] * 3)
+    assert fills(run(close, Orders([1, 0], limit=95)), "trade", "expired") == [(1, 0)]
+    assert fills(run(close, Orders([1, 0], limit=95, expires=2))) == [(2, 95)]
 
 
 def test_an_order_rests_until_it_expires():
@@ -130,6 +184,12 @@ def test_prices_are_on_the_scale_of_the_bars_and_follow_later_splits():
 def test_a_dividend_does_not_set_off_a_limit():
     prices = candles((94, 94, 94, 94), dividends=[0, 6])
     assert fills(run(prices, Orders([1], limit=95))) == []
+
+
+@pytest.mark.parametrize(("side", "kind"), [(1, "limit"), (-1, "stop")])
+def test_a_price_is_split_and_then_lowered_by_the_dividend(side, kind):
+    prices = candles((48, 48, 40, 48), splits=[1, 2], dividends=[0, 2])
+    assert fills(run(prices, Orders([side], **{kind: 90}))) == [(1, 43)]
 
 
 def test_a_stop_to_buy_never_sells():

@@ -40,7 +40,7 @@ def test_a_gain_is_long_term_after_more_than_a_year(bought, sold, tax):
     assert result.decompose().terms["taxes"] == pytest.approx(np.log(1 - tax / 2000))
 
 
-@pytest.mark.parametrize(("lots", "basis"), zip(METHODS, [10, 20, 40, 70 / 3], strict=True))
+@pytest.mark.parametrize(("lots", "basis"), [*zip(METHODS, [10, 20, 40, 70 / 3], strict=True)])
 def test_each_method_picks_its_lot(lots, basis):
     prices = dated({"2020-01-02": 10, "2020-01-03": 40, "2020-01-06": 20, "2020-01-07": 50})
     weights = {"A": [10 / 1000, 80 / 1030, 60 / 990, 100 / 1080]}  # 1, 2, 3 and 2 shares
@@ -78,6 +78,50 @@ def test_tax_comes_before_the_last_withdrawal():
     assert [line[-1] for line in lines(result, "tax", "deposit")] == [-500, -1500]
 
 
+@pytest.mark.filterwarnings("ignore::backtester.BacktestWarning")
+def test_tax_that_ruins_the_account_is_told():
+    prices = dated({"2020-01-02": 10, "2020-02-03": 100, "2020-03-02": 100, "2021-01-04": 5})
+    result = replay(prices, {"A": [1, 0, 1, 1]}, rules=[Taxes(0.5)])
+    assert "Nothing was left for 4,000.00 of tax" in " ".join(result.notes)
+    assert (result.ruined, result.taxes.loc[2020, "paid"]) == (True, 500)
+    assert result.liquidation_value == pytest.approx(-4000)
+
+
+@pytest.mark.parametrize(("rebate", "earning"), [(0, 1), (0.5, 1.5), (1, 2)])
+def test_interest_that_the_broker_keeps_on_a_short_is_not_taxed(rebate, earning):
+    prices = dated({"2020-01-02": 10, "2020-01-12": 10})
+    costs = Costs(0, 0, short_rebate=rebate, per_asset={"A": {"borrow_fee": 0.2}})
+    result = replay(prices, {"A": -1}, rules=[Taxes(0.5)], costs=costs, cash_rate=0.0365)
+    assert result.taxes.loc[2020, "interest"] == pytest.approx(earning)  # 1 on each 1,000
+
+
+def halted(first, last, reopens):
+    close = pd.DataFrame({"A": 20.0, "B": 1.0}, pd.bdate_range("2019-10-01", "2021-01-08"))
+    close.iloc[0, 0], close.loc[first:, "A"], close.loc[last:, "A"] = 10, np.nan, reopens
+    return Prices(close, includes_dividends=False)
+
+
+@pytest.mark.filterwarnings("ignore::backtester.BacktestWarning")
+@pytest.mark.parametrize("lots", METHODS)
+@pytest.mark.parametrize(("weight", "left"), [(1, 2800), (-0.2, 600)])
+def test_a_halt_that_ends_is_no_sale(lots, weight, left):
+    """The long has kept its basis and its date: 2,000 of gain, at the long-term rate."""
+    prices, rules = halted("2020-03", "2020-06", 30), [Taxes(0.4, 0.1, lots=lots)]
+    result = replay(prices, {"A": weight}, rebalance="once", rules=rules)
+    assert len(lines(result, "delisting", "relisting")) == 2
+    assert not result.taxes.to_numpy().round(9).any()
+    assert result.liquidation_value == pytest.approx(left)
+
+
+@pytest.mark.filterwarnings("ignore::backtester.BacktestWarning")
+@pytest.mark.parametrize(("reopens", "later"), [(np.nan, 0), (20, -1000)])
+def test_a_delisting_is_a_sale_that_a_later_year_can_take_back(reopens, later):
+    prices, rules = halted("2019-11", "2020-11", reopens), [Taxes(0, 0.1)]
+    result = replay(prices, {"A": 1}, rebalance="once", rules=rules)
+    assert result.taxes["short_term"].tolist() == pytest.approx([1000, later, 0])
+    assert result.liquidation_value == pytest.approx(2000)
+
+
 def seeded_run(seed):
     random, quotes = np.random.default_rng(seed), market(260, 3, seed, ragged=seed % 5 == 4)
     time = pd.date_range("2019-05-06", periods=260, freq="6D")
@@ -99,14 +143,15 @@ def seeded_run(seed):
 def test_taxes_equal_an_independent_lot_ledger(seed):
     prices, taxes, result = seeded_run(seed)
     ledger, time = result.ledger, result.equity.index
-    expected = tax_by_year(ledger, range(2019, 2024), taxes)
+    terms = ledger, range(2019, 2024), taxes, 0.04 / 0.045
+    expected = tax_by_year(*terms)
     np.testing.assert_allclose(result.taxes["tax"], expected, atol=1e-6)
     paid = ledger.query("event == 'tax'").set_index("time")["cash"]
     np.testing.assert_allclose(-paid.groupby(paid.index.year).sum(), expected[:-1][expected > 0])
     if not prices.close.isna().any(axis=None):
         assert paid.index.isin(time[1:][np.diff(time.year) > 0]).all()
     last = time[-1], prices.close.ffill().iloc[-1]
-    if_sold = tax_by_year(ledger, range(2019, 2024), taxes, last).iloc[-1]
+    if_sold = tax_by_year(*terms, last).iloc[-1]
     assert result.liquidation_value == pytest.approx(result.equity.iloc[-1] - if_sold)
     assert result.decompose().terms.sum() == pytest.approx(np.log1p(result.metrics["total_return"]))
 

@@ -8,7 +8,7 @@ import pytest
 
 from backtester import Costs, ParameterError, backtest, safe_withdrawal_rate
 from backtester.data import Prices
-from backtester.rules import ManagementFee, Withdrawals
+from backtester.rules import ManagementFee, Taxes, Withdrawals
 from tests.research.test_simulate import HERE, PLAIN, TAXES, market, monthly
 
 pytestmark = pytest.mark.filterwarnings("ignore::backtester.errors.BacktestWarning")
@@ -41,6 +41,15 @@ def test_shillers_series_agrees_with_a_plain_loop(real_prices):
     np.testing.assert_allclose(found.rates, low, atol=2e-6)
     assert found == pytest.approx(low.min(), abs=2e-6)
     assert found.rates.idxmin().year == 1929
+
+
+def test_the_last_withdrawal_leaves_the_tax_on_its_sale():
+    """1 − r doubles. Half of the gain is tax, so the second withdrawal is r = 1.5 (1 − r)."""
+    close = pd.Series(2 ** (np.arange(40) / 12), pd.date_range("2000-01", periods=40, freq="ME"))
+    prices = Prices(close.to_frame("A"), includes_dividends=False)
+    terms = {**PLAIN, "years": 2, "method": "history", "rules": [Taxes(0.5)], "inflation": 0}
+    found = safe_withdrawal_rate(prices, {"A": 1}, **terms)
+    np.testing.assert_allclose(found.rates, 0.6, atol=1e-5)
 
 
 def test_the_rate_is_the_edge_of_a_backtest_with_taxes_and_costs():

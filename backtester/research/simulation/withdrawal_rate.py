@@ -163,7 +163,7 @@ class AnniversaryWithdrawals(Withdrawals):
 
 
 def highest_rate(candidate: Candidate, runner: PathRunner, path: MarketPath) -> float:
-    """The rate at which the last withdrawal takes exactly what is left.
+    """The rate at which the last withdrawal takes exactly what is left after all tax.
 
     Without costs that is 1 / Σ (1 / real growth up to each withdrawal). Newton's method goes on
     from there, with the account's own runs, and falls back on bisection.
@@ -179,10 +179,13 @@ def highest_rate(candidate: Candidate, runner: PathRunner, path: MarketPath) -> 
     def surplus(rate: float) -> float:
         """What is left over the withdrawals still to pay, discounted to the start."""
         rules = *path.rules, AnniversaryWithdrawals(rate * capital, bars[1:-1])
-        equity = runner.run(candidate, path._replace(rules=rules), stop, rate).equity
-        last = np.flatnonzero(equity.take(rows, mode="clip") > 0)[-1]  # with any money
+        history = runner.run(candidate, path._replace(rules=rules), stop, rate)
+        last = np.flatnonzero(history.equity.take(rows, mode="clip") > 0)[-1]  # with any money
+        left = history.equity[rows[last]]
+        if last == len(rows) - 1 and history.tax_returns is not None:
+            left -= history.tax_returns["tax_if_sold"].sum()
         unpaid = discounts[min(last + 1, len(rows) - 1) :].sum()
-        return float(equity[rows[last]] / capital / levels[last] * discounts[last] - rate * unpaid)
+        return float(left / capital / levels[last] * discounts[last] - rate * unpaid)
 
     low, high, rate = 0.0, 1.0, 1 / discounts.sum()
     while high - low > TOLERANCE and rate < 1:
