@@ -87,6 +87,7 @@ class FrictionFacts(NamedTuple):
     rules: Estimate | None  # net of the costs that they caused or saved
     saved_from_ruin: bool
     taxes: float
+    has_fee: bool  # whether `costs` includes a management fee
 
 
 class Depletion(NamedTuple):
@@ -113,10 +114,10 @@ class Diagnosis(NamedTuple):
     depletion: Depletion | None
 
 
-def diagnose(alone: SignalAlone, growth: Decomposition) -> Diagnosis:
+def diagnose(alone: SignalAlone, growth: Decomposition, has_fee: bool) -> Diagnosis:
     history, signal = growth.history, signal_facts(alone)
     sizing = sizing_facts(growth) if growth.bets.exposure > SMALLEST_BET else None
-    friction = friction_facts(growth) if history.traded.any() else None
+    friction = friction_facts(growth, has_fee) if history.traded.any() else None
     ruin = ruin_facts(growth) if growth.ruined else None
     if ruin:
         cause = Cause.RUINED_BY_CHARGES if charges_ruined(growth) else Cause.RUINED_BY_LEVERAGE
@@ -183,7 +184,7 @@ def sizing_facts(growth: Decomposition) -> SizingFacts:
     )
 
 
-def friction_facts(growth: Decomposition) -> FrictionFacts:
+def friction_facts(growth: Decomposition, has_fee: bool) -> FrictionFacts:
     unruled = growth.history.without_rules
     drag, costs, financing, cash, rest = map(
         growth.value, ("drag", "costs", "financing", "cash", "higher_order")
@@ -192,7 +193,9 @@ def friction_facts(growth: Decomposition) -> FrictionFacts:
     saved = unruled is not None and unruled.ruined and not growth.ruined
     execution = growth.estimate("execution")
     taxes = growth.value("taxes")
-    return FrictionFacts(drag, costs, financing, cash, rest, execution, rules, saved, taxes)
+    return FrictionFacts(
+        drag, costs, financing, cash, rest, execution, rules, saved, taxes, has_fee
+    )
 
 
 def ruin_facts(growth: Decomposition) -> Ruin:

@@ -181,7 +181,8 @@ class Analysis:
     @cached_property
     def diagnosis(self) -> Diagnosis:
         """The judgements and figures that `verdict` puts into words."""
-        return diagnose(self.signal_alone, self.decompose())
+        has_fee = any(r.startswith("ManagementFee") for r in self.assumptions.get("rules", ()))
+        return diagnose(self.signal_alone, self.decompose(), has_fee)
 
     @cached_property
     def signal_alone(self) -> SignalAlone:

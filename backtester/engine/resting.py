@@ -61,7 +61,8 @@ def work_orders(
         if phase == Phase.OPEN:
             price = price_at_open(order, market, account.bar, asset)
         elif phase == Phase.INTRABAR:
-            start, low, high, close = bar_range(extras, market, account.bar, asset, position.price)
+            last = position.price or market.close[account.bar - 1, asset]  # 0 until first marked
+            start, low, high, close = bar_range(extras, market, account.bar, asset, last)
             price = extras.triggers[asset] = price_inside(order, start, low, high, close)
         elif phase == Phase.AFTER_CLOSE and account.bar >= order.last_bar:
             withdraw_order(extras, account, ledger, LedgerEvent.EXPIRED, asset)

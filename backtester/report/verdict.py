@@ -258,7 +258,8 @@ def on_borrowing(kelly_exposure: float) -> str:
 
 def on_friction(friction: FrictionFacts, rates: RateFormat) -> str:
     trading, financing = rates.paid(friction.costs), rates.paid(friction.financing)
-    clauses = [f"Trading cost {trading} and financing cost {financing}"]
+    payer = "Trading and the management fee" if friction.has_fee else "Trading"
+    clauses = [f"{payer} cost {trading} and financing cost {financing}"]
     if trading == financing == "nothing":
         clauses = ["Trading and financing cost nothing"]
     if friction.taxes:

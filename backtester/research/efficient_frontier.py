@@ -21,9 +21,10 @@ from backtester.errors import (
     whole,
 )
 from backtester.market.calendar import bar_name, bars_per_year
+from backtester.market.dated import When
 from backtester.report.files import Place, as_json
 from backtester.research.frontier_page import FrontierTables, frontier_page, sentences
-from backtester.run.options import Options, When
+from backtester.run.options import Options
 from backtester.run.setup import Setup
 from backtester.sizers import ConstrainedKelly, MaxSharpe, MinVariance
 from backtester.sizers.optimization.limits import WeightLimits

@@ -86,7 +86,7 @@ def interest_kept(lines: Records, index: int, rate: float, ranges: Records) -> f
     line, taken_back = lines[index], 0.0
     for following in range(index + 1, len(lines) if rate > 0 else 0):
         fee = lines[following]
-        if fee.event != LedgerEvent.BORROW_FEE.value or fee.bar != line.bar:
+        if fee.event != LedgerEvent.BORROW_FEE.value:
             break
         withheld = ranges[fee.asset].withheld * rate
         taken_back -= fee.cash * withheld / (withheld + ranges[fee.asset].borrow_fee)

@@ -5,8 +5,6 @@ from typing import Unpack, cast
 
 from backtester.contracts import Costs, RunConfig
 from backtester.errors import ParameterError, number, one_of
-from backtester.market.dated import When as When
-from backtester.market.dated import instant_of as instant_of
 from backtester.market.dated import span_of
 from backtester.market.inflation import inflation_of
 from backtester.options import DEFAULTS, RunOptions

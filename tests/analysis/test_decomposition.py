@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from backtester import Costs, Forecast, backtest, compare
 from backtester.analysis.decomposition import GROUPS
 from backtester.analysis.intervals import margin
-from backtester.rules import Deposits, NoTradeBand, StopLoss
+from backtester.rules import Deposits, NoTradeBand, StopLoss, Taxes, Withdrawals
 from backtester.signals import RSI, Hold, Momentum, PairsSpread, Precomputed
 from backtester.sizers import FixedWeights, InverseVolatility, Kelly, MinVariance, Proportional
 from tests.analysis import planted
@@ -197,6 +197,50 @@ def test_the_rules_of_an_account_saved_from_ruin_are_measured_against_its_target
     close = table(A=[100, 99, 90, 80.5, 80.01, 60, 61])
     growth = replay(close, {"A": 5}, rebalance="once", rules=[StopLoss(0.005)]).decompose()
     assert growth.by_bar["execution"].tolist() == pytest.approx([0] * 7, abs=1e-12)
+
+
+def test_so_are_those_of_an_account_saved_on_its_last_bar_and_they_have_no_net_figure():
+    close = table(A=[100, 99, 50])
+    growth = replay(close, {"A": 5}, rebalance="once", rules=[StopLoss(0.005)]).decompose()
+    assert growth.by_bar["rules"].tolist() == pytest.approx(
+        [0, 0, -second_order(np.array([5 * (50 / 99 - 1)]))]
+    )
+    assert np.isnan(growth.rules_net.value)
+
+
+@pytest.mark.filterwarnings("ignore::backtester.errors.BacktestWarning")
+def test_so_are_those_of_an_account_whose_money_would_have_run_out():
+    rules = [StopLoss(0.05), Withdrawals(200, every=2)]
+    result = replay(table(A=[100, 90, 10, 10, 10]), {"A": 1}, rebalance="once", rules=rules)
+    assert result.equity.iloc[-1] == pytest.approx(500)
+    assert result.decompose().terms["rules"] == pytest.approx(8 / 9 + (8 / 9) ** 2 / 2)
+
+
+@pytest.mark.filterwarnings("ignore::backtester.errors.BacktestWarning")
+def test_tax_is_a_group_of_its_own_and_a_share_of_the_account_as_it_is_when_paid():
+    close = table("2023-12-29", A=[10, 20, 20, 25])  # 500 of tax is paid out of 2,500
+    growth = replay(close, {"A": [1, 0, 1, 1]}, rules=[Taxes(0.5)]).decompose()
+    assert growth.groups[["taxes", "costs"]].tolist() == pytest.approx([np.log(0.8), 0])
+
+
+def test_each_sum_and_each_charge_has_its_own_margin():
+    rates = pd.Series(np.arange(300) // 100 * 0.1, walks(300, 2, seed=4).index)
+    options = {"cash_rate": rates, "rules": [NoTradeBand(0.2)]}
+    result = backtest(walks(300, 2, seed=4), RSI(5), InverseVolatility(), **options)
+    growth = result.decompose()
+    logs, terms = np.log1p(result.returns.to_numpy()), growth.terms
+    assert growth.margins["total"] == pytest.approx(margin(logs[1:]))
+    assert growth.margins["costs"] == pytest.approx(margin(growth.by_bar["costs"].to_numpy()[1:]))
+    assert growth.value("shape") == pytest.approx(terms["leverage_timing"] + terms["allocation"])
+    assert growth.groups["rules"] == terms["rules"] != 0
+
+
+def test_holding_has_the_margin_of_its_tilt_and_none_for_timing_or_sizing():
+    prices = walks(600, 1, seed=3)
+    growth = backtest(prices, Hold(), **planted.OPTIONS).decompose()
+    whole = margin(prices["A"].pct_change().to_numpy()[1:])
+    assert growth.margins[["signal", "tilt", "timing"]].tolist() == pytest.approx([whole, whole, 0])
+    assert not growth.margins_by_bar["sizing"].to_numpy().any()
 
 
 @pytest.mark.parametrize("scale", [1e-30, 7.0, 1e30])

@@ -25,6 +25,11 @@ def test_it_accrues_by_the_day_and_the_book_keeps_its_weights(weights):
     np.testing.assert_allclose(result.weights, [weights] * 4, atol=1e-12)
 
 
+def test_the_verdict_does_not_blame_it_on_trading():
+    result = replay(walks(600, 1, 0), {"A": 1}, rules=[ManagementFee(0.01)], rebalance="once")
+    assert "Trading and the management fee cost 1.0% a year" in result.verdict.sentences[2]
+
+
 @pytest.mark.parametrize("whole", [False, True])
 @pytest.mark.parametrize("seed", range(4))
 def test_it_is_paid_in_full_and_never_borrowed(seed, whole):

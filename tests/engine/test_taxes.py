@@ -11,7 +11,7 @@ from backtester.events import Fee
 from backtester.rules import Deposits, StopLoss, Taxes, WholeShares, Withdrawals
 from backtester.signals import Hold
 from tests.engine.reference_taxes import tax_by_year
-from tests.markets import lines, market, replay
+from tests.markets import lines, market, one_asset, replay, table
 
 pytestmark = pytest.mark.filterwarnings("ignore:Look-ahead")
 
@@ -31,6 +31,8 @@ def dated(closes):
         ("2020-02-29", "2021-02-28", 400),
         ("2020-02-29", "2021-03-01", 100),
         ("2020-03-01", "2021-03-01", 400),
+        ("2020-02-28", "2021-02-28", 400),
+        ("2019-02-28", "2020-02-29", 100),
     ],
 )
 def test_a_gain_is_long_term_after_more_than_a_year(bought, sold, tax):
@@ -47,6 +49,55 @@ def test_each_method_picks_its_lot(lots, basis):
     result = replay(prices, weights, rules=[Taxes(0.5, lots=lots)])
     assert result.taxes.loc[2020, "short_term"] == pytest.approx(50 - basis)
     assert result.liquidation_value == pytest.approx(1040)
+
+
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize("lots", METHODS)
+def test_each_method_follows_a_split_long_or_short(lots, side):
+    """A share at each of 10, 40 and 20 becomes two. One of the six is then closed, at 25."""
+    close = np.array([10, 40, 20, 25])
+    shares, profit = side * np.array([1, 2, 3, 5]), side * np.array([0, 30, -10, 80])
+    prices = one_asset(close, splits=[1, 1, 1, 2], dividends=[0] * 4)
+    result = replay(prices, {"A": shares * close / (1000 + profit)}, rules=[Taxes(0.5, lots=lots)])
+    basis = {"fifo": 5, "lifo": 10, "highest_cost": 20 if side > 0 else 5, "average": 70 / 6}
+    assert result.taxes.loc[2024, "short_term"] == pytest.approx(side * (25 - basis[lots]))
+
+
+def test_of_two_lots_at_one_cost_the_older_is_sold():
+    prices = dated({"2019-01-02": 10, "2020-06-01": 10, "2020-07-01": 20})
+    result = replay(prices, {"A": [0.5, 1, 0.5]}, rules=[Taxes(0.5, lots="highest_cost")])
+    assert result.taxes.loc[2020, ["short_term", "long_term"]].tolist() == pytest.approx([0, 500])
+
+
+def test_a_sale_of_nearly_all_leaves_a_lot_whose_age_is_the_last_bar_s():
+    prices = dated({"2019-03-01": 10, "2020-02-28": 20, "2020-03-01": 20, "2020-03-02": 20})
+    result = replay(prices, {"A": [1, 1e-5, 1e-5, 1e-5]}, rules=[Taxes(0.4, 0.1)])
+    assert result.taxes.loc[2020, "short_term"] == pytest.approx(999.99, abs=1e-8)
+    assert result.liquidation_value == pytest.approx(2000 - 0.4 * 999.99 - 0.1 * 0.01, abs=1e-8)
+
+
+def test_the_rates_on_income_follow_those_on_gains():
+    taxes = Taxes(0.4, 0.1)
+    assert (taxes.dividends, taxes.interest, Taxes(0.4).long_term) == (0.1, 0.4, 0.4)
+
+
+def test_neither_a_loss_nor_negative_interest_gives_a_refund():
+    prices = dated({"2019-01-02": 10, "2020-06-01": 8})
+    result = replay(prices, {"A": [0.5, 0]}, rules=[Taxes(0.5)], cash_rate=-0.005)
+    year = result.taxes.loc[2020]
+    assert year["interest"] < 0
+    assert year[["long_term", "loss_carried", "tax"]].tolist() == pytest.approx([-100, 100, 0])
+
+
+@pytest.mark.filterwarnings("ignore::backtester.BacktestWarning")
+def test_tax_that_cannot_be_raised_stays_owed_and_the_oldest_is_paid_first():
+    """A has no price after 2019, so only B's five shares can be sold, for 200."""
+    close = table("2018-12-31", "YE", A=[10, 10, np.nan, np.nan], B=[10, 20, 40, 40])
+    weights = {"A": [0, 0.95, 0.95, 0.95], "B": [1, 0.05, 0.05, 0.05]}
+    result = replay(close, weights, rules=[Taxes(0.5)], rebalance="on_change")
+    assert result.taxes["tax"].tolist() == pytest.approx([0, 475, 75, 0])
+    assert result.taxes["paid"].tolist() == pytest.approx([0, 200, 0, 0])
+    assert result.liquidation_value == pytest.approx(1900 - 350)
 
 
 def test_a_loss_is_carried_forward_and_tax_is_raised_by_selling():
@@ -95,6 +146,18 @@ def test_interest_that_the_broker_keeps_on_a_short_is_not_taxed(rebate, earning)
     assert result.taxes.loc[2020, "interest"] == pytest.approx(earning)  # 1 on each 1,000
 
 
+@pytest.mark.parametrize(("long", "earning"), [(0.5, 0.5), (1.3, 0)])
+def test_the_interest_kept_is_at_the_last_close_s_rate_and_never_negative(long, earning):
+    close = table(freq="10D", A=[10, 10], B=[10, 10])
+    options = {
+        "costs": Costs(0, 0, borrow_fee=0.1),
+        "cash_rate": pd.Series([0.0365, 0.01], close.index),
+    }
+    prices = Prices(close, includes_dividends=False)
+    result = replay(prices, {"A": long, "B": -0.5}, rules=[Taxes(0.5)], **options)
+    assert result.taxes.loc[2024, "interest"] == pytest.approx(earning)
+
+
 def halted(first, last, reopens):
     close = pd.DataFrame({"A": 20.0, "B": 1.0}, pd.bdate_range("2019-10-01", "2021-01-08"))
     close.iloc[0, 0], close.loc[first:, "A"], close.loc[last:, "A"] = 10, np.nan, reopens
@@ -120,6 +183,12 @@ def test_a_delisting_is_a_sale_that_a_later_year_can_take_back(reopens, later):
     result = replay(prices, {"A": 1}, rebalance="once", rules=rules)
     assert result.taxes["short_term"].tolist() == pytest.approx([1000, later, 0])
     assert result.liquidation_value == pytest.approx(2000)
+
+
+@pytest.mark.filterwarnings("ignore::backtester.BacktestWarning")
+def test_a_delisting_after_more_than_a_year_is_long_term():
+    result = replay(halted("2020-11", "2020-11", np.nan), {"A": 1}, rules=[Taxes(0.4, 0.1)])
+    assert result.taxes.loc[2020, ["long_term", "paid"]].tolist() == pytest.approx([1000, 100])
 
 
 def seeded_run(seed):

@@ -13,6 +13,7 @@ from backtester.contracts import Costs, Sizer
 from backtester.data import Prices, load
 from backtester.errors import DataError, ParameterError
 from backtester.market.calendar import bar_name
+from backtester.market.dated import When
 from backtester.models.cointegration import are_collinear
 from backtester.models.spread_filter import SETTLING_BARS
 from backtester.options import DEFAULTS
@@ -24,7 +25,7 @@ from backtester.research.pairs.fit import NoSpreadError
 from backtester.research.pairs.page import page_of
 from backtester.rules import Rule
 from backtester.run import backtest
-from backtester.run.options import DEFAULT_COSTS, Options, When, checked_costs
+from backtester.run.options import DEFAULT_COSTS, Options, checked_costs
 from backtester.run.setup import Setup
 from backtester.signals.pairs_spread import RULES, PairsSpread
 from backtester.sizers import Kelly

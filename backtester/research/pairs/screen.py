@@ -15,13 +15,14 @@ from backtester.data import load
 from backtester.data.prices import some
 from backtester.errors import DataError, ParameterError, number, one_of
 from backtester.market.calendar import bar_name
+from backtester.market.dated import When, instant_of
 from backtester.models import screening
 from backtester.models.distance import distances
 from backtester.models.engle_granger import MIN_BARS
 from backtester.models.ou import half_life_of
 from backtester.research.pairs.later_trading import LaterBars, LaterTrading, refuse_costs_by_size
 from backtester.research.parallel import run_tasks
-from backtester.run.options import DEFAULT_COSTS, Options, When, instant_of
+from backtester.run.options import DEFAULT_COSTS, Options
 from backtester.run.setup import Setup
 from backtester.signals.adapters.groups import AnyGroups, Groups
 
