@@ -213,7 +213,8 @@ def test_so_are_those_of_an_account_whose_money_would_have_run_out():
     rules = [StopLoss(0.05), Withdrawals(200, every=2)]
     result = replay(table(A=[100, 90, 10, 10, 10]), {"A": 1}, rebalance="once", rules=rules)
     assert result.equity.iloc[-1] == pytest.approx(500)
-    assert result.decompose().terms["rules"] == pytest.approx(8 / 9 + (8 / 9) ** 2 / 2)
+    saved = 8 / 9 + (8 / 9) ** 2 / 2
+    assert result.decompose().by_bar["rules"].tolist() == pytest.approx([0, 0, saved, 0, 0])
 
 
 @pytest.mark.filterwarnings("ignore::backtester.errors.BacktestWarning")
