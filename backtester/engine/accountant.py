@@ -11,7 +11,15 @@ from backtester.engine.income import accrue, apply_corporate_actions, reinvest_d
 from backtester.engine.ledger import log_notice, weight
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.phases import begin_phase, is_idle, phases
-from backtester.engine.state import WHOLE_ACCOUNT, Extras, Journal, OrderBlock, Phase, Run
+from backtester.engine.state import (
+    WHOLE_ACCOUNT,
+    Extras,
+    Journal,
+    MarketData,
+    OrderBlock,
+    Phase,
+    Run,
+)
 from backtester.registers import put_back, take_out
 
 
@@ -27,20 +35,10 @@ def run_bars(
         if account.bar > account.first and not account.paused:
             accrue(extras, account, book, market, ledger)  # 1
             apply_corporate_actions(extras, account, book, market, ledger)  # 2
-            for phase in phases(extras):  # 3; what has no open trades at the close
-                if is_idle(extras, account, phase):
-                    continue
-                follow_signal(signal, extras, account, book, market, ledger, phase)
-                if phase == Phase.CLOSE and account.receivable:
-                    reinvest_dividends(account, book, market.close[account.bar], ledger)
-                prices, cause = begin_phase(extras, account, book, market, ledger, phase)
-                is_skipped = phase == Phase.OPEN and account.skips_open
-                if account.waiting and len(prices) and account.equity > 0 and not is_skipped:
-                    fill(extras, account, book, prices, ledger, cause)
-                    after_fills(extras, account, book, ledger)
-                elif phase == Phase.CLOSE and account.equity > 0:
-                    mark(account, book, prices)  # 4; a fill marks too
-            announce_waits(account, book, ledger)
+            if is_quiet(extras, signal, account):
+                mark(account, book, market.close[account.bar])  # 4
+            else:
+                trade_phases(extras, signal, account, book, market, ledger)  # 3
 
         if is_due(account, orders) and account.equity > 0:  # 5
             account.paused = len(orders.held) > 0 and not account.paused
@@ -54,6 +52,38 @@ def run_bars(
 
         close_the_bar(account, book, journal)
     return False
+
+
+@inlined
+def trade_phases(
+    extras: Extras | None,
+    signal: Following | None,
+    account: Record,
+    book: Records,
+    market: MarketData,
+    ledger: Records,
+) -> None:
+    """Make the bar's fills, and leave the book valued at its close."""
+    for phase in phases(extras):  # what has no open trades at the close
+        if is_idle(extras, account, phase):
+            continue
+        follow_signal(signal, extras, account, book, market, ledger, phase)
+        if phase == Phase.CLOSE and account.receivable:
+            reinvest_dividends(account, book, market.close[account.bar], ledger)
+        prices, cause = begin_phase(extras, account, book, market, ledger, phase)
+        is_skipped = phase == Phase.OPEN and account.skips_open
+        if account.waiting and len(prices) and account.equity > 0 and not is_skipped:
+            fill(extras, account, book, prices, ledger, cause)
+            after_fills(extras, account, book, ledger)
+        elif phase == Phase.CLOSE and account.equity > 0:
+            mark(account, book, prices)  # a fill marks too
+    announce_waits(account, book, ledger)
+
+
+@step
+def is_quiet(extras: Extras | None, signal: Following | None, account: Record) -> bool:
+    """Whether nothing can trade on this bar before its decision."""
+    return extras is None and signal is None and not (account.waiting or account.receivable)
 
 
 @kernel

@@ -13,7 +13,7 @@ import numpy as np
 from backtester.arrays import Floats
 
 DIRECTIONS = 512  # they leave the count of independent trials about 6% unsure
-ROWS_AT_ONCE = 512
+ROWS_AT_ONCE = 128
 
 
 def expected_best(trials: float) -> float:
