@@ -246,7 +246,7 @@ class Setup:
             "capital": options.capital,
             "benchmark": own_benchmark
             or benchmark_name(options.benchmark, tape.symbols, options.universe),
-            **benchmark_terms(options.benchmark),
+            **({} if options.benchmark is None else benchmark_terms(options.benchmark)),
             **(options.universe.assumptions() if options.universe else {}),
             "includes_dividends": self.includes_dividends,
             **({"currency": self.currency} if self.currency else {}),

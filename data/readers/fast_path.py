@@ -3,6 +3,8 @@
 It raises no errors. It returns None for a doubtful table, which the general reader then handles.
 """
 
+import math
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -56,9 +58,10 @@ def clean_closes(frame: pd.DataFrame, adjusted: bool | None) -> Prices | None:
     if instants is None:
         return None
     daily = len(time) == 1 or instants[1] - instants[0] >= SHORTEST_DAY
-    if daily and (time.tz is not None or (instants // DAY * DAY != instants).any()):
+    if daily and (time.tz is not None or np.count_nonzero(instants // DAY * DAY != instants)):
         return None
-    if daily and needs_redating(instants):
+    is_dense = len(instants) > 31 and instants.item(31) - instants.item(0) < 62 * DAY
+    if daily and not is_dense and needs_redating(instants):  # only weekly or longer bars can
         return None
     if (copied := _checked_copy(frame.values, instants, daily)) is None:
         return None
@@ -79,7 +82,7 @@ def clean_closes(frame: pd.DataFrame, adjusted: bool | None) -> Prices | None:
 def _rising_instants(time: pd.DatetimeIndex) -> Ints | None:
     ticks, scale = ticks_of(time)
     in_range = -(2**63) < int(ticks[0]) * scale <= int(ticks[-1]) * scale < 2**63
-    if not in_range or not (ticks[1:] > ticks[:-1]).all():
+    if not in_range or np.count_nonzero(ticks[1:] <= ticks[:-1]):
         return None
     return read_only(ticks * scale)
 
@@ -102,12 +105,14 @@ def _checked_copy(values: Floats, instants: Ints, daily: bool) -> tuple[Floats, 
         block = close[bar - 1 : bar + step]
         block[1:] = values[bar : bar + step]
         moves = block[1:] / block[:-1]
-        if _any_beyond(moves, SMALLEST_MOVE):
+        least = moves.min()  # NaN if any is
+        is_calm = least >= 1 / SMALLEST_MOVE and moves.max() <= SMALLEST_MOVE
+        if not is_calm and _any_beyond(moves, SMALLEST_MOVE):
             if _any_beyond(moves, TENFOLD):
                 return None
             large = (moves > SMALLEST_MOVE) | (moves < 1 / SMALLEST_MOVE)
             doubtful.update(np.flatnonzero(large.any(axis=0)).tolist())
-        gaps = gaps or bool(np.isnan(moves.min()))
+        gaps = gaps or math.isnan(least)
     if gaps and not _valid_gaps(close, instants, daily):
         return None
     if not close[-1].min() > 1.5:

@@ -174,6 +174,17 @@ def test_a_bar_that_one_leg_misses_is_left_out_of_the_later_score():
     assert ours.later_sharpe[0] == pytest.approx(theirs.later_sharpe[0])
 
 
+def test_a_pairs_later_score_does_not_depend_on_the_pairs_before_it():
+    prices = universe(1, 4, bars=400)
+    second = prices.columns[1]
+    prices.iloc[370:, 0] = prices.iloc[[300, 320], 2] = np.nan
+    costs = Costs(per_asset={second: {"slippage_bps": 30}})
+    for row in screen_pairs(prices, costs=costs).itertuples():
+        own = costs if second in (row.y, row.x) else Costs()
+        (alone,) = screen_pairs(prices[[row.y, row.x]], costs=own).itertuples()
+        assert row.later_return == pytest.approx(alone.later_return, rel=1e-9)
+
+
 def test_every_pair_is_traded_on_the_later_bars():
     table = screen_pairs(universe(1, 30, bars=400), lags=1)
     assert table[["later_return", "later_sharpe"]].count().tolist() == [435, 435]

@@ -72,6 +72,13 @@ def test_each_row_is_the_single_backtest(options):
     assert_rows_are_backtests(swept, RAGGED, build, end="2030", **options)
 
 
+def test_long_runs_share_a_signals_book_only_with_its_own_sizers(monkeypatch):
+    monkeypatch.setattr("backtester.research.sweeps.recording.BLOCK_CELLS", 1)
+    swept = sweep(PRICES, rsi, {"period": [5, 20], "level": [0.0, 0.1, 0.3]})
+    assert swept.table["signal_edge"].nunique() == 2
+    assert_rows_are_backtests(swept, PRICES, rsi)
+
+
 class Reckless(AsWeights):
     def plan(self, decisions):
         return 500 * super().plan(decisions)
