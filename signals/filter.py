@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from backtester.arrays import Flags, Floats
-from backtester.contracts import Bars, Legs
+from backtester.contracts import Bars, BlockSignal, Legs
 from backtester.contracts.signal import AnySignal
 from backtester.errors import ParameterError
-from backtester.signals.adapters.combining import Combined, Selection, gross
+from backtester.signals.adapters.combining import Combined, Selection, gross, selection_of
 from backtester.signals.adapters.groups import checked_symbols, named
 from backtester.signals.trades import Trades
 
@@ -51,11 +51,11 @@ class Filter(Combined):
 
     def select(self, bars: Bars, first: int, to_compare: bool) -> Selection:
         signal = self.running[0]
-        if isinstance(signal, Trades):
-            shape = len(bars) - first, len(bars.symbols)
+        if trades := trades_in(signal):
             test, is_tested = self.test(None, bars, first)
-            signal.allowed = np.broadcast_to(test > 0, shape).copy()
-            views, covered, rejected = Selection.of(signal.on_block(bars, first))
+            allowed = np.broadcast_to(test > 0, (len(test), len(bars.symbols)))
+            trades.allowed = allowed & (True if trades.allowed is None else trades.allowed)
+            views, covered, rejected = selection_of(signal, bars, first, to_compare)
         else:
             views, covered, rejected = self.part(0, bars, first, to_compare)
             test, is_tested = self.test(views.legs, bars, first)
@@ -87,3 +87,10 @@ class Filter(Combined):
         elif legs:
             test = test[np.arange(len(test))[:, None, None], legs.asset].min(axis=2)
         return test, ~np.isnan(test)
+
+
+def trades_in(signal: BlockSignal) -> Trades | None:
+    """The running `Trades` that this signal is, or that it only filters."""
+    while isinstance(signal, Filter):
+        signal = signal.running[0]
+    return signal if isinstance(signal, Trades) else None

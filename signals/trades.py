@@ -116,7 +116,7 @@ class Trades(AuditedSignal):
         for table in self.running.values():
             table.start(bars)
         self.tracker = Tracker(self.name, bars)
-        self.allowed: Flags | None = None  # by a `Filter` around it, on the coming block
+        self.allowed: Flags | None = None  # by the filters around it, on the coming block
         self.begun: Floats | None = np.full((len(self.tables), len(bars.symbols)), np.nan)
 
     def preview(self, bars: Bars | None) -> None:
@@ -140,6 +140,7 @@ class Trades(AuditedSignal):
         conditions = Conditions(*(tables.get(role, NOT_GIVEN) for role in Conditions._fields))
         tracker = self.tracker
         tracker.begin(bars, first, self.hold is not None, self.allowed)
+        self.allowed = None
         if self.hold:
             tracker.require_opens(self.hold)
         state = tracker.cursor, tracker.trades, self.request
@@ -159,16 +160,12 @@ class Trades(AuditedSignal):
                 vote(votes, self.rows[role] > 0, out=votes)
         return votes  # type: ignore[return-value]
 
-    def scores_so_far(self, bars: Bars) -> Floats:
-        return super().scores_so_far(bars).astype(float)
-
     def audit(self, bars: Bars) -> None:
         """A sweep's settings often share their conditions, which then need only one test."""
         if not (self.last_bar and self.blocks):
             return super().audit(bars)
-        votes = super().scores_so_far(bars)
-        if np.array_equal(bars.memo.get(Trades, ()), votes):
-            self.blocks = []
+        votes = self.scores_so_far(bars)
+        self.blocks = [] if np.array_equal(bars.memo.get(Trades, ()), votes) else [votes]
         super().audit(bars)
         if not self.suspicions:
             bars.memo[Trades] = votes

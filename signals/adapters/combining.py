@@ -80,10 +80,7 @@ class Combined(BlockSignal):
 
     def part(self, place: int, bars: Bars, first: int, to_compare: bool) -> Selection:
         part = self.running[place]
-        if isinstance(part, Combined):
-            selection = part.select(bars, first, to_compare)
-        else:
-            selection = Selection.of(part.on_block(bars, first))
+        selection = selection_of(part, bars, first, to_compare)
         if not (trades := selection.views.trades):
             return selection
         if trades.has_own_prices:
@@ -102,6 +99,12 @@ class Combined(BlockSignal):
         self.begun[place] = bool(ready.any())
         self.unscored[place] = [] if ready.any() else [i for i in awaited if not covered[-1, i]]
         return np.logical_or.accumulate(ready)
+
+
+def selection_of(signal: BlockSignal, bars: Bars, first: int, to_compare: bool) -> Selection:
+    if isinstance(signal, Combined):
+        return signal.select(bars, first, to_compare)
+    return Selection.of(signal.on_block(bars, first))
 
 
 def checked_weights(owner: str, weights: Sequence[float] | None, count: int) -> Floats:

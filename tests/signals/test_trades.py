@@ -228,6 +228,8 @@ def test_a_filter_bars_entries_closes_trades_and_keeps_the_orders(drop):
     # The first entry is barred, the second is closed, and the third is withdrawn before its dip.
     made = fills(prices, filtered, start=prices.time[1])
     assert made == [(1, 1, 98), (3, -1, 100), (7, 1, 98), (8, -1, 95)]
+    twice = Filter(Filter(signal, Precomputed(on(*range(8)))), filtered.when, drop)
+    assert fills(prices, twice, start=prices.time[1]) == [*made[:3], (8, -1, 100)]
     sized = backtest(prices, filtered, RiskPerTrade(0.01), **FREE)
     assert sized.equity.iloc[-1] == pytest.approx(1000 * (1 + 0.01 * 2 / 3) * 0.99)
 
