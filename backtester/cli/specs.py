@@ -33,6 +33,8 @@ EXAMPLES = {
 NO_SIZER = "None"  # as in Python, where it asks for the default
 PYTHON_FILE = r"(?:[^\"']|(?<=\w)')+?\.py"  # a quote begins an argument, but not in "Ann's"
 IN_FILE = re.compile(rf"(?P<path>{PYTHON_FILE})(:(?P<call>.*))?", re.DOTALL)
+# Python would read "Deposits(1,500)" as 1, every 500 bars.
+THOUSANDS = re.compile(r"(?:Deposits|Withdrawals)\(\s*(?:amount=)?(-?\d{1,3}(?:,\d{3})+)\b")
 
 
 def build(text: str, role: str, variables: Mapping[str, Any] | None = None) -> Any:
@@ -47,6 +49,11 @@ def build(text: str, role: str, variables: Mapping[str, Any] | None = None) -> A
     call, path = text.strip(), None
     if role == "sizer" and call == NO_SIZER:
         return None
+    if amount := THOUSANDS.match(call):
+        raise ParameterError(
+            f"--{role} {text!r}: a comma separates arguments. Write the amount as "
+            f"{amount[1].replace(',', '')}, or put a space before a number of bars."
+        )
     if in_file := IN_FILE.fullmatch(call):
         call, path = (in_file["call"] or "").strip(), Path(in_file["path"]).expanduser().resolve()
         names |= {name: x for name, x in vars(user_module(path)).items() if name[0] != "_"}

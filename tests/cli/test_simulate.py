@@ -5,7 +5,8 @@ import json
 import pandas as pd
 import pytest
 
-from backtester import safe_withdrawal_rate, simulate
+from backtester import ParameterError, safe_withdrawal_rate, simulate
+from backtester.cli.specs import build
 from backtester.data import sample
 from backtester.rules import Withdrawals
 
@@ -49,3 +50,10 @@ def test_refusals(cli, flags, message):
     status, _, err = cli("simulate", "p.csv", *flags, files=FILES)
     assert status == 1
     assert message in err
+
+
+@pytest.mark.parametrize("rule", ["Deposits(1,500)", "Withdrawals(1,500,'monthly')"])
+def test_a_comma_in_an_amount_is_not_read_as_a_number_of_bars(rule):
+    with pytest.raises(ParameterError, match="Write the amount as 1500"):
+        build(rule, "rule")
+    assert build("Deposits(1, 500)", "rule").every == 500
