@@ -31,7 +31,11 @@ def as_block_sizer(sizer: object) -> BlockSizer:
     """A copy of any sizer, in the form that the clock calls."""
     if isinstance(sizer, BlockSizer) and type(sizer).size is BlockSizer.size:
         is_ours = type(sizer).__module__.startswith("backtester.")
-        return copy(sizer) if is_ours else UserBlockSizer(sizer)
+        if not is_ours:
+            return UserBlockSizer(sizer)
+        own = object.__new__(type(sizer))  # `copy` takes four times as long, for each of a sweep
+        vars(own).update(vars(sizer))
+        return own
     return PerBarSizer(sizer)
 
 

@@ -9,6 +9,8 @@ from backtester.research.sweeps.recording import SignalCache
 from backtester.research.sweeps.study import Strategy, Study, same_options
 from backtester.signals import Hold, Sleeves
 
+KNOWN = Hold, Sleeves
+
 
 class Runner(threading.local):
     """Each thread has its own setup, since a tape is not safe to share."""
@@ -24,7 +26,7 @@ class Runner(threading.local):
         if (options or self.varied) and not same_options(options, self.varied):
             self.setup, self.varied = self.study.setup(options), options
         # A fixed portfolio and sleeves are known by their signal, and so is the default sizer.
-        is_known = isinstance(signal, Hold | Sleeves) or fixed_weights(signal)
+        is_known = isinstance(signal, KNOWN) or fixed_weights(signal)
         if sizer is None or is_known or not self.study.sizing_axes:
             return strategy
         recording = self.signals.recording_of(signal, options, self.setup)

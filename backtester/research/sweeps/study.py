@@ -182,6 +182,8 @@ def parameter_names(build: Any) -> Collection[str]:
 
 
 def same_options(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    if not (one or other):
+        return True
     return one.keys() == other.keys() and all(
         one[name] is other[name] or (fingerprint(one[name]) or 0) == fingerprint(other[name])
         for name in one
