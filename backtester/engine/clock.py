@@ -52,6 +52,7 @@ class Clock:
             self.tick(Bars(self.tape, self.bar), first, start, ledger)
 
     def tick(self, bars: Bars, first: int, start: int, ledger: Records) -> None:
+        stop = len(bars)
         views = on_eligible(self.recorder.during(self.signal.on_block, bars, first), bars)
         if self.first_view is None:
             missing = np.isnan(views.score.ravel())
@@ -67,25 +68,23 @@ class Clock:
             return  # the signal goes on, so that it is judged the same whichever sizer ran
         if self.account is None:
             opening = max(first, start, self.sizer.warmup - 1)
-            early = self.decisions(views, bars, self.first_view, first, min(opening, len(bars)))
+            early = self.decisions(views, bars, self.first_view, first, min(opening, stop))
             if len(early.due):
                 self.sizer.warm_up(early)
-            if opening >= len(bars):
+            if opening >= stop:
                 return
             self.account = self.resumed or self.open_account(opening)
             self.anchor = self.account.stop
 
-        decisions = self.decisions(views, bars, self.anchor, self.account.stop, len(bars))
+        decisions = self.decisions(views, bars, self.anchor, self.account.stop, stop)
         unchanged = trades = None
         if decisions.views.trades:
-            trades = decisions.views.trades, self.resizes(self.account.stop, len(bars))
+            trades = decisions.views.trades, self.resizes(self.account.stop, stop)
         elif changed is not None:
             decisions, unchanged = self.on_change(decisions, changed[-len(decisions.due) :])
         plan = self.sizer.plan(decisions) if len(decisions.due) else np.empty((0, 0))
         groups, bands = self.groups(decisions), self.tape.config.rebalance.bands
-        self.account.advance(
-            len(bars), decisions.due, plan, groups, ledger, bands, unchanged, trades
-        )
+        self.account.advance(stop, decisions.due, plan, groups, ledger, bands, unchanged, trades)
 
     def resizes(self, first: int, stop: int) -> Codes:
         """A signal that enters and exits is heard on every bar. A schedule resizes its trades."""

@@ -292,21 +292,22 @@ class Stream:
         account = self._clock.account
         if account is None or account.stop < self._setup.tape.length:
             return []  # warming up, ruined earlier, or past the end
-        lines = account.in_contracts(self._ledger[: account.now["entries"]])
+        state = account.now
+        lines = account.in_contracts(self._ledger[: state["entries"]])
         if signal := account.blocks[-1].signal:
             name_exits(lines, signal.log, account.tape.shares)
         events = events_of(lines, now, self._assets)
         if not account.ruined:
             events += resting_orders(account, self._clock.views[-1].trades, now)
         block = account.blocks[-1]
-        holds = (len(block.status) and block.status[0]) or account.now["within_bands"]
+        holds = (len(block.status) and block.status[0]) or state["within_bands"]
         if block.signal and len(block.targets):
             if (weights := traded_now(account, block.signal)) is not None:
                 events.append(Targets(now, dict(zip(self._assets, weights.tolist(), strict=True))))
         elif len(block.targets) and not holds:
             targets = block.targets[0]
             if len(block.actions):  # an asset that is left to drift has its own weight as a target
-                held = account.position_values() / account.now["equity"]
+                held = account.position_values() / state["equity"]
                 targets = np.where(block.actions[0] == Action.DRIFT, held, targets)
             events.append(Targets(now, dict(zip(self._assets, targets.tolist(), strict=True))))
         return events
