@@ -107,16 +107,19 @@ def ranked(score: Floats, top: float = 0, bottom: float = 0) -> Floats:
     """Each row's ranks from −1 to 1 or, given `top` or `bottom`, ±1 for those and NaN elsewhere."""
     keys = for_kernel(np.fmin(score, np.inf))  # no view sorts last
     few = keys.shape[1] <= FEW_VIEWS
-    order = np.tile(np.arange(keys.shape[1]), (len(keys), 1)) if few else keys.argsort(axis=1)
+    order = np.arange(keys.shape[1])[None] if few else keys.argsort(axis=1)
     rank_rows(keys, order, float(top), float(bottom))
     return keys
 
 
 @kernel
 def rank_rows(keys: Floats, orders: Ints, top: float, bottom: float) -> None:
-    """Replace each key by its score. Tied keys share the places from `low` up to `high`."""
+    """Replace each key by its score. Tied keys share the places from `low` up to `high`.
+
+    If `orders` has one row, each bar sorts the order of the bar before, which is nearly its own.
+    """
     for bar in range(len(keys)):
-        row, order = keys[bar], orders[bar]
+        row, order = keys[bar], orders[min(bar, len(orders) - 1)]
         count = insertion_sort(row, order)
         longs, shorts = places_of(top, count), places_of(bottom, count)
         low = 0

@@ -68,9 +68,10 @@ class Clock:
             return  # the signal goes on, so that it is judged the same whichever sizer ran
         if self.account is None:
             opening = max(first, start, self.sizer.warmup - 1)
-            early = self.decisions(views, bars, self.first_view, first, min(opening, stop))
-            if len(early.due):
-                self.sizer.warm_up(early)
+            if first < opening:
+                early = self.decisions(views, bars, self.first_view, first, min(opening, stop))
+                if len(early.due):
+                    self.sizer.warm_up(early)
             if opening >= stop:
                 return
             self.account = self.resumed or self.open_account(opening)

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from backtester.arrays import DAY, Ints
+from backtester.compiled import kernel
 from backtester.data.cleaning.periods import MONTH
 from backtester.market.columns import caught_up
 from backtester.market.tape import Tape
@@ -20,12 +21,25 @@ def months_ago(tape: Tape, months: int) -> Ints:
 
 def earlier_bars(months: int, tape: Tape, first: int) -> Ints:
     tape.columns["month"] = caught_up(tape.columns.get("month"), place_in_month, tape)
-    month, elapsed = tape.columns["month"].rows[first:].T
-    starts = MONTH.first_day(np.arange(month[0], month[-1] + 2) - months)
-    place = month - month[0]
-    then = np.minimum(starts[place] + elapsed, starts[place + 1] - 1)
-    bars = tape.local.searchsorted(then, "right") - 1
-    return np.where(then - tape.local[bars] > 30 * DAY, -1, bars)  # as quarterly bars would be
+    places = tape.columns["month"].rows[first:]
+    starts = MONTH.first_day(np.arange(places[0, 0], places[-1, 0] + 2) - months)
+    bars = np.empty(len(places), np.int64)
+    find_bars(tape.local, starts, places, bars)
+    return bars
+
+
+@kernel
+def find_bars(local: Ints, starts: Ints, places: Ints, bars: Ints) -> None:
+    """The last bar at or before each place in its month, when the months begin at `starts`."""
+    bar = np.searchsorted(local, starts[0]) - 1
+    for row in range(len(places)):
+        month, elapsed = places[row, 0] - places[0, 0], places[row, 1]
+        then = min(starts[month] + elapsed, starts[month + 1] - 1)
+        while bar >= 0 and local[bar] > then:
+            bar -= 1
+        while bar + 1 < len(local) and local[bar + 1] <= then:
+            bar += 1
+        bars[row] = -1 if then - local[bar] > 30 * DAY else bar  # as quarterly bars would be
 
 
 def place_in_month(tape: Tape, first: int) -> Ints:

@@ -75,7 +75,7 @@ class Tape:
             priced = ~np.isnan(close[:, late])
             first[late] = np.where(priced.any(axis=0), priced.argmax(axis=0), NEVER)
         self.first_priced = np.minimum(self.first_priced, self.length + first)
-        self.all_priced = bool(self.first_priced.max() < NEVER)
+        self.all_priced = NEVER not in self.first_priced.tolist()
 
     def has_times(self, instants: Ints, zone: tzinfo | None) -> bool:
         return zone == self.zone and np.array_equal(instants, self.instants)

@@ -62,10 +62,12 @@ def latest_reached(tape: Tape, first: int, period: Period, day: int, calendar: s
         from_end[-1] += days_to_come(tape, int(edges[-1] // DAY) - 1, max(-day - 1, 0), calendar)
     else:
         from_end[-1] = from_start[-1]
-    deciding = np.repeat(np.minimum(from_end, from_start), np.diff(places))
-    row = (days.searchsorted(dates) if tape.is_intraday else np.arange(len(days)))[first - begin :]
-    is_ahead = deciding[row] >= row + closes_day(tape, first)
-    reached: Ints = np.repeat(numbers[:-1], np.diff(places))[row] - is_ahead
+    counts = places[1:] - places[:-1]
+    deciding, number = np.minimum(from_end, from_start).repeat(counts), numbers[:-1].repeat(counts)
+    if not tape.is_intraday:
+        return (number - (deciding > np.arange(len(days))))[first - begin :]
+    row = days.searchsorted(dates[first - begin :])
+    reached: Ints = number[row] - (deciding[row] >= row + closes_day(tape, first))
     return reached
 
 
