@@ -48,7 +48,7 @@ PERIODS = (WEEK, MONTH, QUARTER, Period("half-yearly", 6, 184, 2), YEAR)
 def period_of(dates: Ints) -> Period | None:
     """The period of which these dates have one each, but for holes and a few repeats."""
     gaps = np.sort(np.diff(dates[:32]))
-    if len(gaps) < 2 or (usual := gaps[len(gaps) // 2] / DAY) < 6:
+    if len(gaps) < 2 or (usual := gaps[(len(gaps) - 1) // 2] / DAY) < 6:
         return None
     period = min(PERIODS, key=lambda period: abs(period.days - usual))
     if abs(period.days - usual) > 1 + period.days / 10:

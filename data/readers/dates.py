@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from backtester.arrays import DAY, Ints
 from backtester.data.readers.month_names import in_english
-from backtester.data.readers.table import Cells, RawTable, as_text, is_number
+from backtester.data.readers.table import Cells, RawTable, as_array, as_text, is_number
 from backtester.data.readers.vocabulary import MISSING, ZONES
 
 USUAL_UNIT = pd.DatetimeIndex(["2020-01-31"]).unit  # "us", or "ns" under pandas 2
@@ -110,7 +110,7 @@ def _read_column(table: RawTable, column: int, dayfirst: bool | None) -> Stamps:
 
 
 def _iso(cells: Cells) -> Ints:
-    return np.asarray(cells.cast(pa.timestamp("ns")).to_numpy(zero_copy_only=False)).view(np.int64)
+    return as_array(cells.cast(pa.timestamp("ns"))).view(np.int64)
 
 
 def _from_numbers(table: RawTable, column: int, text: Cells) -> Stamps:

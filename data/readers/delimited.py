@@ -155,10 +155,16 @@ def _read(body: memoryview, separator: str, types: list[Any]) -> list[Cells]:
 
     names = list(map(str, range(len(types))))
     block = max(BLOCK, len(types) << 14)  # Arrow pays for each column of each block
+    # Not looking for quotes is quicker. A later one is no number, so the caller reads it as text.
+    is_bare = pa.string() not in types and b'"' not in bytes(body[:4096])
     cells = arrow.read_csv(
         pa.BufferReader(pa.py_buffer(body)),
         arrow.ReadOptions(column_names=names, block_size=block, use_threads=len(body) > 4 * BLOCK),
-        arrow.ParseOptions(delimiter=separator, ignore_empty_lines=False),  # keeps rows' numbers
+        arrow.ParseOptions(
+            delimiter=separator,
+            quote_char=False if is_bare else '"',
+            ignore_empty_lines=False,  # keeps rows' numbers
+        ),
         arrow.ConvertOptions(
             column_types=dict(zip(names, types, strict=True)), null_values=MISSING
         ),

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from backtester.arrays import Floats
 from backtester.data.options import AS_RETURNS
-from backtester.data.readers.table import Cells, RawTable, as_text, is_number
+from backtester.data.readers.table import Cells, RawTable, as_array, as_text, is_number
 from backtester.data.readers.vocabulary import CURRENCY, EVENT, MISSING, MULTIPLES
 from backtester.errors import DataError
 
@@ -131,7 +131,7 @@ def holds_amounts(cells: Cells) -> bool:
 def _floats(cells: Cells) -> Floats:
     if cells.type != pa.float64():
         cells = cells.cast(pa.float64(), safe=False)
-    return np.asarray(cells.to_numpy(zero_copy_only=False))
+    return as_array(cells)
 
 
 def _without_blanks(text: Cells) -> Cells:

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from backtester.data.options import check_cells
 from backtester.errors import DataError
@@ -78,6 +80,12 @@ def from_arrow(cells: Any, name: str, **known: Any) -> RawTable:
         return from_frame(cells.to_pandas(), name, **known)
     check_cells(name, *cells.shape)
     return RawTable(name, [(header,) for header in cells.column_names], cells.columns, **known)
+
+
+def as_array(cells: Cells) -> NDArray[Any]:
+    """Chunks are joined by Arrow, whose memory pool is quicker than fresh memory."""
+    whole = cells.combine_chunks() if getattr(cells, "num_chunks", 1) > 1 else cells
+    return np.asarray(whole.to_numpy(zero_copy_only=False))
 
 
 def is_text(cells: Cells) -> bool:

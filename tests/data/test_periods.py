@@ -94,3 +94,8 @@ def test_a_snapshot_at_midnight_closes_the_day_before(read):
     rows = "".join(f"2024-01-{day} 00:00:00 UTC,{day}.5,90,5\n" for day in (10, 11, 12))
     prices = read("snapped_at,price,market_cap,total_volume\n" + rows)
     assert dates(prices) == ["2024-01-09", "2024-01-10", "2024-01-11"]
+
+
+def test_one_long_gap_among_daily_bars_is_no_period():
+    days = pd.to_datetime(["2019-03-01", "2020-03-02", "2020-03-03"])
+    assert list(load(pd.DataFrame({"A": [1.0, 1.1, 1.2]}, days)).time) == list(days)

@@ -172,7 +172,7 @@ def test_vaa_on_another_day_of_the_month_counts_back_from_that_day(close):
     assert luck.spread > 0.04
 
 
-def test_a_long_recipe_has_a_short_heading_and_is_given_in_full_below(close):
+def test_a_long_recipe_has_a_heading_in_words_and_is_given_in_full_below(close):
     result = backtest(load(close["2024":], adjusted=True), *recipe("vaa"), rebalance="monthly")
-    assert str(result).startswith("Fallback(signal=Filter(...), to=Rank(...))")
+    assert str(result).startswith("Top 1 by 1/3/6/12-month momentum, filtered by")
     assert "Momentum(months=" in str(result)
