@@ -85,6 +85,8 @@ class Precomputed(AuditedSignal):
         return Views(score, are_weights=self.are_weights)
 
     def scores_so_far(self, bars: Bars) -> Floats:
+        if len(self.blocks[0]) == len(bars):
+            return self.blocks[0]
         return self.views(bars, 0).score  # often the table itself, with nothing to copy
 
     def remarks(self, bars: Bars) -> list[str]:

@@ -47,20 +47,22 @@ class LedgerFeed:
         signal: Following | None,
     ) -> bool:
         """As `kernel` would, in stages."""
-        now, (market, orders, journal, stop) = state[0], run
+        fields, (market, orders, journal, stop) = extras.account[0], run
+        reached, equity, paused = state["bar"], state["equity"], state["paused"]
+        entries = state["entries"]  # as arrays, which are read sooner than a record's fields
         if not len(journal.ledger):
             if not len(self.buffer):
-                bars = min(self.most_bars, stop - int(now["bar"]))
+                bars = min(self.most_bars, stop - reached.item())
                 self.buffer = np.empty(bars * self.lines_a_bar, ENTRY)
             journal = journal._replace(ledger=self.buffer)
-        while (bar := int(now["bar"])) < stop and now["equity"] > 0:
-            if not now["paused"]:
-                wanted = self.reader.begin(tape, bar, extras.account[0])
-                self.first_line, self.stop = now["entries"], min(wanted, stop, bar + self.most_bars)
+        while (bar := reached.item()) < stop and equity.item() > 0:
+            if not paused.item():
+                wanted = self.reader.begin(tape, bar, fields)
+                self.first_line, self.stop = entries.item(), min(wanted, stop, bar + self.most_bars)
             if kernel(state, book, Run(market, orders, journal, self.stop), extras, signal):
                 return True
-            self.reader.read(tape, journal.ledger[self.first_line : now["entries"]])
+            self.reader.read(tape, journal.ledger[self.first_line : entries.item()])
             if journal.ledger is self.buffer:
-                self.discarded, now["entries"] = self.discarded + int(now["entries"]), 0
+                self.discarded, entries[0] = self.discarded + entries.item(), 0
         self.buffer = NO_LINES
         return False

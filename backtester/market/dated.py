@@ -30,7 +30,7 @@ class DatedRows:
         except (TypeError, ValueError) as error:
             raise DataError(f"{name} must hold numbers only: {error}.") from None
         stamps = nanoseconds(time)
-        if not (stamps[1:] > stamps[:-1]).all():
+        if np.count_nonzero(stamps[1:] <= stamps[:-1]):
             order = np.argsort(stamps)
             time, values = time[order], values[order]
             if time.has_duplicates:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from datetime import date, timedelta
+from functools import lru_cache
 
 import numpy as np
 
@@ -102,6 +103,13 @@ def tax_rate(name: str, rate: float) -> float:
     return number(f"Taxes' {name}", rate, at_least=0, at_most=1, hint=hint)
 
 
+@lru_cache(maxsize=1024)
+def year_of(day: int) -> tuple[int, int, int]:
+    """The year of a day counted from 1970, with its first day and that of the next year."""
+    year = (EPOCH + timedelta(day)).year
+    return year, (date(year, 1, 1) - EPOCH).days, (date(year + 1, 1, 1) - EPOCH).days
+
+
 class TaxRecords:
     """One account's lots, and its tax returns so far."""
 
@@ -126,11 +134,10 @@ class TaxRecords:
                 costs = tape.config.costs
                 self.ranges["borrow_fee"] = costs.resolve(tape.symbols).borrow_fee
                 self.ranges["withheld"] = 1 - costs.short_rebate
-            year = (EPOCH + timedelta(now // DAY)).year
-            first, stop = (date(year, 1, 1) - EPOCH).days, (date(year + 1, 1, 1) - EPOCH).days
+            year, first, stop = year_of(now // DAY)
             self.year[0] = 0, 0, 0, 0, year, first, stop - first, self.method
             self.year_ends = stop * DAY
-        return bar + int(times[bar:].searchsorted(self.year_ends))
+        return int(times.searchsorted(self.year_ends))
 
     def read(self, tape: Tape, lines: Records) -> None:
         by_bar = tape.local, tape.rate

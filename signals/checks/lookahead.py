@@ -74,7 +74,7 @@ class LookAheadTest:
     def is_significant(self) -> bool:
         """Whether any correlation is beyond luck. Usually none is, and nothing more is measured."""
         z = self.measured[1]
-        return bool((z > MIN_Z).any() or (self.turn_z(z) > SUSPECT_Z).any())
+        return bool(np.count_nonzero(z > MIN_Z) or np.count_nonzero(self.turn_z(z) > SUSPECT_Z))
 
     @np.errstate(all="ignore")
     def strongest(
