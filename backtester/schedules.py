@@ -75,7 +75,7 @@ class EveryBars(Schedule):
 
     @property
     def label(self) -> str | int:
-        return self.count if self.count > 1 else super().label
+        return self.count if self.count > 1 else "bar"
 
 
 @dataclass(frozen=True)

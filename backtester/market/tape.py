@@ -62,15 +62,18 @@ class Tape:
             elif column is not None or rows is not None:
                 column = self.given[name] = column or Column(self.blank(name, self.length))
                 column.append(self.blank(name, len(instants)) if rows is None else rows)
+        self.has_gaps = self.has_gaps or has_nan(quotes.close)
         if not self.all_priced:
             self.note_first_prices(quotes.close)
         self.length += len(instants)
         for name in self.columns:
             vars(self).pop(name, None)
-        self.has_gaps = self.has_gaps or has_nan(quotes.close)
 
     def note_first_prices(self, close: Floats) -> None:
         first = np.zeros(len(self.symbols), np.int64)
+        if not self.has_gaps:
+            self.first_priced, self.all_priced = first, True
+            return
         if np.count_nonzero(late := np.isnan(close[0])):
             priced = ~np.isnan(close[:, late])
             first[late] = np.where(priced.any(axis=0), priced.argmax(axis=0), NEVER)

@@ -19,7 +19,7 @@ def half_listed(first_priced: Ints) -> int:
 def common_stop(tape: Tape) -> int:
     """The bar after the one by which most data has ended, of the assets still eligible."""
     close = tape.quoted_close
-    if not has_nan(close[-1]):
+    if not (tape.has_gaps and has_nan(close[-1])):
         return len(close)
     if tape.config.universe is not None:
         close = close[:, tape.eligible[-1]]

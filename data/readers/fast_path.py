@@ -48,7 +48,7 @@ def clean_wide_file(table: RawTable, adjusted: bool | None) -> Prices | None:
 
 def clean_closes(frame: pd.DataFrame, adjusted: bool | None) -> Prices | None:
     time = frame.index
-    labels = np.asarray(frame.columns.array).tolist() if frame.columns.nlevels == 1 else []
+    labels = frame.columns.array.to_numpy(object).tolist() if frame.columns.nlevels == 1 else []
     symbols = tuple(map(str, labels))
     if not isinstance(time, pd.DatetimeIndex) or not 0 < len(time) * len(symbols) <= MAX_CELLS:
         return None
