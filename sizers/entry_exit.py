@@ -52,13 +52,13 @@ class EntryExit(Proportional):
 @kernel
 def take_sides(scores: Floats, held: Floats, enter: float, exit: float, long_only: bool) -> None:
     """Overwrite each score with the side held after it. No view closes the position."""
+    least = exit or np.nextafter(0.0, 1.0)  # the lowest score that keeps a long
     for view in range(len(held)):
         long, short = held[view] > 0, held[view] < 0
         for bar in range(len(scores)):
             score = scores[bar, view]
             buys, sells = score > enter, (score < -enter) & (not long_only)
-            stays = (score != 0) | (exit != 0)
-            long = buys | (long & stays & (score >= exit) & (not sells))
-            short = sells | (short & stays & (-score >= exit) & (not buys))
+            long = buys | (long & (score >= least) & (not sells))
+            short = sells | (short & (-score >= least) & (not buys))
             scores[bar, view] = score if np.isnan(score) else int(long) - int(short)
         held[view] = int(long) - int(short)
