@@ -25,7 +25,8 @@ def refuse_unknown_options(kind: type, given: Collection[str], extra: Collection
 class KeywordCheck:
     def __new__(cls, *args: Any, **options: Any) -> Self:
         kind: type = cls
-        if options and all(x.kind is not x.VAR_KEYWORD for x in parameters_of(kind).values()):
+        unknown = options and options.keys() - parameters_of(kind).keys()
+        if unknown and all(x.kind is not x.VAR_KEYWORD for x in parameters_of(kind).values()):
             refuse_unknown_options(cls, options)
         return super().__new__(cls)
 
