@@ -75,7 +75,7 @@ def in_zone(time: pd.Timestamp, earlier: pd.Timestamp) -> pd.Timestamp:
 
 
 def rising(times: pd.DatetimeIndex) -> pd.DatetimeIndex:
-    if len(late := np.flatnonzero(times.values[1:] <= times.values[:-1])):
+    if len(late := np.flatnonzero(np.diff(nanoseconds(times)) <= 0)):
         raise out_of_order(times[late[0]])
     return times
 

@@ -174,6 +174,7 @@ def _read(body: memoryview, separator: str, types: list[Any]) -> list[Cells]:
 
 def _read_ragged(body: bytes, table: RawTable) -> list[Cells]:
     """Rows of unequal length are fine where only empty cells make the difference."""
+    body.decode()  # Arrow also refuses bytes that are not UTF-8, and those must not be dropped
     width = len(table.headers)
     rows = []
     for number, row in enumerate(_rows(io.BytesIO(body), table.separator)):

@@ -43,7 +43,7 @@ def sampled(prices, freq, **options):
 )
 def test_beta_is_one_and_alpha_zero(time, run, benchmark):
     prices = fund(time)
-    same = prices[prices.index.dayofweek < 5] if benchmark == "B" else sampled(prices, benchmark)
+    same = prices[prices.index.day_of_week < 5] if benchmark == "B" else sampled(prices, benchmark)
     result = backtest(
         {"FUND": sampled(prices, run)},
         Hold(),

@@ -84,7 +84,7 @@ def test_long_bars_with_opens_fill_at_the_open():
 @pytest.mark.parametrize(("closed", "expected"), [([5], 313), ([6], 313), ([4, 5], 252), ([], 365)])
 def test_bars_in_a_year_follow_the_days_in_a_week(closed, expected):
     days, seen = pd.date_range("2020-01-01", periods=200), []
-    close = pd.DataFrame({"A": 1.0}, days[~days.dayofweek.isin(closed)])
+    close = pd.DataFrame({"A": 1.0}, days[~days.day_of_week.isin(closed)])
     result = backtest(close, lambda bars: seen.append(bars.bars_per_year[-1]) or [1])
     assert [seen[-1], result.history.bars_per_year] == approx([expected] * 2, abs=1)
 
