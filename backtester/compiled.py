@@ -25,7 +25,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Numba's runtime is turned off, since its reference counting costs more than the accounting.
 # So kernels cannot allocate, and work in the arrays that they are given.
 OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-STEP_OPTIONS = {"forceinline": True, "fastmath": {"contract", "nsz"}, **OPTIONS}
+STEP_OPTIONS = {"forceinline": True, "fastmath": {"nsz"}, **OPTIONS}
 IMPORT = re.compile(r"\nfrom (backtester\S*) import (\([^)]*|.*)")
 DIGITS = 12  # of a digest
 FINGERPRINT = re.compile(rf"(?<=_)[0-9a-f]{{{DIGITS}}}\b")

@@ -249,7 +249,7 @@ class Account:
         return totals, weights
 
     def ledger(self) -> Records:
-        counted = self.replay(NO_TOTALS, NO_WEIGHTS, NO_LEDGER)
+        counted = self.replay(NO_TOTALS, NO_WEIGHTS, np.empty(1, ENTRY))
         feed = counted.extras and counted.extras.feed
         ledger = np.empty(counted.now["entries"] + (feed.discarded if feed else 0), ENTRY)
         self.replay(NO_TOTALS, NO_WEIGHTS, ledger)

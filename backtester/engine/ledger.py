@@ -18,12 +18,12 @@ def log_line(
     price: float,
     cash: float,
 ) -> None:
-    """Write a line. Without a ledger, only count it, so that a replay knows the room it needs."""
+    """Lines past the ledger's end overwrite its last, so a ledger of one line counts them all."""
     if len(ledger):
-        entry = ledger[account.entries]
+        entry = ledger[min(account.entries, len(ledger) - 1)]
         entry.bar, entry.event, entry.asset = account.bar, event.value, asset
         entry.shares, entry.price, entry.cash = shares, price, cash
-    account.entries += 1
+        account.entries += 1
 
 
 @step
@@ -35,9 +35,12 @@ def log_notice(account: Record, ledger: Records, event: LedgerEvent, asset: int)
 @step
 def credit(account: Record, ledger: Records, event: LedgerEvent, asset: int, cash: float) -> None:
     account.cash += cash
-    if not len(ledger):  # counted without a branch, which would often be mispredicted
-        account.entries += abs(cash) > 0
-    elif abs(cash) > 0:
+    log_cash(account, ledger, event, asset, cash)
+
+
+@step
+def log_cash(account: Record, ledger: Records, event: LedgerEvent, asset: int, cash: float) -> None:
+    if len(ledger) and abs(cash) > 0:
         log_line(account, ledger, event, asset, 0.0, NO_PRICE, cash)
 
 

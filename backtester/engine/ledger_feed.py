@@ -50,7 +50,7 @@ class LedgerFeed:
         fields, (market, orders, journal, stop) = extras.account[0], run
         reached, equity, paused = state["bar"], state["equity"], state["paused"]
         entries = state["entries"]  # as arrays, which are read sooner than a record's fields
-        if not len(journal.ledger):
+        if len(journal.ledger) <= 1:  # it keeps no lines, and at most counts them
             if not len(self.buffer):
                 bars = min(self.most_bars, stop - reached.item())
                 self.buffer = np.empty(bars * self.lines_a_bar, ENTRY)

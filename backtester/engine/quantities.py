@@ -19,7 +19,7 @@ def equity_after_costs(extras: Extras | None, account: Record, book: Records) ->
     This is Newton's method. Flat costs are linear once each trade's side is known, so one step
     nearly always lands on the answer. Where there is none, it settles on an E that is affordable.
     """
-    equity = max(investable(account), 0.0)
+    equity = first_guess(extras, account, book)
     for attempt in range(10 * NEWTON_STEPS):
         surplus, slope = size_orders(extras, account, book, equity)
         if abs(surplus) <= DUST * equity or (surplus > 0 and attempt >= NEWTON_STEPS) or not equity:
@@ -30,6 +30,23 @@ def equity_after_costs(extras: Extras | None, account: Record, book: Records) ->
             size_orders(extras, account, book, equity)
             break
     return equity
+
+
+@inlined
+def first_guess(extras: Extras | None, account: Record, book: Records) -> float:
+    """A lone position has a closed form: the lower of the answers for a purchase and a sale."""
+    position, rate = book[0], account.commission + account.slippage
+    if len(book) > 1 or restricts_orders(extras, account) or abs(rate * position.target) >= 1:
+        return max(investable(account), 0.0)
+    cash, held = account.cash - account.owed, position.shares
+    buying = (cash + held * (position.price * (1 + rate))) * (1 / (1 + rate * position.target))
+    selling = (cash + held * (position.price * (1 - rate))) * (1 / (1 - rate * position.target))
+    return float(min(buying, selling))
+
+
+@with_extras(otherwise=lambda extras, account: False)
+def restricts_orders(extras: Extras, account: Record) -> bool:
+    return bool(account.restricts_orders)
 
 
 @step
@@ -45,7 +62,7 @@ def size_orders(
             position.order = 0.0
             continue
         position.order = restricted_order(extras, account, position, equity)
-        cost, marginal, _ = cost_of(extras, account, position, asset)
+        cost, marginal = cost_of(extras, account, position, asset)
         surplus -= cost
         slope += np.copysign(marginal, position.order) * position.target
     return surplus, slope
@@ -70,29 +87,22 @@ def is_a_trade(position: Record) -> bool:
 
 
 @step
-def flat_cost_of(
-    extras: Extras | None, account: Record, position: Record, asset: int
-) -> tuple[float, float, float]:
-    marginal = account.commission + account.slippage
-    return abs(position.order) * (position.price * marginal), marginal, 0.0
-
-
-@with_extras(otherwise=flat_cost_of)
 def cost_of(
-    extras: Extras, account: Record, position: Record, asset: int
-) -> tuple[float, float, float]:
-    """Its order's cost, that of one more unit of value if it can grow, and the least possible."""
-    if not account.restricts_orders:
-        return flat_cost_of(extras, account, position, asset)
-    commission, slippage, impact, marginal = charges(
-        extras, account, asset, position.order, position.price
-    )
-    is_fixed = position.partial or extras.account[0].rounds
-    return (
-        commission + slippage + impact,
-        0.0 if is_fixed else marginal,
-        extras.assets[asset].minimum,
-    )
+    extras: Extras | None, account: Record, position: Record, asset: int
+) -> tuple[float, float]:
+    """Its order's cost, and that of one more unit of value if it can grow."""
+    cost, _, _, _, marginal = charges(extras, account, asset, position.order, position.price)
+    return cost, 0.0 if is_fixed(extras, position) else marginal
+
+
+@with_extras(otherwise=lambda extras, position: False)
+def is_fixed(extras: Extras, position: Record) -> bool:
+    return bool(position.partial or extras.account[0].rounds)
+
+
+@with_extras(otherwise=lambda extras, asset: 0.0)
+def minimum_commission(extras: Extras, asset: int) -> float:
+    return float(extras.assets[asset].minimum)
 
 
 @with_extras()
@@ -179,13 +189,12 @@ def funding(
     for asset in range(len(book)):
         position = book[asset]
         first_leg(book, asset).purchase *= first_leg(book, asset).purchase > dust
-        cost, _, minimum = cost_of(extras, account, position, asset)
-        outlay = position.order * position.price + cost
+        outlay = position.order * position.price + cost_of(extras, account, position, asset)[0]
         if first_leg(book, asset).purchase <= 0:
             cash -= outlay
         elif position.order:
             bill += outlay
-            minimums += minimum  # these do not shrink with the purchase
+            minimums += minimum_commission(extras, asset)  # these do not shrink with the purchase
     if bill <= max(cash, 0.0) + dust:
         return 1.0, False
     return max(cash - minimums, 0.0) / bill, unsold > 0

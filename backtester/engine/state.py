@@ -32,7 +32,7 @@ ACCOUNT = np.dtype(
         ("paused", "?"),  # for the sizer, in the middle of a bar
         ("waiting", "?"),  # whether any target is
         ("within_bands", "?"),  # at the last decision, which therefore placed no order
-        ("entries", "i8"),  # of the ledger, written or not
+        ("entries", "i8"),  # of the ledger
         ("failures", "i8"),  # of the solver
         # The money.
         ("cash", "f8"),

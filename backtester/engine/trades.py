@@ -5,11 +5,11 @@ import numpy as np
 from backtester.arrays import Record, Records
 from backtester.compiled import step
 from backtester.engine.hooks import after_trade, cap_shares, with_extras
-from backtester.engine.ledger import DUST, credit, exchange
+from backtester.engine.ledger import DUST, exchange, log_cash
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.state import Extras
 
-Charges = tuple[float, float, float, float]
+Charges = tuple[float, float, float, float, float]
 
 
 @step
@@ -22,15 +22,16 @@ def trade(
     asset: int,
     shares: float,
 ) -> None:
-    commission, slippage, impact, _ = charges(extras, account, asset, shares, position.price)
+    cost, commission, slippage, impact, _ = charges(extras, account, asset, shares, position.price)
     before = position.shares
     exchange(account, position, ledger, event, asset, shares)
-    credit(account, ledger, LedgerEvent.COMMISSION, asset, -commission)
-    credit(account, ledger, LedgerEvent.SLIPPAGE, asset, -slippage)
-    credit(account, ledger, LedgerEvent.IMPACT, asset, -impact)
+    log_cash(account, ledger, LedgerEvent.COMMISSION, asset, -commission)
+    log_cash(account, ledger, LedgerEvent.SLIPPAGE, asset, -slippage)
+    log_cash(account, ledger, LedgerEvent.IMPACT, asset, -impact)
     account.traded += abs(shares) * position.price
-    account.costs += commission + slippage + impact
-    account.equity -= commission + slippage + impact
+    account.cash -= cost
+    account.costs += cost
+    account.equity -= cost
     after_trade(extras, position, asset, before)
 
 
@@ -38,22 +39,19 @@ def trade(
 def flat_charges(
     extras: Extras | None, account: Record, asset: int, shares: float, price: float
 ) -> Charges:
-    return (
-        abs(shares) * (price * account.commission),
-        abs(shares) * (price * account.slippage),
-        0.0,
-        account.commission + account.slippage,
-    )
+    marginal, value = account.commission + account.slippage, abs(shares) * price
+    cost = abs(shares) * (price * marginal)
+    return cost, value * account.commission, value * account.slippage, 0.0, marginal
 
 
 @with_extras(otherwise=flat_charges)
 def charges(extras: Extras, account: Record, asset: int, shares: float, price: float) -> Charges:
-    """Commission, slippage and impact, and what one more unit of value would add to them."""
+    """The total, its commission, slippage and impact, and the cost of one more unit of value."""
     if not account.restricts_orders:
         return flat_charges(extras, account, asset, shares, price)
     value = abs(shares) * price
     if not value:
-        return 0.0, 0.0, 0.0, 0.0
+        return 0.0, 0.0, 0.0, 0.0, 0.0
     costs = extras.assets[asset]
     contracts = abs(shares) / costs.multiplier
     commission = value * costs.commission + contracts * costs.per_contract
@@ -62,7 +60,8 @@ def charges(extras: Extras, account: Record, asset: int, shares: float, price: f
         impact = value * costs.impact * np.sqrt(contracts / extras.volume[account.bar, asset])
     slippage = value * costs.slippage
     marginal = (commission * (commission > costs.minimum) + slippage + 1.5 * impact) / value
-    return max(commission, costs.minimum), slippage, impact, marginal
+    commission = max(commission, costs.minimum)
+    return commission + slippage + impact, commission, slippage, impact, marginal
 
 
 @step
