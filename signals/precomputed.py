@@ -1,12 +1,12 @@
 """Scores worked out elsewhere."""
 
 from os import PathLike
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from backtester.arrays import DAY, Floats
+from backtester.arrays import DAY, Array, Floats
 from backtester.contracts import Bars, Views
 from backtester.contracts.weights import Weights, unmarked
 from backtester.data import read_dated
@@ -16,6 +16,45 @@ from backtester.market.dated import DatedRows
 from backtester.signals.checks.audit import AuditedSignal
 
 STALE_DAYS = 5  # more than a long weekend
+
+
+class SymbolTable(DatedRows):
+    """A user's table, time × symbol."""
+
+    def __init__(
+        self, table: pd.DataFrame | pd.Series, name: str, keeps_flags: bool = False
+    ) -> None:
+        super().__init__(table, name, keeps_flags)
+        self.is_series = isinstance(table, pd.Series)
+        labels = (
+            [table.name] if isinstance(table, pd.Series) else table.columns.array.to_numpy(object)
+        )
+        self.symbols = symbols = tuple(map(str, labels))
+        if len(set(symbols)) < len(symbols):
+            twice = next(symbol for symbol in symbols if symbols.count(symbol) > 1)
+            raise DataError(f"{name} has two columns named {twice!r}. Keep one.")
+        if self.values.dtype.kind == "f" and np.count_nonzero(np.isinf(self.values)):
+            row, column = np.argwhere(np.isinf(self.values))[0]
+            raise DataError(
+                f"{name} is infinite for {symbols[column]} on {bar_name(self.time[row])}. Use NaN "
+                "for no view."
+            )
+
+    def places(self, bars: Bars) -> list[int] | None:
+        """Each column's asset in a run. None if they are the run's own, in order."""
+        symbols = bars.symbols
+        if symbols == self.symbols or (self.is_series and len(symbols) == 1):
+            return None
+        return [bars.column(symbol) for symbol in self.symbols]
+
+
+def in_places(rows: Array, places: list[int] | None, bars: Bars, absent: float) -> Array:
+    """The rows of a `SymbolTable`, with a column for each of the run's assets."""
+    if places is None:
+        return rows
+    placed = np.full((len(rows), len(bars.symbols)), absent, rows.dtype)
+    placed[:, places] = rows
+    return cast(Array, placed)
 
 
 class Precomputed(AuditedSignal):
@@ -48,41 +87,23 @@ class Precomputed(AuditedSignal):
         **reading: Any,
     ) -> None:
         table, self.are_weights = unmarked(table)
-        if isinstance(table, str | PathLike):
+        if isinstance(table, (str, PathLike)):
             with options_go_to("Precomputed(path, option=...)", flags=False):
                 table = read_dated(table, **reading)
         elif reading:
             raise ParameterError(f"Precomputed takes no {min(reading)}= with a table in memory.")
-        if not isinstance(table, pd.DataFrame | pd.Series):
+        if not isinstance(table, (pd.DataFrame, pd.Series)):
             kind = type(table).__name__
             raise ParameterError(f"Precomputed takes a DataFrame, time × symbol, not a {kind}.")
-        self.allow_lookahead, self.is_series = allow_lookahead, isinstance(table, pd.Series)
-        labels = [table.name] if isinstance(table, pd.Series) else table.columns.tolist()
-        self.symbols = [str(label) for label in labels]
-        self.rows = DatedRows(table, "Precomputed's table")
-        if len(set(self.symbols)) < len(self.symbols):
-            twice = next(name for name in self.symbols if self.symbols.count(name) > 1)
-            raise DataError(f"Precomputed's table has two columns named {twice!r}. Keep one.")
-        if np.isinf(self.rows.values).any():
-            row, column = np.argwhere(np.isinf(self.rows.values))[0]
-            raise DataError(
-                f"Precomputed's table is infinite for {self.symbols[column]} on "
-                f"{bar_name(self.rows.time[row])}. Use NaN for no view."
-            )
+        self.allow_lookahead, self.rows = allow_lookahead, SymbolTable(table, self.name)
 
     def start(self, bars: Bars) -> None:
         super().start(bars)
-        unnamed = self.is_series and len(bars.symbols) == 1
-        self.places = [0] if unnamed else [bars.column(symbol) for symbol in self.symbols]
-        self.in_order = self.places == list(range(len(bars.symbols)))
+        self.places = self.rows.places(bars)
 
     def views(self, bars: Bars, first: int) -> Views:
         rows = self.rows.known(bars.instants[first:], bars.zone, bars.is_intraday)
-        if self.in_order:
-            return Views(rows, are_weights=self.are_weights)
-        score: Floats = np.full((len(rows), len(bars.symbols)), np.nan)
-        score[:, self.places] = rows
-        return Views(score, are_weights=self.are_weights)
+        return Views(in_places(rows, self.places, bars, np.nan), are_weights=self.are_weights)
 
     def scores_so_far(self, bars: Bars) -> Floats:
         if len(self.blocks[0]) == len(bars):
@@ -93,9 +114,9 @@ class Precomputed(AuditedSignal):
         return super().remarks(bars) + self.ends_early(bars)
 
     def ends_early(self, bars: Bars) -> list[str]:
-        stamps = self.rows.stamps
-        age = int(bars.instants[-1]) - int(stamps[-1])
-        if len(stamps) < 3 or age < STALE_DAYS * DAY or age < 2 * np.diff(stamps).max():
+        ticks, scale = self.rows.ticks, self.rows.scale
+        age = bars.instants.item(-1) - ticks.item(-1) * scale
+        if len(ticks) < 3 or age < STALE_DAYS * DAY or age / scale < 2 * np.diff(ticks).max():
             return []
         return [
             f"Precomputed's table ends on {bar_name(self.rows.time[-1])}, and its last row stands "

@@ -14,15 +14,15 @@ from backtester.contracts import Bars, Views
 from backtester.contracts.plugins import name_of
 from backtester.errors import ParameterError, number, one_of, whole
 from backtester.signals.checks.audit import AuditedSignal
+from backtester.signals.precomputed import Precomputed
 from backtester.signals.trading.loops import follow_conditions
 from backtester.signals.trading.state import EXITS, HOLDS, NO_REQUEST, Conditions
-from backtester.signals.trading.tables import CONDITIONS, Levels, as_table
+from backtester.signals.trading.tables import CONDITIONS, Levels, ReadyCondition, as_table
 from backtester.signals.trading.tracker import Tracker, repeated
 from backtester.signals.vectorized import Vectorized
 
 TableSource = Callable[..., Any] | pd.DataFrame | pd.Series | str | PathLike[str]
 
-NOT_GIVEN = np.empty((0, 0))
 FRACTION = "It is a fraction of the entry price: 0.05 is 5%. A function gives a distance in price."
 
 
@@ -83,41 +83,41 @@ class Trades(AuditedSignal):
         tables = enter, exit, short, cover, limit, stop, stop_loss, trailing_stop, take_profit
         given = {k: v for k, v in zip(Conditions._fields, tables, strict=True) if v is not None}
         refuse_unused(given, expires, hold)
-        self.request = request = repeated(NO_REQUEST, 1)
-        request["expires"] = whole("expires", expires, at_most=10**9)
-        if max_bars is not None:
-            request["max_bars"] = whole("max_bars", max_bars, at_most=10**9)
-        if hold is not None:
-            request["hold"] = HOLDS.index(one_of("hold", hold, ("day", "overnight")))
-        self.hold, self.tables = hold, {}
-        for role, table in given.items():
-            if role in EXITS and isinstance(table, Real):
+        self.request = repeated(NO_REQUEST, 1)
+        self.ready: dict[str, ReadyCondition] = {}
+        self.tables: dict[str, Precomputed | Vectorized] = {}  # the others, which are signals
+        request, self.hold, self.shown = self.request[0], hold, given
+        for role, source in given.items():
+            if role in EXITS and isinstance(source, (float, Real)):
                 most = 100 if role == "take_profit" and short is None else 0.999
-                request[role] = -number(role, table, above=0, at_most=most, hint=FRACTION)
+                request[role] = -number(role, source, above=0, at_most=most, hint=FRACTION)
+            elif isinstance(table := as_table(role, source, lookback, each_asset), ReadyCondition):
+                self.ready[role] = table
             else:
-                self.tables[role] = as_table(role, table, lookback, each_asset)
-        others = {"expires": expires if expires > 1 else None, "max_bars": max_bars, "hold": hold}
-        self.shown = given | {k: v for k, v in others.items() if v is not None}
+                self.tables[role] = table
+        if whole("expires", expires, at_most=10**9) > 1:
+            request["expires"] = given["expires"] = expires
+        if max_bars is not None:
+            request["max_bars"] = given["max_bars"] = whole("max_bars", max_bars, at_most=10**9)
+        if hold is not None:
+            given["hold"] = one_of("hold", hold, ("day", "overnight"))
+            request["hold"] = HOLDS.index(hold)
 
     def __repr__(self) -> str:
-        def text(value: Any) -> str:
-            if isinstance(value, pd.DataFrame | pd.Series):
-                return "<table>"
-            return name_of(value) if callable(value) else repr(value)
-
-        return f"Trades({', '.join(f'{k}={text(v)}' for k, v in self.shown.items())})"
+        return f"Trades({', '.join([f'{k}={as_text(v)}' for k, v in self.shown.items()])})"
 
     def start(self, bars: Bars) -> None:
         super().start(bars)
-        self.running: dict[str, AuditedSignal] = {
-            role: copy(table) if role in CONDITIONS else Levels(table)
-            for role, table in self.tables.items()
-        }
-        for table in self.running.values():
-            table.start(bars)
+        self.places = [table.places(bars) for table in self.ready.values()]
+        self.running: dict[str, AuditedSignal] = {}
+        self.begun: dict[str, Floats] = {}  # for each function: 0 once an asset has had a value
+        for role, table in self.tables.items():
+            self.running[role] = copy(table) if role in CONDITIONS else Levels(table)
+            self.running[role].start(bars)
+            if isinstance(table, Vectorized):
+                self.begun[role] = np.full(len(bars.symbols), np.nan)
         self.tracker = Tracker(self.name, bars)
         self.allowed: Flags | None = None  # by the filters around it, on the coming block
-        self.begun: Floats | None = np.full((len(self.tables), len(bars.symbols)), np.nan)
 
     def preview(self, bars: Bars | None) -> None:
         super().preview(bars)
@@ -132,14 +132,17 @@ class Trades(AuditedSignal):
         return remarks
 
     def views(self, bars: Bars, first: int) -> Views:
-        tables = {role: rows_of(table, bars, first) for role, table in self.running.items()}
-        self.rows, is_cold = tables, self.warming_up(tables)
+        rows = {role: rows_of(table, bars, first) for role, table in self.running.items()}
+        is_cold = self.warming_up(rows) if self.begun else None
+        tables: dict[str, Any] = {k: v > 0 if k in CONDITIONS else v for k, v in rows.items()}
+        for (role, table), places in zip(self.ready.items(), self.places, strict=True):
+            tables[role] = table.flags(bars, first, places)
         if is_cold is not None:
             for role in {"enter", "short"} & tables.keys():
-                tables[role] = np.where(is_cold, 0.0, tables[role])
-        conditions = Conditions(*(tables.get(role, NOT_GIVEN) for role in Conditions._fields))
+                tables[role] = tables[role] & ~is_cold
+        self.conditions = conditions = Conditions(**tables)
         tracker = self.tracker
-        tracker.begin(bars, first, self.hold is not None, self.allowed)
+        tracker.begin(bars, first, self.hold is not None, self.allowed, self.last_bar)
         self.allowed = None
         if self.hold:
             tracker.require_opens(self.hold)
@@ -154,38 +157,42 @@ class Trades(AuditedSignal):
 
     def audited(self, views: Views, bars: Bars) -> Floats:
         """The conditions, as votes to buy or sell. Stops would only blur a leak in them."""
-        votes = np.zeros(views.score.shape, np.int8)
-        for role, vote in zip(CONDITIONS, (np.add, np.subtract, np.subtract, np.add), strict=True):
-            if role in self.rows:
-                vote(votes, self.rows[role] > 0, out=votes)
+        enter, exit, short, cover = self.conditions[:4]
+        votes = enter.view(np.int8) if len(enter) else np.zeros(short.shape, np.int8)
+        for flags, vote in (exit, np.subtract), (short, np.subtract), (cover, np.add):
+            if len(flags):
+                votes = vote(votes, flags.view(np.int8))
         return votes  # type: ignore[return-value]
 
     def audit(self, bars: Bars) -> None:
         """A sweep's settings often share their conditions, which then need only one test."""
         if not (self.last_bar and self.blocks):
             return super().audit(bars)
-        votes = self.scores_so_far(bars)
-        self.blocks = [] if np.array_equal(bars.memo.get(Trades, ()), votes) else [votes]
+        votes, passed = self.scores_so_far(bars), bars.memo.get(Trades)
+        self.blocks = [] if passed is not None and np.array_equal(passed, votes) else [votes]
         super().audit(bars)
         if not self.suspicions:
             bars.memo[Trades] = votes
         return None
 
-    def warming_up(self, tables: dict[str, Floats]) -> Any:
+    def warming_up(self, tables: dict[str, Floats]) -> Flags | None:
         """Where a function has had no value yet. None once they all have, for every asset."""
-        if self.begun is None:
-            return None
-        rows = next(iter(tables.values()))
-        first_row, places = np.zeros(rows.shape[1]), np.arange(rows.shape[1])
-        for begun, (role, table) in zip(self.begun, tables.items(), strict=True):
-            if isinstance(self.tables[role], Vectorized):
-                first = np.isnan(table).argmin(axis=0) * np.isnan(begun)
-                begun[:] = np.fmin(begun, 0 * table[first, places])
-                first_row = np.maximum(first_row, np.where(np.isnan(begun), len(rows), first))
+        bars, assets = next(iter(tables.values())).shape
+        first_row, places = np.zeros(assets), np.arange(assets)
+        for role, begun in self.begun.items():
+            first = np.isnan(tables[role]).argmin(axis=0) * np.isnan(begun)
+            begun[:] = np.fmin(begun, 0 * tables[role][first, places])
+            first_row = np.maximum(first_row, np.where(np.isnan(begun), bars, first))
         if not first_row.any():
-            self.begun = None
+            self.begun = {}
             return None
-        return np.arange(len(rows))[:, None] < first_row
+        return np.arange(bars)[:, None] < first_row
+
+
+def as_text(argument: Any) -> str:
+    if isinstance(argument, (pd.Series, pd.DataFrame)):
+        return "<table>"
+    return name_of(argument) if callable(argument) else repr(argument)
 
 
 def rows_of(table: AuditedSignal, bars: Bars, first: int) -> Floats:
@@ -197,12 +204,12 @@ def rows_of(table: AuditedSignal, bars: Bars, first: int) -> Floats:
 
 def refuse_unused(given: dict[str, Any], expires: int, hold: str | None) -> None:
     """Arguments that would silently do nothing."""
-    if not given.keys() & {"enter", "short"}:
+    if "enter" not in given and "short" not in given:
         raise ParameterError("Trades needs enter= or short=.")
     for closing, opening, other in (("exit", "enter", "cover"), ("cover", "short", "exit")):
         if closing in given and opening not in given:
             raise ParameterError(f"Trades has {closing}= but no {opening}=. Use {other}=.")
-    is_priced = bool(given.keys() & {"limit", "stop"})
+    is_priced = "limit" in given or "stop" in given
     if expires != 1 and not is_priced:
         raise ParameterError("expires= is for a limit= or stop= order. To exit, use max_bars=.")
     if hold == "overnight" and is_priced:

@@ -3,12 +3,15 @@
 import re
 from datetime import date, tzinfo
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from backtester.arrays import DAY, Floats, Ints
-from backtester.data.readers.dates import nanoseconds
+from backtester.arrays import DAY, Floats, Ints, read_only
+from backtester.compiled import kernel
+from backtester.data.readers.dates import nanoseconds, ticks_of
 from backtester.errors import DataError, ParameterError
 from backtester.market.calendar import bar_name
 
@@ -18,26 +21,37 @@ ISO_DATE = re.compile(r"\d{4}(-\d\d?(-\d\d?([ T].+)?)?)?")
 
 
 class DatedRows:
-    """A private copy of a table of numbers, in order of time."""
+    """A private copy of a table of numbers, in order of time. `keeps_flags` leaves booleans be."""
 
-    def __init__(self, table: pd.DataFrame | pd.Series, name: str) -> None:
-        time = dates_of(table.index, name)
+    def __init__(
+        self, table: pd.DataFrame | pd.Series, name: str, keeps_flags: bool = False
+    ) -> None:
+        self.set_time(dates_of(table.index, name))
+        values: Any = table.values
         try:
-            values = table.to_numpy()
-            if values.dtype.kind not in "biuf":  # looking for missing values is slow
-                values = table.to_numpy(dtype=float, na_value=np.nan)
-            values = values.reshape(len(time), -1)
+            if not isinstance(values, np.ndarray) or values.dtype.kind not in "biuf":
+                values = table.to_numpy(dtype=float, na_value=np.nan)  # several times slower
+            values = values.reshape(len(self.ticks), -1)
         except (TypeError, ValueError) as error:
             raise DataError(f"{name} must hold numbers only: {error}.") from None
-        stamps = nanoseconds(time)
-        if np.count_nonzero(stamps[1:] <= stamps[:-1]):
-            order = np.argsort(stamps)
-            time, values = time[order], values[order]
+        if not are_rising(self.ticks):
+            order = np.argsort(self.ticks)
+            time, values = self.time[order], values[order]
             if time.has_duplicates:
                 twice = bar_name(time[time.duplicated()][0])
                 raise DataError(f"{name} has two rows dated {twice}. Keep one.")
-            stamps = stamps[order]
-        self.time, self.stamps, self.values = time, stamps, np.array(values, float, order="C")
+            self.set_time(time)
+        kind = bool if keeps_flags and values.dtype.kind == "b" else float
+        self.values: NDArray[Any] = values.astype(kind, order="C")
+
+    def set_time(self, time: pd.DatetimeIndex) -> None:
+        ticks, self.scale = ticks_of(time)
+        self.time, self.ticks = time, read_only(np.ascontiguousarray(ticks))
+
+    @property
+    def stamps(self) -> Ints:
+        """The times in nanoseconds."""
+        return nanoseconds(self.time)
 
     def known(self, instants: Ints, zone: tzinfo | None, intraday: bool) -> Floats:
         """The latest row at each instant, or NaN."""
@@ -59,22 +73,39 @@ class DatedRows:
 
         A time without a zone is local. Within a day, that day's own figure is not yet known.
         """
-        stamps = self.stamps
-        if self.time.tz and not zone:
-            stamps = nanoseconds(self.time.tz_localize(None))
-        elif zone and not self.time.tz:
+        ticks, own_zone = self.ticks, self.time.tz
+        if own_zone and not zone:
+            ticks = read_only(ticks_of(self.time.tz_localize(None))[0])
+        elif zone and not own_zone:
             instants = nanoseconds(pd.DatetimeIndex(instants, tz=zone).tz_localize(None))
         if intraday and self.are_dates:
             instants = instants - DAY
-        begin = int(stamps.searchsorted(instants[0]))
-        same = slice(begin, begin + len(instants))
-        if np.array_equal(stamps[same], instants):
-            return same
-        return stamps.searchsorted(instants, side="right") - 1
+        if (begin := find_run(ticks, self.scale, read_only(instants.view()))) >= 0:
+            return slice(begin, begin + len(instants))
+        return ticks.searchsorted(instants // self.scale, side="right") - 1
 
     @cached_property
     def are_dates(self) -> bool:
-        return self.time.is_normalized
+        is_at_midnight = self.time.tz or not self.ticks.item(0) * self.scale % DAY
+        return bool(is_at_midnight and self.time.is_normalized)  # which reads every row
+
+
+@kernel
+def are_rising(ticks: Ints) -> bool:
+    rises = 0
+    for row in range(len(ticks) - 1):
+        rises += ticks[row] < ticks[row + 1]
+    return rises == len(ticks) - 1
+
+
+@kernel
+def find_run(ticks: Ints, scale: int, instants: Ints) -> int:
+    """The row from which `ticks`, of `scale` nanoseconds each, are these instants. Or else −1."""
+    begin = np.searchsorted(ticks, instants[0] // scale)
+    run, matches = ticks[begin : begin + len(instants)], 0
+    for row in range(len(run)):
+        matches += run[row] * scale == instants[row]
+    return int(begin) if matches == len(instants) else -1
 
 
 def dates_of(index: pd.Index, name: str) -> pd.DatetimeIndex:

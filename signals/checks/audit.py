@@ -94,8 +94,8 @@ class AuditedSignal(BlockSignal):
             score = again.audited(again.views(shifted, 0), shifted).astype(float)
         except BacktestError:
             return False
-        retest = LookAheadTest(score, 0, shifted.last_close)
-        return retest.correlation(found, test.spans) > 0.75 * correlation
+        retest = LookAheadTest(score, 0, shifted.last_close, test.spans)
+        return bool(retest.correlation[found] > 0.75 * correlation)
 
 
 def with_later_prices(bars: Bars) -> Bars:

@@ -6,9 +6,7 @@ and for all together. docs/methods.md gives the thresholds and their reasons.
 """
 
 from collections.abc import Callable
-from copy import copy
-from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,22 +41,31 @@ class Predictor(NamedTuple):
 
 
 class LookAheadTest:
-    """`score` is bar × asset, and its first row is that of bar `first` in `close`."""
+    """`score` is bar × asset, and its first row is that of bar `first` in `close`.
 
-    def __init__(self, score: Floats, first: int, close: Floats) -> None:
+    `spans` are those of an earlier test, to repeat it. By default they follow from the scores.
+    """
+
+    def __init__(self, score: Floats, first: int, close: Floats, spans: Ints | None = None) -> None:
         score = read_only(np.ascontiguousarray(score).view())  # one type, so one compilation
-        rows, self.gap = sampled_rows(score)
-        self.bars, self.close = rows + first, close
-        self.spans = np.vstack([SPANS, (0, self.gap)]) if self.gap > 1 else SPANS
-        self.score, self.rows = score, rows
+        bars = np.empty(len(score), np.int64)
+        count, self.gap = sample_changes(score, first, bars)
+        self.bars, self.close = bars[:count], close
+        if spans is None:
+            spans = np.vstack([SPANS, (0, self.gap)]) if self.gap > 1 else SPANS
+        self.spans, features = spans, np.empty((2, score.shape[1], count))
+        levels_and_turns(score, first, close, self.bars, features)
+        self.correlation, self.z = self.measure(features, self.bars)
+        # Usually no correlation is beyond luck, and nothing more is worked out.
+        self.is_significant = count >= MIN_ROWS and is_significant(self.z, spans, self.gap, count)
 
     def find(self) -> tuple[Predictor, float] | None:
         """The strongest implausible correlation, if there is one."""
-        return self.strongest(self.excess)
+        return self.strongest(self.excess) if self.is_significant else None
 
     def suspect(self) -> tuple[Predictor, float] | None:
         """The strongest correlation that is suspect, on evidence too weak for a refusal."""
-        return self.strongest(self.suspicion)
+        return self.strongest(self.suspicion) if self.is_significant else None
 
     @property
     def overlap(self) -> Floats:
@@ -66,31 +73,18 @@ class LookAheadTest:
         rows_per_bar = (len(self.bars) - 1) / (self.bars[-1] - self.bars[0])
         return np.maximum(np.diff(self.spans) * rows_per_bar, 1)  # type: ignore[no-any-return]
 
-    @cached_property
-    def measured(self) -> tuple[Floats, Floats]:
-        return self.measure(self.features())
-
-    @cached_property
-    def is_significant(self) -> bool:
-        """Whether any correlation is beyond luck. Usually none is, and nothing more is measured."""
-        z = self.measured[1]
-        return bool(np.count_nonzero(z > MIN_Z) or np.count_nonzero(self.turn_z(z) > SUSPECT_Z))
-
     @np.errstate(all="ignore")
     def strongest(
         self, excess_of: Callable[[Floats, Floats], Floats]
     ) -> tuple[Predictor, float] | None:
-        if len(self.bars) < MIN_ROWS or not self.is_significant:
-            return None
-        correlation, z = self.measured
-        excess = excess_of(np.nan_to_num(correlation), z)
+        excess = excess_of(np.nan_to_num(self.correlation), self.z)
         if not excess.max() > 0:
             return None
         excess -= self.natural_correlation()
         if not (excess > 0).any():
             return None
         found = Predictor(*map(int, np.unravel_index(np.nanargmax(excess), excess.shape)))
-        return found, float(correlation[found])
+        return found, float(self.correlation[found])
 
     def excess(self, correlation: Floats, z: Floats) -> Floats:
         """How far each significant correlation is beyond the plausible."""
@@ -117,15 +111,9 @@ class LookAheadTest:
         return excess
 
     def turn_z(self, z: Floats) -> Floats:
-        """Of all assets' turns, for the moves within the score's period, and zero for the others.
-
-        A sum over its own root sum of squares cannot pass √rows, so few rows understate it. This is
-        the normal deviate with about the same tail.
-        """
-        rows = len(self.bars)
-        normal = np.sqrt(-(rows - 1.5) * np.log1p(-np.minimum(z[1, ..., -1] ** 2 / rows, 1)))
-        is_period = (self.spans[:, 0] == 0) & (self.spans[:, 1] <= 1.2 * self.gap)
-        return np.where(is_period, normal, 0.0)
+        """Of all assets' turns, for the moves within the score's period. Zero for the others."""
+        is_within = is_within_period(self.spans[:, 0], self.spans[:, 1], self.gap)
+        return np.where(is_within, normal_deviate(z[1, ..., -1], len(self.bars)), 0.0)
 
     def natural_correlation(self) -> Floats:
         """What past moves surely predict, as they do for a bill fund or a price that bounces.
@@ -133,53 +121,54 @@ class LookAheadTest:
         It is measured on evenly spaced bars. A score that knows the next move changes just where
         that move reverses the last one, so on its own rows the past would seem to predict.
         """
-        even = copy(self)
-        even.bars = np.linspace(self.bars[0], self.bars[-1], len(self.bars)).astype(np.int64)
-        correlation, z = even.measure(even.past_moves())
+        even = np.linspace(self.bars[0], self.bars[-1], len(self.bars)).astype(np.int64)
+        correlation, z = self.measure(past_moves(self.close, even), even)
         surely: Floats = np.nan_to_num(correlation * (z > 3)).max(axis=0)
         return surely
 
-    @np.errstate(all="ignore")
-    def correlation(self, like: Predictor, spans: Ints) -> float:
-        self.spans = spans
-        return float(np.nan_to_num(self.measure(self.features())[0][like]))
-
-    def features(self) -> Floats:
-        features = np.empty((2, len(self.rows), self.score.shape[1]))
-        levels_and_turns(self.score, self.rows, self.close, self.bars, features)
-        return features
-
-    def past_moves(self) -> Floats:
-        """Each asset's last move and last 20, outright and relative, and the average asset's."""
-        then = self.close[np.maximum(self.bars - np.array([[1], [20]]), 0)]
-        own = self.close[self.bars] / then - 1
-        listed = ~np.isnan(own)
-        average = np.nansum(own, 2, keepdims=True) / listed.sum(2, keepdims=True) + 0 * own
-        return np.concatenate([own, own - average, average])
-
-    def measure(self, features: Floats) -> tuple[Floats, Floats]:
+    def measure(self, features: Floats, bars: Ints) -> tuple[Floats, Floats]:
         """The size of each correlation, and its z-score, as feature × relative × span × asset."""
-        count, rows, assets = features.shape
+        count, assets, rows = features.shape
+        shape = count, 2, len(self.spans), assets + 1
+        correlation, z, work = np.zeros(shape), np.zeros(shape), np.empty((assets + 3, rows))
         cells = np.zeros((count, assets + 1))
-        standardise(features, cells)
-        by_asset = np.zeros((count, 2, len(self.spans), assets + 1))
-        by_row = np.zeros((count, 2, len(self.spans), rows))
-        signs = np.empty((2, assets))
-        sum_products(features, self.close, self.bars, self.spans, signs, by_asset, by_row)
-        by_asset[..., -1] = by_row.sum(axis=-1)
-        total, cells = np.abs(by_asset), cells[:, None, None]
-        z = total / np.sqrt(cells)
-        z[..., -1] = total[..., -1] / np.sqrt(np.vecdot(by_row, by_row))  # assets move together
-        return total / cells, z
+        correlate(features, self.close, bars, self.spans, work, cells, correlation, z)
+        return correlation, z
 
 
-def sampled_rows(score: Floats) -> tuple[Ints, int]:
-    """Some of the rows on which a score changes, and the bars in its period of change."""
-    changes = np.empty(len(score), np.int64)
-    changes = changes[: find_changes(score, changes)]
-    stride = max(1, len(changes) // max(SAMPLE_ROWS, SAMPLE_CELLS // score.shape[1]))
-    gaps = np.sort(changes[1::stride] - changes[:-1:stride])
-    return changes[::stride].copy(), int(gaps[len(gaps) // 4]) if len(gaps) else 1
+def past_moves(close: Floats, bars: Ints) -> Floats:
+    """Each asset's last move and last 20, outright and relative, and the average asset's."""
+    own = close[bars] / close[np.maximum(bars - np.array([[1], [20]]), 0)] - 1
+    listed = ~np.isnan(own)
+    average = np.nansum(own, 2, keepdims=True) / listed.sum(2, keepdims=True) + 0 * own
+    return np.concatenate([own, own - average, average]).swapaxes(1, 2).copy()
+
+
+@step
+def is_within_period(begin: Any, end: Any, gap: int) -> Any:
+    return (begin == 0) & (end <= 1.2 * gap)
+
+
+@step
+def normal_deviate(z: Any, rows: int) -> Any:
+    """The one with about the same tail as a sum over its own root sum of squares.
+
+    That ratio cannot pass √rows, so few rows understate it.
+    """
+    return np.sqrt(-(rows - 1.5) * np.log1p(-np.minimum(z**2 / rows, 1)))
+
+
+@kernel
+def is_significant(z: Floats, spans: Ints, gap: int, rows: int) -> bool:
+    for span in range(len(spans)):
+        if is_within_period(spans[span, 0], spans[span, 1], gap):
+            for relative in range(2):
+                if normal_deviate(z[1, relative, span, -1], rows) > SUSPECT_Z:
+                    return True
+    count = 0
+    for value in z.flat:
+        count += value > MIN_Z
+    return count > 0
 
 
 @step
@@ -188,97 +177,150 @@ def or_zero(value: float) -> float:
 
 
 @kernel
-def find_changes(score: Floats, rows: Ints) -> int:
-    """List the rows that differ from the one before, and return their count."""
-    count = 0
+def sample_changes(score: Floats, first: int, bars: Ints) -> tuple[int, int]:
+    """List some of the bars on which a score changes.
+
+    Return their count, and the bars in the score's period of change.
+    """
+    assets, count = score.shape[1], 0
     for row in range(1, len(score) - 1):
-        asset, differs = 0, False
-        while asset < score.shape[1] and not differs:
+        asset, differs = 1, or_zero(score[row, 0]) != or_zero(score[row - 1, 0])
+        while asset < assets and not differs:
             differs = or_zero(score[row, asset]) != or_zero(score[row - 1, asset])
             asset += 1
-        rows[count] = row
+        bars[np.uint64(count)] = first + row
         count += differs
-    return count
+    stride = max(1, count // max(SAMPLE_ROWS, SAMPLE_CELLS // assets))
+    gap, sampled = lower_quartile_gap(bars[:count], stride), (count + stride - 1) // stride
+    for place in range(sampled if stride > 1 else 0):
+        bars[place] = bars[place * stride]
+    return sampled, gap
+
+
+@inlined
+def lower_quartile_gap(bars: Ints, stride: int) -> int:
+    """Of the gaps that follow every `stride`-th bar. Kernels cannot sort, so it counts."""
+    places, gap = range(0, len(bars) - 1, stride), 1
+    while len(places):
+        within, next_gap = 0, bars[-1]
+        for place in places:
+            length = bars[place + 1] - bars[place]
+            within += length <= gap
+            next_gap = min(next_gap, length) if length > gap else next_gap
+        if within > len(places) // 4:
+            break
+        gap = next_gap
+    return gap
 
 
 @kernel
-def levels_and_turns(score: Floats, rows: Ints, close: Floats, bars: Ints, out: Floats) -> None:
+def levels_and_turns(score: Floats, first: int, close: Floats, bars: Ints, out: Floats) -> None:
     """No view counts as zero. An asset that is not listed, or a turn that is none, gets NaN."""
-    for place, row in enumerate(rows):
-        for asset in range(score.shape[1]):
-            level = or_zero(score[row, asset]) + 0 * close[bars[place], asset]
-            change = level - or_zero(score[row - 1, asset])
-            out[0, place, asset], out[1, place, asset] = level, change / abs(change)
-
-
-@kernel
-def standardise(features: Floats, cells: Floats) -> None:
-    """Give each column mean 0 and variance 1, with 0 for NaN, and count its other cells."""
-    for feature in range(len(features)):
-        for asset in range(features.shape[2]):
-            column, count, mean, squares = features[feature, :, asset], 0, 0.0, 0.0
-            for value in column:
-                count, mean = count + (not np.isnan(value)), mean + or_zero(value)
-            mean /= count
-            for value in column:
-                squares += or_zero(value - mean) ** 2
-            varies = squares > 1e-18 * count * mean**2
-            scale = np.sqrt(count / squares) if varies else 0.0
-            for row in range(len(column)):
-                column[row] = or_zero((column[row] - mean) * scale)
-            cells[feature, asset] = count * varies
-            cells[feature, -1] += count * varies
+    for asset in range(score.shape[1]):
+        for place in range(len(bars)):
+            bar, row = np.uint64(bars[place]), np.uint64(bars[place] - first)
+            level = or_zero(score[row, asset]) + 0 * close[bar, asset]
+            change = level - or_zero(score[row - np.uint64(1), asset])
+            out[0, asset, place], out[1, asset, place] = level, change / abs(change)
 
 
 @summing_kernel
-def sum_products(
+def correlate(
     features: Floats,
     close: Floats,
     bars: Ints,
     spans: Ints,
-    signs: Floats,
-    by_asset: Floats,
-    by_row: Floats,
+    work: Floats,
+    cells: Floats,
+    correlation: Floats,
+    z: Floats,
 ) -> None:
-    """Sum each feature times the sign of each coming move, over the rows and over the assets."""
-    if close.shape[1] == 1:  # told so, the compiler drops the loops over them
-        add_products(1, features, close, bars, spans, signs, by_asset, by_row)
-    else:
-        add_products(close.shape[1], features, close, bars, spans, signs, by_asset, by_row)
+    """Of each feature, which is asset × row, with the sign of each coming move.
+
+    Every inner loop runs along the rows, so it uses the vector lanes however few the assets are.
+    """
+    assets = features.shape[1]
+    moves, average, by_row = work[:assets], work[assets], work[assets + 1]
+    for feature in range(len(features)):
+        for asset in range(assets):
+            cells[feature, asset] = standardise(features[feature, asset])
+            cells[feature, assets] += cells[feature, asset]
+    for row in range(len(bars)):
+        average[row] = by_row[row] = 0.0
+    for span in range(len(spans)):
+        write_moves(close, bars, spans[span, 0], spans[span, 1], moves)
+        for relative in range(min(assets, 2)):  # a lone asset is its own average
+            if relative:
+                write_average(moves, average, work[assets + 2])
+            for feature in range(len(features)):
+                sums = correlation[feature, relative, span]
+                for asset in range(assets):
+                    values = features[feature, asset]
+                    sums[asset] = add_products(values, moves[asset], relative, average, by_row)
+                    sums[assets] += sums[asset]
+                for asset in range(assets + 1):
+                    # Assets move together, so the variance of their total is measured by row.
+                    variance = cells[feature, asset] if asset < assets else take_squares(by_row)
+                    z[feature, relative, span, asset] = abs(sums[asset]) / np.sqrt(variance)
+                    sums[asset] = abs(sums[asset]) / cells[feature, asset]
+
+
+@inlined
+def standardise(column: Floats) -> int:
+    """Give it mean 0 and variance 1, with 0 for NaN. Return its other cells, if they vary."""
+    count, mean, squares = 0, 0.0, 0.0
+    for row in range(len(column)):
+        count, mean = count + (not np.isnan(column[row])), mean + or_zero(column[row])
+    mean /= count
+    for row in range(len(column)):
+        squares += or_zero(column[row] - mean) ** 2
+    varies = squares > 1e-18 * count * mean**2
+    scale = np.sqrt(count / squares) if varies else 0.0
+    for row in range(len(column)):
+        column[row] = or_zero((column[row] - mean) * scale)
+    return count if varies else 0
+
+
+@inlined
+def write_moves(close: Floats, bars: Ints, begin: int, end: int, moves: Floats) -> None:
+    last = len(close) - 1
+    for asset in range(len(moves)):
+        for row in range(len(bars)):
+            before = close[np.uint64(min(bars[row] + begin, last)), asset]
+            moves[asset, row] = close[np.uint64(min(bars[row] + end, last)), asset] / before - 1
+
+
+@inlined
+def write_average(moves: Floats, average: Floats, count: Floats) -> None:
+    for row in range(len(average)):
+        average[row] = count[row] = 0.0
+    for asset in range(len(moves)):
+        for row in range(len(average)):
+            average[row] += or_zero(moves[asset, row])
+            count[row] += not np.isnan(moves[asset, row])
+    for row in range(len(average)):
+        average[row] /= max(count[row], 1.0)
 
 
 @inlined
 def add_products(
-    assets: int,
-    features: Floats,
-    close: Floats,
-    bars: Ints,
-    spans: Ints,
-    signs: Floats,
-    by_asset: Floats,
-    by_row: Floats,
-) -> None:
-    last = len(close) - 1
-    for row in range(len(bars)):
-        for span in range(len(spans)):
-            begin, end = (
-                min(bars[row] + spans[span, 0], last),
-                min(bars[row] + spans[span, 1], last),
-            )
-            total, count = 0.0, 0
-            for asset in range(assets):
-                move = signs[0, asset] = close[end, asset] / close[begin, asset] - 1
-                total, count = total + or_zero(move), count + (not np.isnan(move))
-            for asset in range(assets):
-                move, relative = signs[0, asset], signs[0, asset] - total / count
-                signs[0, asset] = int(move > 0) - int(move < 0)
-                signs[1, asset] = int(relative > 1e-12) - int(relative < -1e-12)
-            for feature in range(len(features)):
-                outright = relative = 0.0
-                for asset in range(assets):
-                    value = features[feature, row, asset]
-                    by_asset[feature, 0, span, asset] += value * signs[0, asset]
-                    by_asset[feature, 1, span, asset] += value * signs[1, asset]
-                    outright += value * signs[0, asset]
-                    relative += value * signs[1, asset]
-                by_row[feature, 0, span, row], by_row[feature, 1, span, row] = outright, relative
+    values: Floats, moves: Floats, relative: int, average: Floats, by_row: Floats
+) -> float:
+    """Add each value times the sign of its move to `by_row`, and return their sum."""
+    total, least = 0.0, relative * 1e-12
+    for row in range(len(values)):
+        move, value = moves[row] - relative * average[row], values[row]
+        product = (value if move > least else 0.0) - (value if move < -least else 0.0)
+        by_row[row] += product
+        total += product
+    return total
+
+
+@inlined
+def take_squares(values: Floats) -> float:
+    """Their sum of squares. They are set to zero for the next use."""
+    total = 0.0
+    for row in range(len(values)):
+        total += values[row] ** 2
+        values[row] = 0.0
+    return total

@@ -8,25 +8,45 @@ from backtester.contracts.trade_log import Moment, TradeEvent
 from backtester.market.intrabar import bar_path, price_at_gap, price_inside, touches, trades_through
 from backtester.signals.trading.state import DAY, NEXT_CLOSE, OVERNIGHT, BlockPrices
 
+MARGIN = 1e-9  # of a level: far more than the tolerance with which it is reached
+
 
 @step
 def is_quiet(trade: Record, prices: BlockPrices, row: int) -> bool:
     """Whether this bar can change nothing. It is the usual case, and so is kept cheap."""
     if trade.side or not trade.size:
         return not trade.side
-    close = prices.close[row, trade.asset]
-    start = prices.open[row, trade.asset] if len(prices.open) else close
-    low = prices.low[row, trade.asset] if len(prices.low) else close
-    high = prices.high[row, trade.asset] if len(prices.high) else close
-    if trade.session or np.isnan(start + low + high):
-        return False
-    low, high = min(low, start, close), max(high, start, close)
-    side, worse, better = (1.0, low, high) if trade.size > 0 else (-1.0, high, low)
-    return not (
-        touches(-side, trade.stop_price, worse)
-        or trades_through(-side, trade.target_price, better)
-        or side * (better - trade.stop_price) > trade.trail
-    )
+    floor, ceiling = quiet_range(trade)
+    return stays_within(floor, ceiling, prices, row, trade.asset)
+
+
+@step
+def quiet_range(trade: Record) -> tuple[float, float]:
+    """The prices between which an open trade's stop and target neither move nor are reached."""
+    if trade.session:
+        return np.inf, 0.0
+    if trade.size > 0:
+        floor, ceiling = (
+            trade.stop_price,
+            np.fmin(trade.target_price, trade.stop_price + trade.trail),
+        )
+    else:
+        floor, ceiling = (
+            np.fmax(trade.target_price, trade.stop_price - trade.trail),
+            trade.stop_price,
+        )
+    return np.fmax(floor * (1 + MARGIN), 0.0), np.fmin(ceiling * (1 - MARGIN), np.inf)
+
+
+@step
+def stays_within(floor: float, ceiling: float, prices: BlockPrices, row: int, asset: int) -> bool:
+    """False if a price is missing."""
+    close = prices.close[row, asset]
+    start = prices.open[row, asset] if len(prices.open) else close
+    low = prices.low[row, asset] if len(prices.low) else close
+    high = prices.high[row, asset] if len(prices.high) else close
+    is_known = not np.isnan(start + low + high + close)
+    return bool(is_known & (floor < min(low, start, close)) & (max(high, start, close) < ceiling))
 
 
 @inlined

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from backtester.arrays import Flags, Floats, Record, Records
 from backtester.compiled import inlined, kernel, step
 from backtester.registers import put_back, take_out
-from backtester.signals.trading.fills import is_quiet, run_bar
+from backtester.signals.trading.fills import is_quiet, quiet_range, run_bar, stays_within
 from backtester.signals.trading.orders import decide, is_overdue, lasting_size
 from backtester.signals.trading.state import LINES_A_BAR, BlockPrices, Conditions, Output
 
@@ -27,7 +27,7 @@ def follow_conditions(
     at, request, faults = own_cursor[0], own_request[0], 0
     room = len(out.log) - LINES_A_BAR * len(trades)
     while 0 <= at.row < len(prices.close) and at.lines <= room and not faults:
-        if len(trades) == 1 and not len(prices.eligible):
+        if len(trades) == 1 and not (len(prices.eligible) or trades[0].side):
             skip_idle_bars(at, trades[0], prices, tables, out)
         for asset in range(len(trades)):
             trade = trades[asset]
@@ -49,15 +49,19 @@ def skip_idle_bars(
     row, size, last = at.row, trade.size, len(prices.close) - 1
     if trade.bar_limit:
         last = min(last, trade.entered + trade.bar_limit - 1 - at.first)
-    one = tables.enter if not size else tables.exit if size > 0 else tables.cover
-    other = one if size else tables.short
-    while 0 <= row < last and not (holds(one, row, 0) or holds(other, row, 0)):
-        if np.isnan(prices.close[row, 0]) or not is_quiet(trade, prices, row):
-            break
-        row += 1
-    # Written apart from the search, which can then keep the trade in registers.
-    for idle in range(max(at.row, 0), row):
-        out.wanted[idle, 0], out.held[idle, 0], out.pending[idle, 0] = size, size, 0
+    if size:
+        exits, (floor, ceiling) = tables.exit if size > 0 else tables.cover, quiet_range(trade)
+        while 0 <= row < last and not holds(exits, row, 0):
+            if not stays_within(floor, ceiling, prices, row, 0):
+                break
+            out.wanted[row, 0], out.held[row, 0], out.pending[row, 0] = size, size, 0
+            row += 1
+    else:
+        while 0 <= row < last and not (holds(tables.enter, row, 0) or holds(tables.short, row, 0)):
+            if np.isnan(prices.close[row, 0]):
+                break
+            out.wanted[row, 0], out.held[row, 0], out.pending[row, 0] = size, size, 0
+            row += 1
     if row > at.row:
         at.row, trade.close = row, prices.close[row - 1, 0]
 
@@ -99,8 +103,8 @@ def read_conditions(
 
 
 @step
-def holds(table: Floats, row: int, asset: int) -> bool:
-    return len(table) > 0 and bool(table[row, asset] > 0)
+def holds(table: Flags, row: int, asset: int) -> bool:
+    return len(table) > 0 and bool(table[row, asset])
 
 
 @kernel

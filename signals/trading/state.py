@@ -13,7 +13,7 @@ FILLS = ("next", "close", "next_close")
 NEXT, CLOSE, NEXT_CLOSE = range(3)
 HOLDS = (None, "day", "overnight")
 ANY_TIME, DAY, OVERNIGHT = range(3)
-NEVER = 2**62
+NO_FLAGS, NO_LEVELS = np.empty((0, 0), bool), np.empty((0, 0))
 
 # What an entry asks for. NaN, or a `max_bars` of 0, is not stated.
 TERMS = [
@@ -104,12 +104,12 @@ class Output(NamedTuple):
 class Conditions(NamedTuple):
     """The tables of `Trades` on one block, time × asset. One that is not given has no rows."""
 
-    enter: Floats
-    exit: Floats
-    short: Floats
-    cover: Floats
-    limit: Floats
-    stop: Floats
-    stop_loss: Floats
-    trailing_stop: Floats
-    take_profit: Floats
+    enter: Flags = NO_FLAGS
+    exit: Flags = NO_FLAGS
+    short: Flags = NO_FLAGS
+    cover: Flags = NO_FLAGS
+    limit: Floats = NO_LEVELS
+    stop: Floats = NO_LEVELS
+    stop_loss: Floats = NO_LEVELS
+    trailing_stop: Floats = NO_LEVELS
+    take_profit: Floats = NO_LEVELS

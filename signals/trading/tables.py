@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from backtester.arrays import Floats
+from backtester.arrays import Flags, Floats
 from backtester.contracts import Bars, Views
-from backtester.errors import ParameterError
+from backtester.data import read_dated
+from backtester.errors import ParameterError, options_go_to
 from backtester.signals.checks.audit import AuditedSignal
-from backtester.signals.precomputed import Precomputed
+from backtester.signals.precomputed import Precomputed, SymbolTable, in_places
 from backtester.signals.vectorized import Vectorized
 
 CONDITIONS = ("enter", "exit", "short", "cover")
@@ -19,9 +20,9 @@ CONDITIONS = ("enter", "exit", "short", "cover")
 
 def as_table(
     role: str, given: Any, lookback: int | None, each_asset: bool
-) -> Vectorized | Precomputed:
+) -> "ReadyCondition | ReadyPrices | Vectorized":
     name = f"Trades' {role}"
-    if isinstance(given, pd.DataFrame | pd.Series | str | PathLike):
+    if isinstance(given, (pd.Series, pd.DataFrame, str, PathLike)):
         return ReadyCondition(given, name) if role in CONDITIONS else ReadyPrices(given, name)
     if not callable(given):
         raise ParameterError(
@@ -33,27 +34,32 @@ def as_table(
     return table
 
 
-class ReadyTable(Precomputed):
+class ReadyCondition(SymbolTable):
+    """A row is read once, on the first bar at or after its time, so a list of dates will do."""
+
+    def __init__(self, table: Any, name: str) -> None:
+        if not isinstance(table, (pd.Series, pd.DataFrame)):
+            with options_go_to("read_dated(path, option=...)", flags=False):
+                table = read_dated(table)
+        super().__init__(table, name, keeps_flags=True)
+        if self.values.dtype.kind != "b":
+            self.values = self.values > 0
+
+    def flags(self, bars: Bars, first: int, places: list[int] | None) -> Flags:
+        before = first and first - 1
+        latest = self.latest(bars.instants[before:], bars.zone, bars.is_intraday)
+        rows = self.values[latest]
+        if not isinstance(latest, slice):
+            rows &= np.diff(latest, prepend=-1)[:, None] > 0
+        return in_places(rows[first - before :], places, bars, False)
+
+
+class ReadyPrices(Precomputed):
+    """They are as traded, like `prices.close` from which they were worked out."""
+
     def __init__(self, table: Any, name: str) -> None:
         self.name = name
         super().__init__(table)
-
-
-class ReadyCondition(ReadyTable):
-    """A row is read once, on the first bar at or after its time, so a list of dates will do."""
-
-    def views(self, bars: Bars, first: int) -> Views:
-        views, before = super().views(bars, first), max(first - 1, 0)
-        if np.may_share_memory(views.score, self.rows.values):  # it has a row for each bar
-            return views
-        latest = self.rows.latest(bars.instants[before:], bars.zone, bars.is_intraday)
-        if isinstance(latest, slice):
-            return views
-        return Views(views.score * (np.diff(latest, prepend=-1)[first - before :, None] > 0))
-
-
-class ReadyPrices(ReadyTable):
-    """They are as traded, like `prices.close` from which they were worked out."""
 
     def views(self, bars: Bars, first: int) -> Views:
         views = super().views(bars, first)

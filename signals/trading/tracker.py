@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from backtester.arrays import Flags, Record, Records, read_only
+from backtester.arrays import Flags, Ints, Record, Records, read_only
 from backtester.contracts import Bars, Views
 from backtester.contracts.plugins import failure
 from backtester.contracts.trade_log import TRADE_LOG, SignalTrades
@@ -18,8 +18,10 @@ from backtester.signals.trading.state import (
     Output,
 )
 
+LOG_LINES = 2**19  # the most for which room is made ahead
 NO_ROWS = read_only(np.empty((0, 0)))
 ALL_ELIGIBLE, NO_DAYS = read_only(np.empty((0, 0), bool)), np.empty(0, bool)
+NO_OUTPUT = Output(NO_ROWS, NO_ROWS, np.empty((0, 0), np.int8), np.empty(0, TRADE_LOG))
 
 
 class Tracker:
@@ -28,23 +30,40 @@ class Tracker:
         self.name, self.cursor, self.trades = name, np.zeros(1, CURSOR), repeated(FLAT, assets)
         self.trades["asset"] = np.arange(assets)
         self.at: Record = self.cursor[0]
+        self.out = NO_OUTPUT  # it begins with the current block, and may have room for later ones
 
-    def begin(self, bars: Bars, first: int, needs_days: bool, allowed: Flags | None = None) -> None:
-        """Get ready for the block of `bars` from number `first` on. It trades where `allowed`."""
-        self.bars, self.first = bars, first
-        self.cursor[0] = FILLS.index(bars.config.fill), first, 0, 0, 0
-        opens, highs, lows = (
-            getattr(bars, name)[first:] if bars.has(name) else NO_ROWS
-            for name in ("open", "high", "low")
-        )
-        eligible = ALL_ELIGIBLE if bars.config.universe is None else bars.eligible[first:]
+    def begin(
+        self, bars: Bars, first: int, needs_days: bool, allowed: Flags | None = None, end: int = 0
+    ) -> None:
+        """Get ready for the block of `bars` from number `first` on. It trades where `allowed`.
+
+        Room is made at once for all the bars up to `end`, since NumPy gives large arrays huge
+        pages, whose first use costs a tenth as much.
+        """
+        config, close = bars.config, bars.close[first:]
+        opens = bars.open[first:] if bars.has("open") else NO_ROWS
+        highs = bars.high[first:] if bars.has("high") else NO_ROWS
+        lows = bars.low[first:] if bars.has("low") else NO_ROWS
+        eligible = ALL_ELIGIBLE if config.universe is None else bars.eligible[first:]
         if allowed is not None:
             eligible = read_only(allowed & eligible if len(eligible) else allowed)
         days = bars.ends_day(first - 1) if needs_days else NO_DAYS
-        self.prices = BlockPrices(opens, highs, lows, close := bars.close[first:], eligible, days)
-        shape = close.shape
-        log = np.empty(close.size // 4 + 2 * LINES_A_BAR * shape[1], TRADE_LOG)
-        self.out = Output(np.empty(shape), np.empty(shape), np.empty(shape, np.int8), log)
+        self.make_room(len(close), end - first)
+        self.prices = BlockPrices(opens, highs, lows, close, eligible, days)
+        self.bars, self.first = bars, first
+        self.cursor[0] = FILLS.index(config.fill), first, 0, 0, 0
+
+    def make_room(self, rows: int, expected: int) -> None:
+        (wanted, held, pending, log), assets = self.out, len(self.trades)
+        if len(wanted) and len(wanted) >= (used := len(self.prices.close)) + rows:
+            self.out = Output(wanted[used:], held[used:], pending[used:], log[self.at["lines"] :])
+        else:
+            shape = max(rows, expected), assets
+            log = self.new_log(min(shape[0] * assets // 2, LOG_LINES))
+            self.out = Output(np.empty(shape), np.empty(shape), np.empty(shape, np.int8), log)
+
+    def new_log(self, lines: int) -> Records:
+        return np.empty(lines + 2 * LINES_A_BAR * len(self.trades), TRADE_LOG)
 
     def resume(self) -> BacktestError | None:
         """After a loop stopped early: lengthen the log, or return the error of a faulty order."""
@@ -52,19 +71,25 @@ class Tracker:
             answer = BadAnswer(describe_fault(trade, self.bars.symbols[trade["asset"]]))
             bars = self.bars.until(self.first + int(self.at["row"]) + 1)
             return failure(f"the signal {self.name}", bars, answer)
-        self.out = self.out._replace(log=repeated(self.out.log, 2))
+        written = self.out.log[: self.at["lines"]]
+        log = self.new_log(2 * len(written) + min(self.out.held.size, LOG_LINES))
+        as_words(log)[: len(written)] = as_words(written)
+        self.out = self.out._replace(log=log)
         return None
 
     def views(self) -> Views:
         """The block, once it has been followed to its end."""
-        log = self.out.log[: self.at["lines"]]
+        (wanted, held, pending, log), rows = self.out, len(self.prices.close)
+        log = log[: self.at["lines"]]
         if len(self.trades) > 1:
-            log = log.take(np.argsort(8 * log["bar"] + log["moment"], kind="stable"))
-        wanted, held, pending, _ = self.out
-        bars = range(self.first, len(self.bars))
-        trades = SignalTrades(bars, wanted, held, pending, log, repeated(self.trades, 1))
-        score = wanted.copy() if self.bars.has_gaps else wanted
-        self.bars.blank_unlisted(score)
+            order = np.argsort(8 * log["bar"] + log["moment"], kind="stable")
+            as_words(log)[:] = as_words(log).take(order, axis=0)
+        score, bars = wanted[:rows], range(self.first, self.first + rows)
+        trades = SignalTrades(
+            bars, score, held[:rows], pending[:rows], log, repeated(self.trades, 1)
+        )
+        if self.bars.has_gaps:
+            self.bars.blank_unlisted(score := score.copy())
         return Views(score, trades=trades)
 
     def require_opens(self, hold: str) -> None:
@@ -75,8 +100,12 @@ class Tracker:
             )
 
 
+def as_words(records: Records) -> Ints:
+    """Record × word, since NumPy copies records a field at a time."""
+    return records.view(np.int64).reshape(len(records), records.itemsize // 8)
+
+
 def repeated(records: Records, count: int) -> Records:
-    """By way of their bytes, since NumPy copies records a field at a time."""
     return np.frombuffer(bytearray(records.tobytes()) * count, records.dtype)
 
 

@@ -152,6 +152,5 @@ def moved_back(rule: Rule, months: int) -> Rule:
     moved.end = None if rule.end is None else move(last + 1) - pd.Timedelta(seconds=1)
     if rule.running_total:
         moved.running_total = totals = copy(rule.running_total)
-        totals.time = totals.time - pd.DateOffset(months=months)
-        totals.stamps = totals.time.as_unit("ns").to_numpy("int64")
+        totals.set_time(totals.time - pd.DateOffset(months=months))
     return moved
