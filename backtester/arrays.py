@@ -22,6 +22,11 @@ def for_kernel(array: Any, dtype: type = np.float64) -> NDArray[Any]:
     return array if array.flags.writeable else array.copy()  # type: ignore[no-any-return]
 
 
+def any_of(flags: Flags) -> bool:
+    """`flags.any()`, in a tenth of the time if they are few, as on a stream's one bar."""
+    return 1 in flags.tobytes()
+
+
 def read_only(array: Array) -> Array:
     array.setflags(write=False)
     return array

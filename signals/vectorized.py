@@ -98,7 +98,8 @@ class Vectorized(AuditedSignal):
             score = self.table[first : len(bars)]
             bars.record(**{name: rows[first : len(bars)] for name, rows in self.recorded.items()})
         else:
-            score = np.array([self.latest_score(now) for now in bars.each_from(first)])
+            each = (bars.until(bar + 1).carried() for bar in range(first, len(bars)))
+            score = np.array([self.latest_score(now) for now in each])
         bars.blank_unlisted(score)
         self.warm_up.blank(score, bars.listed[first:], first)
         return Views(score, are_weights=self.are_weights)

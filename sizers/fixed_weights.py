@@ -43,7 +43,7 @@ class FixedWeights(CheckedSizer):
         self.in_order = by_symbol("FixedWeights", self.weights, bars.symbols, 0.0)
 
     def plan(self, decisions: Decisions) -> Plan:
-        legs, stakes = decisions.views.legs, self.in_order
+        legs, stakes = decisions.views.legs, self.in_order[None]
         if legs is not None:
-            stakes = (np.abs(stakes[legs.asset]) * (legs.weight != 0)).sum(axis=2)
+            stakes = (np.abs(self.in_order[legs.asset]) * (legs.weight != 0)).sum(axis=2)
         return decisions.to_assets(decisions.views.side * stakes)

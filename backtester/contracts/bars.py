@@ -1,6 +1,5 @@
 """`Bars`: what is known at the close of one bar."""
 
-from collections.abc import Iterator
 from datetime import tzinfo
 from typing import Any
 
@@ -259,14 +258,11 @@ class Bars:
             if rows is not None:
                 rows[~self.listed[self._stop - len(rows) :]] = np.nan
 
-    def each_from(self, first: int, trades: TradeSource | None = None) -> Iterator["Bars"]:
-        """These bars as they stood at each close from bar `first` on. `trades` are the signal's."""
-        tape, close, new = self._tape, self.last_close, object.__new__
-        for stop in range(first + 1, self._stop + 1):
-            bars = new(CarriedBars)  # an `__init__` would cost as much as a simple signal does
-            bars._tape, bars._stop, bars._trades = tape, stop, trades
-            bars.close = close[:stop]
-            yield bars
+    def carried(self, trades: TradeSource | None = None) -> "CarriedBars":
+        """These bars as `on_bar` receives them. `trades` are the signal's."""
+        bars = CarriedBars(self._tape, self._stop)
+        bars._trades, bars.close = trades, self._tape.last_close[: self._stop]
+        return bars
 
     def until(self, stop: int) -> "Bars":
         """The first `stop` of these bars."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from backtester.arrays import Floats, Ints
+from backtester.arrays import Floats, Ints, any_of
 from backtester.contracts.trade_log import SignalTrades
 
 
@@ -75,7 +75,10 @@ class Views(NamedTuple):
     @property
     def side(self) -> Floats:
         """Long (1), short (−1) or neither."""
-        return np.subtract(self.score > 0, self.score < 0, dtype=float)
+        side: Floats = np.sign(self.score)
+        if any_of(missing := np.isnan(side)):
+            side[missing] = 0.0
+        return side
 
     @property
     def net(self) -> Floats | float:
@@ -103,7 +106,7 @@ class Views(NamedTuple):
 
         It may be `bets` itself, so do not write to it.
         """
-        if np.count_nonzero(missing := np.isnan(bets)):
+        if any_of(missing := np.isnan(bets)):
             bets = np.where(missing, 0.0, bets)
         if self.legs is None:
             return bets

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from functools import partial
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -33,12 +33,37 @@ from backtester.engine.state import (
 from backtester.errors import DataError, ParameterError
 from backtester.market.tape import Tape
 
+Kernel = Callable[..., bool]
+
+ONE_BAR_KERNELS: dict[tuple[Any, ...], Kernel] = {}
 ALL_LISTED = read_only(np.empty((0, 0), bool))
 NO_TOTALS, NO_WEIGHTS, NO_LEDGER = np.empty(0, TOTALS), np.empty((0, 0)), np.empty(0, ENTRY)
 
 
 def ledger_for_a_bar(assets: int) -> Records:
     return np.empty(LINES_AN_ASSET * (assets + 1), ENTRY)
+
+
+def specialise(kernel: Any, *arguments: Any) -> Kernel:
+    """A kernel's machine code for arguments of these types, which it does not check again."""
+    return kernel.compile(tuple(map(kernel.typeof_pyval, arguments)))  # type: ignore[no-any-return]
+
+
+def for_one_bar(kernel: Kernel, arguments: tuple[Any, ...]) -> Kernel:
+    """Checking the arguments' types takes longer than one bar does, and they never change."""
+    key = kernel, *map(type, arguments)
+    if (code := ONE_BAR_KERNELS.get(key)) is None:
+        code = ONE_BAR_KERNELS[key] = specialise(kernel, *arguments)
+    return code
+
+
+class LoopFields(NamedTuple):
+    """Fields of the account's state as arrays of one, which are quicker to use than a record."""
+
+    bar: Ints
+    decision: Ints
+    entries: Ints
+    equity: Floats
 
 
 class Account:
@@ -56,6 +81,7 @@ class Account:
         """Go back to the moment of opening. Copies made earlier keep their arrays."""
         config, symbols, first = self.config, self.tape.symbols, self.first
         self.state, self.book = np.zeros(1, ACCOUNT), np.zeros(len(symbols), POSITION)
+        self.fields = LoopFields(*map(self.state.__getitem__, LoopFields._fields))
         self.stop, self.ruined, self.closes = first, False, np.empty(self.tape.length - first)
         self.blocks: list[Block] = []
         self.extras: ExtraState | None = None
@@ -105,8 +131,8 @@ class Account:
         `bands` are the schedule's. `unchanged`, decision × asset, marks what is not to be traded.
         `trades` are the signal's own, with the decisions at which the open ones are resized.
         """
-        now, bars = self.now, range(self.stop, stop)
-        now["entries"] = now["decision"] = 0
+        bars = range(self.stop, stop)
+        self.fields.entries[0] = self.fields.decision[0] = 0
         if stop - self.first > len(self.closes):  # only a stream outgrows it
             self.closes = np.resize(self.closes, 2 * (stop - self.first))
         journal = Journal(self.first, self.closes, NO_TOTALS, NO_WEIGHTS, ledger)
@@ -129,7 +155,7 @@ class Account:
     def run_with_pauses(
         self, block: Block, plan: Callable[[int, Floats, float], Floats | Orders], journal: Journal
     ) -> Block:
-        held, equity, targets = np.empty(len(self.book)), self.state["equity"], block.targets
+        held, equity, targets = np.empty(len(self.book)), self.fields.equity, block.targets
         run_bars, decision = self.loop(block, journal, held), 0
         while run_bars():
             answer = plan(decision, held.copy(), equity.item())
@@ -142,14 +168,15 @@ class Account:
 
     def keep(self, block: Block) -> None:
         """Take note of a block that has just been run."""
-        now = self.now
-        self.stop, self.ruined = int(now["bar"]), not now["equity"] > 0
-        self.blocks.append(block.as_run(self.stop, int(now["decision"])))
+        bar, decision, _, equity = self.fields
+        self.stop, self.ruined = bar.item(), not equity.item() > 0
+        self.blocks.append(block.as_run(self.stop, decision.item()))
 
     def loop(self, block: Block, journal: Journal, held: Floats = NO_PAUSE) -> Callable[[], bool]:
         """The compiled loop, bound to this account and this block."""
         tape = self.tape
-        opens, dividends, splits = map(tape.quoted_or_empty, ("open", "dividends", "splits"))
+        quoted = tape.quoted_or_empty
+        opens, dividends, splits = quoted("open"), quoted("dividends"), quoted("splits")
         listed = tape.listed if tape.has_gaps else ALL_LISTED
         market = MarketData(
             tape.instants, tape.rate, tape.quoted_close, opens, dividends, splits, listed
@@ -157,16 +184,21 @@ class Account:
         if self.extras is None and len(block.prices):
             self.extras = ExtraState(self.config, tape.symbols)
         run = Run(market, block.for_kernel(held), journal, block.bars.stop)
+        kernel: Kernel = run_book if len(self.book) > 1 else run_one_asset
+        arguments: tuple[Any, ...] = self.state, self.book, run
         if self.extras or block.signal:
+            kernel = run_with_extras if len(self.book) > 1 else run_one_with_extras
             extras = None
             if self.extras:
                 extras = self.extras.for_bars(tape, self.first, block.bars, block.prices)
-            full = run_with_extras if len(self.book) > 1 else run_one_with_extras
-            if self.extras and self.extras.feed:
-                full = partial(self.extras.feed.run, tape, full)
-            return partial(full, self.state, self.book, run, extras, self.following(block))
-        kernel = run_book if len(self.book) > 1 else run_one_asset
-        return partial(kernel, self.state, self.book, run)
+            arguments += extras, self.following(block)
+        if len(block.bars) == 1:
+            kernel = for_one_bar(kernel, arguments)
+        elif len(held):  # it is called again after each pause
+            kernel = specialise(kernel, *arguments)
+        if self.extras and self.extras.feed:
+            return partial(self.extras.feed.run, tape, kernel, *arguments)
+        return partial(kernel, *arguments)
 
     def following(self, block: Block) -> Following | None:
         if block.signal is None:
@@ -195,7 +227,7 @@ class Account:
         )
         # As bytes, since NumPy copies records a field at a time.
         state, book = again.state.view(np.uint8), again.book.view(np.uint8)
-        opening, reached = (state.copy(), book.copy()), again.state["bar"]
+        opening, reached = (state.copy(), book.copy()), again.fields.bar
 
         def rerun(weights: Floats) -> Floats:
             block.targets[:] = weights

@@ -36,9 +36,9 @@ class Block(NamedTuple):
         return np.arange(self.bars.start, self.bars.stop) if self.due is None else self.due
 
     def for_kernel(self, held: Floats = NO_PAUSE) -> OrderBlock:
+        _, _, targets, groups, (absolute, relative), status, actions, _, _ = self
         due = self.decision_bars
-        orders = due, self.targets, self.groups, self.status, self.actions
-        return OrderBlock(*orders, held, *self.bands)
+        return OrderBlock(due, targets, groups, status, actions, held, absolute, relative)
 
     def with_orders(self, rows: int | slice, orders: Orders, tape: Tape) -> "Block":
         """Write the orders of these decisions. The result is a new block if it needed new rows."""
@@ -69,6 +69,8 @@ class Block(NamedTuple):
 
     def as_run(self, stop: int, decisions: int) -> "Block":
         """The block up to bar `stop` and this many decisions, since ruin may cut it short."""
+        if stop == self.bars.stop and decisions == len(self.targets) <= 1 and not self.signal:
+            return self
         bars = range(self.bars.start, stop)
         due = None if decisions == len(bars) else self.decision_bars[:decisions]
         targets = self.signal.standing if self.signal else self.targets

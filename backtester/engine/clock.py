@@ -46,9 +46,9 @@ class Clock:
 
     def run(self, start: int, stop: int, ledger: Records = NO_LEDGER) -> None:
         """Advance to bar `stop`. The account opens on bar `start`, or as soon after as it can."""
-        size = max(1, BLOCK_CELLS // len(self.tape.symbols))
-        while self.bar < stop:
-            first, self.bar = self.bar, min(self.bar + size, stop)
+        size = BLOCK_CELLS // len(self.tape.symbols) or 1
+        while (first := self.bar) < stop:
+            self.bar = stop if stop - first <= size else first + size
             self.tick(Bars(self.tape, self.bar), first, start, ledger)
 
     def tick(self, bars: Bars, first: int, start: int, ledger: Records) -> None:

@@ -24,7 +24,8 @@ class Column:
         return Column, (self.rows,)
 
     def append(self, rows: Any) -> None:
-        first, stop = len(self.rows), len(self.rows) + len(rows)
+        first = len(self.rows)
+        stop = first + len(rows)
         if stop > len(self.buffer):
             self.buffer = np.empty((2 * stop, *rows.shape[1:]), rows.dtype)
             self.buffer[:first] = self.rows

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from backtester.arrays import DAY, Flags, Floats, Ints, read_only
+from backtester.arrays import DAY, Flags, Floats, Ints, any_of, read_only
 from backtester.data.cleaning.reinvestment import shares_held
 from backtester.data.prices import Quotes
 from backtester.market import calendar
@@ -24,8 +24,8 @@ NOT_QUOTED = read_only(np.empty((0, 0)))
 
 
 def has_nan(values: Floats) -> bool:
-    """Counting is the quicker for a few values, and the minimum needs no array for many."""
-    return bool(np.count_nonzero(np.isnan(values if values.size < 4096 else values.min())))
+    """The minimum of many values needs no array, but is slow to start."""
+    return any_of(np.isnan(values if values.size < 4096 else values.min()))
 
 
 class Tape:
@@ -55,13 +55,13 @@ class Tape:
 
     def append(self, instants: Ints, quotes: Quotes, rate: Floats) -> None:
         """Add bars, with the annual cash rate known at each one's close."""
-        for name, rows in zip(GIVEN, (instants, rate, *quotes), strict=True):
-            column = self.given.get(name)
-            if column is None and rows is not None and not self.length:
-                self.given[name] = Column(rows)
-            elif column is not None or rows is not None:
-                column = self.given[name] = column or Column(self.blank(name, self.length))
-                column.append(self.blank(name, len(instants)) if rows is None else rows)
+        given = self.given
+        for name, rows in zip(GIVEN, (instants, rate, *quotes)):  # noqa: B905 (strict is slow)
+            if name in given:
+                given[name].append(self.blank(name, len(instants)) if rows is None else rows)
+            elif rows is not None:
+                earlier = self.blank(name, self.length) if self.length else None
+                given[name] = Column(rows if earlier is None else np.concatenate([earlier, rows]))
         self.has_gaps = self.has_gaps or has_nan(quotes.close)
         if not self.all_priced:
             self.note_first_prices(quotes.close)
@@ -185,8 +185,14 @@ class Tape:
             rows = scale(rows, self.shares[first:])
         return rows
 
+    @property
+    def close(self) -> Floats:
+        given = self.given
+        has_actions = "splits" in given or "dividends" in given
+        return self.adjusted_close if has_actions else given["close"].rows
+
     @derived
-    def close(self, first: int) -> Floats:
+    def adjusted_close(self, first: int) -> Floats:
         return self.total_return("close", first)
 
     @derived
@@ -213,13 +219,15 @@ class Tape:
             return self.close[first:]
         return np.where(np.isnan(self.open[first:]), self.close[first:], self.open[first:])
 
-    @derived
-    def last_close(self, first: int) -> Floats:
+    @property
+    def last_close(self) -> Floats:
         """The close, carried over bars without one for as long as the asset is listed."""
-        if not self.has_gaps:
-            return self.close[first:]
+        return self.carried_close if self.has_gaps else self.close
+
+    @derived
+    def carried_close(self, first: int) -> Floats:
         last = np.empty((self.length - first, len(self.symbols)))
-        last[0] = self.columns["last_close"].rows[-1] if first else np.nan
+        last[0] = self.columns["carried_close"].rows[-1] if first else np.nan
         carry(self.close[first:], self.listed[first:], last)
         return last
 

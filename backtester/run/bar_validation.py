@@ -17,36 +17,25 @@ from backtester.errors import DataError, unknown_symbol
 from backtester.market.tape import ABSENT, Tape
 
 MEND = "Correct it, give its split, or make the stream with accept_jumps=True."
+OPTIONAL_FIELDS = Quotes._fields[1:]
+UNLABELLED = np.ndarray, list, float  # the usual types, which are quicker to test for than Mapping
+SQUARED_MOVE = SMALLEST_MOVE**2
 
 
-def checked_quotes(given: Mapping[str, Any], symbols: tuple[str, ...]) -> Quotes:
-    rows = {
-        name: row_of(name, values, symbols)
-        for name, values in given.items()
-        if values is not None or name == "close"
-    }
-    close = rows["close"]
-    if isinstance(given["close"], Mapping) and not given["close"]:
-        raise DataError("it has no close at all. Give NaN for an asset without a price.")
-    if len(rows) > 1 or not all(0 < price < np.inf for price in close[0].tolist()):
-        check_rows(rows, symbols)
-    return Quotes(**rows)
+def as_quotes(given: tuple[Any, ...], symbols: tuple[str, ...]) -> Quotes:
+    """One bar, from the user's value for each of the fields of `Quotes`."""
+    rows: list[Any] = [row_of("close", given[0], symbols)]
+    for name, values in zip(OPTIONAL_FIELDS, given[1:]):  # noqa: B905 (strict is slow)
+        rows.append(None if values is None else row_of(name, values, symbols))
+    return Quotes._make(rows)
 
 
 def row_of(name: str, values: Any, symbols: tuple[str, ...]) -> Floats:
     """One number per asset, by label if there are labels."""
-    if isinstance(values, pd.Series):
-        labels = values.index.tolist()
-        if len(set(labels)) < len(labels):
-            raise DataError(f"its {name} names an asset twice.")
-        values = dict(zip(labels, values.tolist(), strict=True))
-    if isinstance(values, Mapping):
-        labelled = {str(symbol): value for symbol, value in values.items()}
-        values = [labelled.pop(symbol, None) for symbol in symbols]
-        if labelled:
-            raise unknown_symbol(min(labelled), symbols, f"its {name}")
+    if type(values) not in UNLABELLED and isinstance(values, Mapping | pd.Series):
+        values = by_label(name, values, symbols)
     try:
-        row = np.array(values, dtype=float, ndmin=2)
+        row = np.array(values, float, ndmin=2)
     except (TypeError, ValueError):
         raise DataError(f"its {name} must hold numbers, not {values!r:.60}.") from None
     if row.shape != (1, len(symbols)):
@@ -56,8 +45,48 @@ def row_of(name: str, values: Any, symbols: tuple[str, ...]) -> Floats:
     return row
 
 
-def check_rows(rows: Mapping[str, Floats], symbols: tuple[str, ...]) -> None:
-    for name, row in rows.items():
+def by_label(name: str, values: Mapping[Any, Any] | pd.Series, symbols: tuple[str, ...]) -> Any:
+    """In the order of `symbols`, with None for any that is left out."""
+    if isinstance(values, pd.Series):
+        labels, numbers = values.index.tolist(), values.tolist()
+    elif name == "close" and not values:
+        raise DataError("it has no close at all. Give NaN for an asset without a price.")
+    else:
+        labels, numbers = list(values), list(values.values())
+    if tuple(labels) == symbols:
+        return numbers
+    labelled = dict(zip(map(str, labels), numbers, strict=True))
+    if len(labelled) < len(labels):
+        raise DataError(f"its {name} names an asset twice.")
+    numbers = [labelled.pop(symbol, None) for symbol in symbols]
+    if labelled:
+        raise unknown_symbol(min(labelled), symbols, f"its {name}")
+    return numbers
+
+
+def is_ordinary(quotes: Quotes, closes: list[float], last: list[float]) -> bool:
+    """Whether the bar is so like the `last` closes that no other check could find a fault in it."""
+    _, opens, highs, lows, volume, dividends, splits = quotes
+    for prices in opens, highs, lows:
+        if prices is not None and not are_near(prices.tolist()[0], closes):
+            return False
+    if volume is not None and not all(0 <= shares < np.inf for shares in volume.tolist()[0]):
+        return False
+    return dividends is splits is None and are_near(closes, last)
+
+
+def are_near(prices: list[float], others: list[float]) -> bool:
+    """False if any is NaN."""
+    for price, other in zip(prices, others):  # noqa: B905 (both take twice as long)
+        if not other < SMALLEST_MOVE * price < SQUARED_MOVE * other:
+            return False
+    return True
+
+
+def refuse_impossible(quotes: Quotes, symbols: tuple[str, ...]) -> None:
+    for name, row in zip(Quotes._fields, quotes, strict=True):
+        if row is None:
+            continue
         may_be_zero = name in ("volume", "dividends")
         for symbol, value in zip(symbols, row[0].tolist(), strict=True):
             if value < 0 or value == np.inf or (value == 0 and not may_be_zero):

@@ -1,12 +1,13 @@
 """`Stream`: a backtest that is handed its bars as they happen."""
 
+import math
 from collections.abc import Iterable
-from typing import Any, Self, Unpack
+from typing import Any, Literal, Self, Unpack
 
 import numpy as np
 import pandas as pd
 
-from backtester.arrays import Floats, Records
+from backtester.arrays import Floats, Ints, Records
 from backtester.contracts.signal import AnySignal
 from backtester.contracts.sizer import AnySizer
 from backtester.data import Prices, load
@@ -14,32 +15,28 @@ from backtester.data.prices import Quotes
 from backtester.data.readers.dates import nanoseconds
 from backtester.engine.account import NO_LEDGER, ledger_for_a_bar
 from backtester.engine.extras import need_volume
-from backtester.engine.signal_fills import name_exits
-from backtester.engine.state import Action
 from backtester.errors import BacktestError, DataError, ParameterError
-from backtester.events import Event, Targets
+from backtester.events import Event
 from backtester.market.calendar import is_intraday
 from backtester.options import RunOptions
 from backtester.run.bar_times import bar_times, checked_time, is_settled, next_time, repeats_period
 from backtester.run.bar_validation import (
     PendingActions,
-    checked_quotes,
+    as_quotes,
     first_bar,
+    is_ordinary,
     on_priced_assets,
+    refuse_impossible,
     refuse_jumps,
     with_later_row,
     with_pending,
 )
 from backtester.run.fixed import fixed_portfolio, narrowed, on_own_bars
 from backtester.run.options import Options
-from backtester.run.resting_orders import resting_orders, traded_now
 from backtester.run.result import Result
 from backtester.run.setup import Setup
-from backtester.run.stream_events import events_of
+from backtester.run.stream_events import latest_events
 
-Times = list[pd.Timestamp] | pd.DatetimeIndex
-
-NO_BAR = Quotes(np.empty((0, 0)))
 NO_PRICES = "There are no prices for"
 
 
@@ -88,6 +85,7 @@ class Stream:
         self._last_close = [np.nan] * len(self._assets)
         self._stated: list[pd.Timestamp] | None = []  # the times, until their kind is settled
         self._is_intraday = False
+        self._unit: Literal["s", "ms", "us", "ns"] | None = None  # of the first time
         self._pending: PendingActions | None = None
         self._stopped: str | None = None
 
@@ -109,7 +107,7 @@ class Stream:
         if not len(prices := on_own_bars(prices, self._assets, self._fixed)):
             return self
         try:
-            times = self._times_with(prices.time)
+            instants, now = self._times_of_many(prices)
             quotes = with_pending(prices.quotes, self._pending)
             self._refuse_jumps(first_bar(quotes), int(prices.instants[0]), False)
             self._refuse_no_volume(prices.quotes.volume)
@@ -117,8 +115,9 @@ class Stream:
             raise DataError(f"The prices were refused: {error}") from None
         self._setup.describe(prices)
         self._pending = None
-        self._add(prices.time, times, quotes)
-        self._advance(times[-1], prices.close.ffill().iloc[-1].tolist(), NO_LEDGER)
+        self._last_close = carried(prices.close.ffill().iloc[-1].tolist(), self._last_close)
+        self._add(prices.time, instants, now, quotes)
+        self._advance(NO_LEDGER)
         return self
 
     def push(
@@ -157,28 +156,26 @@ class Stream:
             10.0
         """
         self._refuse_if_stopped()
-        given = {"close": close, "open": open, "high": high, "low": low, "volume": volume}
+        given, repeats = (close, open, high, low, volume, dividends, splits), False
         try:
-            stated = [checked_time(time)]
-            earlier = self._stated or []
-            repeats = len(earlier) > 2 and repeats_period(earlier, stated[0])
-            times = self._times_with(stated, replaces_last=repeats)
-            quotes = checked_quotes(
-                given | {"dividends": dividends, "splits": splits}, self.symbols
-            )
-            if self._columns and (quotes := self._own_quotes(quotes)) is NO_BAR:
+            stated = checked_time(time)
+            if self._stated is None:
+                assert self.now is not None
+                now = next_time(stated, self.now, self._is_intraday)
+                instants = np.array([now.value])
+            else:
+                repeats = repeats_period(self._stated, stated)
+                earlier = self._stated[:-1] if repeats else self._stated
+                instants, now = bar_times([*earlier, stated], self._assets)
+            if (quotes := self._accepted(as_quotes(given, self.symbols), now)) is None:
                 return []
-            quotes, pending = on_priced_assets(quotes, self._pending)
-            self._refuse_jumps(quotes, times[-1].value, splits is None)
-            self._refuse_no_volume(quotes.volume)
         except DataError as error:
             raise DataError(f"The bar of {time} was refused: {error}") from None
-        self._pending, now = pending, times[-1]
         if repeats:
-            quotes = self._take_back_last_bar(quotes, times)
-        self._add(stated, times, quotes)
-        self._advance(now, quotes.close[0].tolist(), self._ledger)
-        return self._events(now)
+            quotes = self._take_back_last_bar(quotes, instants)
+        self._add((stated,), instants, now, quotes)
+        self._advance(self._ledger)
+        return latest_events(self._clock, self._ledger, now)
 
     def result(self) -> Result:
         """The run so far. Later bars do not change it.
@@ -200,7 +197,9 @@ class Stream:
         setup.refuse_missing_volume()
         if setup.tape.all_priced:  # an asset may have had none in one of the primed tables
             setup.data_notes = [n for n in setup.data_notes if not n.startswith(NO_PRICES)]
-        setup.time = setup.tape.times(0, setup.stop).as_unit(self._unit)
+        time = setup.tape.times(0, setup.stop)
+        in_first_unit = time.as_unit(self._unit or "ns")
+        setup.time = in_first_unit if (in_first_unit == time).all() else time
         return setup.result(self._clock)
 
     @property
@@ -219,33 +218,43 @@ class Stream:
         account = self._clock.account
         return pd.Series(account.holdings() if account else 0.0, list(self._assets), name="shares")
 
-    def _own_quotes(self, quotes: Quotes) -> Quotes:
-        """A fixed portfolio's part of a bar. Where it has no price, any dividends wait."""
-        own = Quotes(*(None if row is None else row[:, self._columns] for row in quotes))  # type: ignore[arg-type]
-        if not np.isnan(own.close[0, np.isin(self._assets, list(self._fixed))]).all():
-            return own
-        _, self._pending = on_priced_assets(own._replace(close=own.close * np.nan), self._pending)
-        return NO_BAR
+    def _accepted(self, quotes: Quotes, now: pd.Timestamp) -> Quotes | None:
+        """The last of a pushed bar's checks. None if a fixed portfolio has no price in it."""
+        if self._columns:
+            refuse_impossible(quotes, self.symbols)
+            quotes = Quotes(*(None if row is None else row[:, self._columns] for row in quotes))  # type: ignore[arg-type]
+            if np.isnan(quotes.close[0, np.isin(self._assets, list(self._fixed))]).all():
+                unpriced = quotes._replace(close=quotes.close * np.nan)
+                _, self._pending = on_priced_assets(unpriced, self._pending)
+                return None
+        closes, pending = quotes.close.tolist()[0], self._pending
+        if pending or not is_ordinary(quotes, closes, self._last_close):
+            refuse_impossible(quotes, self._assets)
+            may_split = quotes.splits is None
+            quotes, pending = on_priced_assets(quotes, pending)
+            self._refuse_jumps(quotes, now.value, may_split)
+            closes = carried(closes, self._last_close)
+        self._refuse_no_volume(quotes.volume)
+        self._last_close, self._pending = closes, pending
+        return quotes
 
-    def _times_with(self, stated: Times, replaces_last: bool = False) -> Times:
-        """The times of these new bars and, while those may yet change, of all the earlier ones."""
-        if self._stated or (self.now is None and isinstance(stated, list)):
-            earlier = (self._stated or [])[: -1 if replaces_last else None]
-            return bar_times([*earlier, *stated], self._assets)
-        if self.now is None:
-            return stated
-        first = next_time(stated[0], self.now, self._is_intraday)
-        if isinstance(stated, list):
-            return [first]
-        return stated.tz_convert(first.tz) if first.tz else stated.tz_localize(None)
+    def _times_of_many(self, prices: Prices) -> tuple[Ints, pd.Timestamp]:
+        """As `bar_times`, for these bars and, while their times may change, the earlier ones."""
+        if self._stated:
+            return bar_times([*self._stated, *prices.time], self._assets)
+        time = prices.time
+        if self.now is not None:
+            zone = next_time(time[0], self.now, self._is_intraday).tz
+            time = time.tz_convert(zone) if zone else time.tz_localize(None)
+        return nanoseconds(time), time[-1]
 
-    def _take_back_last_bar(self, row: Quotes, times: Times) -> Quotes:
+    def _take_back_last_bar(self, row: Quotes, instants: Ints) -> Quotes:
         """Start again without the last bar, and return that bar with `row` merged into it."""
         setup, quotes = self._setup, self._setup.tape.quotes()
         self._stated = (self._stated or [])[:-1]
         self._setup = setup.redated(np.empty(0, np.int64), None)
         earlier: list[Any] = [None if values is None else values[:-1] for values in quotes]
-        self._setup.add(nanoseconds(pd.DatetimeIndex(times[:-1])), Quotes(*earlier))
+        self._setup.add(instants[:-1], Quotes(*earlier))
         self._clock = self._setup.clock(*self._strategy, is_live=True)
         return with_later_row(quotes, row)
 
@@ -258,59 +267,32 @@ class Stream:
         if self._needs_volume and volume is None and "volume" not in self._setup.tape.given:
             raise DataError("VolumeCap and impact_bps need its volume.")
 
-    def _add(self, stated: Times, times: Times, quotes: Quotes) -> None:
+    def _add(
+        self, stated: Iterable[pd.Timestamp], instants: Ints, now: pd.Timestamp, quotes: Quotes
+    ) -> None:
         """Put bars on the tape. Start again if they show the earlier ones to be of another kind."""
-        setup, tape, config = self._setup, self._setup.tape, self._setup.tape.config
-        instants = np.array([times[0].value]) if isinstance(times, list) else nanoseconds(times)
-        earlier, zone = instants[: -len(stated)], times[-1].tz
+        setup, tape = self._setup, self._setup.tape
+        config, self.now = tape.config, now
         if self._stated is not None:
-            self._is_intraday = is_intraday(instants, zone)
+            self._unit = self._unit or now.unit
+            self._is_intraday = is_intraday(instants, now.tz)
             self._stated = None if is_settled(instants) else [*self._stated, *stated]
-        if not tape.length or (len(earlier) and not tape.has_times(earlier, zone)):
-            self._setup = setup.redated(earlier, zone)
-        self._setup.add(instants[-len(stated) :], quotes)
+            earlier, instants = instants[: tape.length], instants[tape.length :]
+            if now.tz != tape.zone or (tape.length and not tape.has_times(earlier, now.tz)):
+                self._setup = setup.redated(earlier, now.tz)
+        self._setup.add(instants, quotes)
         if self._setup is not setup or tape.config is not config:
             self._clock = self._setup.clock(*self._strategy, is_live=True)
 
-    def _advance(self, now: pd.Timestamp, closes: list[float], ledger: Records) -> None:
-        if self.now is None or now.microsecond or now.nanosecond:
-            self._unit = now.unit if self.now is None else "ns"
-        self.now = now
-        self._last_close = [
-            b if a != a else a for a, b in zip(closes, self._last_close, strict=True)
-        ]
+    def _advance(self, ledger: Records) -> None:
+        setup, clock = self._setup, self._clock
         try:
-            setup, clock = self._setup, self._clock
             if clock.bar < setup.stop - 1 and len(ledger):  # only the last bar's events are told
                 clock.run(setup.first, setup.stop - 1)
             clock.run(setup.first, setup.stop, ledger)
         except BaseException as error:  # the signal's or the sizer's state is now unknown
             self._stopped = str(error) or type(error).__name__
             raise
-
-    def _events(self, now: pd.Timestamp) -> list[Event]:
-        account = self._clock.account
-        if account is None or account.stop < self._setup.tape.length:
-            return []  # warming up, ruined earlier, or past the end
-        state = account.now
-        lines = account.in_contracts(self._ledger[: state["entries"]])
-        if signal := account.blocks[-1].signal:
-            name_exits(lines, signal.log, account.tape.shares)
-        events = events_of(lines, now, self._assets)
-        if not account.ruined:
-            events += resting_orders(account, self._clock.views[-1].trades, now)
-        block = account.blocks[-1]
-        holds = (len(block.status) and block.status[0]) or state["within_bands"]
-        if block.signal and len(block.targets):
-            if (weights := traded_now(account, block.signal)) is not None:
-                events.append(Targets(now, dict(zip(self._assets, weights.tolist(), strict=True))))
-        elif len(block.targets) and not holds:
-            targets = block.targets[0]
-            if len(block.actions):  # an asset that is left to drift has its own weight as a target
-                held = account.position_values() / state["equity"]
-                targets = np.where(block.actions[0] == Action.DRIFT, held, targets)
-            events.append(Targets(now, dict(zip(self._assets, targets.tolist(), strict=True))))
-        return events
 
     def _refuse_if_stopped(self) -> None:
         if self._stopped:
@@ -323,6 +305,10 @@ def checked_symbols(symbols: Any) -> tuple[str, ...]:
     if not names or len(set(map(str, names))) < len(names):
         raise ParameterError('A stream needs distinct symbols, as in Stream(["SPY", "TLT"], ...).')
     return tuple(map(str, names))
+
+
+def carried(closes: list[float], last: list[float]) -> list[float]:
+    return [b if math.isnan(a) else a for a, b in zip(closes, last, strict=True)]
 
 
 def in_order(prices: Prices, symbols: tuple[str, ...]) -> Prices:

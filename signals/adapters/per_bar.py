@@ -5,12 +5,13 @@ from copy import copy
 from functools import partial
 from inspect import isfunction
 from os import PathLike
+from sys import getrefcount
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from backtester.arrays import Floats
+from backtester.arrays import Floats, any_of
 from backtester.contracts import Bars, BlockSignal, Forecast, Views
 from backtester.contracts.plugins import failure, name_of, own_copy, title_of, user_method
 from backtester.contracts.validation import (
@@ -22,7 +23,7 @@ from backtester.contracts.validation import (
 )
 from backtester.contracts.weights import Weights, fixed_weights
 from backtester.errors import ParameterError, whole
-from backtester.signals.adapters.warm_up import infer_lookback
+from backtester.signals.adapters.warm_up import WarmUp, infer_lookback
 from backtester.signals.adapters.weights import FixedPortfolio, WeightsCheck
 from backtester.signals.checks.audit import AuditedSignal, excerpt
 from backtester.signals.checks.causality import UserBlockSignal
@@ -30,7 +31,7 @@ from backtester.signals.precomputed import Precomputed
 from backtester.signals.trading.per_bar import OwnTrade, is_orders
 
 SCALARS = {float, int, bool, np.float64, np.bool_}
-SHORTEST_WARM_UP = 10  # bars; a shorter one that was not stated gets no note
+SHORTEST_WARM_UP = 10  # bars; a shorter one that was not stated is traded through
 KINDS = {
     (False, False): "scores",
     (True, False): "a forecast",
@@ -106,51 +107,85 @@ class PerBarSignal(AuditedSignal):
         self.trade, self.first_order = OwnTrade(self.name), 0
         self.names_assets = False  # whether it has answered with labels
         self.may_warm_up = isfunction(self.signal) and not hasattr(self.signal, "warmup")
-        self.first_scores: Floats | None = None
+        self.all_bars: Bars | None = None
+        self.table: Floats | None = None  # the scores on all of them, if they were needed early
+        self.notes: list[str] = []
+
+    def preview(self, bars: Bars | None) -> None:
+        super().preview(bars)
+        self.all_bars = bars
 
     def views(self, bars: Bars, first: int) -> Views:
-        score = np.empty((len(bars) - first, len(bars.symbols)))
+        if self.table is None:
+            views = self.answers(bars, first)
+            if first or not self.may_warm_up or self.kind != "scores" or self.all_bars is None:
+                return views
+            later = self.answers(self.all_bars, len(bars))
+            self.table = np.concatenate([views.score, later.score])
+            self.skip_warm_up(self.table, self.all_bars)
+        return Views(self.table[first : len(bars)])
+
+    def answers(self, bars: Bars, first: int) -> Views:
+        """Call the signal on each bar from `first` on."""
+        close, trade = bars.last_close, self.trade
+        score = np.empty((len(close) - first, close.shape[1]))
         score.fill(np.nan)
-        forecasts: dict[int, Views] = {}
-        call, shape, gives_scores = self.call, score.shape[1:], self.kind == "scores"
-        numbers, rows = (SCALARS, score[:, 0]) if shape == (1,) else ((), score)
-        begins = max(first, self.warmup - 1)
-        trade, gives_orders = self.trade, self.kind == "orders"
         trade.begin(bars, first, score)
-        for row, now in enumerate(bars.each_from(begins, trade), begins - first):
-            try:
-                answer = call(now)
-                if gives_orders and answer is None:
-                    continue
-                kind = type(answer)
-                # The usual cases come first. Infinity is looked for once, below.
-                if gives_scores and kind is np.ndarray and answer.shape == shape:
-                    rows[row] = answer.item() if numbers else answer
-                elif gives_scores and kind in numbers:
-                    rows[row] = answer
-                elif gives_scores and kind is list and (len(answer),) == shape:
-                    score[row] = answer
-                elif gives_orders or (gives_orders := self.begins_orders(answer, now)):
-                    trade.submit(answer, now)
-                elif (views := self.read(answer, now)) is None:
-                    pass
-                elif (gives_scores := self.kind == "scores") or self.kind == "weights":
-                    score[row] = views.score
-                else:
-                    forecasts[row] = self.latest = views
-            except Exception as error:
-                if error is trade.fault:  # it names the bar of the order, which may be earlier
-                    raise
-                self.refuse_infinity(score, bars, first)
-                raise failure(f"the signal {self.name}", now, error) from error
+        self.forecasts: dict[int, Views] = {}
+        self.call_on_each(bars, close, first, score)
         self.refuse_infinity(score, bars, first)
-        if gives_orders:
+        if self.kind == "orders":
             return trade.views(bars, self.first_order)
-        if self.may_warm_up and not first:
-            self.first_scores = score
         if self.kind in (None, "scores", "weights"):
-            return on_listed(Views(score, are_weights=self.kind == "weights"), bars)
-        return on_listed(stack_forecasts(forecasts, len(score), like=self.latest), bars)
+            return on_listed(Views(score, None, None, None, self.kind == "weights"), bars)
+        return on_listed(stack_forecasts(self.forecasts, len(score), like=self.latest), bars)
+
+    def call_on_each(self, bars: Bars, close: Floats, first: int, score: Floats) -> None:
+        """A simple signal takes under half a microsecond, so every step of this loop counts."""
+        call, array, shape, offset = self.call, np.ndarray, score.shape[1:], first + 1
+        cells: Any = score.ravel().data if shape == (1,) else None  # quicker to set than an array
+        gives_scores, gives_orders = self.kind == "scores", self.kind == "orders"
+        now = bars.carried(self.trade)
+        unshared = getrefcount(now)
+        try:
+            for stop in range(max(offset, self.warmup), len(close) + 1):
+                if getrefcount(now) > unshared:  # the signal has kept them, so they must not move
+                    now = bars.carried(self.trade)
+                now._stop, now.close = stop, close[:stop]
+                answer = call(now)
+                if gives_scores:  # infinity is looked for once, afterwards
+                    if type(answer) is array and answer.shape == shape:
+                        if cells is None:
+                            score[stop - offset] = answer
+                        else:
+                            cells[stop - offset] = answer.item()
+                        continue
+                    if cells is not None and type(answer) in SCALARS:
+                        cells[stop - offset] = answer
+                        continue
+                    if type(answer) is list and (len(answer),) == shape:
+                        score[stop - offset] = answer
+                        continue
+                elif gives_orders and answer is None:
+                    continue
+                self.take(answer, now, score, stop - offset)
+                gives_scores, gives_orders = self.kind == "scores", self.kind == "orders"
+        except Exception as error:
+            if error is self.trade.fault:  # it names the bar of the order, which may be earlier
+                raise
+            self.refuse_infinity(score, bars, first)
+            raise failure(f"the signal {self.name}", now, error) from error
+
+    def take(self, answer: Any, bars: Bars, score: Floats, row: int) -> None:
+        """Any kind of answer, for this row of the block."""
+        if self.kind == "orders" or self.begins_orders(answer, bars):
+            self.trade.submit(answer, bars)
+        elif (views := self.read(answer, bars)) is None:
+            pass
+        elif self.kind in ("scores", "weights"):
+            score[row] = views.score
+        else:
+            self.forecasts[row] = self.latest = views
 
     def remarks(self, bars: Bars) -> list[str]:
         if self.kind == "orders" and not self.trade.is_used:  # most likely a missing `return`
@@ -158,24 +193,22 @@ class PerBarSignal(AuditedSignal):
                 "returned None on every bar; return one number per asset, or Enter()"
             )
             raise failure(f"the signal {self.name}", bars, answer)
-        return super().remarks(bars) + self.unstated_warm_up(bars)
+        return super().remarks(bars) + self.notes
 
-    def unstated_warm_up(self, bars: Bars) -> list[str]:
+    def skip_warm_up(self, score: Floats, bars: Bars) -> None:
         """A pandas comparison is False, not NaN, until it has the bars that it needs.
 
-        The function may keep state, so it is tried only once a backtest is over.
+        The function may keep state, so it is tried on a few bars only after it has had them all.
         """
-        if (score := self.first_scores) is None or len(bars) != self.last_bar:
-            return []
-        if np.isnan(score[0]).all() or (np.abs(score[:SHORTEST_WARM_UP] - score[0]) > 0).any():
-            return []
-        needed = infer_lookback(score, partial(self.trial_score, bars))
-        if needed < SHORTEST_WARM_UP:
-            return []
-        return [
-            f"{self.name} seems to need {needed} bars, and its unchanging score before then was "
-            f"traded. Set {self.name}.warmup = {needed} to start after them, or to 1 to keep them."
-        ]
+        varies = (np.abs(score[:SHORTEST_WARM_UP] - score[0]) > 0).any()
+        if varies or self.trade.is_used or np.isnan(score[0]).all():
+            return
+        if (needed := infer_lookback(score, partial(self.trial_score, bars))) >= SHORTEST_WARM_UP:
+            WarmUp(needed, len(bars.symbols)).blank(score, bars.listed, 0)
+            self.notes.append(
+                f"{self.name} needs {needed} bars before its score can change, so it has no view "
+                f"until then. To choose the number, set {self.name}.warmup."
+            )
 
     def trial_score(self, bars: Bars, first: int, stop: int) -> Floats:
         """Its score on these bars alone, or NaN if they are too few for it to run."""
@@ -221,7 +254,7 @@ class PerBarSignal(AuditedSignal):
         return views
 
     def refuse_infinity(self, score: Floats, bars: Bars, first: int) -> None:
-        if np.count_nonzero(np.isinf(score)):
+        if any_of(np.isinf(score)):
             row, asset = np.argwhere(np.isinf(score))[0]
             answer = BadAnswer(f"returned infinity for {bars.symbols[asset]}; use NaN for no view")
             raise failure(f"the signal {self.name}", bars.until(first + int(row) + 1), answer)

@@ -191,3 +191,32 @@ def test_a_second_row_for_a_period_is_merged_as_load_merges_it(frequency):
     whole = backtest({"A": rows}, Hold(), cash_rate=0)
     assert len(whole.equity) == 12
     pd.testing.assert_series_equal(stream.result().equity, whole.equity)
+
+
+@pytest.mark.parametrize(
+    ("bar", "message"),
+    [
+        ({"volume": [1, -1]}, "B's volume cannot be -1"),
+        ({"volume": [np.inf, 1]}, "A's volume cannot be inf"),
+        ({"low": [0, 1]}, "A's low cannot be 0"),
+        ({"open": [1, 0.01]}, "B's open is in another unit"),
+        ({"dividends": [-1, 0]}, "A's dividends cannot be -1"),
+        ({"splits": [100, 1]}, "A moves from 1 to 100"),
+        ({"close": [-1, 1]}, "A's close cannot be -1"),
+        ({"close": pd.Series([1, 1], ["A", "A"])}, "names an asset twice"),
+    ],
+)
+def test_a_fault_is_found_in_a_bar_whose_other_prices_are_ordinary(bar, message):
+    stream = Stream(["A", "B"], Hold())
+    for day in pd.bdate_range("2024-01-01", periods=25):
+        stream.push(day, [1, 1])
+    with pytest.raises(DataError, match=message):
+        stream.push("2024-03-01", **({"close": [1, 1]} | bar))
+
+
+def test_times_finer_than_the_first_are_kept():
+    stream = Stream("A", Hold())
+    times = ["2024-01-02 10:00:00", "2024-01-02 10:00:01.5", "2024-01-02 10:00:03"]
+    for time in times:
+        stream.push(time, 100)
+    assert stream.result().equity.index.tolist() == list(map(pd.Timestamp, times))

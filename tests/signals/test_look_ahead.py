@@ -311,13 +311,34 @@ def test_honest_slow_tables_with_a_sharpe_ratio_of_three_are_not_refused():
         assert result.metrics.sharpe > 3
 
 
-def test_a_function_whose_comparison_warms_up_is_told_its_warmup():
+def test_a_function_whose_comparison_warms_up_starts_after_that():
     def above(bars):
         close = bars.frame("close")
         return (close > close.rolling(50).mean()).iloc[-1]
 
     close = walks(200, 3, 0)
-    with pytest.warns(BacktestWarning, match="above.warmup = 50 "):
-        backtest(close, above)
+    with pytest.warns(BacktestWarning, match="above needs 50 bars"):
+        found = backtest(close, above)
     above.warmup = 50
-    assert not backtest(close, above).notes
+    stated = backtest(close, above)
+    assert not stated.notes
+    assert found.equity.equals(stated.equity)
+    above.warmup = 1
+    assert len(backtest(close, above).equity) == 200
+
+
+@pytest.mark.parametrize("assets", [1, 3])
+def test_bars_that_a_signal_keeps_stay_where_they_were(assets):
+    close, kept, closes = walks(30, assets, 0), [], []
+
+    def keeps_some(bars):
+        closes.append(bars.close)
+        if len(bars) % 3:
+            kept.append((len(bars), bars if len(bars) % 2 else bars["A"]))
+        return np.ones(assets)
+
+    backtest(close, keeps_some)
+    assert [len(rows) for rows in closes] == list(range(1, 31))
+    assert len(kept) == 20
+    for count, bars in kept:
+        assert len(bars.close) == len(bars.returns) == count

@@ -75,9 +75,9 @@ class Bootstrap:
         self.quotes = {n: extended(x, ABSENT.get(n, np.nan)) for n, x in quoted.items()}
         self.rate, self.levels = extended(real.rate), extended(levels)
         # Series that the tape would derive again from its first bar.
-        self.derived = {"last_close": extended(real.last_close)} if real.has_gaps else {}
+        self.derived = {"carried_close": extended(real.last_close)} if real.has_gaps else {}
         if "dividends" in quoted or "splits" in quoted:
-            self.derived["close"] = extended(real.close)
+            self.derived["adjusted_close"] = extended(real.close)
         self.is_steady = isinstance(config.inflation, ConstantRate)
         if self.is_steady:
             self.levels = config.inflation.levels(instants, np.arange(len(instants)))
@@ -107,11 +107,11 @@ class Bootstrap:
         if not self.is_steady:
             last = self.levels[self.past - 1 : self.past].copy()
             compound(self.inflation, rows, NO_DRIFT, last, self.levels[future, None])
-        if "close" in self.derived:
-            close = self.derived["close"][future]
+        if "adjusted_close" in self.derived:
+            close = self.derived["adjusted_close"][future]
             compound(self.total_growth, rows, drift, self.last_total.copy(), close)
-        if "last_close" in self.derived:
-            self.derived["last_close"][future] = close
+        if "carried_close" in self.derived:
+            self.derived["carried_close"][future] = close
 
     def path(self, number: int) -> MarketPath:
         self.draw(number)
