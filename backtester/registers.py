@@ -7,9 +7,12 @@ asset over a million bars, or a sweep of one, takes about 40% longer.
 
 from typing import Any
 
+from llvmlite import ir
 from numba import none
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+from backtester.compiled import step
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -34,3 +37,23 @@ def put_back(typing: Any, records: Any, copy: Any) -> Any:
         cgutils.raw_memcpy(builder, home.data, own.data, cgutils.intp_t(1), records.dtype.size)
 
     return none(records, copy), build
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def unlikely(typing: Any, condition: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        is_true = cgutils.alloca_once_value(builder, cgutils.false_bit)
+        with builder.if_then(arguments[0], likely=False):
+            # An effect keeps the branch, and so its weight, until the caller's is merged with it.
+            kind = ir.FunctionType(ir.VoidType(), ())
+            builder.call(builder.module.declare_intrinsic("llvm.sideeffect", fnty=kind), ())
+            builder.store(cgutils.true_bit, is_true)
+        return builder.load(is_true)
+
+    return condition(condition), build
+
+
+@step
+def rarely(condition: Any) -> bool:
+    """The condition, with a hint to move its branch aside and spend no registers on it."""
+    return unlikely(bool(condition))

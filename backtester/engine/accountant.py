@@ -20,7 +20,7 @@ from backtester.engine.state import (
     Phase,
     Run,
 )
-from backtester.registers import put_back, take_out
+from backtester.registers import put_back, rarely, take_out
 
 
 @step
@@ -32,7 +32,9 @@ def run_bars(
     ledger = journal.ledger
     # Told that bars are never negative, Numba drops its checks for counting from the end.
     while 0 <= account.first <= account.bar < stop and account.equity > 0:
-        if account.bar > account.first and not account.paused:
+        if rarely(account.paused or account.bar == account.first):
+            mark(account, book, market.close[account.bar])
+        else:
             accrue(extras, account, book, market, ledger)  # 1
             apply_corporate_actions(extras, account, book, market, ledger)  # 2
             if is_quiet(extras, signal, account):
@@ -42,7 +44,7 @@ def run_bars(
 
         if is_due(account, orders) and account.equity > 0:  # 5
             account.paused = len(orders.held) > 0 and not account.paused
-            if account.paused:
+            if rarely(account.paused):
                 write_weights(account, book, orders.held)
                 return True
             place(signal, extras, account, book, orders, ledger)
@@ -72,11 +74,12 @@ def trade_phases(
             reinvest_dividends(account, book, market.close[account.bar], ledger)
         prices, cause = begin_phase(extras, account, book, market, ledger, phase)
         is_skipped = phase == Phase.OPEN and account.skips_open
-        if account.waiting and len(prices) and account.equity > 0 and not is_skipped:
-            fill(extras, account, book, prices, ledger, cause)
-            after_fills(extras, account, book, ledger)
-        elif phase == Phase.CLOSE and account.equity > 0:
-            mark(account, book, prices)  # a fill marks too
+        is_filled = account.waiting and len(prices) > 0 and not is_skipped
+        if (is_filled or phase == Phase.CLOSE) and account.equity > 0:
+            mark(account, book, prices)
+            if is_filled and account.equity > 0:
+                fill(extras, account, book, prices, ledger, cause)
+                after_fills(extras, account, book, ledger)
     announce_waits(account, book, ledger)
 
 
@@ -145,14 +148,14 @@ def write_weights(account: Record, book: Records, weights: Floats) -> None:
 def close_the_bar(account: Record, book: Records, journal: Journal) -> None:
     row = np.uint64(account.bar - journal.first)
     journal.equity[row] = account.equity
-    if len(journal.totals):
+    if rarely(len(journal.totals)):
         totals = journal.totals[row]
         totals.traded, totals.costs = account.traded, account.costs
         totals.financing, totals.taxes = account.financing, account.taxes
         totals.deposit, totals.dilution = account.deposit, account.dilution
         write_weights(account, book, journal.weights[row])
         account.deposit = account.dilution = account.taxes = 0.0
-    if account.equity <= 0:
+    if rarely(account.equity <= 0):
         end = LedgerEvent.DEPLETED if account.depleted else LedgerEvent.RUIN
         log_notice(account, journal.ledger, end, WHOLE_ACCOUNT)
     account.traded = account.costs = account.financing = 0.0

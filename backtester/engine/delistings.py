@@ -11,6 +11,7 @@ from backtester.compiled import inlined
 from backtester.engine.ledger import credit, exchange, weight
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.state import WHOLE_ACCOUNT, MarketData
+from backtester.registers import rarely
 
 ROUNDING = 1e-9  # of the equity; a loan this small is not one
 
@@ -19,12 +20,12 @@ ROUNDING = 1e-9  # of the equity; a loan this small is not one
 def update_listings(account: Record, book: Records, market: MarketData, ledger: Records) -> None:
     for asset in range(len(book) if len(market.listed) else 0):
         position, listed = book[asset], market.listed[account.bar, asset]
-        if position.shares and not listed:
+        if rarely(position.shares and not listed):
             position.settled_shares, position.settled_bar = position.shares, account.bar
             position.sells_on_return = position.waiting and position.target == 0
             exchange(account, position, ledger, LedgerEvent.DELISTING, asset, -position.shares)
             position.target, position.waiting = 0.0, False
-        elif position.settled_shares and listed:
+        elif rarely(position.settled_shares and listed):
             reverse_settlement(account, book, market, ledger, asset)
 
 

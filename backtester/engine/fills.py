@@ -10,22 +10,19 @@ from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.quantities import equity_after_costs, funding, is_a_trade, may_outrun_cash
 from backtester.engine.state import Extras
 from backtester.engine.trades import trade
+from backtester.registers import rarely
 
 
 @step
-def mark(account: Record, book: Records, prices: Floats) -> bool:
-    """Value the book at these prices, or the last ones. Return whether all can trade."""
-    equity, all_ready = account.cash + account.receivable, True
+def mark(account: Record, book: Records, prices: Floats) -> None:
+    """Value the book at these prices, or the last ones."""
+    equity = account.cash + account.receivable
     for asset in range(len(book)):
-        position, price = book[asset], prices[asset]
-        priced = not np.isnan(price)
-        if priced:
-            position.price = price
-        position.ready = position.waiting and priced
-        all_ready &= position.ready or not (position.waiting or position.shares)
+        position = book[asset]
+        if not rarely(np.isnan(prices[asset])):
+            position.price = prices[asset]
         equity += position.shares * position.price
     account.equity = equity
-    return all_ready
 
 
 @step
@@ -37,14 +34,13 @@ def fill(
     ledger: Records,
     cause: LedgerEvent,
 ) -> None:
-    """Move each position that can trade to its target weight of the equity left after costs."""
-    all_ready = mark(account, book, prices)
-    if account.equity <= 0:
-        return
-    if not all_ready:
-        keep_legs_together(book)
+    """Move each position that can trade to its target weight of the equity left after costs.
+
+    The book must be marked at `prices`, and solvent.
+    """
+    all_ready = find_ready(book, prices)
     equity = equity_after_costs(extras, account, book)
-    if not all_ready or (account.checks_cash and may_outrun_cash(account, book, equity)):
+    if rarely(not all_ready) or (account.checks_cash and may_outrun_cash(account, book, equity)):
         scale_purchases(extras, account, book, ledger, equity)
 
     account.waiting = False
@@ -56,6 +52,19 @@ def fill(
                 trade(extras, account, position, ledger, cause, asset, position.order)
             record_shortfall(extras, account, position, ledger, asset, equity)
         account.waiting |= position.waiting
+
+
+@inlined
+def find_ready(book: Records, prices: Floats) -> bool:
+    """Mark the positions that trade now. Return whether all that are held or wanted do."""
+    all_ready = True
+    for asset in range(len(book)):
+        position = book[asset]
+        position.ready = position.waiting and not np.isnan(prices[asset])
+        all_ready &= position.ready or not (position.waiting or position.shares)
+    if rarely(not all_ready):
+        keep_legs_together(book)
+    return all_ready
 
 
 @inlined
@@ -98,7 +107,7 @@ def record_shortfall(
 
 @step
 def announce_waits(account: Record, book: Records, ledger: Records) -> None:
-    if account.waiting:
+    if rarely(account.waiting):
         for asset in range(len(book)):
             if book[asset].waiting and not book[asset].announced:
                 book[asset].announced = True

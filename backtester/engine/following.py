@@ -82,7 +82,7 @@ def follow_signal(
         mark(account, book, signal.prices)
         if account.equity > 0:
             take_fills(signal, account, book, moment)
-        if moment == last.value:
+        if moment == last.value or account.equity <= 0:
             break
         fill(extras, account, book, signal.prices, ledger, LedgerEvent.TRADE)
 

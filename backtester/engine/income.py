@@ -7,6 +7,7 @@ from backtester.engine.hooks import on_accrual, on_corporate_action, with_extras
 from backtester.engine.ledger import DUST, credit, exchange, log_line
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.state import NO_PRICE, WHOLE_ACCOUNT, Extras, MarketData
+from backtester.registers import rarely
 
 
 @step
@@ -47,7 +48,7 @@ def apply_corporate_actions(
     bar = account.bar
     for asset in range(len(book) if len(market.splits) else 0):
         position, ratio = book[asset], market.splits[bar, asset]
-        if ratio != 1 and position.shares:
+        if rarely(ratio != 1) and position.shares:
             issued = position.shares * (ratio - 1)
             position.shares += issued
             position.price /= ratio
@@ -55,7 +56,7 @@ def apply_corporate_actions(
             on_corporate_action(extras, account, book, ledger, asset, ratio, 0.0)
     for asset in range(len(book) if len(market.dividends) else 0):
         position, dividend = book[asset], market.dividends[bar, asset]
-        if dividend and position.shares:
+        if rarely(dividend) and position.shares:
             position.price -= dividend  # or it would count twice until the next price
             cash = position.shares * dividend
             log_line(account, ledger, LedgerEvent.DIVIDEND, asset, 0.0, NO_PRICE, cash)

@@ -4,6 +4,7 @@ from backtester.arrays import Record, Records
 from backtester.compiled import step
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.state import NO_PRICE
+from backtester.registers import rarely
 
 DUST = 1e-13  # a relative difference this small is rounding, not a trade or a loan
 
@@ -19,7 +20,7 @@ def log_line(
     cash: float,
 ) -> None:
     """Lines past the ledger's end overwrite its last, so a ledger of one line counts them all."""
-    if len(ledger):
+    if rarely(len(ledger)):
         entry = ledger[min(account.entries, len(ledger) - 1)]
         entry.bar, entry.event, entry.asset = account.bar, event.value, asset
         entry.shares, entry.price, entry.cash = shares, price, cash
@@ -40,7 +41,7 @@ def credit(account: Record, ledger: Records, event: LedgerEvent, asset: int, cas
 
 @step
 def log_cash(account: Record, ledger: Records, event: LedgerEvent, asset: int, cash: float) -> None:
-    if len(ledger) and abs(cash) > 0:
+    if rarely(len(ledger)) and abs(cash) > 0:
         log_line(account, ledger, event, asset, 0.0, NO_PRICE, cash)
 
 

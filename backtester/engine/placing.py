@@ -10,6 +10,7 @@ from backtester.engine.ledger import DUST, log_notice, weight
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.resting import rest_order, withdraw_order
 from backtester.engine.state import WHOLE_ACCOUNT, Action, Extras, OrderBlock
+from backtester.registers import rarely
 
 
 @step
@@ -18,7 +19,7 @@ def place_orders(
 ) -> None:
     decision = account.decision
     account.decision += 1
-    if len(orders.status) and orders.status[decision] != Status.PLACED.value:
+    if rarely(len(orders.status) and orders.status[decision] != Status.PLACED.value):
         failed = orders.status[decision] == Status.FAILED.value
         for asset in range(len(book)):
             position = book[asset]
@@ -33,7 +34,7 @@ def place_orders(
     is_under_way, account.waiting = account.waiting, True
     for asset in range(len(book)):
         position = book[asset]
-        position.group = orders.groups[decision, asset] if len(orders.groups) else asset
+        position.group = orders.groups[decision, asset] if rarely(len(orders.groups)) else asset
         action = action_on(orders, decision, asset)
         if action == Action.REPLACE.value:
             position.target, position.announced = orders.targets[decision, asset], False
@@ -46,7 +47,7 @@ def place_orders(
                 position.target, position.waiting = weight(account, position), False
             orders.targets[decision, asset] = position.target
     review_orders(extras, account, book, orders, ledger, decision)
-    if orders.absolute_band:
+    if rarely(orders.absolute_band):
         check_bands(account, book, orders, ledger, is_under_way)
 
 
@@ -72,7 +73,7 @@ def check_bands(
 
 @inlined
 def action_on(orders: OrderBlock, decision: int, asset: int) -> int:
-    return int(orders.actions[decision, asset]) if len(orders.actions) else Action.REPLACE.value
+    return int(orders.actions[decision, asset]) if rarely(len(orders.actions)) else Action.REPLACE.value
 
 
 @with_extras()

@@ -8,6 +8,7 @@ from backtester.engine.hooks import round_shares, with_extras
 from backtester.engine.ledger import DUST, first_leg, investable
 from backtester.engine.state import Extras
 from backtester.engine.trades import charges, tradable_shares
+from backtester.registers import rarely
 
 NEWTON_STEPS = 20  # whole shares can make the solution alternate between two values for ever
 
@@ -19,13 +20,18 @@ def equity_after_costs(extras: Extras | None, account: Record, book: Records) ->
     This is Newton's method. Flat costs are linear once each trade's side is known, so one step
     nearly always lands on the answer. Where there is none, it settles on an E that is affordable.
     """
-    equity = first_guess(extras, account, book)
+    if len(book) == 1 and not restricts_orders(extras, account):
+        equity = lone_equity(account, book[0])
+        if not rarely(not equity > 0):
+            book[0].order = restricted_order(extras, account, book[0], equity)
+            return equity
+    equity = max(investable(account), 0.0)
     for attempt in range(10 * NEWTON_STEPS):
         surplus, slope = size_orders(extras, account, book, equity)
         if abs(surplus) <= DUST * equity or (surplus > 0 and attempt >= NEWTON_STEPS) or not equity:
             break
         equity += surplus * (1 / slope)
-        if not (slope > 0 and equity > 0):
+        if rarely(not (slope > 0 and equity > 0)):
             equity = 0.0
             size_orders(extras, account, book, equity)
             break
@@ -33,11 +39,14 @@ def equity_after_costs(extras: Extras | None, account: Record, book: Records) ->
 
 
 @inlined
-def first_guess(extras: Extras | None, account: Record, book: Records) -> float:
-    """A lone position has a closed form: the lower of the answers for a purchase and a sale."""
-    position, rate = book[0], account.commission + account.slippage
-    if len(book) > 1 or restricts_orders(extras, account) or abs(rate * position.target) >= 1:
-        return max(investable(account), 0.0)
+def lone_equity(account: Record, position: Record) -> float:
+    """The closed form for one position: the lower of the answers for a purchase and a sale.
+
+    It is zero where there is nothing to trade, or where costs would outgrow the equity.
+    """
+    rate = account.commission + account.slippage
+    if rarely(not position.ready or abs(rate * position.target) >= 1):
+        return 0.0
     cash, held = account.cash - account.owed, position.shares
     buying = (cash + held * (position.price * (1 + rate))) * (1 / (1 + rate * position.target))
     selling = (cash + held * (position.price * (1 - rate))) * (1 / (1 - rate * position.target))
