@@ -5,7 +5,7 @@ import numpy as np
 from backtester.arrays import Floats, Record, Records
 from backtester.compiled import inlined, kernel, step
 from backtester.engine.fills import announce_waits, fill, mark
-from backtester.engine.following import Following, follow_signal, place
+from backtester.engine.following import Following, fills_on_this_bar, follow_signal, place
 from backtester.engine.hooks import after_fills
 from backtester.engine.income import accrue, apply_corporate_actions, reinvest_dividends
 from backtester.engine.ledger import log_notice, weight
@@ -32,9 +32,9 @@ def run_bars(
     ledger = journal.ledger
     # Told that bars are never negative, Numba drops its checks for counting from the end.
     while 0 <= account.first <= account.bar < stop and account.equity > 0:
-        if rarely(account.paused or account.bar == account.first):
-            mark(account, book, market.close[account.bar])
-        else:
+        if rarely(account.bar == account.first):
+            open_the_book(account, book, market.close[account.bar])
+        elif not account.paused:
             accrue(extras, account, book, market, ledger)  # 1
             apply_corporate_actions(extras, account, book, market, ledger)  # 2
             if is_quiet(extras, signal, account):
@@ -54,6 +54,13 @@ def run_bars(
 
         close_the_bar(account, book, journal)
     return False
+
+
+@inlined
+def open_the_book(account: Record, book: Records, closes: Floats) -> None:
+    mark(account, book, closes)
+    for asset in range(len(book)):
+        account.has_shorted |= book[asset].shares < 0
 
 
 @inlined
@@ -86,7 +93,9 @@ def trade_phases(
 @step
 def is_quiet(extras: Extras | None, signal: Following | None, account: Record) -> bool:
     """Whether nothing can trade on this bar before its decision."""
-    return extras is None and signal is None and not (account.waiting or account.receivable)
+    if extras is not None or account.waiting or account.receivable > 0:
+        return False
+    return not fills_on_this_bar(signal, account)
 
 
 @kernel

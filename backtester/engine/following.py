@@ -87,6 +87,11 @@ def follow_signal(
         fill(extras, account, book, signal.prices, ledger, LedgerEvent.TRADE)
 
 
+@with_signal(otherwise=lambda signal, account: False)
+def fills_on_this_bar(signal: Following, account: Record) -> bool:
+    return next_moment(signal, account) < Moment.DECISION.value
+
+
 @step
 def next_moment(signal: Following, account: Record) -> int:
     """Move to the log's next fill, and return its moment if it is before this bar's decision."""

@@ -1,5 +1,7 @@
 """Interest, splits and dividends."""
 
+import numpy as np
+
 from backtester.arrays import DAY, Floats, Record, Records
 from backtester.compiled import step
 from backtester.engine.delistings import update_listings
@@ -15,20 +17,20 @@ def accrue(
     extras: Extras | None, account: Record, book: Records, market: MarketData, ledger: Records
 ) -> None:
     """Simple interest on the last close's balances, actual/365, at the rate known then."""
-    last = account.bar - 1
+    last = np.uint64(account.bar - 1)
     years = (market.instants[account.bar] - market.instants[last]) * (1 / (365 * DAY))
     rate = market.rate[last]
     if account.cash < -10 * DUST * account.equity:
         account.financing -= account.cash * account.margin_spread * years
-        interest = account.cash * (rate + account.margin_spread) * years
+        interest = account.cash * ((rate + account.margin_spread) * years)
         credit(account, ledger, LedgerEvent.MARGIN_INTEREST, WHOLE_ACCOUNT, interest)
-    elif rate and account.cash > 10 * DUST * account.equity:
-        credit(account, ledger, LedgerEvent.INTEREST, WHOLE_ACCOUNT, account.cash * rate * years)
-    withheld = (1 - account.short_rebate) * max(rate, 0.0)  # of the interest on shorts' proceeds
-    if account.borrow_fee or withheld:
+    elif abs(rate) > 0 and account.cash > 10 * DUST * account.equity:
+        credit(account, ledger, LedgerEvent.INTEREST, WHOLE_ACCOUNT, account.cash * (rate * years))
+    if (rate > 0 or account.borrow_fee > 0) and account.has_shorted:
+        withheld = (1 - account.short_rebate) * max(rate, 0.0)  # of the interest on the proceeds
         for asset in range(len(book)):
-            fee = borrow_fee(extras, account, asset) + withheld
-            fee *= max(-book[asset].shares, 0.0) * book[asset].price * years
+            fee = (borrow_fee(extras, account, asset) + withheld) * book[asset].price * years
+            fee *= max(-book[asset].shares, 0.0)
             account.financing += fee
             credit(account, ledger, LedgerEvent.BORROW_FEE, asset, -fee)
     on_accrual(extras, account, years)

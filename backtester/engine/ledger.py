@@ -58,6 +58,7 @@ def exchange(
     cash = -shares * position.price
     position.shares += shares
     account.cash += cash
+    account.has_shorted |= position.shares < 0
     log_line(account, ledger, event, asset, shares, position.price, cash)
 
 

@@ -73,7 +73,11 @@ def check_bands(
 
 @inlined
 def action_on(orders: OrderBlock, decision: int, asset: int) -> int:
-    return int(orders.actions[decision, asset]) if rarely(len(orders.actions)) else Action.REPLACE.value
+    return (
+        int(orders.actions[decision, asset])
+        if rarely(len(orders.actions))
+        else Action.REPLACE.value
+    )
 
 
 @with_extras()

@@ -31,6 +31,7 @@ ACCOUNT = np.dtype(
         ("decision", "i8"),  # the next row of the orders
         ("paused", "?"),  # for the sizer, in the middle of a bar
         ("waiting", "?"),  # whether any target is
+        ("has_shorted", "?"),  # until then, no position is looked at for a borrow fee
         ("within_bands", "?"),  # at the last decision, which therefore placed no order
         ("entries", "i8"),  # of the ledger
         ("failures", "i8"),  # of the solver
