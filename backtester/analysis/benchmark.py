@@ -8,7 +8,10 @@ from backtester.compiled import kernel
 
 def equal_weight_growth(marks: Floats) -> Floats:
     """One unit spread equally, at every close and for free, over the assets that have a mark."""
-    return np.append(1.0, np.cumprod(1 + equal_weight_returns(marks)))
+    growth = np.zeros(len(marks))
+    average_returns(for_kernel(marks), np.array(marks[0]), growth[1:])
+    growth += 1
+    return growth.cumprod(out=growth)
 
 
 def one_series(marks: Floats) -> Floats:

@@ -80,17 +80,14 @@ class Bets:
             signal.tilt_total, signal.total, signal.squares, levered, self.total, self.squares
         )
 
-    def targets_earned(self) -> Floats:
-        """The targets' excess return on each bar but the first."""
-        return self._earned[1:]
-
     @cached_property
-    def _earned(self) -> Floats:
+    def earned(self) -> Floats:
+        """The targets' excess return on each bar."""
         return self.returns.by_bar(self.targets)
 
     def by_bar(self) -> BookReturns:
         signal, levered = self.signal.earned, self.returns.by_bar(self.levered())
-        tilt, targets = self.signal.tilt_earned, self._earned
+        tilt, targets = self.signal.tilt_earned, self.earned
         return BookReturns(tilt, signal, signal**2, levered, targets, targets**2)
 
     def by_asset(self) -> Iterator[BookReturns]:
@@ -106,7 +103,7 @@ class Bets:
                 tilt = self.returns.market.by_asset(mean, assets)
             own *= signal.scale
             own_squares = own * signal.earned[1:, None]
-            yield BookReturns(tilt, own, own_squares, geared, sized, sized * self._earned[1:, None])
+            yield BookReturns(tilt, own, own_squares, geared, sized, sized * self.earned[1:, None])
 
     def terms(self, books: BookReturns) -> dict[str, Any]:
         """Linear in `books`, so the same lines serve bars, assets and totals."""
@@ -144,10 +141,12 @@ class Bets:
         return apart * (1 - (scaled + own) * (scaled.sum() / (2 * squares)))  # type: ignore[no-any-return]
 
     def luck(self, name: str) -> Floats:
-        """How each bar's luck moves the sizing, its shape, the drag or a term of the sizing."""
-        own, earned = self.signal.earned[1:], self.targets_earned()
+        """How each bar's luck moves the signal, the drag, the sizing, or a part of the sizing."""
+        own, earned = self.signal.earned[1:], self.earned[1:]
+        if name == "signal":
+            return own
         if name == "drag":
-            return -(own**2) / 2
+            return own * own / -2
         if name == "sizing":
             return growth_of(earned) - growth_of(own)
         if name == "shape":
@@ -156,14 +155,17 @@ class Bets:
             return self.shape_luck(self.returns.by_bar(self.levered())[1:])
         if name == "allocation":
             return self.luck("shape") - self.luck("leverage_timing")
-        shaped, fair = self.luck("shape") + growth_of(own), self.up_to_kelly
-        sized = shaped if fair == self.equal_risk else growth_of(fair * earned)
-        return sized - shaped if name == "bet_size" else growth_of(earned) - sized
+        if self.up_to_kelly == self.equal_risk:  # all that the shape leaves is overbetting
+            return self.luck("sizing") - self.luck("shape") if name == "overbetting" else own * 0
+        sized = growth_of(self.up_to_kelly * earned)
+        if name == "overbetting":
+            return growth_of(earned) - sized
+        return sized - growth_of(own) - self.luck("shape")
 
 
 def growth_of(returns: Floats) -> Floats:
     """Log growth, to second order."""
-    return returns * (returns * -0.5 + 1)
+    return (returns * -0.5 + 1) * returns
 
 
 @summing_kernel

@@ -98,10 +98,8 @@ def edge_returns(run: Analysis) -> BarReturns:
 def growth_returns(run: Analysis) -> BarReturns:
     """A ruined account has no rate of growth."""
     growth = run.decompose()
-    earned = (np.log1p(growth.earnings.net) + np.log1p(growth.earnings.cash))[1:]
-    return BarReturns(
-        growth.time, earned + (np.nan if run.ruined else 0), run.history.bars_per_year
-    )
+    earned = growth.earnings.log_growth[1:] + (np.nan if run.ruined else 0)
+    return BarReturns(growth.time, earned, run.history.bars_per_year)
 
 
 def difference(ours: BarReturns, theirs: BarReturns) -> Difference:

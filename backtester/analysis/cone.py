@@ -7,7 +7,8 @@ from backtester.analysis.bets import SMALLEST_BET
 from backtester.analysis.decomposition import Decomposition
 from backtester.analysis.game import FEWEST_BETS
 from backtester.analysis.weights import gross_of
-from backtester.arrays import Floats
+from backtester.arrays import Floats, for_kernel
+from backtester.compiled import kernel
 from backtester.engine.history import History
 
 HALF_LIFE = 30  # bets
@@ -21,16 +22,24 @@ def cone(history: History, growth: Decomposition) -> pd.DataFrame:
 
     It starts once a variance can be estimated, and is empty if that never happens.
     """
-    gross, costs, financing, cash, taxes = growth.earnings
-    mean, variance, bars = moments(history, growth)
+    bets, exposure = growth.bets, gross_of(growth.bets.targets[:-1])
+    if history.fill != "close":  # two books share each bar
+        exposure[1:] += exposure[:-1]
+        exposure /= 2
+    expected, variance = np.zeros(len(growth.time)), np.zeros(len(growth.time))
+    prior_bars, promised = history.bars_per_year / PRIOR_SHARPE**2, for_kernel(history.promised)
+    bars = slice(forecast(exposure, bets.earned, promised, prior_bars, expected, variance), None)
 
     # Interest and charges are not uncertain, so they enter both paths as they fell.
-    interest, charges = np.log1p(cash[bars]), (costs + financing + taxes)[bars]
-    realised = np.cumsum(interest + np.log1p(gross[bars] - charges))
-    expected = np.cumsum(interest + mean[bars] - variance[bars] / 2 - charges)
+    earnings, expected, variance = growth.earnings.take(bars), expected[bars], variance[bars]
+    realised = earnings.log_growth
+    expected += np.log1p(earnings.cash) + earnings.net - earnings.gross
     # A forecast of variance lags behind a storm, so earlier bars count for at least their squares.
-    squares = np.cumsum(np.append(0.0, gross[bars] ** 2))[:-1] + variance[bars]
-    reach = path_margin(np.maximum(np.cumsum(variance[bars]), squares))
+    squares = variance.copy()
+    squares[1:] += np.cumsum(earnings.gross[:-1] ** 2)
+    for series in (realised, expected, variance):
+        series.cumsum(out=series)
+    reach = path_margin(np.maximum(variance, squares, out=squares))
     outside = np.abs(realised - expected) > reach
     outside[:FEWEST_BETS] = False  # a sum of so few returns is not yet normal
     columns = {"expected": expected, "low": expected - reach, "high": expected + reach}
@@ -38,23 +47,34 @@ def cone(history: History, growth: Decomposition) -> pd.DataFrame:
     return pd.DataFrame(columns, growth.time[bars], copy=False)
 
 
-def moments(history: History, growth: Decomposition) -> tuple[Floats, Floats, slice]:
-    """Each bar's forecast mean and variance, and the bars from which there are any."""
-    bets, length = growth.bets, len(growth.time)
-    exposure = gross_of(bets.targets[:-1])
-    if history.fill != "close":  # two books share each bar
-        exposure = (exposure + np.append(0.0, exposure)[:-1]) / 2
-    played = np.flatnonzero(exposure > SMALLEST_BET)
-    stakes = exposure[played]
-    returns = bets.targets_earned()[played] / stakes
-    unit_mean, unit_variance = forecasts(returns, history.bars_per_year)
+@kernel
+def forecast(
+    exposure: Floats,
+    earned: Floats,
+    promised: Floats,
+    prior_bars: float,
+    growth: Floats,
+    variance: Floats,
+) -> int:
+    """Fill in each bar's expected log growth and variance. Return the first that has enough past.
 
-    mean, variance = np.zeros((2, length))
-    promised = history.promised[played]
-    mean[played + 1] = np.where(np.isnan(promised), stakes * unit_mean, promised)
-    variance[played + 1] = stakes**2 * unit_variance
-    ready = played[FEWEST_BETS:][unit_variance[FEWEST_BETS:] > 0]
-    return mean, variance, slice(ready[0] + 1 if len(ready) else length, None)
+    Per unit staked, they come from the earlier bets and a prior of no edge. A mean that was
+    `promised` takes the place of that one.
+    """
+    decay, first = 0.5 ** (1 / HALF_LIFE), len(growth)
+    bets, total, squares, mass = 0, 0.0, 0.0, 0.0
+    for bar in range(1, len(growth)):
+        stake, mean = exposure[bar - 1], promised[bar - 1]
+        if stake > SMALLEST_BET:
+            variance[bar] = stake**2 * squares / max(mass, 1.0)
+            mean = stake * total / (bets + prior_bars) if np.isnan(mean) else mean
+            growth[bar] = mean - variance[bar] / 2
+            if bets >= FEWEST_BETS and squares > 0:
+                first = min(first, bar)
+            on_unit = earned[bar] / stake
+            bets, total = bets + 1, total + on_unit
+            squares, mass = decay * squares + on_unit**2, decay * mass + 1
+    return first
 
 
 def path_margin(variance: Floats) -> Floats:
@@ -64,12 +84,5 @@ def path_margin(variance: Floats) -> Floats:
     """
     prior = TIGHTEST * variance[:FEWEST_BETS].max(initial=0.0)
     total: Floats = variance + prior
-    return np.sqrt(total * np.log(total / (prior * FALSE_ALARMS**2)))  # type: ignore[no-any-return]
-
-
-def forecasts(returns: Floats, per_year: float) -> tuple[Floats, Floats]:
-    """Each return's mean and variance, from the earlier ones and a prior of no edge."""
-    earlier = np.append(0.0, returns)[:-1]
-    mean = earlier.cumsum() / (np.arange(len(returns)) + per_year / PRIOR_SHARPE**2)
-    variance = pd.Series(returns**2).ewm(halflife=HALF_LIFE).mean().shift(fill_value=0.0)
-    return mean, variance.to_numpy()
+    margin: Floats = np.log(total / (prior * FALSE_ALARMS**2)) * total
+    return np.sqrt(margin, out=margin)

@@ -1,8 +1,6 @@
 """The exact split of log growth into signal, sizing and friction. docs/results.md derives it."""
 
-from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +9,9 @@ from backtester.analysis.bets import Bets, BookReturns, growth_of
 from backtester.analysis.display import ShownAsTable
 from backtester.analysis.earnings import Earnings, earnings_by_asset, earnings_of
 from backtester.analysis.intervals import ROUNDING, Estimate, margin, total_of
+from backtester.analysis.periods import period_starts
 from backtester.analysis.signal_book import SignalBook
+from backtester.analysis.weights import row_blocks
 from backtester.arrays import Floats
 from backtester.engine.history import History
 
@@ -38,6 +38,8 @@ SUMS = {
     "total": tuple(GROUPS),
 }
 MAIN = ("signal", "sizing")
+FRICTION = ("execution", "rules", "costs", "financing", "taxes")
+OF_THE_ACCOUNT = ("cash", *FRICTION, "higher_order")  # from the targets' growth to the account's
 
 
 def decompose(history: History, signal: SignalBook) -> "Decomposition":
@@ -53,8 +55,8 @@ def unruled_of(history: History, bets: Bets, earnings: Earnings) -> Earnings | N
         return None
     # Its last bars would swamp everything, or be missing, so the targets stand in for it.
     if other.ruined or len(other.equity) < len(earnings.cash):
-        return earnings._replace(gross=bets.returns.by_bar(bets.targets))
-    return Earnings(*(values[: len(earnings.cash)] for values in earnings_of(other)))
+        return earnings._replace(gross=bets.earned)
+    return earnings_of(other).take(slice(len(earnings.cash)))
 
 
 class Decomposition(ShownAsTable):
@@ -66,11 +68,13 @@ class Decomposition(ShownAsTable):
         """`unruled` are the earnings with no stop, band or margin call, if the run had any."""
         self.history, self.bets, self.earnings, self.unruled = history, bets, earnings, unruled
         self.time, self.ruined = history.time[: len(earnings.cash)], history.ruined
+        self._margins: dict[str, float] = {}
 
     @cached_property
     def _sums(self) -> dict[str, float]:
-        bets = self.bets
-        sums = bets.terms(bets.totals) | dict(self._account_terms(bets.growth, np.sum))
+        sums, blocks = self.bets.terms(self.bets.totals), list(row_blocks(self.earnings.cash))
+        for name in OF_THE_ACCOUNT:
+            sums[name] = sum(self._account_term(name, rows).sum() for rows in blocks)
         return {name: float(sums[name]) * (abs(sums[name]) >= ROUNDING) + 0.0 for name in GROUPS}
 
     @cached_property
@@ -109,12 +113,11 @@ class Decomposition(ShownAsTable):
             name: A term, "signal", "sizing", "total", or "shape", which is leverage timing plus
                 allocation.
         """
-        signal = self.bets.signal
         if name in ("tilt", "timing", "signal"):
-            half_width = (signal.edge if name == "signal" else getattr(signal, name)).margin
-        else:
-            half_width = margin(self._luck(name))
-        return Estimate(self.value(name), half_width)
+            self._margins[name] = getattr(self.bets.signal, name.replace("signal", "edge")).margin
+        elif name not in self._margins:
+            self._margins[name] = margin(self._luck(name))
+        return Estimate(self.value(name), self._margins[name])
 
     @cached_property
     def rules_net(self) -> Estimate:
@@ -128,37 +131,25 @@ class Decomposition(ShownAsTable):
     @cached_property
     def by_bar(self) -> pd.DataFrame:
         """Each term's part in each bar's log growth."""
-        terms = self.bets.terms(self.bets.by_bar()) | self._account_by_bar
+        terms = self.bets.terms(self.bets.by_bar())
+        terms |= {name: self._account_term(name) for name in OF_THE_ACCOUNT}
         return pd.DataFrame({name: terms[name] for name in GROUPS}, self.time, copy=False)
-
-    @property
-    def _groups_by_bar(self) -> pd.DataFrame:
-        """`grouped(by_bar)`, without the memory that the sizing's four terms take."""
-        own = self.bets.signal.earned
-        sizing = np.append(0.0, self._luck("sizing"))[: len(self.time)]
-        groups = {"signal": own, "drag": -(own**2) / 2, "sizing": sizing}
-        return pd.DataFrame(groups | self._account_by_bar, self.time, copy=False)
 
     @cached_property
     def margins_by_bar(self) -> pd.DataFrame:
         """Of the signal's and the sizing's sums so far. They widen to `margins` as risk is run."""
-        columns = {}
-        for group in MAIN:
-            risk = np.append(0.0, np.cumsum(self._luck(group) ** 2))[: len(self.time)]
-            columns[group] = self.margins[group] * np.sqrt(risk / (risk.max(initial=0.0) or 1.0))
-        return pd.DataFrame(columns, self.time, copy=False)
+        return pd.DataFrame({x: self._margin_by_bar(x) for x in MAIN}, self.time, copy=False)
 
     @cached_property
     def by_year(self) -> pd.DataFrame:
         """The terms by calendar year, and the margins of the signal and the sizing."""
-        years, starts = np.unique(self.time.year, return_index=True)
+        years, starts = period_starts(self.time, "Y")
         books = BookReturns(*(np.add.reduceat(book, starts) for book in self.bets.by_bar()))
         terms = self.bets.terms(books)
-        terms |= {name: np.add.reduceat(x, starts) for name, x in self._account_by_bar.items()}
-        table = pd.DataFrame(terms, pd.Index(years, name="year"), list(GROUPS))
-        ends = starts[1:] - 1
+        terms |= {x: np.add.reduceat(self._account_term(x), starts) for x in OF_THE_ACCOUNT}
+        table = pd.DataFrame(terms, years.year.rename("year"), list(GROUPS))
         for group in MAIN:
-            parts = np.split(self._luck(group), ends)[: len(table)]
+            parts = np.split(self._luck(group), starts[1:] - 1)[: len(table)]
             table[f"{group}_margin"] = np.array([margin(part) for part in parts], float)
         return table
 
@@ -180,37 +171,42 @@ class Decomposition(ShownAsTable):
         table["signal_margin"] = table.pop("luck")
         return table + 0.0
 
-    def _account_terms(
-        self, targeted: Any, gather: Callable[[Floats], Any]
-    ) -> Iterator[tuple[str, Any]]:
-        """From the targets' growth to the account's: by bar, or in total if `gather` sums."""
-        gross, costs, financing, cash, taxes = self.earnings
-        yield "cash", gather(np.log1p(cash))
-        ruled = gather(growth_of(gross))
-        unruled = ruled if self.unruled is None else gather(growth_of(self.unruled.gross))
-        yield "execution", unruled - targeted
-        yield "rules", ruled - unruled
-        costs, financing = gather(costs), gather(financing)
-        yield "costs", -costs
-        yield "financing", -financing
-        before_tax = self.earnings.before_tax  # a year's tax is too large to take to first order
-        yield "taxes", gather(np.log1p(-taxes / (1 + before_tax)) if taxes.any() else -taxes)
-        yield "higher_order", gather(np.log1p(before_tax)) - (ruled - costs - financing)
+    def _account_term(self, name: str, rows: slice = slice(None)) -> Floats:
+        """One of `OF_THE_ACCOUNT`, by bar."""
+        earnings = self.earnings.take(rows)
+        gross, costs, financing, cash, taxes = earnings
+        unruled = gross if self.unruled is None else self.unruled.gross[rows]
+        if name == "cash":
+            return np.log1p(cash)
+        if name == "execution":
+            return growth_of(unruled) - growth_of(self.bets.earned[rows])
+        if name == "rules" and self.unruled:
+            return growth_of(gross) - growth_of(unruled)
+        if name in ("costs", "financing"):
+            return -(costs if name == "costs" else financing)
+        if name == "taxes" and taxes.any():  # a year's tax is too large to take to first order
+            return np.log1p(-taxes / (1 + earnings.before_tax))
+        if name == "higher_order":
+            return np.log1p(earnings.before_tax) - (growth_of(gross) - costs - financing)
+        return np.zeros(len(cash))
 
-    @cached_property
-    def _account_by_bar(self) -> dict[str, Floats]:
-        targeted = np.append(0.0, growth_of(self.bets.targets_earned()))[: len(self.time)]
-        return dict(self._account_terms(targeted, np.asarray))
+    def _group_by_bar(self, group: str) -> Floats:
+        """A column of `grouped(by_bar)`, as a new array, without the memory of the others."""
+        if group in OF_THE_ACCOUNT:
+            return self._account_term(group)
+        return np.append(0.0, self._luck(group))[: len(self.time)]
+
+    def _margin_by_bar(self, group: str) -> Floats:
+        risk = self._group_by_bar(group)
+        np.square(risk, out=risk).cumsum(out=risk)
+        risk *= self.estimate(group).margin ** 2 / (risk.max(initial=0.0) or 1.0)
+        return np.sqrt(risk, out=risk)
 
     def _luck(self, name: str) -> Floats:
         """How each bar's luck, after the first bar, moves a term or a sum."""
-        if name == "signal":
-            return self.bets.signal.earned[1:]
         if name == "total":
-            return (np.log1p(self.earnings.net) + np.log1p(self.earnings.cash))[1:]
-        if name in ("drag", "shape", "sizing", *SUMS["sizing"]):
-            return self.bets.luck(name)
-        return self._account_by_bar[name][1:]
+            return self.earnings.log_growth[1:]
+        return self._account_term(name)[1:] if name in OF_THE_ACCOUNT else self.bets.luck(name)
 
     @property
     def _table(self) -> pd.DataFrame:

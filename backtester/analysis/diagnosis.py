@@ -237,7 +237,7 @@ def oversized(growth: Decomposition) -> Cause | None:
     bets, earnings = growth.bets, growth.earnings
     if bets.squares <= growth.net_return:
         return None
-    edge = total_of(bets.targets_earned() - earnings.financing[1:])
+    edge = total_of(bets.earned[1:] - earnings.financing[1:])
     is_sure = bets.squares > max(edge.value, 0.0) + edge.margin
     if is_sure and edge.side > 0:
         return Cause.PAST_KELLY

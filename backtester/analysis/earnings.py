@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backtester.analysis.scratch import scratch_history
-from backtester.analysis.weights import column_blocks
-from backtester.arrays import Floats
+from backtester.analysis.weights import mean_sizes
+from backtester.arrays import Floats, Ints, Records
+from backtester.compiled import kernel
 from backtester.engine.history import History
 from backtester.engine.ledger_events import COSTS, FINANCING
 
@@ -22,22 +22,41 @@ class Earnings(NamedTuple):
 
     @property
     def net(self) -> Floats:
-        return self.before_tax - self.taxes
+        net = self.before_tax
+        net -= self.taxes
+        return net
 
     @property
     def before_tax(self) -> Floats:
-        return self.gross - self.costs - self.financing
+        earned = self.gross - self.costs
+        earned -= self.financing
+        return earned
+
+    @property
+    def log_growth(self) -> Floats:
+        """The account's, with the interest on cash."""
+        growth = self.net
+        np.log1p(growth, out=growth)
+        growth += np.log1p(self.cash)
+        return growth
+
+    def take(self, rows: slice) -> "Earnings":
+        return Earnings(*(values[rows] for values in self))
 
 
 def earnings_of(history: History) -> Earnings:
     """Up to the bar before any ruin."""
-    history = scratch_history(history)
     bars = slice(len(history.equity) - history.ruined)
     cash = history.cash_returns[bars]
-    stake = history.opening[bars] * (1 + cash)
-    costs, financing = history.costs[bars] / stake, history.financing[bars] / stake
-    taxes = history.taxes[bars] / stake
-    gross = history.closing[bars] / stake - 1 + costs + financing + taxes
+    stake = cash + 1
+    stake *= history.opening[bars]
+    costs, financing, taxes = (
+        paid[bars] / stake if paid.any() else np.zeros(len(cash))  # zeros take no memory
+        for paid in (history.costs, history.financing, history.taxes)
+    )
+    gross = np.divide(history.closing[bars], stake, out=stake)
+    for part in (-1, costs, financing, taxes):
+        gross += part
     return Earnings(gross, costs, financing, cash, taxes)
 
 
@@ -47,29 +66,27 @@ def earnings_by_asset(history: History, earnings: Earnings) -> tuple[Floats, Flo
     Account-wide charges, such as the margin spread, are shared by mean gross weight.
     """
     gross, costs, financing, cash, _ = earnings
-    bars, ledger = len(cash), history.ledger
+    bars = len(cash)
     per_stake, weights = 1 / (history.opening[:bars] * (1 + cash)), history.weights[:bars]
     to_growth = per_stake * (1 - gross / 2)
 
-    def booked(chosen: np.ndarray, scale: Floats) -> Floats:
-        lines = np.flatnonzero(chosen & (ledger["asset"] >= 0) & (ledger["bar"] < bars))
-        amounts = ledger["cash"][lines] * scale[ledger["bar"][lines]]
-        return np.bincount(ledger["asset"][lines], amounts, weights.shape[1]).astype(float)
-
-    is_cost, is_financing = (
-        np.isin(history.events, names)[ledger["event"]] for names in (COSTS, FINANCING)
-    )
+    kinds = np.isin(history.events, COSTS) + 2 * np.isin(history.events, FINANCING)
+    scales, booked = np.stack([to_growth, -per_stake, -per_stake]), np.zeros((3, weights.shape[1]))
+    for lines in history.ledger_parts():
+        add_scaled_cash(lines, kinds, scales, booked)
     # A position's closing value counts for this bar and, with interest, against the next.
     outlay = np.append(((1 + cash) * to_growth)[1:], 0.0)[:bars]
-    marked = (history.equity[:bars] * (to_growth - outlay)) @ weights
-    held = np.concatenate([np.abs(weights[:, part]).sum(axis=0) for part in column_blocks(weights)])
+    booked[0] += (history.equity[:bars] * (to_growth - outlay)) @ weights
 
-    def completed(parts: Floats, total: float) -> Floats:
-        return parts + (total - parts.sum()) * held / (held.sum() or 1.0)  # type: ignore[no-any-return]
+    totals, held = (gross @ (1 - gross / 2), costs.sum(), financing.sum()), mean_sizes(weights)
+    booked += np.outer(totals - booked.sum(axis=1), held / (held.sum() or 1.0))
+    return booked[0], booked[1], booked[2]
 
-    growth = marked + booked(~is_cost & ~is_financing, to_growth)
-    return (
-        completed(growth, float(gross @ (1 - gross / 2))),
-        completed(-booked(is_cost, per_stake), costs.sum()),
-        completed(-booked(is_financing, per_stake), financing.sum()),
-    )
+
+@kernel
+def add_scaled_cash(lines: Records, kinds: Ints, scales: Floats, sums: Floats) -> None:
+    """Add to `sums`, kind × asset. `kinds` are by event, and `scales` are kind × bar."""
+    for line in lines:
+        if line.asset >= 0 and line.bar < scales.shape[1]:
+            kind = kinds[line.event]
+            sums[kind, line.asset] += line.cash * scales[kind, line.bar]

@@ -34,9 +34,9 @@ class Game(ShownAsTable):
         self.history, self.per_year = history, history.bars_per_year
         self.bet = growth.bets.exposure
         """The targets' mean gross exposure, on the bars that had any."""
-        earned = growth.bets.targets_earned()
+        earned = growth.bets.earned[1:]
         logs = growth_of(earned) - growth.earnings.financing[1:]
-        self.posterior = game_posterior(logs, np.full(len(logs), self.bet))
+        self.posterior = game_posterior(logs, self.bet)
         """Of the strategy, per bar."""
         self.played = self.bet > SMALLEST_BET and has_moved(earned)
 

@@ -1,32 +1,57 @@
 """What the account held, and what each holding earned, paid out and risked."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
 from backtester.analysis.intervals import ROUNDING
-from backtester.analysis.weights import column_blocks
-from backtester.arrays import Floats
+from backtester.analysis.periods import period_ends, period_starts
+from backtester.analysis.weights import mean_sizes, row_blocks
+from backtester.arrays import Floats, Ints, Records
+from backtester.compiled import kernel
 from backtester.engine.history import History
 
 MOST_ASSETS = 20  # on a page
 FEWEST_RETURNS = 10  # for a correlation
 
 
-def mean_sizes(history: History) -> Floats:
-    weights = history.weights
-    return np.concatenate([np.abs(weights[:, x]).mean(axis=0) for x in column_blocks(weights)])
+class LedgerTotals(NamedTuple):
+    cash_by_asset: Floats
+    cash_by_year: Floats  # year × event
+    moves: Ints  # by event, the lines that moved shares
+
+
+def ledger_totals(history: History) -> LedgerTotals:
+    ends, events = period_ends(history.time, "Y")[1], len(history.events)
+    totals = np.zeros(len(history.symbols)), np.zeros((len(ends), events)), np.zeros(events, int)
+    for lines in history.ledger_parts():
+        add_lines(lines, ends, *totals)
+    return LedgerTotals(*totals)
+
+
+@kernel
+def add_lines(lines: Records, ends: Ints, by_asset: Floats, by_year: Floats, moves: Ints) -> None:
+    """`ends` are the years' last bars."""
+    year = 0
+    for line in lines:
+        while line.bar > ends[year] and year + 1 < len(ends):
+            year += 1
+        by_year[year, line.event] += line.cash
+        moves[line.event] += line.shares != 0
+        if line.asset >= 0:
+            by_asset[line.asset] += line.cash
 
 
 def most_held(history: History) -> list[int]:
     """The places of the assets with the largest mean weights, in the order of the symbols."""
-    return sorted(np.argsort(-mean_sizes(history), kind="stable")[:MOST_ASSETS].tolist())
+    sizes = mean_sizes(history.weights).round(12)  # so that rounding breaks no tie
+    return sorted(np.argsort(-sizes, kind="stable")[:MOST_ASSETS].tolist())
 
 
-def holdings(history: History) -> pd.DataFrame:
+def holdings(history: History, totals: LedgerTotals) -> pd.DataFrame:
     """A row for each asset that was ever held, the largest position first."""
-    ledger = history.ledger
-    cash = np.bincount(ledger["asset"] + 1, ledger["cash"], len(history.symbols) + 1)[1:]
-    profit, total = cash + history.holdings, total_profit(history)
+    profit, total = totals.cash_by_asset + history.holdings, total_profit(history)
     columns = {
         "weight": history.weights[-1],
         "value": history.holdings,
@@ -36,7 +61,7 @@ def holdings(history: History) -> pd.DataFrame:
         "risk_share": risk_shares(history),
     }
     table = pd.DataFrame(columns, pd.Index(history.symbols, name="symbol"))
-    sizes = mean_sizes(history)
+    sizes = mean_sizes(history.weights)
     order = np.lexsort((-sizes, -np.abs(history.holdings)))
     was_held = (sizes > 0) | (profit != 0)
     return table.take(order[was_held[order]])
@@ -49,19 +74,19 @@ def total_profit(history: History) -> float:
 def risk_shares(history: History) -> Floats:
     """The covariance of each asset's part of the return with the whole, over its variance."""
     weights, returns = history.weights[:-1], history.asset_returns[1:]
-
-    def parts(assets: slice) -> Floats:
-        return np.nan_to_num(weights[:, assets] * returns[:, assets], copy=False)
-
-    whole = np.sum([parts(assets).sum(axis=1) for assets in column_blocks(weights)], axis=0)
-    whole -= whole.sum() / max(len(whole), 1)
-    covariances = np.concatenate([whole @ parts(assets) for assets in column_blocks(weights)])
-    return np.asarray(covariances / (whole @ whole or np.nan))
+    products, sums = np.zeros(weights.shape[1]), np.zeros(weights.shape[1])
+    for rows in row_blocks(weights):
+        parts = weights[rows] * returns[rows]
+        parts[np.isnan(parts)] = 0.0
+        products += parts.sum(axis=1) @ parts
+        sums += parts.sum(axis=0)
+    covariances = products - sums * sums.sum() / max(len(weights), 1)
+    return np.asarray(covariances / (covariances.sum() or np.nan))
 
 
 def correlations(history: History) -> pd.DataFrame:
     """Of the returns of the assets most held, over the bars on which both had a price."""
-    sizes = mean_sizes(history)
+    sizes = mean_sizes(history.weights)
     places = [place for place in most_held(history) if sizes[place] > 0]
     returns = history.asset_returns[1:, places]
     if history.signal_unpriced is not None:
@@ -71,33 +96,20 @@ def correlations(history: History) -> pd.DataFrame:
     return table.rename_axis(columns=None)
 
 
-def by_year(history: History, amounts: dict[str, Floats]) -> pd.DataFrame:
-    """Amounts by bar, summed over each calendar year."""
-    years = pd.Index(history.time.year, name="year")
-    return pd.DataFrame(amounts, years, copy=False).groupby("year").sum()
-
-
-def income(history: History) -> pd.DataFrame:
+def income(history: History, totals: LedgerTotals) -> pd.DataFrame:
     """Dividends and interest, less those paid, and the dividends over the year's mean equity."""
-    ledger, bars = history.ledger, len(history.equity)
-
-    def booked(event: str) -> Floats:
-        lines = ledger["event"] == history.events.index(event)
-        return np.bincount(ledger["bar"][lines], ledger["cash"][lines], bars).astype(float)
-
-    paid = {"dividends": booked("dividend"), "interest": booked("interest")}
-    table = by_year(history, paid | {"equity": history.equity, "bars": np.ones(bars)})
-    equity = table.pop("equity") / table.pop("bars")
-    return table.assign(dividend_yield=table["dividends"] / equity.where(equity > 0))
+    years, starts = period_starts(history.time, "Y")
+    booked = pd.DataFrame(totals.cash_by_year, years.year.rename("year"), history.events)
+    equity = np.add.reduceat(history.equity, starts) / np.diff(starts, append=len(history.equity))
+    table = pd.DataFrame({"dividends": booked["dividend"], "interest": booked["interest"]})
+    return table.assign(dividend_yield=table["dividends"] / np.where(equity > 0, equity, np.nan))
 
 
 def cash_flows(history: History) -> pd.DataFrame:
     """Each year's deposits, withdrawals and profit, and the balance that they left."""
-    flows = history.deposits
-    amounts = {
-        "paid_in": flows.clip(min=0),
-        "taken_out": 0.0 - flows.clip(max=0),
-        "profit": np.diff(history.equity, prepend=history.capital) - flows,
-    }
-    balance = pd.Series(history.equity).groupby(history.time.year).last()
-    return by_year(history, amounts).assign(balance=balance)
+    flows, (years, starts) = history.deposits, period_starts(history.time, "Y")
+    paid_in, taken_out = (np.add.reduceat(x.clip(min=0), starts) + 0.0 for x in (flows, -flows))
+    balance = history.equity[np.append(starts[1:] - 1, -1)]
+    profit = np.diff(balance, prepend=history.capital) - paid_in + taken_out
+    columns = {"paid_in": paid_in, "taken_out": taken_out, "profit": profit, "balance": balance}
+    return pd.DataFrame(columns, years.year.rename("year"))

@@ -24,32 +24,45 @@ CRISES = {
 }
 
 
+def period_starts(time: pd.DatetimeIndex, unit: str) -> tuple[pd.DatetimeIndex, Ints]:
+    """The years, months or days ("Y", "M" or "D") that have a bar, and each one's first row."""
+    local = time.tz_localize(None).to_numpy()
+    if not len(local):
+        return time.tz_localize(None), np.empty(0, np.int64)
+    first, last = local[[0, -1]].astype(f"M8[{unit}]")
+    dates = np.arange(first, last + 1).astype(local.dtype)
+    rows = local.searchsorted(dates)
+    has_bar = np.diff(rows, append=len(local)) > 0
+    return pd.DatetimeIndex(dates[has_bar]), rows[has_bar]
+
+
+def period_ends(time: pd.DatetimeIndex, unit: str) -> tuple[pd.DatetimeIndex, Ints]:
+    """The same, with each one's last row."""
+    dates, starts = period_starts(time, unit)
+    return dates, np.append(starts[1:], len(time)) - 1
+
+
 class Periods:
     """The strategy's and the benchmark's value at the last close of each day."""
 
-    def __init__(self, value: pd.Series, benchmark: pd.Series, capital: float) -> None:
-        time = pd.DatetimeIndex(value.index)
-        days = time.tz_localize(None).to_numpy().astype("M8[D]")
-        last = np.flatnonzero(np.append(days[1:] != days[:-1], True))
-        self.time, self.days = time[last], pd.DatetimeIndex(days[last].astype("M8[ns]"))
-        self.ends: Floats = np.column_stack([path.to_numpy()[last] for path in (value, benchmark)])
+    def __init__(self, time: pd.DatetimeIndex, paths: list[Floats], capital: float) -> None:
+        days, last = period_ends(time, "D")
+        self.time, self.days = time[last], days.as_unit("ns")
+        self.ends: Floats = np.column_stack([path[last] for path in paths])
         self.starts, self.capital = self.ends.copy(), capital
         if last[0] == 0:
             self.starts[0] = capital  # what the first fill cost belongs to the first return
         self.gap = pd.Timedelta(usual_gap(self.days.to_numpy().view(np.int64)))
 
     def annual(self) -> pd.DataFrame:
-        years = self.days.year.to_numpy()
-        last = np.flatnonzero(np.diff(years, append=years[-1] + 1))
+        years, last = period_ends(self.days, "Y")
         ends = self.ends[last]
         returns = ends / np.vstack([[self.capital] * len(PATHS), ends[:-1]]) - 1
         first, final = self.days[0], self.days[-1]
         is_whole = np.ones(len(last), bool)
-        is_whole[0] = (
-            first.day_of_year <= 4 and self.gap.value <= DAY
-        )  # the year's first trading day
+        is_whole[0] = first.day_of_year <= 4 and self.gap.value <= DAY  # its first trading day
         is_whole[-1] &= max(final + self.gap, final + pd.offsets.BDay()).year > final.year
-        table = pd.DataFrame(returns, pd.Index(years[last], name="year"), list(PATHS))
+        table = pd.DataFrame(returns, years.year.rename("year"), list(PATHS))
         return table.assign(whole_year=is_whole)
 
     def rolling(self) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """Round trips: an asset or a basket, from flat to flat or to the other side, and its profit."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
@@ -36,7 +38,7 @@ HOLDING = np.dtype(
 def round_trips(history: History) -> pd.DataFrame:
     """In order of opening. A trip that is still open is valued at the last close."""
     if history.baskets is None:
-        names, trips = list(history.symbols), matched(history.ledger, history.holdings)
+        names, trips = list(history.symbols), matched(history.ledger_parts(), history.holdings)
     else:
         names, trips = basket_trips(history, history.baskets)
     is_open, time = trips["closed"] < 0, history.time
@@ -51,13 +53,18 @@ def round_trips(history: History) -> pd.DataFrame:
         "profit": trips["profit"].copy(),
         "return": trips["profit"] / trips["size"],
     }
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns, copy=False)
 
 
-def matched(ledger: Records, final_values: Floats) -> Records:
-    trips = np.zeros(np.count_nonzero(ledger["shares"]) + 1, TRIP)
-    book = np.zeros(len(final_values), HOLDING)
-    return trips[1 : match_trades(ledger, book, trips, final_values)]
+def matched(ledger_parts: Iterable[Records], final_values: Floats) -> Records:
+    book, trips, count = np.zeros(len(final_values), HOLDING), np.zeros(1, TRIP), 1
+    for lines in ledger_parts:
+        if len(trips) < count + len(lines):
+            earlier, trips = trips[:count], np.zeros(2 * count + len(lines), TRIP)
+            trips[:count] = earlier
+        count = match_trades(lines, book, trips, count)
+    np.add.at(trips["profit"], book["trip"], final_values)
+    return trips[1:count]
 
 
 def basket_trips(history: History, views: Views) -> tuple[list[str], Records]:
@@ -65,7 +72,7 @@ def basket_trips(history: History, views: Views) -> tuple[list[str], Records]:
     by_basket: dict[str, list[Records]] = {}
     for leg in leg_ledgers(history, views):
         leg.lines["asset"] = 0
-        trips = matched(leg.lines, np.array([leg.final_value]))
+        trips = matched([leg.lines], np.array([leg.final_value]))
         trips["asset"] = leg.basket.index(leg.asset)
         by_basket.setdefault(basket_name(history, leg.basket), []).append(trips)
     names, parts = sorted(by_basket), [np.zeros(0, TRIP)]
@@ -97,9 +104,8 @@ def merged(legs: Records) -> Records:
 
 
 @kernel
-def match_trades(ledger: Records, book: Records, trips: Records, final_values: Floats) -> int:
-    """Fill `trips` from its second row, and return where they end. Row 0 takes stray cash."""
-    count = 1
+def match_trades(ledger: Records, book: Records, trips: Records, count: int) -> int:
+    """Fill `trips` from row `count` on, and return where they end. Row 0 takes stray cash."""
     for line in range(len(ledger)):
         entry = ledger[line]
         if entry.asset < 0:
@@ -125,14 +131,13 @@ def match_trades(ledger: Records, book: Records, trips: Records, final_values: F
         closing = holding.closing if entry.bar == holding.traded else 0.0
         trips[holding.ended].profit += closing * entry.cash
         trips[holding.trip].profit += (1 - closing) * entry.cash
-    for asset in range(len(book)):
-        trips[book[asset].trip].profit += final_values[asset]
     return count
 
 
 def trip_summary(trips: pd.DataFrame) -> pd.DataFrame:
     """Of all the trips, the long and the short. Open ones count at their last value."""
-    sides = {"all": trips, **{side: trips[trips["side"] == side] for side in ("long", "short")}}
+    figures = trips[["profit", "closed", "bars"]]
+    sides = {"all": figures, **{side: figures[trips["side"] == side] for side in ("long", "short")}}
     return pd.DataFrame({name: summarise(part) for name, part in sides.items()})
 
 

@@ -1,9 +1,9 @@
 """`Analysis`: a finished run's tables, each built when first read."""
 
-from copy import copy
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from backtester.analysis import holdings, periods, tear_sheet, trades
@@ -15,7 +15,6 @@ from backtester.analysis.game import Game
 from backtester.analysis.metrics import benchmark_growth, measure, metrics
 from backtester.analysis.real import real_account, real_metrics
 from backtester.analysis.round_trips import round_trips, trip_summary
-from backtester.analysis.scratch import scratch_history
 from backtester.analysis.signal_alone import SignalAlone
 from backtester.analysis.signal_book import SignalBook
 from backtester.arrays import Floats
@@ -79,17 +78,17 @@ class Analysis:
     @cached_property
     def equity(self) -> pd.Series:
         """The account's value at each close."""
-        return self._by_bar(self.history.equity, "equity")
+        return self._by_bar(self.history.equity.copy(), "equity")
 
     @cached_property
     def value(self) -> pd.Series:
         """The time-weighted value: what the equity would be without deposits."""
-        return self._by_bar(self.history.value, "value")
+        return self._by_bar(self.history.value.copy(), "value")
 
     @cached_property
     def benchmark(self) -> pd.Series:
         """The same capital in the benchmark, without costs."""
-        return self._by_bar(self.capital * benchmark_growth(self.history), "benchmark")
+        return self._by_bar(benchmark_growth(self.history) * self.capital, "benchmark")
 
     @cached_property
     def returns(self) -> pd.Series:
@@ -99,7 +98,7 @@ class Analysis:
     @cached_property
     def scores(self) -> pd.DataFrame:
         """The signal's score at each close, by asset or by basket. NaN is no view."""
-        return trades.scores(self.history)
+        return trades.scores(self.history).copy()
 
     @cached_property
     def records(self) -> pd.DataFrame:
@@ -216,7 +215,8 @@ class Analysis:
 
     @cached_property
     def _periods(self) -> periods.Periods:
-        return periods.Periods(self.value, self.benchmark, self.capital)
+        paths = [self.history.value, self.benchmark.to_numpy()]
+        return periods.Periods(self.history.time, paths, self.capital)
 
     @cached_property
     def annual_returns(self) -> pd.DataFrame:
@@ -239,9 +239,17 @@ class Analysis:
         return self._periods.crises()
 
     @cached_property
+    def _ledger_totals(self) -> holdings.LedgerTotals:
+        return holdings.ledger_totals(self.history)
+
+    @property
+    def _trade_count(self) -> int:
+        return int(self._ledger_totals.moves[np.isin(self.history.events, trades.FILLS)].sum())
+
+    @cached_property
     def holdings(self) -> pd.DataFrame:
         """Each asset held: its last weight and value, its profit, and shares of return and risk."""
-        return holdings.holdings(self.history)
+        return holdings.holdings(self.history, self._ledger_totals)
 
     @cached_property
     def correlations(self) -> pd.DataFrame:
@@ -251,12 +259,12 @@ class Analysis:
     @cached_property
     def income(self) -> pd.DataFrame:
         """By year: `dividends`, `interest`, and the `dividend_yield` on the mean equity."""
-        return holdings.income(self.history)
+        return holdings.income(self.history, self._ledger_totals)
 
     @cached_property
     def rolling(self) -> pd.DataFrame:
         """Sharpe ratio, volatility and turnover over a year, or a quarter of a shorter run."""
-        return tear_sheet.rolling(self.history)
+        return pd.concat([tear_sheet.rolling(self.history, x) for x in tear_sheet.ROLLING], axis=1)
 
     @cached_property
     def exposure(self) -> pd.DataFrame:
@@ -274,15 +282,7 @@ class Analysis:
         return trip_summary(self.round_trips)
 
     def _by_bar(self, values: Floats, name: str) -> pd.Series:
-        return pd.Series(values, self.history.time, name=name)
+        return pd.Series(values, self.history.time, name=name, copy=False)
 
     def _by_asset(self, rows: Floats) -> pd.DataFrame:
-        return pd.DataFrame(rows, self.history.time, list(self.history.symbols))
-
-
-def scratch(run: Analysis) -> Analysis:
-    """For a very long run, a shallow copy: the tables worked out on it are freed with it."""
-    if (history := scratch_history(run.history)) is not run.history:
-        run = copy(run)
-        run.history = history
-    return run
+        return pd.DataFrame(rows, self.history.time, list(self.history.symbols), copy=True)

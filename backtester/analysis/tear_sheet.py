@@ -1,22 +1,29 @@
 """The usual tables about an account's path."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
 from backtester.analysis.metrics import ROUNDING
+from backtester.analysis.periods import period_ends
 from backtester.analysis.weights import gross_of
 from backtester.arrays import Floats
 from backtester.engine.history import History
 
 MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()  # noqa: SIM905
+ROLLING = ("sharpe", "volatility", "turnover")
 SHORTEST_WINDOW = 20
 LEVEL = 1e-12  # a fall smaller than this is rounding
 
 
 def drawdown(values: Floats, capital: float) -> Floats:
     """How far each value is below the highest so far."""
-    fall = values / np.maximum(np.maximum.accumulate(values), capital) - 1
-    return np.where(fall < -LEVEL, fall, 0.0)
+    peak = np.maximum.accumulate(values)
+    fall = np.divide(values, np.maximum(peak, capital, out=peak), out=peak)
+    fall -= 1
+    fall[~(fall < -LEVEL)] = 0.0
+    return fall
 
 
 def worst_drawdowns(falls: pd.Series, count: int = 10) -> pd.DataFrame:
@@ -39,19 +46,13 @@ def worst_drawdowns(falls: pd.Series, count: int = 10) -> pd.DataFrame:
 
 def monthly_returns(history: History) -> pd.DataFrame:
     """Year × month on the exchange's calendar, and each whole year. NaN where there is no bar."""
-    months = history.time.tz_localize(None).to_numpy().astype("datetime64[M]").view(np.int64)
-    years, month = np.divmod(months, 12)
-
-    def returns(periods: np.ndarray) -> tuple[np.ndarray, Floats]:
-        last = np.flatnonzero(np.diff(periods, append=periods[-1] + 1))
-        return last, history.value[last] / np.append(history.capital, history.value[last[:-1]]) - 1
-
-    table = np.full((years[-1] - years[0] + 1, 13), np.nan)
-    last, monthly = returns(months)
-    table[years[last] - years[0], month[last]] = monthly
-    last, yearly = returns(years)
-    table[years[last] - years[0], 12] = yearly
-    index = pd.RangeIndex(1970 + years[0], 1971 + years[-1], name="year")
+    years = history.time[[0, -1]].year
+    table = np.full((years[1] - years[0] + 1, 13), np.nan)
+    for unit in ("M", "Y"):
+        dates, last = period_ends(history.time, unit)
+        returns = history.value[last] / np.append(history.capital, history.value[last[:-1]]) - 1
+        table[dates.year - years[0], dates.month - 1 if unit == "M" else -1] = returns
+    index = pd.RangeIndex(years[0], years[1] + 1, name="year")
     return pd.DataFrame(table, index, [*MONTHS, "Year"])
 
 
@@ -60,19 +61,21 @@ def rolling_window(history: History) -> int:
     return max(min(round(history.bars_per_year), len(history.equity) // 4), SHORTEST_WINDOW)
 
 
-def rolling(history: History) -> pd.DataFrame:
-    """The annual Sharpe ratio, volatility and turnover over the last `rolling_window` bars."""
-    window, per_year, time = rolling_window(history), history.bars_per_year, history.time[1:]
-    returns = pd.Series(history.value[1:] / history.value[:-1] - 1, time)
-    excess = (returns - history.cash_returns[1:]).rolling(window)
-    turnover = pd.Series((history.traded / history.opening)[1:], time).rolling(window)
-    risk = excess.std()
-    columns = {
-        "sharpe": excess.mean() / risk.where(risk > ROUNDING) * np.sqrt(per_year),
-        "volatility": returns.rolling(window).std() * np.sqrt(per_year),
-        "turnover": turnover.mean() * per_year,
-    }
-    return pd.DataFrame(columns, copy=False).iloc[window - 1 :]
+def rolling(history: History, name: str) -> pd.Series:
+    """One of `ROLLING`, annualised, over the last `rolling_window` bars."""
+    window, per_year = rolling_window(history), history.bars_per_year
+    if name == "turnover":
+        values = history.traded[1:] / history.opening[1:]
+    else:
+        values = history.value[1:] / history.value[:-1] - 1
+    if name == "sharpe":
+        values -= history.cash_returns[1:]
+    past = pd.Series(values, history.time[1:], name=name, copy=False).rolling(window)
+    if name == "turnover":
+        return past.mean().iloc[window - 1 :] * per_year
+    risk = past.std()
+    figure = risk if name == "volatility" else past.mean() / risk.where(risk > ROUNDING)
+    return figure.iloc[window - 1 :] * math.sqrt(per_year)
 
 
 def exposure(history: History) -> pd.DataFrame:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis.metrics import cagr, years_of
+from backtester.analysis.weights import row_blocks
 from backtester.arrays import DAY, Floats, Ints
 from backtester.engine.history import History
 from backtester.market.calendar import usual_gap
@@ -16,13 +17,16 @@ FEWEST_PERIODS = 4
 
 def fill_prices(history: History) -> Floats:
     """The total-return price at which a decision at each close would fill, or else the last."""
-    closes = np.asarray(np.cumprod(1 + np.nan_to_num(history.asset_returns), axis=0), float)
-    if history.fill == "close":
-        return closes
-    if history.fill == "next" and history.signal_gaps is not None:
-        opens = closes[:-1] * (1 + np.nan_to_num(history.signal_gaps[history.rows][1:]))
-        return np.vstack([opens, closes[-1]])
-    return np.vstack([closes[1:], closes[-1]])
+    prices: Floats = history.asset_returns + 1
+    prices[np.isnan(prices)] = 1.0
+    prices.cumprod(axis=0, out=prices)
+    if history.fill != "close":
+        has_opens = history.fill == "next" and history.signal_gaps is not None
+        until_fill = history.signal_gaps if has_opens else history.signal_returns
+        assert until_fill is not None
+        for rows in row_blocks(prices[:-1]):
+            prices[:-1][rows] *= 1 + np.nan_to_num(until_fill[history.rows][1:][rows])
+    return prices
 
 
 def rebalance_days(history: History, rebalance: object) -> pd.Series | None:

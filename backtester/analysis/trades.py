@@ -1,6 +1,7 @@
 """A run's scores, recorded values and fills, as tables."""
 
 from bisect import bisect_left
+from collections import deque
 
 import numpy as np
 import pandas as pd
@@ -17,10 +18,10 @@ SIGNAL_EVENTS = np.array([event.name.lower() for event in TradeEvent])
 
 
 def scores(history: History) -> pd.DataFrame:
-    """A column for each view: an asset, or a basket such as "KO:PEP"."""
+    """A column for each view: an asset, or a basket such as "KO:PEP". It may not be a copy."""
     score, _, _, legs, *_ = history.scored
     if legs is None:
-        return pd.DataFrame(score, history.time, list(history.symbols))
+        return pd.DataFrame(score, history.time, list(history.symbols), copy=False)
     baskets, which = distinct_baskets(legs)
     row, view = np.nonzero(~np.isnan(score) & legs.weight.any(axis=-1))  # the rest are padding
     used, column = np.unique(which[row, view], return_inverse=True)
@@ -65,17 +66,28 @@ def last_trades(
 ) -> pd.DataFrame:
     """The last `most` of `trades`, of any bars or asset, without building the whole table."""
     first, stop, _ = rows.indices(len(history.time))
-    ledger = history.ledger[: bisect_left(history.ledger["bar"], stop)]
-    is_own = np.ones(len(ledger), bool) if asset is None else ledger["asset"] == asset
-    lines = np.flatnonzero(is_own & are_fills(history, ledger) & (ledger["bar"] >= first))[-most:]
-    start = int(lines[0]) if len(lines) else len(ledger)
-    held = np.zeros(len(history.symbols) + 1)
+    held, parts, fills = np.zeros(len(history.symbols) + 1), deque[tuple[Records, int]](), 0
+    for part in history.ledger_parts():
+        part = part[: bisect_left(part["bar"], stop)]
+        lines = part.take(
+            np.arange(len(part)) if asset is None else np.flatnonzero(part["asset"] == asset)
+        )
+        count = int(np.count_nonzero(are_fills(history, lines[bisect_left(lines["bar"], first) :])))
+        parts.append((lines, count))
+        fills += count
+        while len(parts) > 1 and (fills - parts[0][1] >= most or not parts[0][1]):
+            passed, count = parts.popleft()
+            np.add.at(held, passed["asset"], passed["shares"])
+            fills -= count
+    ledger = np.concatenate([lines for lines, _ in parts]) if len(parts) > 1 else parts[0][0]
+    wanted = np.flatnonzero(are_fills(history, ledger) & (ledger["bar"] >= first))[-most:]
+    start = int(wanted[0]) if len(wanted) else len(ledger)
     np.add.at(held, ledger["asset"][:start], ledger["shares"][:start])
-    return fills_in(history, ledger[start:][is_own[start:]], held)
+    return fills_in(history, ledger[start:], held)
 
 
 def are_fills(history: History, ledger: Records) -> Flags:
-    is_fill: Flags = np.isin(history.events, FILLS)[ledger["event"]] & (ledger["shares"] != 0)
+    is_fill: Flags = np.isin(history.events, FILLS).take(ledger["event"]) & (ledger["shares"] != 0)
     return is_fill
 
 
@@ -149,8 +161,7 @@ def signal_causes(history: History, log: Records, fills: Records) -> tuple[Ints,
 def exit_levels(history: History, symbol: str) -> pd.DataFrame:
     """The stop and target of the signal's own trade after each bar, on the scale of its prices."""
     log, columns = history.trade_log, ["stop_price", "target_price"]
-    if log is None:
-        return pd.DataFrame(np.nan, history.time, columns)
+    assert log is not None
     mine = (log["asset"] == history.symbols.index(symbol)) & (log["event"] != TradeEvent.ORDER)
     levels = pd.DataFrame(log[mine]).drop_duplicates("bar", keep="last").set_index("bar")[columns]
     return levels.reindex(range(len(history.time)), method="ffill").set_axis(history.time)

@@ -11,8 +11,11 @@ from backtester.contracts import Legs, Views
 from backtester.contracts.trade_log import TRADE_LOG, SignalTrades
 from backtester.engine.account import NO_LEDGER, NO_TOTALS, NO_WEIGHTS, Account
 from backtester.engine.ledger_events import NAMES
+from backtester.engine.replay import ledger_by_block
 from backtester.engine.signal_fills import name_exits, no_trades, signal_fills
 from backtester.market import calendar
+
+MOST_KEPT_CELLS = 2**19  # bars × assets, of a run whose ledger is kept for its summaries
 
 
 class History:
@@ -183,7 +186,8 @@ class History:
 
     def tax_on_stake(self) -> Floats:
         """The tax paid on each bar, scaled up as `opening` is by a deposit that follows it."""
-        return self.total("taxes") * self.deposit_growth()
+        taxes = self.total("taxes")
+        return taxes * self.deposit_growth() if self.has_deposits else taxes
 
     @cached_property
     def tax_returns(self) -> Records | None:
@@ -197,6 +201,16 @@ class History:
         if self.trade_log is not None:
             name_exits(ledger, self.trade_log, self.tape.shares[self.signal_bars])
         return ledger
+
+    def ledger_parts(self) -> Iterator[Records]:
+        """`ledger` in whole bars, each part valid until the next. A large one is not kept."""
+        is_small = len(self.equity) * len(self.symbols) <= MOST_KEPT_CELLS
+        if is_small or "ledger" in vars(self) or self.trade_log is not None:
+            yield self.ledger
+            return
+        for lines in ledger_by_block(self.account):
+            lines["bar"] -= self.bars.start
+            yield lines
 
     @cached_property
     def decisions(self) -> Ints:
@@ -342,7 +356,7 @@ class History:
 
         It is NaN where neither made a forecast.
         """
-        promised = np.full(len(self.signal_bets), np.nan)
+        promised = np.full(self.signal_bars.stop - self.signal_bars.start, np.nan)
         row = 0
         for views, means in self.each_block():
             rows, row = np.arange(row, row + len(views.score)), row + len(views.score)
@@ -358,6 +372,8 @@ class History:
             rows = due[made] - self.bars.start
             by_decision[self.decisions.searchsorted(rows)] = np.vecdot(by_asset, self.targets[rows])
         promised = promised[self.rows]
+        if not self.forecasts:
+            return promised
         return np.where(np.isnan(promised), by_decision[self.last_decision], promised)
 
     @cached_property

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from backtester.analysis.weights import row_blocks
 from backtester.models.growth import Cone, growth_rate, kelly_fraction
 from backtester.report import style
 from backtester.report.downsampling import POINTS, thinned, thinning_note, x_values
@@ -88,7 +89,8 @@ def line(name: object, values: pd.Series) -> Spec:
 
 def holdings(title: str, weights: pd.DataFrame, **look: Any) -> Chart:
     """Each asset's weight on each bar, stacked: long above zero and short below."""
-    sizes = np.array([np.nansum(np.abs(values)) for _, values in weights.items()])
+    table = weights.to_numpy(float)
+    sizes = sum(np.nansum(np.abs(table[rows]), axis=0) for rows in row_blocks(table))
     by_size = np.argsort(-sizes, kind="stable")[: max(np.count_nonzero(sizes), 1)]
     named, others = np.sort(by_size[:MOST_HOLDINGS]), by_size[MOST_HOLDINGS:]
     names = list(weights.columns[named])
@@ -97,9 +99,10 @@ def holdings(title: str, weights: pd.DataFrame, **look: Any) -> Chart:
     places = named if weights.shape[1] <= len(style.PALETTE) else range(len(named))
     colours = [style.PALETTE[place % len(style.PALETTE)] for place in places]
     if len(others):
-        rest = weights.iloc[:, others]
         names += [f"{len(others):,} others, {side}" for side in ("long", "short")]
-        whole += [rest.where(rest > 0, 0).sum(axis=1), rest.where(rest < 0, 0).sum(axis=1)]
+        for side in (np.fmax, np.fmin):
+            sums = [side(table[rows, others], 0).sum(axis=1) for rows in row_blocks(table)]
+            whole.append(pd.Series(np.concatenate(sums), weights.index))
         colours += [style.MUTED] * 2
     kept = thinned(whole)
     traces: list[Spec] = []
@@ -201,7 +204,7 @@ def cone(title: str, realised: Lines, expected: Cone, **options: Any) -> Chart:
     """Paths of cumulative log growth within their 95% cone (Tang's Fig. 3.2). Options: `lines`'."""
     paths: dict[Any, pd.Series] = dict(realised.items())
     index = next(iter(paths.values())).index
-    centre, low, high = (pd.Series(values, index) for values in expected)
+    centre, low, high = (pd.Series(values, index, copy=False) for values in expected)
     options = {"y_title": "Log growth", "muted": ["Expected"], **options}
     return lines(title, paths | {"Expected": centre}, bands={"95% cone": (low, high)}, **options)
 

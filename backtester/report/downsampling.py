@@ -38,13 +38,17 @@ def extremes(values: Floats, points: int) -> Ints:
     if len(values) <= points:
         return np.arange(len(values))
     length = -(-len(values) // (points // 2))
-    stretches = np.append(values, np.full(-len(values) % length, np.nan)).reshape(-1, length)
-    missing, starts = np.isnan(stretches), np.arange(0, len(values), length)
-    stretches[missing] = np.inf
-    lows = starts + stretches.argmin(axis=1)
-    stretches[missing] = -np.inf
-    highs = starts + stretches.argmax(axis=1)
-    return np.unique(np.concatenate([[0, len(values) - 1], lows, highs]))
+    whole = len(values) // length * length
+    places = [np.array([0, len(values) - 1])]
+    for first, stretches in (0, values[:whole].reshape(-1, length)), (whole, values[None, whole:]):
+        for pick, worst in ((np.argmin, np.inf), (np.argmax, -np.inf)) if stretches.size else ():
+            found, rows = pick(stretches, axis=1), np.arange(len(stretches))
+            gappy = np.isnan(stretches[rows, found])  # NumPy picks a NaN if there is one
+            found[gappy] = pick(
+                np.where(np.isnan(stretches[gappy]), worst, stretches[gappy]), axis=1
+            )
+            places.append(first + rows * length + found)
+    return np.unique(np.concatenate(places))
 
 
 def x_values(index: pd.Index) -> Any:

@@ -112,14 +112,13 @@ def game_table(run: Analysis) -> Table | None:
 def cone_section(run: Analysis) -> Section:
     cone, items = run.cone, []
     if len(cone) > 1:
-        outside = cone.index[cone["outside"]]
         names = ["realised", "expected", "low", "high"]
-        realised, *band = np.exp(cone[names].to_numpy().T.clip(-700, 700))
-        marks = {"First outside": outside[0]} if len(outside) else {}
+        realised, *band = (np.exp(cone[name].to_numpy().clip(-700, 700)) for name in names)
+        marks = {"First outside": cone["outside"].idxmax()} if cone["outside"].any() else {}
         items = [
             charts.cone(
                 "Realised against expected",
-                {"Realised": pd.Series(realised, cone.index)},
+                {"Realised": pd.Series(realised, cone.index, copy=False)},
                 Cone(*band),
                 marks=marks,
                 y_title="Growth of 1, log scale",

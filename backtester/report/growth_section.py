@@ -1,8 +1,11 @@
 """The section of a run's page that says where its return came from."""
 
+from collections.abc import Callable
+from typing import Any
+
 import pandas as pd
 
-from backtester.analysis.decomposition import grouped
+from backtester.analysis.decomposition import FRICTION, MAIN, grouped
 from backtester.analysis.diagnosis import NEGLIGIBLE
 from backtester.analysis.holdings import MOST_ASSETS
 from backtester.analysis.intervals import ROUNDING
@@ -10,7 +13,6 @@ from backtester.analysis.run import Analysis
 from backtester.report import blocks, charts
 from backtester.report.formats import signed_rate
 from backtester.report.growth_terms import (
-    FRICTION,
     group_name,
     growth_rates,
     growth_table,
@@ -70,12 +72,15 @@ def waterfall(run: Analysis, wide: bool = True) -> list[Chart]:
     return [chart]
 
 
-def main_parts(groups: pd.DataFrame, of_portfolio: bool) -> pd.DataFrame:
-    """Those that are not zero throughout."""
-    friction = sum(groups[name] for name in FRICTION if name in groups)
-    parts = groups[["signal", "sizing", "drag"]].assign(friction=friction)
-    is_used = [name == "signal" or parts[name].abs().max() > ROUNDING for name in parts]
-    return parts.loc[:, is_used].rename(columns=lambda name: group_name(name, of_portfolio))
+def main_parts(group: Callable[[str], Any], of_portfolio: bool) -> dict[str, Any]:
+    """Those that are not zero throughout. `group` gives one's figures, or None."""
+    parts = {name: group(name) for name in (*MAIN, "drag")}
+    parts["friction"] = sum(part for part in map(group, FRICTION) if part is not None)
+    return {
+        group_name(name, of_portfolio): part
+        for name, part in parts.items()
+        if name == "signal" or max(part.max(), -part.min()) > ROUNDING
+    }
 
 
 def named_margins(margins: pd.DataFrame, run: Analysis) -> pd.DataFrame:
@@ -86,9 +91,14 @@ def named_margins(margins: pd.DataFrame, run: Analysis) -> pd.DataFrame:
 def through_time(run: Analysis) -> Chart:
     growth = run.decompose()
     rates, of_portfolio = RateFormat.of(growth.time), is_portfolio(run.assumptions)
-    paths = main_parts(growth._groups_by_bar, of_portfolio).cumsum() / rates.years
-    margins = named_margins(growth.margins_by_bar, run) / rates.years
-    bands = {x: (paths[x] - margins[x], paths[x] + margins[x]) for x in margins if x in paths}
+    paths, bands = main_parts(growth._group_by_bar, of_portfolio), {}
+    for name, part in paths.items():
+        part /= rates.years
+        paths[name] = pd.Series(part.cumsum(out=part), growth.time, copy=False)
+    for group in MAIN:
+        if (name := group_name(group, of_portfolio)) in paths:
+            margin = growth._margin_by_bar(group) / rates.years
+            bands[name] = paths[name] - margin, paths[name] + margin
     return charts.lines(
         "How each part built up",
         paths,
@@ -105,7 +115,7 @@ def by_year(run: Analysis) -> list[Chart]:
     years = run.decompose().by_year
     if len(years) < 2:
         return []
-    parts = main_parts(grouped(years), is_portfolio(run.assumptions))
+    parts = pd.DataFrame(main_parts(grouped(years).get, is_portfolio(run.assumptions)))
     margins = named_margins(years[["signal_margin", "sizing_margin"]], run)
     title = "Each part, by year"
     return [blocks.bars(title, parts, margins=margins, y_format=".0%", name="by_year", wide=True)]
@@ -116,7 +126,8 @@ def by_asset(run: Analysis) -> list[Chart]:
         return []
     rates = RateFormat.of(run.decompose().time)
     assets = run.decompose().by_asset / rates.years
-    parts, caption = main_parts(grouped(assets), is_portfolio(run.assumptions)), ""
+    parts = pd.DataFrame(main_parts(grouped(assets).get, is_portfolio(run.assumptions)))
+    caption = ""
     if len(assets) > MOST_ASSETS:
         parts = parts.loc[parts.abs().sum(axis=1).nlargest(MOST_ASSETS).index]
         caption = f"The {MOST_ASSETS} of {len(assets):,} assets that mattered most."

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from backtester.analysis.decomposition import GROUPS, Decomposition
+from backtester.analysis.decomposition import FRICTION, GROUPS, Decomposition
 from backtester.analysis.diagnosis import NEGLIGIBLE
 from backtester.analysis.metrics import years_of
 from backtester.analysis.run import Analysis
@@ -12,7 +12,6 @@ from backtester.report.page import Table
 from backtester.report.titles import is_portfolio
 from backtester.report.verdict import RateFormat
 
-FRICTION = ["execution", "rules", "costs", "financing", "taxes"]
 # Each term's label, and what it means where the label does not say.
 TERMS = {
     "cash": ("Cash rate", "The cash rate is what doing nothing would have earned."),

@@ -5,6 +5,7 @@ import pandas as pd
 
 from backtester.analysis.holdings import total_profit
 from backtester.analysis.run import Analysis
+from backtester.analysis.tear_sheet import exposure
 from backtester.report import blocks, charts
 from backtester.report.formats import count, decimal, fixed, money, percent, plain, words
 from backtester.report.page import Section, Table
@@ -25,18 +26,16 @@ def holdings_section(run: Analysis) -> Section:
     if not run.history.traded.any():
         return Section("Holdings", [])
     items: list[Chart | Table] = [holdings_table(run), weights_chart(run), *correlation_chart(run)]
-    return Section("Holdings", items if is_fully_invested(run) else [*items, exposure_chart(run)])
-
-
-def is_fully_invested(run: Analysis) -> bool:
-    """Whether its exposure would be drawn as one flat line."""
-    return bool(((run.exposure[["gross", "net"]].iloc[1:] - 1).abs() < 0.02).all(axis=None))
+    invested = exposure_chart(run)
+    is_flat = all((abs(trace["y"][1:] - 1) < 0.02).all() for trace in invested.traces)
+    return Section("Holdings", items if is_flat else [*items, invested])
 
 
 def exposure_chart(run: Analysis) -> Chart:
+    table = exposure(run.history)
     return charts.lines(
         "Share of the account invested",
-        run.exposure[["gross", "net"]].rename(columns=words),
+        {words(name): table[name] for name in ("gross", "net")},
         y_format=".0%",
         name="exposure",
         height=240,
@@ -65,7 +64,9 @@ def holdings_table(run: Analysis) -> Table:
 
 
 def weights_chart(run: Analysis, title: str = "Weights", name: str = "weights") -> Chart:
-    return charts.holdings(title, run.weights, name=name, height=280)
+    history = run.history
+    weights = pd.DataFrame(history.weights, history.time, list(history.symbols), copy=False)
+    return charts.holdings(title, weights, name=name, height=280)
 
 
 def correlation_chart(run: Analysis) -> list[Chart]:

@@ -41,7 +41,7 @@ def page_data(run: Analysis) -> dict[str, Any]:
         "taxes": run.taxes,
         "sleeves": None if run.sleeves is None else run.sleeves.sum(),
         "currency_growth": None if split is None else split.sum(),
-        "trade_count": len(run.trades),
+        "trade_count": run._trade_count,
         "latest_trades": latest_trades(run).to_dict("records"),
         "trip_summary": run.trip_summary if has_signal else None,
         "timing_luck": rebalance_days(history, run.assumptions["rebalance"]),

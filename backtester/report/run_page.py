@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from backtester.analysis.run import Analysis, scratch
+from backtester.analysis.run import Analysis
 from backtester.report import balance, tear_sheet
 from backtester.report.answer import headline
 from backtester.report.game_section import cone_section, cone_warning, game_section
@@ -37,14 +37,14 @@ THEORY = (growth_section, signal_section, quantile_section, game_section, cone_s
 def run_page(run: Analysis) -> Page:
     """A section with nothing to show is left out."""
     has_signal, has_flows = not is_portfolio(run.assumptions), run.history.deposits.any()
-    lead = [(balance.balance_chart if has_flows else tear_sheet.equity_chart)(scratch(run))]
-    lead += waterfall(scratch(run)) if has_signal else []
-    theory = theory_of(scratch(run))
-    sections = [Section("", lead), *(section(scratch(run)) for section in (*PERFORMANCE, *theory))]
-    figures, beside = headline(scratch(run))
+    lead = [(balance.balance_chart if has_flows else tear_sheet.equity_chart)(run)]
+    lead += waterfall(run) if has_signal else []
+    theory = theory_of(run)
+    sections = [Section("", lead), *(section(run) for section in (*PERFORMANCE, *theory))]
+    figures, beside = headline(run)
     return replace(
-        opening_page(scratch(run)),
-        notes=[*run.notes, *(cone_warning(scratch(run)) if cone_section in theory else ())],
+        opening_page(run),
+        notes=[*run.notes, *(cone_warning(run) if cone_section in theory else ())],
         headline=figures,
         beside=beside,
         sections=[section for section in sections if section.items],

@@ -7,7 +7,7 @@ from backtester.analysis.quantiles import run_quantiles
 from backtester.analysis.run import Analysis
 from backtester.analysis.signal_book import FEWEST_BARS
 from backtester.report import blocks, charts, formats
-from backtester.report.formats import decimal, signed, signed_percent, signed_rate, words
+from backtester.report.formats import decimal, signed, signed_percent, signed_rate
 from backtester.report.page import Section, Table
 from backtester.report.style import Chart
 from backtester.report.verdict import RateFormat
@@ -22,12 +22,12 @@ def signal_section(run: Analysis) -> Section:
     alone = run.signal_alone
     items: list[Chart | Table] = []
     if alone.bars > 1 and alone.book.scale:
-        paths = alone.by_bar.cumsum().rename(columns=words)
-        paths = paths.assign(Both=paths.sum(axis=1)) if alone.turns else paths
+        tilt, both = alone.book.tilt_earned.cumsum(), alone.book.earned.cumsum()
+        sums = {"Tilt": tilt, "Timing": both - tilt} | ({"Both": both} if alone.turns else {})
         items += [
             charts.lines(
                 "Tilt and timing",
-                paths,
+                pd.DataFrame(sums, alone.time, copy=False),
                 y_format=".0%",
                 y_title="Return over cash, summed",
                 name="signal",

@@ -7,7 +7,7 @@ import pandas as pd
 
 from backtester.analysis.periods import rolling_summary
 from backtester.analysis.run import Analysis
-from backtester.analysis.tear_sheet import drawdown, rolling_window
+from backtester.analysis.tear_sheet import drawdown, rolling, rolling_window
 from backtester.report import blocks, charts, style
 from backtester.report.formats import count, fixed, percent, signed_percent, words
 from backtester.report.metrics import metrics_table, own_name
@@ -41,7 +41,8 @@ def value_chart(paths: dict[str, pd.Series], title: str, **options: Any) -> Char
 
 
 def equity_chart(run: Analysis) -> Chart:
-    paths = {own_name(run): run.value, "Benchmark": run.benchmark}
+    value = pd.Series(run.history.value, run.history.time, copy=False)
+    paths = {own_name(run): value, "Benchmark": run.benchmark}
     title = f"Growth of {run.capital:,.10g}"
     title += ", had no cash been paid in or taken out" * bool(run.history.deposits.any())
     return value_chart(paths, title, muted=["Benchmark"])
@@ -87,11 +88,11 @@ def calendar_years(run: Analysis) -> list[Chart | Table]:
 
 
 def horizons(run: Analysis) -> list[Chart | Table]:
-    trailing, rolling = run.trailing_returns, run.rolling_returns
-    if len(rolling) < 2:
+    trailing, windows = run.trailing_returns, run.rolling_returns
+    if len(windows) < 2:
         return []
     names = [f"{years} year{'s' * (years > 1)}" for years in trailing.index]
-    lines = {name: rolling[f"strategy_{n}y"] for name, n in zip(names, trailing.index, strict=True)}
+    lines = {name: windows[f"strategy_{n}y"] for name, n in zip(names, trailing.index, strict=True)}
     shown = dict.fromkeys(ROLLING.values(), signed_percent)
     shown |= dict.fromkeys(("Gained", "Beat the benchmark"), fixed(".0%"))
     return [
@@ -104,7 +105,7 @@ def horizons(run: Analysis) -> list[Chart | Table]:
         charts.lines("Rolling returns, a year", lines, y_format=".0%", name="rolling_returns"),
         Table(
             "The range of rolling returns",
-            rolling_summary(rolling).rename(columns=ROLLING).set_axis(names),
+            rolling_summary(windows).rename(columns=ROLLING).set_axis(names),
             shown,
             "The return a year over every period of that length, and the share of those periods "
             "that gained or beat the benchmark.",
@@ -131,7 +132,8 @@ def monthly_chart(run: Analysis) -> list[Chart]:
 
 
 def risk_section(run: Analysis) -> Section:
-    benchmark = pd.Series(drawdown(run.benchmark.to_numpy(), run.capital), run.history.time)
+    falls = drawdown(run.benchmark.to_numpy(), run.capital)
+    benchmark = pd.Series(falls, run.history.time, copy=False)
     worst = (
         run.worst_drawdowns.astype(object).fillna("not yet").rename(columns=words).rename_axis(None)
     )
@@ -161,7 +163,7 @@ def risk_section(run: Analysis) -> Section:
 
 
 def rolling_chart(run: Analysis, name: str, title: str, form: str = "") -> list[Chart]:
-    values, window = run.rolling[name], rolling_window(run.history)
+    values, window = rolling(run.history, name), rolling_window(run.history)
     if values.count() < 2 or not values.any():
         return []
     period = "the past year" if window == round(run.history.bars_per_year) else f"{window:,} bars"

@@ -7,7 +7,7 @@ import pandas as pd
 
 from backtester.analysis.baskets import basket_value
 from backtester.analysis.run import Analysis
-from backtester.analysis.trades import exit_levels, last_trades, recorded_for
+from backtester.analysis.trades import exit_levels, last_trades, recorded_for, scores
 from backtester.data.readers.dates import nanoseconds
 from backtester.errors import ParameterError
 from backtester.market.dated import When, span_of
@@ -40,13 +40,14 @@ def trade_chart(run: Analysis, name: str, start: When = None, end: When = None) 
     if len(legs) > 1:
         chart = basket_panel(run, name, rows)
     else:
-        close = pd.Series(history.closes[rows, history.symbols.index(name)], time)
+        close = pd.Series(history.closes[rows, history.symbols.index(name)], time, copy=False)
         on_price = {key: values.pop(key) for key in list(values) if is_near(values[key], close)}
         chart = price_panel(run, name, rows, {name: close} | on_price)
     panels = [(key, {key: series}, "") for key, series in values.items()]
-    if name in run.scores:
-        panels.append(("Score", {"Score": run.scores[name].iloc[rows]}, ""))
-    weights = {f"Weight of {leg}": run.weights[leg].iloc[rows] for leg in legs}
+    if name in (scored := scores(history)):
+        panels.append(("Score", {"Score": scored[name].iloc[rows]}, ""))
+    held = pd.DataFrame(history.weights[rows], time, list(history.symbols), copy=False)
+    weights = {f"Weight of {leg}": held[leg] for leg in legs}
     add_panels(chart, [*panels, ("Weight", weights, "%")])
     thin(chart)
     return chart
@@ -92,11 +93,12 @@ def price_panel(run: Analysis, symbol: str, rows: slice, series: dict[str, pd.Se
     chart = lines(f"Trades in {symbol}", {symbol: close}, caption=caption, wide=True)
     colours = chain([style.MUTED], cycle(style.PALETTE))
     chart.traces = [line(key, values, next(colours)) for key, values in series.items()]
-    levels = exit_levels(history, symbol).ffill(limit=1).iloc[rows]
-    for key, colour in (("stop", style.RED), ("target", style.GREEN)):
-        if (level := levels[f"{key}_price"]).notna().any():
-            pen = {"color": colour, "width": 1, "dash": "dot", "shape": "hv"}
-            chart.traces.append(line(f"{key.title()} level", level, colour) | {"line": pen})
+    if history.trade_log is not None:
+        levels = exit_levels(history, symbol).ffill(limit=1).iloc[rows]
+        for key, colour in (("stop", style.RED), ("target", style.GREEN)):
+            if (level := levels[f"{key}_price"]).notna().any():
+                pen = {"color": colour, "width": 1, "dash": "dot", "shape": "hv"}
+                chart.traces.append(line(f"{key.title()} level", level, colour) | {"line": pen})
     is_wide = close.max() > 4 * close.min() > 0
     ticks = log_ticks(chart.traces) if is_wide else {}
     chart.layout["yaxis"] = axis("Total-return price", log=is_wide) | ticks

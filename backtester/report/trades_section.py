@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
-from backtester.analysis.run import Analysis, scratch
+from backtester.analysis.run import Analysis
 from backtester.analysis.timing_luck import rebalance_days
-from backtester.analysis.trades import are_fills, last_trades
+from backtester.analysis.trades import last_trades
 from backtester.report import blocks, style
 from backtester.report.explanation import FILL_FORMATS, fills_table
 from backtester.report.formats import (
@@ -33,7 +32,7 @@ def trades_section(run: Analysis) -> Section:
     """A portfolio only rebalances, so it has no entries and exits to draw or to judge."""
     if not run.history.traded.any():
         return Section("Trades", [])
-    turnover = rolling_chart(scratch(run), "turnover", "Annual turnover")
+    turnover = rolling_chart(run, "turnover", "Annual turnover")
     items: list[Chart | Table] = [trade_list(run)]
     if not is_portfolio(run.assumptions):
         items = [*price_charts(run), *items, *trip_tables(run)]
@@ -48,8 +47,7 @@ def latest_trades(run: Analysis) -> pd.DataFrame:
 
 
 def trade_list(run: Analysis) -> Table:
-    trades = latest_trades(run)
-    total = np.count_nonzero(are_fills(run.history, run.history.ledger))
+    trades, total = latest_trades(run), run._trade_count
     title = f"The latest {len(trades)} of {total:,} trades" if total > len(trades) else "All trades"
     caption = "Newest first. A sale has negative shares."
     table = fills_table(trades)
