@@ -3,7 +3,8 @@
 import gc
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 DEFERRED_IMPORT = re.compile(r"\n    from (backtester\S*) import (\([^)]*|.*)")
@@ -19,13 +20,20 @@ def lazy_exports(package: str) -> tuple[Callable[[str], object], Callable[[], li
     def load(name: str) -> object:
         if name not in homes:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        was_collecting = gc.isenabled()
-        gc.disable()  # an import makes many objects that stay in use, and searching them is slow
-        try:
+        with collector_paused():
             setattr(module, name, getattr(import_module(homes[name]), name))
-        finally:
-            if was_collecting:
-                gc.enable()
         return getattr(module, name)
 
     return load, lambda: sorted({*homes, *module.__all__})
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Importing and compiling make many objects that stay in use, and searching them is slow."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import backtester
+from backtester import compiled
 
 COMPILING = "Compiling the engine; later runs reuse it.\n"
 MODULES = {
@@ -33,8 +34,13 @@ def grow(x):
     return scale(x) + 1
 
 @kernel
-def unused(x):
-    return x
+def total(values, start):
+    if not len(values):
+        raise ValueError("There are no values.")
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            start += (column + 1) * values[row, column]
+    return start
 """,
     "report": "",
 }
@@ -43,28 +49,77 @@ def unused(x):
 @pytest.fixture
 def package(tmp_path):
     (folder := tmp_path / "backtester").mkdir()
-    for name in ("compiled.py", "errors.py"):
+    for name in ("errors.py", "lazy.py"):
         shutil.copy(Path(backtester.__file__).with_name(name), folder)
+    shutil.copytree(compiled.__path__[0], folder / "compiled")
     for name, text in MODULES.items():
         (folder / f"{name}.py").write_text(text)
     return folder
 
 
-def grow_ten(package, before="", **settings):
-    """What the kernel makes of 10 in a new process, and what that says on the way."""
+def in_new_process(package, code, **settings):
     home = str(package.parent / "home")
     environment = os.environ | {"HOME": home, "XDG_CACHE_HOME": home, "NUMBA_CACHE_DIR": ""}
-    environment |= {"NUMBA_CACHE_LOCATOR_CLASSES": "", **settings}
-    code = before + "import backtester.report, backtester.kernels as k; print(k.grow(10))"
     done = subprocess.run(
         [sys.executable, "-B", "-c", code],
         cwd=package.parent,
-        env=environment,
+        env=environment | settings,
         capture_output=True,
         text=True,
-        check=True,
     )
-    return int(done.stdout), done.stderr
+    assert done.returncode == 0, done.stderr
+    return done.stdout, done.stderr
+
+
+def grow_ten(package, before="", **settings):
+    """What the kernel makes of 10 in a new process, and what that says on the way."""
+    code = before + "import backtester.report, backtester.kernels as k; print(k.grow(10))"
+    grown, said = in_new_process(package, code, **settings)
+    return int(grown), said
+
+
+VARIANTS = """
+import sys, numpy as np
+from backtester.compiled import FEW_CALLS
+from backtester.kernels import total
+
+table = np.arange(6.0).reshape(2, 3)
+def check():
+    for values in table, table.T, table[:, ::2], table.astype("f4"):
+        for start in 0.5, np.float64(0.5):
+            weighted = values @ np.arange(1, values.shape[1] + 1)
+            assert total(values, start) == start + weighted.sum()
+    try:
+        total(table[:0], 0.5)
+    except ValueError as error:
+        return str(error)
+
+total(table, 0.5), total(table.T, np.float64(0.5))
+print("numba" in sys.modules, check())
+for _ in range(FEW_CALLS):
+    total(table, 0.5)
+print(type(total.__call__).__module__, check(), total(start=1.0, values=table))
+import numba
+print(numba.njit(lambda n: np.ones(n).sum())(3), total(table, 0.5))
+"""
+
+
+def test_saved_code_runs_without_numba_and_each_type_gets_its_own(package):
+    later = "There are no values.\nnumba.core.registry There are no values. 35.0\n3.0 34.5\n"
+    assert in_new_process(package, VARIANTS) == (f"True {later}", COMPILING)
+    assert len(list(package.rglob("*.nbc"))) == 4
+    assert in_new_process(package, VARIANTS) == (f"False {later}", "")
+
+
+def test_code_that_needs_a_missing_symbol_is_compiled_again(package):
+    grow_ten(package)
+    missing = "import llvmlite.binding as llvm; llvm.address_of_symbol = lambda name: None; "
+    assert grow_ten(package, before=missing) == (21, COMPILING)
+
+
+def test_a_kernel_refuses_what_it_cannot_tell_apart():
+    with pytest.raises(TypeError, match="cannot take a list"):
+        compiled.type_of((1.0, [2.0]))
 
 
 def test_a_kernel_is_compiled_again_only_when_something_it_imports_changes(package):
@@ -116,5 +171,7 @@ def test_a_damaged_cache_is_rebuilt(package):
 def test_a_full_disk_costs_only_the_cache(package):
     pytest.importorskip("resource")
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)); "
-    assert grow_ten(package, before=full) == (21, COMPILING)
+    grown, said = grow_ten(package, before=full)
+    assert grown == 21
+    assert "on a disk with room" in said
     assert list(package.rglob("*.nb*")) == []

@@ -1,6 +1,6 @@
 """The rules of a real account, for `rules=[...]`. docs/accounting.md says how each one acts."""
 
-from backtester.compiled import fingerprint
+from backtester.compiled.cache import fingerprint
 from backtester.engine.extras import LAYOUT
 from backtester.engine.rule import Rule as Rule
 from backtester.rules.deposits import Deposits

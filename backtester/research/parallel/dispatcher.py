@@ -18,7 +18,7 @@ from queue import SimpleQueue
 from typing import Any, ClassVar
 from uuid import uuid4
 
-from backtester.compiled import CompileNotice
+from backtester.compiled import Kernel
 from backtester.errors import BacktestWarning
 from backtester.research.parallel.serialization import deserialize, serialize
 from backtester.research.parallel.workers import POOL, core_count, one_blas_thread
@@ -46,7 +46,7 @@ def on_all_cores(
 
 
 def load_job(job: str, payload: bytes) -> None:
-    CompileNotice.given = True  # by the parent
+    Kernel.announced = True  # by the parent
     JOBS[job] = deserialize(payload)
 
 
