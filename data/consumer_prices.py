@@ -38,13 +38,12 @@ def bundled_index() -> IndexLevels:
     return IndexLevels(when_published(rows["day"].astype("int64")), rows["level"].copy())
 
 
-def read_index(source: Any) -> IndexLevels | None:
+def read_index(source: Any, options: LoadOptions) -> IndexLevels | None:
     """The price index in a file or a Series, or None if it holds rates.
 
     Figures dated the first of each month are that month's, and count once they are published. The
     first also stands from its own date, so that an index may begin when the prices do.
     """
-    options = LoadOptions()
     table = table_of(source, options)
     layout = find_layout(table, options)
     named = [own for name, own in layout.assets.items() if INDEX_NAME.search(name)]

@@ -22,7 +22,8 @@ from backtester import (
     timing_luck,
 )
 from backtester.cli import app
-from backtester.cli.weights_option import pairs_in, read_benchmark
+from backtester.cli.run_options import read_benchmark
+from backtester.cli.values import weights_in
 from backtester.rules import Multipliers
 from backtester.signals import Hold, Momentum, Precomputed, Vectorized
 from backtester.sizers import EqualWeight, FixedWeights, Proportional
@@ -191,8 +192,12 @@ def test_portfolios_are_compared_on_their_shared_dates():
 
 
 def test_the_text_of_weights():
-    assert pairs_in("GC=F=60, BRK-B = 0.4;^GSPC=-5%") == {"GC=F": 60, "BRK-B": 0.4, "^GSPC": "-5%"}
-    assert pairs_in("A=0,6,B=0,4") is None
+    assert weights_in("GC=F=60, BRK-B = 0.4;^GSPC=-5%") == {
+        "GC=F": 60,
+        "BRK-B": 0.4,
+        "^GSPC": "-5%",
+    }
+    assert weights_in("A=0,6,B=0,4") is None
     assert [read_benchmark(text) for text in ("GC=F", "TSE:7203", "A=1")] == [
         "GC=F",
         "TSE:7203",

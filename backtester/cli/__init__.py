@@ -13,8 +13,9 @@ import typer
 
 from backtester import BacktestError, __version__
 from backtester.cli import commands
+from backtester.cli.option_groups import names_flags, with_groups
+from backtester.cli.output import keeps_json_clean
 from backtester.cli.strategy_file import takes_strategy_file
-from backtester.cli.strategy_options import keeps_json_clean, names_flags
 from backtester.console import never_fail_to_encode
 from backtester.errors import BacktestWarning
 
@@ -22,7 +23,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 
 for module in pkgutil.iter_modules(commands.__path__):
     command = import_module(f"{commands.__name__}.{module.name}").command
-    command = names_flags(takes_strategy_file(keeps_json_clean(command)))
+    command = names_flags(takes_strategy_file(keeps_json_clean(with_groups(command))))
     app.command(module.name.replace("_", "-"))(command)
 
 

@@ -1,19 +1,82 @@
-"""Letting a command decide when a group of shared options is read."""
+"""Options that several commands share.
+
+A command asks for a group by the annotation of one parameter: a dataclass whose fields are options,
+or `Annotated[kind, function]`, whose parameters are. It receives what the group makes of them.
+"""
 
 import inspect
-from collections.abc import Callable
-from functools import partial
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import is_dataclass
+from functools import wraps
 from typing import Any
 
-Group = Callable[..., Any]
+import typer
+
+from backtester.errors import FLAG, FLAGS, BacktestError, ParameterError
+
+Command = Callable[..., Any]
 
 
-def deferred(group: Group, without: str = "") -> Group:
-    """The command receives the call of `group`, not yet made. It may go `without` one option."""
+def with_parameters(function: Command, parameters: Iterable[inspect.Parameter]) -> Command:
+    """Declare the keywords of a function of `**given`, where Typer looks for them."""
+    keywords = [each.replace(kind=each.KEYWORD_ONLY) for each in parameters]
+    vars(function).update(__signature__=inspect.Signature(keywords))
+    function.__annotations__ = {each.name: each.annotation for each in keywords}
+    return function
 
-    def bind(**given: Any) -> "partial[Any]":
-        return partial(group, **given)
 
-    kept = [x for name, x in inspect.signature(group).parameters.items() if name != without]
-    vars(bind).update(__signature__=inspect.Signature(kept))
-    return bind
+def group_of(annotation: Any) -> Command | None:
+    group = getattr(annotation, "__metadata__", [annotation])[0]
+    return group if is_dataclass(group) or inspect.isfunction(group) else None
+
+
+def with_groups(command: Command) -> Command:
+    """Put each group's options in the place of its parameter.
+
+    An option of several groups, such as --start, goes to each and is described by the first. One
+    that the command declares itself goes to no group.
+    """
+    declared = inspect.signature(command).parameters
+    groups = {name: g for name, each in declared.items() if (g := group_of(each.annotation))}
+    own = {name: each for name, each in declared.items() if name not in groups}
+    options = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    every = dict(own)
+    for group in options.values():
+        every |= {name: each for name, each in group.items() if name not in every}
+
+    @wraps(command)
+    def wrapped(**given: Any) -> Any:
+        made = {
+            name: group(**{key: given[key] for key in options[name] if key not in own})
+            for name, group in groups.items()
+        }
+        return command(**{name: given[name] for name in own}, **made)
+
+    return with_parameters(wrapped, every.values())
+
+
+def names_flags(command: Command) -> Command:
+    """Messages name this command's flags, and not Python's keywords."""
+    flags = {f"--{name.replace('_', '-')}" for name in inspect.signature(command).parameters}
+
+    @wraps(command)
+    def wrapped(**given: Any) -> Any:
+        earlier = FLAGS.set(flags)
+        try:
+            return command(**given)
+        except BacktestError as error:  # it is printed once the command has ended
+            error.args = (re.sub(FLAG, r", with \g<flag>", str(error)),)
+            raise
+        finally:
+            FLAGS.reset(earlier)
+
+    return wrapped
+
+
+def refuse_with(context: typer.Context, cause: str, *options: str) -> None:
+    """An option that would be ignored is an error, so that nobody believes it was obeyed."""
+    for option in context.command.params:
+        source = context.get_parameter_source(option.name or "")
+        if option.name in options and source and source.name == "COMMANDLINE":
+            raise ParameterError(f"{option.opts[0]} has no effect {cause}. Leave one of them out.")

@@ -1,146 +1,135 @@
 """The options by which every command gets its prices."""
 
-import os
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from backtester.cli.values import one_or_pairs, pairs
 from backtester.errors import ParameterError, one_of
 
 if TYPE_CHECKING:
     from backtester.data import Prices
 
+# The keywords of `load` and `yahoo`, by what they apply to.
+SPELLING = ("dayfirst", "decimal", "sheet", "encoding")
+READING = (*SPELLING, "columns", "adjusted", "returns", "accept_jumps", "timezone")
+CONVERTING = ("currency", "fx", "trim_to_fx")
+DOWNLOADING = ("start", "end", "interval", "repair", "refresh", "accept_jumps", *CONVERTING)
 
-def _option(names: str, help: str, metavar: str | None = None) -> Any:
+
+def option(help: str, metavar: str | None = None, *names: str) -> Any:
     return typer.Option(
-        names, help=help, metavar=metavar, show_default=False, rich_help_panel="Reading prices"
+        *names, help=help, metavar=metavar, show_default=False, rich_help_panel="Reading prices"
     )
 
 
+def switch(names: str, help: str) -> Any:
+    return option(help, None, names)
+
+
+Text = str | None
 Files = Annotated[
     list[Path] | None,
     typer.Argument(help="CSV, Excel or Parquet files, or folders of them.", show_default=False),
 ]
-Yahoo = Annotated[str | None, _option("--yahoo", "Download these, as in SPY,TLT.", "SYMBOLS")]
-Interval = Annotated[str, _option("--interval", "Yahoo's bars: 1d (default), 1h, 5m...", "LENGTH")]
-Start = Annotated[str | None, _option("--start", "The first date of Yahoo's bars.", "DATE")]
-End = Annotated[str | None, _option("--end", "The last date of Yahoo's bars.", "DATE")]
-Repair = Annotated[
-    bool, _option("--repair/--no-repair", "Whether yfinance corrects Yahoo's bars (default).")
-]
-Refresh = Annotated[bool, _option("--refresh", "Download even what is cached.")]
-Columns = Annotated[
-    str | None, _option("--columns", "Unknown headers, as in Tag=date,Kurs=close.", "PAIRS")
-]
-Adjusted = Annotated[
-    bool | None,
-    _option("--adjusted/--unadjusted", "Whether the closes are adjusted."),
-]
-Returns = Annotated[
-    str | None,
-    _option("--returns", "The files hold returns: fraction, percent, gross, log, or no.", "UNIT"),
-]
-Splits = Annotated[
-    str | None,
-    _option("--splits", "Unlisted splits, as in AAPL@2020-08-31=4; 1 for a real move.", "LIST"),
-]
-DayFirst = Annotated[bool | None, _option("--dayfirst/--monthfirst", "How to read 01/02/2024.")]
-Decimal = Annotated[str | None, _option("--decimal", "The decimal mark: . or ,", "MARK")]
-AcceptJumps = Annotated[
-    bool, _option("--accept-jumps", "Take hundredfold and split-sized moves as real.")
-]
-Timezone = Annotated[
-    str | None, _option("--timezone", "The zone of intraday times that state none.", "ZONE")
-]
-Sheet = Annotated[str | None, _option("--sheet", "The sheet of a workbook to read.", "NAME")]
-Encoding = Annotated[
-    str | None, _option("--encoding", "Of text that is not UTF-8, UTF-16 or Windows-1252.", "NAME")
-]
-Currency = Annotated[
-    str | None, _option("--currency", "Convert the prices to this, as in EUR.", "CODE")
-]
-Fx = Annotated[
-    str | None, _option("--fx", "A file of exchange rates, or pairs such as USD=usd.csv.", "RATES")
-]
-QuotedIn = Annotated[
-    str | None, _option("--quoted-in", "Of prices that state none: USD, or VOD.L=GBp.", "CODES")
-]
-TrimToFx = Annotated[bool, _option("--trim-to-fx", "Leave out bars outside the rates' dates.")]
-Extend = Annotated[
-    str | None, _option("--extend", "Lengthen funds with proxies, as in VOO=SPY.", "PAIRS")
-]
-CONVERTING = ("currency", "fx", "quoted_in", "trim_to_fx")
+Decimal = Annotated[Text, option("The decimal mark: . or ,", "MARK")]
+Sheet = Annotated[Text, option("The sheet of a workbook to read.", "NAME")]
+Encoding = Annotated[Text, option("Of text that is not UTF-8, UTF-16 or Windows-1252.", "NAME")]
 
 
-def read_prices(
-    files: list[Path] | None,
-    yahoo: str | None = None,
-    *,
-    start: str | None = None,
-    end: str | None = None,
-    interval: str = "1d",
-    repair: bool = True,
-    refresh: bool = False,
-    warm_up: bool = True,
-    accept_jumps: bool = False,
-    extend: str | None = None,
-    **options: Any,
-) -> "Prices":
-    """The files and Yahoo's symbols together. `start` to `warm_up` are options of `yahoo`.
+@dataclass
+class TableOptions:
+    """For a table that holds no prices."""
 
-    The other options are those of `load`, with None for any that was not given.
-    """
-    from backtester import data
-
-    if not files and yahoo is None:
-        raise ParameterError("Name price files or a folder, or symbols with --yahoo SPY,TLT.")
-    sources: list[Any] = list(files or [])
-    arguments = load_arguments(options)
-    if yahoo is not None:
-        sources.append(
-            data.yahoo(
-                yahoo,
-                start,
-                end,
-                interval,
-                repair=repair,
-                warm_up=warm_up,
-                accept_jumps=accept_jumps,
-                refresh=refresh,
-                **{k: v for k, v in arguments.items() if k in CONVERTING and k != "quoted_in"},
-            )
-        )
-    source = sources[0] if len(sources) == 1 else sources
-    return extended(data.load(source, accept_jumps=accept_jumps, **arguments), extend)
+    decimal: Decimal = None
+    sheet: Sheet = None
+    encoding: Encoding = None
 
 
-def extended(prices: "Prices", pairs: str | None) -> "Prices":
-    """In the order given, so a proxy may itself have been lengthened."""
-    for symbol, proxy in _pairs(pairs, "--extend", "VOO=SPY").items() if pairs else ():
-        prices = prices.extend(symbol, using=proxy)
-    return prices
+@dataclass
+class PriceOptions:
+    files: Files = None
+    yahoo: Annotated[Text, option("Download these, as in SPY,TLT.", "SYMBOLS")] = None
+    interval: Annotated[str, option("Yahoo's bars: 1d (default), 1h, 5m...", "LENGTH")] = "1d"
+    start: Annotated[Text, option("The first date of Yahoo's bars.", "DATE")] = None
+    end: Annotated[Text, option("The last date of Yahoo's bars.", "DATE")] = None
+    repair: Annotated[bool, option("Whether yfinance corrects Yahoo's bars (default).")] = True
+    refresh: Annotated[bool, switch("--refresh", "Download even what is cached.")] = False
+    columns: Annotated[Text, option("Unknown headers, as in Tag=date,Kurs=close.", "PAIRS")] = None
+    adjusted: Annotated[
+        bool | None, switch("--adjusted/--unadjusted", "Whether the closes are adjusted.")
+    ] = None
+    returns: Annotated[
+        Text, option("The files hold returns: fraction, percent, gross, log, or no.", "UNIT")
+    ] = None
+    splits: Annotated[
+        Text, option("Unlisted splits, as in AAPL@2020-08-31=4; 1 for a real move.", "LIST")
+    ] = None
+    dayfirst: Annotated[
+        bool | None, switch("--dayfirst/--monthfirst", "How to read 01/02/2024.")
+    ] = None
+    decimal: Decimal = None
+    accept_jumps: Annotated[
+        bool, switch("--accept-jumps", "Take hundredfold and split-sized moves as real.")
+    ] = False
+    timezone: Annotated[Text, option("The zone of intraday times that state none.", "ZONE")] = None
+    sheet: Sheet = None
+    encoding: Encoding = None
+    currency: Annotated[Text, option("Convert the prices to this, as in EUR.", "CODE")] = None
+    fx: Annotated[
+        Text, option("A file of exchange rates, or pairs such as USD=usd.csv.", "RATES")
+    ] = None
+    quoted_in: Annotated[Text, option("Of prices that state none: USD, or VOD.L=GBp.", "CODES")] = (
+        None
+    )
+    trim_to_fx: Annotated[
+        bool, switch("--trim-to-fx", "Leave out bars outside the rates' dates.")
+    ] = False
+    extend: Annotated[Text, option("Lengthen funds with proxies, as in VOO=SPY.", "PAIRS")] = None
+
+    def keywords(self, *names: str) -> dict[str, Any]:
+        """Those of these options that were given, as `load` and `yahoo` take them."""
+        given = {name: getattr(self, name) for name in names}
+        return {
+            name: PARSERS[name](value) if name in PARSERS else value
+            for name, value in given.items()
+            if value not in (None, "")
+        }
+
+    def read(self) -> "Prices":
+        """The files and Yahoo's symbols together."""
+        options = self.keywords(*READING, "splits")
+        return self.combine([*(self.files or ()), *self.download()], **options)
+
+    def download(self, warm_up: bool = True) -> list["Prices"]:
+        from backtester.data import yahoo
+
+        if self.yahoo is None:
+            return []
+        return [yahoo(self.yahoo, warm_up=warm_up, **self.keywords(*DOWNLOADING))]
+
+    def combine(self, sources: list[Any], **options: Any) -> "Prices":
+        """Loaded together, converted, and lengthened in the order of --extend."""
+        from backtester.data import load
+
+        if not sources:
+            raise ParameterError("Name price files or a folder, or symbols with --yahoo SPY,TLT.")
+        options |= self.keywords(*CONVERTING, "quoted_in")
+        prices = load(sources[0] if len(sources) == 1 else sources, **options)
+        for symbol, proxy in self.keywords("extend").get("extend", {}).items():
+            prices = prices.extend(symbol, using=proxy)
+        return prices
 
 
-def load_arguments(options: dict[str, Any]) -> dict[str, Any]:
-    """The options that were given, as `load` takes them."""
-    parsers: dict[str, Callable[[str], Any]] = {
-        "columns": _pairs,
-        "splits": _splits,
-        "returns": _unit,
-    }
-    parsers |= dict.fromkeys(("fx", "quoted_in"), _one_or_pairs)
-    given = {name: value for name, value in options.items() if value not in (None, "")}
-    return {name: parsers[name](v) if name in parsers else v for name, v in given.items()}
-
-
-def _unit(text: str) -> str | bool:
+def read_unit(text: str) -> str | bool:
     return text != "no" and one_of("--returns", text, ("fraction", "percent", "gross", "log"))
 
 
-def _splits(text: str) -> dict[str, dict[str, str]]:
+def read_splits(text: str) -> dict[str, dict[str, str]]:
     splits: dict[str, dict[str, str]] = {}
     for entry in text.split(","):
         if not (found := re.fullmatch(r"(.+)@([^=]+)=(.+)", entry)):
@@ -152,18 +141,11 @@ def _splits(text: str) -> dict[str, dict[str, str]]:
     return splits
 
 
-def _one_or_pairs(text: str) -> str | dict[str, str]:
-    """A name may hold an equals sign of Yahoo's, as EURUSD=X.csv and GC=F do."""
-    pairs = [re.split(r"=(?![XF]\b)", pair, maxsplit=1) for pair in text.split(",")]
-    if min(map(len, pairs)) < 2 or os.path.exists(os.path.expanduser(text)):
-        return text
-    return {key.strip(): value.strip() for key, value in pairs}
-
-
-def _pairs(
-    text: str, flag: str = "--columns", example: str = "Tag=date,Kurs=close"
-) -> dict[str, str]:
-    pairs = [pair.rpartition("=") for pair in text.split(",")]
-    if not all(equals for _, equals, _ in pairs):
-        raise ParameterError(f"{flag} takes pairs such as {example}, not {text!r}.")
-    return {header.strip(): field.strip() for header, _, field in pairs}
+PARSERS: dict[str, Callable[[str], Any]] = {
+    "columns": lambda text: pairs("--columns", text, "Tag=date,Kurs=close"),
+    "extend": lambda text: pairs("--extend", text, "VOO=SPY"),
+    "fx": one_or_pairs,
+    "quoted_in": one_or_pairs,
+    "returns": read_unit,
+    "splits": read_splits,
+}

@@ -7,19 +7,19 @@ from typing import Annotated, Any
 
 import typer
 
-from backtester.cli.price_options import load_arguments
+from backtester.cli.option_groups import Command, with_parameters
+from backtester.cli.price_options import READING, PriceOptions
 from backtester.cli.specs import build
-from backtester.cli.strategy_options import price_options
-from backtester.cli.weights_option import read_benchmark
+from backtester.cli.values import exists, number_or_text, weights_in
 from backtester.errors import DataError
 from backtester.options import OPTIONS, describe
 
 
-def rate_or_source(text: str) -> float | str:
-    try:
-        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        return text
+def read_benchmark(text: str) -> Any:
+    """Weights, or else the text itself: a symbol such as GC=F, or a file."""
+    weights = {} if exists(text) else weights_in(text) or {}
+    is_weights = any(not str(value)[0].isalpha() for value in weights.values())
+    return weights if is_weights and (len(weights) > 1 or "=" in text) else text
 
 
 def read_costs(text: str) -> Any:
@@ -44,13 +44,13 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "BENCHMARK": read_benchmark,
     "COSTS": read_costs,
     "SYMBOLS": lambda text: text.replace(",", " ").split(),
-    "RATE": rate_or_source,
+    "RATE": number_or_text,
     "RULE": lambda texts: [build(text, "rule") for text in texts],
     "WHEN": read_schedule,
 }
 TYPES: dict[str, Any] = {"": bool, "AMOUNT": float, "COUNT": float, "RULE": list[str]}
-READING = ["columns", "adjusted", "returns", "dayfirst", "decimal", "accept_jumps", "timezone"]
-READING += ["sheet", "encoding"]
+PRICE_FLAGS = inspect.signature(PriceOptions).parameters
+TERMS = {*OPTIONS, *PRICE_FLAGS} - {"files"}  # the flags that a saved run has settled
 
 
 def flag(name: str) -> inspect.Parameter:
@@ -72,40 +72,44 @@ def flag(name: str) -> inspect.Parameter:
 
 def parse(**flags: Any) -> dict[str, Any]:
     """The keyword arguments of `backtest`, for the flags that were given."""
-    reading = {name: flags.pop(name, None) for name in READING}
+    reading = PriceOptions(**{name: flags.pop(name, None) for name in READING})
     options = {
         name: PARSERS.get(OPTIONS[name].metavar, lambda same: same)(value)
         for name, value in flags.items()
         if value is not None
     }
-    reading["accept_jumps"] = reading["accept_jumps"] or None
-    stated = load_arguments(reading)
-    return read_if_refused(options, stated) if stated else options
+    if reading.keywords(*READING) not in ({}, {"accept_jumps": False}):
+        read_if_refused(options, reading.keywords(*READING))
+    return options
 
 
-def read_if_refused(options: dict[str, Any], reading: dict[str, Any]) -> dict[str, Any]:
-    """The options for reading prices also reach a file of rates or a benchmark that needs them."""
+def read_if_refused(options: dict[str, Any], reading: dict[str, Any]) -> None:
+    """The options for reading prices also reach any other file that is refused without them."""
     from backtester.data import load, load_rate
+    from backtester.data.readers.membership import read_membership
+    from backtester.market.inflation import read_inflation
     from backtester.run.benchmark import is_run
 
-    readers: dict[str, Callable[..., Any]] = {"cash_rate": load_rate, "benchmark": load}
+    readers: dict[str, Callable[..., Any]] = {
+        "benchmark": load,
+        "cash_rate": load_rate,
+        "inflation": read_inflation,
+        "universe": read_membership,
+    }
     for name, read in readers.items():
         if isinstance(path := options.get(name), str) and Path(path).is_file() and not is_run(path):
             try:
                 read(path)
             except DataError:
                 options[name] = read(path, **reading)
-    return options
 
 
-def run_options(*only: str, without: Collection[str] = ()) -> Callable[..., dict[str, Any]]:
-    """A group for `uses`: every option of a run, or `only` some, or all but those `without`."""
-
-    def group(**flags: Any) -> dict[str, Any]:
-        return parse(**flags)
-
+def run_options(*only: str, without: Collection[str] = (), make: Command = parse) -> Command:
+    """A group of every option of a run, or `only` some, or all but those `without`."""
     flags = [flag(name) for name in only or OPTIONS if name not in without]
-    shared = inspect.signature(price_options).parameters
-    flags += [shared[name].replace(kind=inspect.Parameter.KEYWORD_ONLY) for name in READING]
-    vars(group).update(__signature__=inspect.Signature(flags))
-    return group
+    flags += [PRICE_FLAGS[name] for name in READING]
+    return with_parameters(lambda **given: make(**given), flags)
+
+
+Keywords = dict[str, Any]
+Account = Annotated[Keywords, run_options()]

@@ -1,38 +1,32 @@
-"""The options that `backtester simulate` and `backtester safe-withdrawal-rate` share."""
+"""The options of the commands that draw at random: simulated futures, and games."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import typer
 
-from backtester.errors import ParameterError
-
-PANEL = "The paths"
-
-
-def option(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help, rich_help_panel=PANEL)
+Trials = Annotated[int, typer.Option(help="How many times to play it through.", metavar="COUNT")]
+Seed = Annotated[int, typer.Option(help="Another gives other luck.", metavar="NUMBER")]
 
 
-def path_options(
-    years: Annotated[float, option("YEARS", "The horizon.")] = 30,
-    paths: Annotated[int, option("COUNT", "The number of futures.")] = 1000,
-    seed: Annotated[int, option("NUMBER", "The same seed gives the same futures.")] = 0,
+def listed(help: str, metavar: str = "LIST", *names: str) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, show_default=False)
+
+
+def option(metavar: str | None, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel="The paths")
+
+
+@dataclass
+class PathOptions:
+    years: Annotated[float, option("YEARS", "The horizon.")] = 30
+    paths: Annotated[int, option("COUNT", "The number of futures.")] = 1000
+    seed: Annotated[int, option("NUMBER", "The same seed gives the same futures.")] = 0
     method: Annotated[
         str, option("bootstrap|history", "Resample the bars, or start in every real month.")
-    ] = "bootstrap",
-    block_years: Annotated[float, option("YEARS", "The mean length of a resampled block.")] = 1,
-    uncertain_mean: Annotated[
-        bool, typer.Option(help="Give each future its own mean returns.", rich_help_panel=PANEL)
-    ] = True,
-) -> dict[str, Any]:
-    return locals() | {"years": int(years) if float(years).is_integer() else years}
+    ] = "bootstrap"
+    block_years: Annotated[float, option("YEARS", "The mean length of a resampled block.")] = 1
+    uncertain_mean: Annotated[bool, option(None, "Give each future its own mean returns.")] = True
 
-
-def read_shares(flag: str, text: str) -> list[float]:
-    """Numbers such as 0.5 or 50%, with commas or spaces between them."""
-    from backtester.cli.run_options import rate_or_source
-
-    shares = [rate_or_source(word) for word in text.strip("[]()").replace(",", " ").split()]
-    if not shares or not all(isinstance(each, float) for each in shares):
-        raise ParameterError(f"{flag} takes numbers such as 0.5 or 50%, not {text!r}.")
-    return [float(each) for each in shares]
+    def __post_init__(self) -> None:
+        self.years = int(self.years) if float(self.years).is_integer() else self.years

@@ -4,13 +4,14 @@ import difflib
 import inspect
 import re
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from backtester.cli.option_groups import Command, with_parameters
 from backtester.cli.specs import IN_FILE
 from backtester.errors import ParameterError
 
@@ -22,7 +23,7 @@ QUOTED = re.compile(r"""(["'])(.*?)\1""")
 ALTERNATIVES = ({"signal", "weights"}, {"prices", "yahoo"})
 
 
-def takes_strategy_file(command: Callable[..., Any]) -> Callable[..., Any]:
+def takes_strategy_file(command: Command) -> Command:
     """Give a command --strategy."""
     own = inspect.signature(command).parameters
 
@@ -40,10 +41,7 @@ def takes_strategy_file(command: Callable[..., Any]) -> Callable[..., Any]:
             "strategy", keyword, default=None, annotation=Annotated[list[Path] | None, option]
         ),
     ]
-    every = {each.name: each.replace(kind=keyword) for each in (*added, *own.values())}
-    vars(wrapped).update(__signature__=inspect.Signature(list(every.values())))
-    wrapped.__annotations__ = {name: each.annotation for name, each in every.items()}
-    return wrapped
+    return with_parameters(wrapped, {each.name: each for each in (*added, *own.values())}.values())
 
 
 def key_of(parameter: Any) -> str:

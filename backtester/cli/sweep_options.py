@@ -1,9 +1,8 @@
-"""What `sweep` and `walk-forward` share: a grid written as text and, with `screen`, a cluster."""
+"""The grid of `sweep` and `walk-forward`, written as text."""
 
 import ast
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from decimal import Decimal
 from inspect import Parameter, Signature
 from keyword import iskeyword
@@ -11,9 +10,11 @@ from typing import Annotated, Any
 
 import typer
 
-from backtester.cli.run_options import TYPES, parse
+from backtester.cli.run_options import TYPES, Keywords, parse, run_options
 from backtester.cli.specs import PYTHON_FILE, build
-from backtester.errors import BacktestError, ParameterError
+from backtester.cli.strategy_options import StrategyOptions
+from backtester.cli.values import NOT_A_LITERAL
+from backtester.errors import ParameterError
 from backtester.options import OPTIONS
 
 GridTexts = Annotated[
@@ -25,17 +26,13 @@ GridTexts = Annotated[
         "values, as in rebalance=weekly,monthly. Repeat it.",
     ),
 ]
-Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler. The default is all cores.")
-]
-
+RunFlags = Annotated[Keywords, run_options(make=dict)]  # unparsed: they may use a grid's names
 MOST_VALUES = 1_000_000
 NUMBER = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d\d?)?)\s*"
 RANGE = re.compile(f"{NUMBER}:{NUMBER}(?::{NUMBER})?")
 PATH = re.compile(f"^{PYTHON_FILE}:")
 CALL = re.compile(r"\s*\w+\(.*\)\s*", re.DOTALL)
 CONSTANTS = {"true": True, "false": False, "none": None}
-SECONDS_TO_CONNECT = 10
 
 
 class Specs:
@@ -52,9 +49,10 @@ class Specs:
 
 
 def read_sweep(
-    texts: list[str], signal: str, sizer: str, flags: dict[str, Any]
+    texts: list[str], strategy: StrategyOptions, flags: Keywords
 ) -> tuple[Specs, dict[str, list[Any]], dict[str, Any]]:
     """The `build`, the grid and the fixed options, from the texts of --grid and the other flags."""
+    signal, sizer = strategy.texts(has_grid=True)
     grid: dict[str, list[Any]] = {}
     varied: dict[str, Any] = {}
     names = []
@@ -88,7 +86,7 @@ def read_sweep(
 
 def uses_name(spec: str, name: str) -> bool:
     """A spec that cannot be read passes, to be refused when it is built."""
-    with suppress(SyntaxError, RecursionError, MemoryError):
+    with suppress(*NOT_A_LITERAL):
         nodes = ast.walk(ast.parse(PATH.sub("", spec).strip(), mode="eval"))
         return any(isinstance(node, ast.Name) and node.id == name for node in nodes)
     return True
@@ -110,7 +108,7 @@ def filled(flag: Any, setting: dict[str, Any]) -> Any:
             return ast.Constant(setting[node.id]) if node.id in setting else node
 
     call = PATH.sub("", flag)
-    with suppress(SyntaxError, RecursionError, MemoryError):  # it is refused when it is built
+    with suppress(*NOT_A_LITERAL):  # it is refused when it is built
         return flag.removesuffix(call) + ast.unparse(Filler().visit(ast.parse(call.strip())))
     return flag
 
@@ -142,7 +140,7 @@ def split_values(text: str) -> list[str]:
 
 
 def values_of(text: str) -> list[Any]:
-    with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+    with suppress(*NOT_A_LITERAL):
         values = ast.literal_eval(f"[{text}]")
         return values[0] if len(values) == 1 and text.startswith("[") else values  # type: ignore[no-any-return]
     return [value for item in text.split(",") if item.strip() for value in expanded(item.strip())]
@@ -167,7 +165,7 @@ def value_of(item: str) -> Any:
     if item.lower() in CONSTANTS:
         return CONSTANTS[item.lower()]
     for read in int, ast.literal_eval:  # Python would refuse 05
-        with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        with suppress(*NOT_A_LITERAL):
             return read(item)
     if re.search(r"[][(){};]", item) or not any(map(str.isalpha, item)):
         raise ParameterError(
@@ -175,23 +173,3 @@ def value_of(item: str) -> Any:
             "Other text needs quotes."
         )
     return item
-
-
-@contextmanager
-def cluster_at(address: str | None) -> Iterator[Any]:
-    """A Dask client, or None without an address."""
-    if address is None:
-        yield None
-        return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise BacktestError('--scheduler needs Dask: pip install "dask[distributed]".') from None
-    try:
-        client = Client(address, timeout=SECONDS_TO_CONNECT)
-    except (OSError, ValueError) as error:
-        raise BacktestError(f"There is no Dask scheduler at {address!r}: {error}") from None
-    with client:
-        if not client.nthreads():
-            typer.echo(f"The scheduler at {address} has no workers yet. Waiting...", err=True)
-        yield client

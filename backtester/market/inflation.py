@@ -10,6 +10,7 @@ import pandas as pd
 from backtester.arrays import DAY, Floats, Ints
 from backtester.data.cleaning.markets import foreign_currency
 from backtester.data.consumer_prices import IndexLevels, bundled_index, read_index
+from backtester.data.options import LoadOptions
 from backtester.data.rates import load_rate
 from backtester.data.readers.dates import nanoseconds
 from backtester.errors import DataError, number, options_go_to
@@ -136,6 +137,12 @@ def inflation_of(source: Any) -> Inflation:
     if not isinstance(source, pd.Series | pd.DataFrame | str | PathLike):
         hint = "It is an annual fraction: 0.02 is 2%."
         return ConstantRate(number("inflation", source, at_least=-0.1, at_most=0.5, hint=hint))
-    with options_go_to("inflation=load_rate(path, option=...)"):
-        index = read_index(source)
-        return RatesByDate(load_rate(source)) if index is None else PriceIndex(index)
+    return read_inflation(source)
+
+
+def read_inflation(source: Any, **options: Any) -> Inflation:
+    """A price index or rates by date, read with `load`'s options."""
+    with options_go_to("inflation=read_dated(path, option=...)"):
+        if index := read_index(source, LoadOptions(**options)):
+            return PriceIndex(index)
+        return RatesByDate(load_rate(source, **options))

@@ -11,7 +11,7 @@ import pandas as pd
 from backtester.arrays import Flags, Floats
 from backtester.data.prices import some
 from backtester.data.readers.membership import read_membership
-from backtester.errors import DataError, ParameterError, refuse_unknown
+from backtester.errors import DataError, ParameterError, options_go_to, refuse_unknown
 from backtester.market.dated import DatedRows
 from backtester.market.tape import Tape
 
@@ -79,7 +79,8 @@ def universe_of(watch: Any, table: Any) -> Universe | None:
             "universe must be a dated table of membership, or a file of one, not a "
             f"{type(table).__name__}. For a fixed list of assets, pass prices[symbols]."
         )
-    table = read_membership(table)
+    with options_go_to("universe=read_membership(path, option=...)"):
+        table = read_membership(table)
     columns = tuple(map(str, table.columns))
     if len(set(columns)) < len(columns):
         raise DataError("The universe has two columns of one name. Give each asset one.")

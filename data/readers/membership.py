@@ -1,6 +1,7 @@
 """Which assets belonged to an index or a universe, and when."""
 
 from os import PathLike
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,33 +24,43 @@ CHANGES = {"action", "change", "event", "type"}
 WORDS = dict.fromkeys(("true", "yes", "y", "x"), "1") | dict.fromkeys(("false", "no", "n", ""), "0")
 
 
-def read_membership(source: pd.DataFrame | str | PathLike[str]) -> pd.DataFrame:
-    """A table, date × symbol, that is above zero for members. Each row stands until the next.
+def read_membership(source: pd.DataFrame | str | PathLike[str], **options: Any) -> pd.DataFrame:
+    """A table, date × symbol, that is above zero for members, as `universe=` takes it.
 
-    `source` has that layout, or lists all the members on each date, or has a row for each spell
-    of membership: its symbol, its first day and its last.
+    Args:
+        source: A file or a DataFrame. It has that layout, or lists all the members on each date,
+            or has a row for each spell of membership: its symbol, its first day and its last.
+        **options: `load`'s options for reading a file, such as `dayfirst` and `encoding`.
+
+    Example:
+        >>> import pandas as pd
+        >>> from backtester.data import read_membership
+        >>> spells = pd.DataFrame({"symbol": ["KO"], "start": ["01/02/2020"], "end": [""]})
+        >>> read_membership(spells, dayfirst=True)["KO"].to_dict()
+        {Timestamp('2020-02-01 00:00:00'): 1}
     """
+    reading = LoadOptions(**options, dated=False)
     if isinstance(source, pd.DataFrame):
         is_dated = isinstance(source.index, pd.DatetimeIndex | pd.PeriodIndex)
         if is_dated and all(kind.kind in "biuf" for kind in source.dtypes):
             return source
         table = from_frame(source, "The universe", in_memory=True)
     else:
-        table = read_tables(find_file(source), LoadOptions(dated=False))[0]
+        table = read_tables(find_file(source), reading)[0]
     headers = [plain(table.header(i)) for i in range(len(table.columns))]
     symbol, start, end, flag, change = (
         next((i for i, header in enumerate(headers) if header in words), None)
         for words in (SYMBOLS, STARTS, ENDS, FLAGS, CHANGES)
     )
     if symbol is not None and start is not None and end is not None:
-        return from_spells(table, symbol, start, end)
+        return from_spells(table, symbol, start, end, reading.dayfirst)
     if (start, end, change) != (None, None, None):
         raise DataError(
             f"{table.name} seems to list changes of membership. Give each spell a row, under the "
             "headers symbol, start and end, or list all the members on each date."
         )
     date = next((i for i in range(len(headers)) if field_of(table.header(i)) == "date"), 0)
-    time = dates_in(table, date)
+    time = dates_in(table, date, reading.dayfirst)
     if symbol is not None:
         listed = pd.Series(texts_in(table, symbol).str.findall(r"[^,;\s]+").to_numpy(), time)
         members = (listed if flag is None else listed[flags_in(table, flag)]).explode().dropna()
@@ -60,8 +71,11 @@ def read_membership(source: pd.DataFrame | str | PathLike[str]) -> pd.DataFrame:
     return pd.DataFrame(cells.T, time, [table.header(i) for i in assets])
 
 
-def from_spells(table: RawTable, symbol: int, start: int, end: int) -> pd.DataFrame:
-    starts, ends = dates_in(table, start), dates_in(table, end, may_be_empty=True)
+def from_spells(
+    table: RawTable, symbol: int, start: int, end: int, dayfirst: bool | None
+) -> pd.DataFrame:
+    starts = dates_in(table, start, dayfirst)
+    ends = dates_in(table, end, dayfirst, may_be_empty=True)
     if (backward := ends < starts).any():
         raise table.error(int(backward.argmax()), end, "it ends before it starts.")
     is_over = ends < pd.Timestamp("2262")  # false where it is empty
@@ -85,10 +99,12 @@ def flags_in(table: RawTable, column: int) -> Flags:
     return values.to_numpy() > 0
 
 
-def dates_in(table: RawTable, column: int, may_be_empty: bool = False) -> pd.DatetimeIndex:
+def dates_in(
+    table: RawTable, column: int, dayfirst: bool | None, may_be_empty: bool = False
+) -> pd.DatetimeIndex:
     if may_be_empty and not texts_in(table, column).str.len().any():
         return pd.DatetimeIndex(np.full(len(table.columns[column]), NO_TIME))
-    wall = read_stamps(table, column, None, None).wall
+    wall = read_stamps(table, column, None, dayfirst).wall
     if (missing := wall == NO_TIME).any() and not may_be_empty:
         raise table.error(int(missing.argmax()), column, "the date is missing. Add it.")
     return pd.DatetimeIndex(wall)

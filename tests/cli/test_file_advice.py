@@ -10,7 +10,7 @@ from zipfile import ZipFile
 import pandas as pd
 import pytest
 
-from backtester import DataError, backtest, next_orders
+from backtester import DataError, Result, backtest, next_orders
 from backtester.data import load, load_rate
 from backtester.games import read_bankroll, read_races
 from backtester.signals import Hold, Precomputed
@@ -223,3 +223,21 @@ def test_no_file_of_a_command_needs_its_encoding_stated(cli, encoding):
     assert json.loads(cli("orders", *files, "--json")[1])["equity"] == 1000
     assert list(read_races("races.csv").odds) == ["Été", "B"]
     assert bankroll("bets.csv") == 1200
+
+
+def real_account_with(cli, flag, text):
+    closes = pd.DataFrame({"A": 10.0}, pd.bdate_range("2020-01-02", "2020-02-20"))
+    command = "run", "p.csv", flag, "other.csv", "--save", "kept.run"
+    assert "--dayfirst" in cli(*command, files={"p.csv": closes.to_csv(), "other.csv": text})[2]
+    assert cli(*command, "--dayfirst")[0] == 0
+    return Result.load("kept.run").real
+
+
+def test_dayfirst_reaches_a_price_index(cli):
+    real = real_account_with(cli, "--inflation", "Date,CPI\n02/12/2019,100\n03/02/2020,110\n")
+    assert real["price_level"]["2020-01-31":"2020-02-03"].tolist() == [1, 1.1]
+
+
+def test_dayfirst_reaches_a_universe(cli):
+    real = real_account_with(cli, "--universe", "symbol,start,end\nA,03/02/2020,\n")
+    assert real.index[0] == pd.Timestamp("2020-02-03")

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from backtester import DataError, LookAheadError, backtest
 from backtester.cli import app
-from backtester.cli.price_options import read_prices
+from backtester.cli.price_options import PriceOptions
 from backtester.data import load_rate, yahoo
 from backtester.data.remote import cache
 from backtester.errors import ParameterError
@@ -188,7 +188,7 @@ def test_a_flip_of_unit_stops_a_download_too(server):
 
 def test_the_command_line_joins_downloads_and_files(server, save):
     path = save("Date,Close\n2024-01-05,7\n")
-    assert read_prices([path], "SPY").close.iloc[-1].to_dict() == {"X": 7, "SPY": 102}
+    assert PriceOptions([path], "SPY").read().close.iloc[-1].to_dict() == {"X": 7, "SPY": 102}
     assert "SPY  (Yahoo's SPY)" in CliRunner().invoke(app, ["check", "--yahoo", "SPY"]).output
 
 

@@ -5,19 +5,24 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from backtester.cli import price_options
-from backtester.cli.game_options import Seed, Trials, listed, numbers, present, refuse_with
-from backtester.cli.strategy_options import AsJson, ReportPath, Title
+from backtester.cli.option_groups import refuse_with
+from backtester.cli.output import Output
+from backtester.cli.price_options import TableOptions
+from backtester.cli.simulation_options import Seed, Trials, listed
+from backtester.cli.values import numbers
 from backtester.errors import ParameterError
 
 if TYPE_CHECKING:
     from backtester.games import Bet
+
 
 MEASURES = ("mean", "variance", "kelly", "approximate_kelly", "break_even")
 
 
 def command(
     context: typer.Context,
+    reading: TableOptions,
+    output: Output,
     record: Annotated[
         Path | None,
         typer.Argument(help="Your own bets: columns bankroll and fraction.", show_default=False),
@@ -33,12 +38,6 @@ def command(
     bets: Annotated[int, typer.Option(help="In each trial.", metavar="COUNT")] = 1_000,
     trials: Trials = 1_000,
     seed: Seed = 0,
-    decimal: price_options.Decimal = None,
-    sheet: price_options.Sheet = None,
-    encoding: price_options.Encoding = None,
-    report: ReportPath = None,
-    title: Title = None,
-    as_json: AsJson = False,
 ) -> None:
     """Compare stakes on a bet, or recover the edge behind your own bankroll."""
     from backtester.games import read_bankroll, recover_edge
@@ -47,18 +46,11 @@ def command(
     if record:
         known = ("p", "payoff", "outcomes", "fraction", "bets", "trials", "seed")
         refuse_with(context, "with a record", *known)
-        options = {"decimal": decimal, "sheet": sheet, "encoding": encoding}
-        posterior = recover_edge(*read_bankroll(record, **options))
+        posterior = recover_edge(*read_bankroll(record, **vars(reading)))
         found = {"bets": posterior.bars, "chance_of_edge": posterior.edge.chance_positive}
-        present(
-            edge_page(posterior),
-            found | edge_table(posterior).to_dict("index"),
-            as_json,
-            report,
-            title,
-        )
+        output.show_page(edge_page(posterior), found | edge_table(posterior).to_dict("index"))
         return
-    refuse_with(context, "without a record", "decimal", "sheet", "encoding")
+    refuse_with(context, "without a record", *vars(reading))
     if outcomes is not None:
         refuse_with(context, "with --outcomes", "payoff")
     bet = described(numbers("--p", p), payoff, outcomes)
@@ -68,7 +60,7 @@ def command(
     table = bet.compare(stakes, bets, trials, seed)
     facts = {name: getattr(bet, name) for name in ("outcomes", "probabilities", *MEASURES)}
     data = facts | {"bets": bets, "trials": trials, "stakes": table.to_dict("index")}
-    present(bet_page(bet, table, bets, trials, seed), data, as_json, report, title)
+    output.show_page(bet_page(bet, table, bets, trials, seed), data)
 
 
 def described(chances: list[float], payoff: float, outcomes: str | None) -> "Bet":

@@ -1,85 +1,63 @@
 """`backtester check`: what was read, how, and what looks wrong."""
 
 from collections.abc import Iterator
-from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import typer
 
-from backtester.cli.option_groups import deferred
-from backtester.cli.price_options import CONVERTING, extended, load_arguments, read_prices
-from backtester.cli.strategy_options import price_options, uses
+from backtester.cli.price_options import READING, SPELLING, PriceOptions
+from backtester.console import printable
 from backtester.errors import DataError, as_typed, refuse_unknown
 
 if TYPE_CHECKING:
     from backtester.data import Prices
     from backtester.data.cleaning.history import PriceHistory
 
-YAHOO_OPTIONS = ("interval", "start", "end", "repair", "refresh")
-FOR_FILES = ("splits", "quoted_in")
+
 DIVIDENDS = {True: "included", False: "left out", None: "not stated (--adjusted or --unadjusted)"}
 
 
-@uses(unread=deferred(price_options))
-def command(unread: "partial[Prices]") -> None:
+def command(source: PriceOptions) -> None:
     """Show what is read from price files, how, and what looks wrong."""
-    from backtester.data import load
     from backtester.data.readers.files import find_files
 
-    options = {name: value for name, value in unread.keywords.items() if value is not None}
-    files, yahoo = options.pop("files", []), options.pop("yahoo", None)
-    extend = options.pop("extend", None)
     failed, loaded = False, []
-    # One by one, so that a bad file does not hide the others.
-    paths: list[PathLike[str] | None] = [file for path in files for file in find_files(path)]
-    for path in paths + [None] * (yahoo is not None or not files):
+    # One by one, so that a bad file does not hide the others. None stands for Yahoo's symbols.
+    for file in [*(file for path in source.files or () for file in find_files(path)), None]:
         try:
-            loaded += _check(path, yahoo, options)
+            parts = _read(file, source) if file else source.download(warm_up=False)
         except DataError as error:
             _say(f"Error: {error}\n", "red", err=True)
             failed = True
+        else:
+            loaded += parts
+            for history in (history for part in parts for history in part.histories()):
+                _describe(history)
     if failed:
         raise typer.Exit(1)
-    if loaded:
-        converting = load_arguments({name: options.get(name) for name in CONVERTING})
-        prices = extended(load(loaded, **converting), extend)
-        refuse_unknown(load_arguments(options).get("splits", ()), prices.symbols, "--splits")
+    if loaded or not source.files:
+        prices = source.combine(loaded)
+        refuse_unknown(source.keywords("splits").get("splits", ()), prices.symbols, "--splits")
         _summarise(prices)
 
 
-def _check(
-    path: PathLike[str] | None, yahoo: str | None, options: dict[str, Any]
-) -> list["Prices"]:
-    """Describe a file or, without one, Yahoo's symbols."""
+def _read(file: PathLike[str], source: PriceOptions) -> list["Prices"]:
+    """Not through `load`, since --splits may name the assets of other files."""
+    from backtester.data import load_rate
     from backtester.data.loading import RateError, combine, read_source
     from backtester.data.options import LoadOptions
 
     try:
-        if path:  # not through `load`, since --splits may name the assets of other files
-            given = load_arguments(options | dict.fromkeys((*YAHOO_OPTIONS, *CONVERTING)))
-            read = read_source(path, LoadOptions(**given))
-            # Assets in different currencies cannot be combined until they are converted.
-            parts = [combine([one]) for one in read] if "currency" in options else [combine(read)]
-        else:
-            given = {name: value for name, value in options.items() if name not in FOR_FILES}
-            parts = [read_prices([], yahoo, warm_up=False, **given)]
+        read = read_source(file, LoadOptions(**source.keywords(*READING, "splits")))
     except RateError:
-        _describe_rate(str(path), options)
+        rate = load_rate(str(file), **source.keywords(*SPELLING))
+        _say(str(file), bold=True)
+        _say(f"  rates      {len(rate):,}, {rate.index[0]:%Y-%m-%d} to {rate.index[-1]:%Y-%m-%d}")
+        _say(f"  range      {rate.min():.2%} to {rate.max():.2%} a year; for --cash-rate\n")
         return []
-    for history in (history for part in parts for history in part.histories()):
-        _describe(history)
-    return parts
-
-
-def _describe_rate(path: str, options: dict[str, Any]) -> None:
-    from backtester.data import load_rate
-
-    wanted = options.keys() & {"dayfirst", "decimal", "sheet", "encoding"}
-    rate = load_rate(path, **{name: options[name] for name in wanted})
-    _say(path, bold=True)
-    _say(f"  rates      {len(rate):,}, {rate.index[0]:%Y-%m-%d} to {rate.index[-1]:%Y-%m-%d}")
-    _say(f"  range      {rate.min():.2%} to {rate.max():.2%} a year; for --cash-rate\n")
+    # Assets in different currencies cannot be combined until they are converted.
+    return [combine([one]) for one in read] if source.currency else [combine(read)]
 
 
 def _describe(history: "PriceHistory") -> None:
@@ -134,7 +112,5 @@ def _summarise(prices: "Prices") -> None:
 
 def _say(text: str, colour: str | None = None, *, bold: bool = False, err: bool = False) -> None:
     """A file's own words may hold escape codes, which a terminal would obey."""
-    from backtester.console import printable
-
     safe = "\n".join(map(printable, text.split("\n")))
     typer.secho(safe, fg=colour, bold=bold or None, err=err)

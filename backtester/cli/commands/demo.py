@@ -4,8 +4,7 @@ from pathlib import Path
 
 import typer
 
-from backtester.cli.game_options import say
-from backtester.cli.strategy_options import AsJson, ReportPath, Title, print_json
+from backtester.cli.output import AsJson, ReportPath, Title, print_json, say
 
 ETFS = ["MTUM", "QUAL", "SIZE", "USMV", "VLUE"]
 TOP, LEVERAGE = 2, 8

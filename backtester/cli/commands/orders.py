@@ -1,39 +1,26 @@
 """`backtester orders`: the trades to place next."""
 
 from datetime import date
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from backtester.cli.option_groups import deferred
-from backtester.cli.outputs import output_file
-from backtester.cli.run_options import run_options
-from backtester.cli.specs import build
-from backtester.cli.strategy_options import (
-    AsJson,
-    SignalText,
-    SizerText,
-    price_options,
-    print_json,
-    uses,
+from backtester.cli.output import AsJson, output_file, print_json, wrote
+from backtester.cli.price_options import PriceOptions
+from backtester.cli.run_options import Keywords, run_options
+from backtester.cli.strategy_options import StrategyOptions
+from backtester.writing import (
+    ORDERS_TABLE,
 )
-from backtester.writing import ORDERS_TABLE
-
-if TYPE_CHECKING:
-    from backtester.data import Prices
 
 OLD_DAYS = 7
 
 
-@uses(
-    terms=run_options(without=("start", "capital", "benchmark")),
-    read_prices=deferred(price_options),
-)
 def command(
-    read_prices: "partial[Prices]",
-    terms: dict[str, Any],
+    terms: Annotated[Keywords, run_options(without=("start", "capital", "benchmark"))],
+    prices: PriceOptions,
+    strategy: StrategyOptions,
     holdings: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="A broker's export, or columns symbol and shares."),
@@ -41,8 +28,6 @@ def command(
     cash: Annotated[
         float | None, typer.Option(metavar="AMOUNT", help="In place of the file's own cash.")
     ] = None,
-    signal: SignalText = "Hold",
-    sizer: SizerText = "Proportional",
     csv: Annotated[Path | None, output_file(ORDERS_TABLE, "Write the orders here.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -50,10 +35,10 @@ def command(
     from backtester import next_orders
     from backtester.market.calendar import bar_name
 
-    prices = read_prices()
-    terms |= {name: read_prices.keywords[name] for name in ("decimal", "encoding")}
-    strategy = build(signal, "signal"), build(sizer, "sizer")
-    orders = next_orders(prices, *strategy, holdings=holdings or {}, cash=cash, **terms)
+    terms |= prices.keywords("decimal", "encoding")
+    orders = next_orders(
+        prices.read(), *strategy.build(), holdings=holdings or {}, cash=cash, **terms
+    )
     when = bar_name(orders.time)
     if as_json:
         table = orders.table.reset_index().to_dict("records")
@@ -67,4 +52,4 @@ def command(
     if (days := (date.today() - orders.time.date()).days) > OLD_DAYS:
         typer.echo(f"Warning: these prices are {days:,} days old.", err=True)
     if csv:
-        typer.echo(f"Wrote {orders.to_csv(csv)}", err=True)
+        wrote(orders.to_csv(csv))

@@ -1,32 +1,27 @@
 """`backtester pair`: is this pair worth trading?"""
 
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from backtester.cli import strategy_options
-from backtester.cli.option_groups import deferred
-from backtester.cli.run_options import run_options
+from backtester.cli.output import Output
+from backtester.cli.price_options import PriceOptions
+from backtester.cli.run_options import Keywords, run_options
 from backtester.cli.specs import build
 from backtester.errors import DataError, ParameterError
 
 if TYPE_CHECKING:
     from backtester.data import Prices
 
-TERMS = ("costs", "cash_rate", "capital", "start", "end")
 
-# Here --yahoo is a flag, since the symbols are already named.
-file_options = deferred(strategy_options.price_options, without="yahoo")
-
-
-@strategy_options.uses(account=run_options(*TERMS), read=file_options)
 def command(
     y: Annotated[str, typer.Argument(help="The asset to trade: a symbol, or a file of its own.")],
     x: Annotated[str, typer.Argument(help="The asset to hedge it with, or several as in B,C.")],
-    account: dict[str, Any],
-    read: "partial[Prices]",
+    account: Annotated[Keywords, run_options("costs", "cash_rate", "capital", "start", "end")],
+    source: PriceOptions,
+    output: Output,
     yahoo: Annotated[
         bool, typer.Option("--yahoo", help="Download whichever of the two no file holds.")
     ] = False,
@@ -53,17 +48,16 @@ def command(
             "--sizer", metavar="SIZER", help="For every rule. The default is each one's own."
         ),
     ] = None,
-    report: strategy_options.ReportPath = None,
-    title: strategy_options.Title = None,
-    as_json: strategy_options.AsJson = False,
 ) -> None:
     """Judge whether a pair is worth trading, after costs and at the next price."""
     from backtester.research import evaluate_pair
 
+    rules = [
+        text if text.isalpha() and text.islower() else build(text, "signal") for text in rule or ()
+    ]
     pair = evaluate_pair(
-        *legs(y, x, read, yahoo),
-        rule=rule
-        and [text if text.isalpha() and text.islower() else build(text, "signal") for text in rule],
+        *legs(y, x, source, yahoo),
+        rule=rules or None,
         half_life=half_life,
         entry=entry,
         exit=exit,
@@ -72,42 +66,42 @@ def command(
         sizer=build(sizer, "sizer") if sizer else None,
         **account,
     )
-    if as_json:
-        strategy_options.print_json(pair.to_dict())
-    else:
-        print(pair)
-    if report:
-        typer.echo(f"Wrote {pair.report(report, title)}", err=True)
+    output.show(pair)
 
 
-def legs(y: str, x: str, read: "partial[Prices]", yahoo: bool) -> tuple[Any, str, list[str]]:
+def legs(y: str, x: str, source: PriceOptions, yahoo: bool) -> tuple[Any, str, list[str]]:
     """The prices, and the symbols as they are spelt there."""
     named = [y, x] if Path(x).exists() else [y, *(leg.strip() for leg in x.split(","))]
-    if not (yahoo or read.keywords["files"]):
-        return in_own_files(named, read)
-    prices = with_yahoo(named, read) if yahoo else read()
+    if not (yahoo or source.files):
+        return in_own_files(named, source)
+    prices = with_yahoo(named, source) if yahoo else source.read()
     spelling = {symbol.upper(): symbol for symbol in prices.symbols}
     named = [y, x] if x in prices else named
     y, *hedges = (leg if leg in prices else spelling.get(leg.upper(), leg) for leg in named)
     return prices, y, hedges
 
 
-def with_yahoo(named: list[str], read: "partial[Prices]") -> "Prices":
+def with_yahoo(named: list[str], source: PriceOptions) -> "Prices":
     # The symbols may follow --yahoo all the same, as they do in the other commands.
-    symbols, given = {leg.upper() for leg in named}, read.keywords["files"] or []
+    symbols, given = {leg.upper() for leg in named}, source.files or []
     files = [f for f in given if f.exists() or not {*str(f).upper().split(",")} <= symbols]
-    held = {symbol.upper() for symbol in read(files=files).symbols} if files else set()
-    return read(files=files, yahoo=",".join(s for s in named if s.upper() not in held) or None)
+    held = (
+        {symbol.upper() for symbol in replace(source, files=files).read().symbols}
+        if files
+        else set()
+    )
+    missing = ",".join(leg for leg in named if leg.upper() not in held)
+    return replace(source, files=files, yahoo=missing or None).read()
 
 
-def in_own_files(named: list[str], read: "partial[Prices]") -> tuple[Any, str, list[str]]:
+def in_own_files(named: list[str], source: PriceOptions) -> tuple[Any, str, list[str]]:
     for leg in named:
         if not Path(leg).exists():
             raise ParameterError(
                 f"There is no file {leg}. If {' and '.join(named)} are symbols, name their price "
                 "files or folder after them, or add --yahoo."
             )
-    each = [read(files=[Path(leg)]) for leg in named]
+    each = [replace(source, files=[Path(leg)]).read() for leg in named]
     for leg, prices in zip(named, each, strict=True):
         if len(prices.symbols) > 1:
             raise DataError(

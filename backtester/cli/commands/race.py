@@ -5,15 +5,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from backtester.cli import price_options
-from backtester.cli.game_options import Seed, Trials, listed, numbers, present, refuse_with
+from backtester.cli.option_groups import refuse_with
+from backtester.cli.output import Output
+from backtester.cli.price_options import TableOptions
+from backtester.cli.simulation_options import Seed, Trials, listed
 from backtester.cli.specs import build
-from backtester.cli.strategy_options import AsJson, ReportPath, Title
+from backtester.cli.values import numbers
 from backtester.errors import ParameterError
 
 if TYPE_CHECKING:
     from backtester.games import RaceRecord
     from backtester.report.page import Page
+
 
 LEARNERS = (
     "TauMixture",
@@ -27,6 +30,8 @@ LEARNERS = (
 
 def command(
     context: typer.Context,
+    reading: TableOptions,
+    output: Output,
     record: Annotated[
         Path | None,
         typer.Argument(help="Your own races: a winner and each horse's odds.", show_default=False),
@@ -43,12 +48,6 @@ def command(
     trials: Trials = 1_000,
     seed: Seed = 0,
     columns: Annotated[str | None, listed("A record's columns of odds, as in Ash,Bay.")] = None,
-    decimal: price_options.Decimal = None,
-    sheet: price_options.Sheet = None,
-    encoding: price_options.Encoding = None,
-    report: ReportPath = None,
-    title: Title = None,
-    as_json: AsJson = False,
 ) -> None:
     """Compare ways to learn a horse race, simulated or from your own record."""
     from backtester import games
@@ -61,10 +60,9 @@ def command(
         simulated = ("p", "horses", "epsilon", "take", "races", "trials", "seed")
         refuse_with(context, "with a record", *simulated)
         names = [name.strip() for name in columns.split(",")] if columns else None
-        options = {"decimal": decimal, "sheet": sheet, "encoding": encoding}
-        page, data = on_record(games.read_races(record, names, **options), learners, prices)
+        page, data = on_record(games.read_races(record, names, **vars(reading)), learners, prices)
     else:
-        refuse_with(context, "without a record", "columns", "decimal", "sheet", "encoding")
+        refuse_with(context, "without a record", "columns", *vars(reading))
         if p is not None:
             refuse_with(context, "with --p", "horses")
         if prices:
@@ -75,7 +73,7 @@ def command(
         prices = prices or games.bookmaker(chances, epsilon, take=take, seed=seed)
         run = games.simulate_races(chances, prices, learners, races=races, trials=trials, seed=seed)
         page, data = run.page(), run.to_dict()
-    present(page, data, as_json, report, title)
+    output.show_page(page, data)
 
 
 def on_record(

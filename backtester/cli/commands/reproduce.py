@@ -6,9 +6,7 @@ from typing import Annotated
 
 import typer
 
-from backtester.cli.game_options import say
-from backtester.cli.outputs import output_file
-from backtester.cli.strategy_options import AsJson, Title, print_json
+from backtester.cli.output import AsJson, Title, output_file, print_json, say
 from backtester.writing import PAGE
 
 INCOMPLETE = 3  # the exit code; 1 is an error and 2 a mistyped command

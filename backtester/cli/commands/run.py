@@ -1,41 +1,22 @@
 """`backtester run`: one backtest."""
 
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from backtester.cli.outputs import output_file
-from backtester.cli.run_options import run_options
-from backtester.cli.specs import build
-from backtester.cli.strategy_options import (
-    AsJson,
-    ReportPath,
-    SignalText,
-    SizerText,
-    Title,
-    price_options,
-    print_json,
-    uses,
-)
-from backtester.writing import SAVED_RUN
-
-if TYPE_CHECKING:
-    from backtester.data import Prices
+from backtester.cli.output import Output, SavePath, wrote
+from backtester.cli.price_options import PriceOptions
+from backtester.cli.run_options import Account
+from backtester.cli.strategy_options import StrategyOptions
 
 
-@uses(account=run_options(), prices=price_options)
 def command(
-    prices: "Prices",
-    account: dict[str, Any],
-    signal: SignalText = "Hold",
-    sizer: SizerText = "Proportional",
-    report: ReportPath = None,
-    title: Title = None,
-    save: Annotated[
-        Path | None, output_file(SAVED_RUN, "Keep the run, for `backtester compare`.")
-    ] = None,
+    account: Account,
+    prices: PriceOptions,
+    strategy: StrategyOptions,
+    output: Output,
+    save: SavePath = None,
     export: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Write every table here, as CSV.")
     ] = None,
@@ -43,18 +24,18 @@ def command(
         list[Path] | None,
         typer.Option(metavar="FILE", help="Regress on Kenneth French's file. Repeat it for more."),
     ] = None,
-    as_json: AsJson = False,
 ) -> None:
     """Backtest one signal under one sizer."""
     from backtester import backtest
 
-    result = backtest(prices, build(signal, "signal"), build(sizer, "sizer"), **account)
-    exposures = result.factors(factors) if factors else None
-    if as_json:
-        print_json(result.to_dict() | ({"factors": exposures.to_dict()} if exposures else {}))
+    result = backtest(prices.read(), *strategy.build(), **account)
+    if not factors:
+        output.show(result)
+    elif output.as_json:
+        output.show(result, data=result.to_dict() | {"factors": result.factors(factors).to_dict()})
     else:
-        print(*filter(None, (result, exposures)), sep="\n\n")
-    page = partial(result.report, title=title)
-    for write, place in ((page, report), (result.save, save), (result.export, export)):
-        if place:
-            typer.echo(f"Wrote {write(place)}", err=True)
+        output.show(result, text=f"{result}\n\n{result.factors(factors)}")
+    if save:
+        wrote(result.save(save))
+    if export:
+        wrote(result.export(export))

@@ -1,29 +1,33 @@
 """`backtester screen`: which pairs of a universe are cointegrated?"""
 
-import ast
 import math
+import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from backtester.cli import strategy_options, sweep_options
-from backtester.cli.outputs import output_file
-from backtester.cli.run_options import rate_or_source, run_options
-from backtester.errors import ParameterError
-from backtester.writing import SCREEN_TABLE
+from backtester.cli.cluster import Scheduler, cluster_at
+from backtester.cli.output import (
+    AsJson,
+    output_file,
+    print_json,
+    write_table,
+)
+from backtester.cli.price_options import PriceOptions
+from backtester.cli.run_options import Keywords, run_options
+from backtester.cli.values import literal, number_or_text
+from backtester.writing import (
+    SCREEN_TABLE,
+)
 
-if TYPE_CHECKING:
-    from backtester.data import Prices
-
-TERMS = ("costs", "start", "end")
 TABLE_ROWS = 20
+GROUPS = "\"{'staples': ['KO', 'PEP']}\""
 
 
-@strategy_options.uses(account=run_options(*TERMS), prices=strategy_options.price_options)
 def command(
-    account: dict[str, Any],
-    prices: "Prices",
+    account: Annotated[Keywords, run_options("costs", "start", "end")],
+    source: PriceOptions,
     formation: Annotated[
         str,
         typer.Option(metavar="SHARE|DATE", help="The share of bars to choose on, or their end."),
@@ -38,57 +42,35 @@ def command(
         str | None,
         typer.Option(
             metavar="FILE|DICT",
-            help="Pair only within groups: a file of symbols and groups, or as in "
-            "\"{'staples': ['KO', 'PEP']}\".",
+            help=f"Pair only within groups: a file of symbols and groups, or as in {GROUPS}.",
         ),
     ] = None,
     top: Annotated[
         int | None, typer.Option(min=1, metavar="COUNT", help="Print 20 rows, or all in JSON.")
     ] = None,
-    scheduler: sweep_options.Scheduler = None,
+    scheduler: Scheduler = None,
     csv: Annotated[Path | None, output_file(SCREEN_TABLE, "Write every row here.")] = None,
-    as_json: strategy_options.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Rank every pair by cointegration or distance, and score it on later bars."""
-    from backtester.report.files import write_csv
     from backtester.research import screen_pairs
     from backtester.research.pairs.screen_text import in_words
 
-    pairs = (
-        "the pairs within each group"
-        if groups
-        else f"{math.comb(len(prices.symbols), 2):,} pair(s)"
-    )
-    typer.echo(f"Testing {pairs}...", err=True)
-    with sweep_options.cluster_at(scheduler) as executor:
-        table = screen_pairs(
-            prices,
-            share_or_date(formation),
-            lags=lags,
-            method=method,
-            groups=groups_in(groups),
-            executor=executor,
-            **account,
-        )
+    prices = source.read()
+    account |= {"lags": lags, "method": method, "groups": groups}
+    if groups and groups.startswith("{"):
+        account["groups"] = literal("--groups", groups, f"Quote each name, as in {GROUPS}.")
+    every = f"{math.comb(len(prices.symbols), 2):,} pair(s)"
+    typer.echo(f"Testing {'the pairs within each group' if groups else every}...", err=True)
+    with cluster_at(scheduler) as executor:
+        table = screen_pairs(prices, share_or_date(formation), executor=executor, **account)
     if as_json:
-        strategy_options.print_json({**table.attrs, "pairs": table.iloc[:top].to_dict("records")})
+        print_json({**table.attrs, "pairs": table.iloc[:top].to_dict("records")})
     else:
         print(in_words(table, top or TABLE_ROWS))
-    if csv:
-        write_csv(table, csv, SCREEN_TABLE, index=False)
-        typer.echo(f"Wrote {csv}", err=True)
-
-
-def groups_in(text: str | None) -> Any:
-    """A dict as it was typed, or else the name of a file."""
-    try:
-        return ast.literal_eval(text) if text and text.startswith("{") else text
-    except (SyntaxError, ValueError, TypeError):
-        raise ParameterError(
-            f"Cannot read --groups {text}. Quote each name, as in \"{{'staples': ['KO', 'PEP']}}\"."
-        ) from None
+    write_table(table, csv, SCREEN_TABLE, index=False)
 
 
 def share_or_date(text: str) -> float | str:
     """2019 is a year, and 0.7 and 70% are shares."""
-    return text if len(text) == 4 and text.isdecimal() else rate_or_source(text)
+    return text if re.match(r"\d{4}", text) else number_or_text(text)

@@ -1,30 +1,26 @@
 """`backtester walk-forward`: choose on one window, and trade the next."""
 
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from backtester.cli import strategy_options, sweep_options
-from backtester.cli.option_groups import deferred
-from backtester.cli.outputs import output_file
-from backtester.cli.run_options import run_options
-from backtester.writing import SAVED_RUN, WALK_FORWARD_TABLE
-
-if TYPE_CHECKING:
-    from backtester.data import Prices
+from backtester.cli.cluster import Scheduler, cluster_at
+from backtester.cli.output import Output, SavePath, output_file, write_table, wrote
+from backtester.cli.price_options import PriceOptions
+from backtester.cli.strategy_options import StrategyOptions
+from backtester.cli.sweep_options import GridTexts, RunFlags, read_sweep
+from backtester.writing import WALK_FORWARD_TABLE
 
 METRICS = "sharpe, sortino, calmar, cagr, total_return or max_drawdown."
 
 
-@strategy_options.uses(flags=deferred(run_options()), prices=strategy_options.price_options)
 def command(
-    prices: "Prices",
-    flags: "partial[dict[str, Any]]",
-    grid: sweep_options.GridTexts,
-    signal: strategy_options.SignalText = "Hold",
-    sizer: strategy_options.SizerText = "Proportional",
+    flags: RunFlags,
+    prices: PriceOptions,
+    strategy: StrategyOptions,
+    output: Output,
+    grid: GridTexts,
     train: Annotated[int, typer.Option(metavar="BARS", help="To make each choice on.")] = 504,
     test: Annotated[int, typer.Option(metavar="BARS", help="To trade it for.")] = 126,
     gap: Annotated[int, typer.Option(metavar="BARS", help="To leave between the two.")] = 0,
@@ -32,30 +28,20 @@ def command(
         bool, typer.Option("--anchored", help="Train on all bars so far, not the latest.")
     ] = False,
     choose: Annotated[str, typer.Option(metavar="METRIC", help=METRICS)] = "sharpe",
-    scheduler: sweep_options.Scheduler = None,
-    report: strategy_options.ReportPath = None,
-    title: strategy_options.Title = None,
+    scheduler: Scheduler = None,
     csv: Annotated[Path | None, output_file(WALK_FORWARD_TABLE, "Write the choices here.")] = None,
-    save: Annotated[
-        Path | None, output_file(SAVED_RUN, "Keep the run, for `backtester compare`.")
-    ] = None,
-    as_json: strategy_options.AsJson = False,
+    save: SavePath = None,
 ) -> None:
     """Trade, in one account, whichever setting did best on the bars just before."""
-    from backtester.report.files import write_csv
     from backtester.research import walk_forward
 
-    specs, values, account = sweep_options.read_sweep(grid, signal, sizer, flags.keywords)
+    specs, values, account = read_sweep(grid, strategy, flags)
     account |= {"gap": gap, "anchored": anchored, "choose": choose}
-    with sweep_options.cluster_at(scheduler) as executor:
-        result = walk_forward(prices, specs, values, train, test, executor=executor, **account)
-    if csv:
-        write_csv(result.choices, csv, WALK_FORWARD_TABLE, index=False)
-    if as_json:
-        strategy_options.print_json(result.to_dict())
-    else:
-        print(result)
-    for place in filter(
-        None, (csv, report and result.report(report, title), save and result.save(save))
-    ):
-        typer.echo(f"Wrote {place}", err=True)
+    with cluster_at(scheduler) as executor:
+        result = walk_forward(
+            prices.read(), specs, values, train, test, executor=executor, **account
+        )
+    write_table(result.choices, csv, WALK_FORWARD_TABLE, index=False)
+    output.show(result)
+    if save:
+        wrote(result.save(save))
