@@ -85,7 +85,7 @@ class RunOptions(TypedDict, total=False):
             None,
             "RATE",
             "An annual fraction, or a Series or a file of rates or of a price index, for indexed "
-            "amounts and real returns. The default is US CPI.",
+            "amounts and real returns. The default is 'US CPI' for prices in US dollars.",
         ),
     ]
     capital: Annotated[float, Option(100_000, "AMOUNT", "The opening cash.")]

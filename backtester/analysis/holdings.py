@@ -7,7 +7,7 @@ import pandas as pd
 
 from backtester.analysis.intervals import ROUNDING
 from backtester.analysis.periods import period_ends, period_starts
-from backtester.analysis.weights import mean_sizes, row_blocks
+from backtester.analysis.weights import gross_of, mean_sizes, row_blocks
 from backtester.arrays import Floats, Ints, Records
 from backtester.compiled import kernel
 from backtester.engine.history import History
@@ -96,13 +96,23 @@ def correlations(history: History) -> pd.DataFrame:
     return table.rename_axis(columns=None)
 
 
-def income(history: History, totals: LedgerTotals) -> pd.DataFrame:
+def income(history: History, totals: LedgerTotals, short_rebate: float) -> pd.DataFrame:
     """Dividends and interest, less those paid, and the dividends over the year's mean equity."""
     years, starts = period_starts(history.time, "Y")
     booked = pd.DataFrame(totals.cash_by_year, years.year.rename("year"), history.events)
     equity = np.add.reduceat(history.equity, starts) / np.diff(starts, append=len(history.equity))
+    if booked["borrow_fee"].any():
+        booked["interest"] -= np.add.reduceat(interest_withheld(history, short_rebate), starts)
     table = pd.DataFrame({"dividends": booked["dividend"], "interest": booked["interest"]})
     return table.assign(dividend_yield=table["dividends"] / np.where(equity > 0, equity, np.nan))
+
+
+def interest_withheld(history: History, short_rebate: float) -> Floats:
+    """Each bar's interest on shorts' proceeds, which is booked and then taken back as a fee."""
+    net = history.weights.sum(axis=1)
+    proceeds = (gross_of(history.weights) - net) / 2 * (1 - short_rebate)
+    unpaid_cash = np.minimum(proceeds, 1 - net).clip(min=0) * history.equity
+    return np.append(0.0, np.nan_to_num(unpaid_cash[:-1]) * history.cash_returns[1:].clip(min=0))
 
 
 def cash_flows(history: History) -> pd.DataFrame:

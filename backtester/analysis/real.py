@@ -13,7 +13,7 @@ from backtester.market.inflation import known_levels
 
 
 def real_account(history: History) -> pd.DataFrame:
-    level = known_levels(history.price_level, history.time[0])
+    level = known_levels(history.price_level, history.time[0], history.inflation_notes)
     for note in history.inflation_notes:
         warnings.warn(note, BacktestWarning, stacklevel=4)
     value = history.value / level

@@ -259,7 +259,8 @@ class Analysis:
     @cached_property
     def income(self) -> pd.DataFrame:
         """By year: `dividends`, `interest`, and the `dividend_yield` on the mean equity."""
-        return holdings.income(self.history, self._ledger_totals)
+        rebate = self.assumptions.get("short_rebate", 1)  # runs saved without it earned all of it
+        return holdings.income(self.history, self._ledger_totals, rebate)
 
     @cached_property
     def rolling(self) -> pd.DataFrame:

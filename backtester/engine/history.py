@@ -128,7 +128,7 @@ class History:
 
     @cached_property
     def inflation_notes(self) -> list[str]:
-        return self.config.inflation.notes(self.symbols, int(self.tape.local[self.bars.stop - 1]))
+        return self.config.inflation.notes(int(self.tape.local[self.bars.stop - 1]))
 
     @cached_property
     def without_rules(self) -> "History | None":

@@ -1,6 +1,6 @@
 """The price level, as it was known at each close: the values of `inflation=`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import DAY, Floats, Ints
+from backtester.data.cleaning.history import Origin
 from backtester.data.cleaning.markets import foreign_currency
 from backtester.data.consumer_prices import IndexLevels, bundled_index, read_index
 from backtester.data.options import LoadOptions
@@ -24,6 +25,10 @@ class Inflation:
 
     stated: float | str  # for the result's assumptions: the rate, or its name
 
+    def for_assets(self, symbols: tuple[str, ...], origins: Mapping[str, Origin]) -> "Inflation":
+        """That of an account which trades these assets."""
+        return self
+
     def levels(self, times: Ints, bars: Ints) -> Floats:
         """The price level, on any scale, at these `bars` of the local `times`. NaN if unknown."""
         raise NotImplementedError
@@ -31,17 +36,20 @@ class Inflation:
     def since(self, times: Ints, first: int, bars: Ints) -> Floats:
         """What one unit of money at bar `first` has to be at each of `bars`, to buy as much."""
         levels = self.levels(times, np.append(first, bars))
-        return known_levels(levels[1:] / levels[0], pd.Timestamp(times[first]))
+        start = pd.Timestamp(times[first])
+        return known_levels(levels[1:] / levels[0], start, self.notes(start.value))
 
-    def notes(self, symbols: tuple[str, ...], last: int) -> list[str]:
-        """What a run in these assets should say, if it uses the level up to the time `last`."""
+    def notes(self, last: int) -> list[str]:
+        """What a run should say, if it uses the level up to the time `last`."""
         return []
 
 
-def known_levels(levels: Floats, start: pd.Timestamp) -> Floats:
+def known_levels(levels: Floats, start: pd.Timestamp, notes: Sequence[str]) -> Floats:
+    """Refuse unknown levels, with the `notes` on them if there are any."""
     if np.isnan(levels).any():
         raise DataError(
-            f"Inflation is not known for {start:%Y-%m-%d}, the first bar. Set start= later, or "
+            " ".join(notes)
+            or f"Inflation is not known for {start:%Y-%m-%d}, the first bar. Set start= later, or "
             "give inflation= a rate or a longer series."
         )
     return levels
@@ -86,7 +94,7 @@ class PriceIndex(Inflation):
         known_from, values = self.index()
         return np.append(np.nan, values)[known_from.searchsorted(times[bars], side="right")]
 
-    def notes(self, symbols: tuple[str, ...], last: int) -> list[str]:
+    def notes(self, last: int) -> list[str]:
         known_from = self.index().known_from
         if last <= known_from[-1] + np.diff(known_from[-3:]).max(initial=0) + 31 * DAY:
             return []
@@ -99,20 +107,34 @@ class PriceIndex(Inflation):
 class UnitedStatesCPI(PriceIndex):
     stated = "US CPI"
 
-    def __init__(self, currencies: Sequence[str] = ()) -> None:
-        self.currencies = list(currencies)  # those that the prices state
+    def __init__(self, is_default: bool = True) -> None:
+        self.is_default = is_default
 
     def index(self) -> IndexLevels:
         return bundled_index()
 
-    def notes(self, symbols: tuple[str, ...], last: int) -> list[str]:
-        notes = super().notes(symbols, last)
-        if currency := foreign_currency(symbols, self.currencies):
-            notes.append(
-                f"Inflation is that of the US, though the prices appear to be in {currency}. "
-                "Give inflation= (--inflation)."
-            )
-        return notes
+    def for_assets(self, symbols: tuple[str, ...], origins: Mapping[str, Origin]) -> Inflation:
+        stated = [origin.currency for origin in origins.values() if origin.currency]
+        currency = self.is_default and foreign_currency(symbols, stated)
+        return UnknownInflation(currency) if currency else self
+
+
+class UnknownInflation(Inflation):
+    """The default for an account that is not in US dollars."""
+
+    stated = "Unknown"
+
+    def __init__(self, currency: str) -> None:
+        self.currency = currency
+
+    def levels(self, times: Ints, bars: Ints) -> Floats:
+        return np.full(len(bars), np.nan)
+
+    def notes(self, last: int) -> list[str]:
+        return [
+            f"Inflation is not known for prices in {self.currency}: the bundled index is that of "
+            "the US. Give inflation= a rate such as 0.02, a price index, or 'US CPI'."
+        ]
 
 
 class LevelsByBar(Inflation):
@@ -134,6 +156,8 @@ def inflation_of(source: Any) -> Inflation:
     """What the option `inflation` asks for."""
     if source is None or isinstance(source, Inflation):
         return source or US_CPI
+    if isinstance(source, str) and source == US_CPI.stated:
+        return UnitedStatesCPI(is_default=False)
     if not isinstance(source, pd.Series | pd.DataFrame | str | PathLike):
         hint = "It is an annual fraction: 0.02 is 2%."
         return ConstantRate(number("inflation", source, at_least=-0.1, at_most=0.5, hint=hint))

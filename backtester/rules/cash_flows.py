@@ -112,7 +112,7 @@ class CashFlows(Rule):
                 f"on {tape.bar_name(account.first)}, and were left out."
             )
         if self.indexed:
-            notes += tape.config.inflation.notes(tape.symbols, int(tape.local[account.stop - 1]))
+            notes += tape.config.inflation.notes(int(tape.local[account.stop - 1]))
         if account.now["owed"] and not account.ruined:
             notes.append(
                 f"A withdrawal of {account.now['owed']:,.2f} is still waiting for a sale, and is "

@@ -33,9 +33,10 @@ def from_format_1(about: dict[str, Any], arrays: dict[str, Any]) -> None:
         equity = arrays[f"{prefix}closing"] = arrays[f"{prefix}equity"]
         arrays[f"{prefix}taxes"] = np.zeros(len(equity))
     times = arrays["signal_time"].astype("M8[ns]").view("int64")
-    levels = US_CPI.levels(times, np.arange(bars))
+    inflation = US_CPI.for_assets(tuple(about["symbols"]), {})
+    levels = inflation.levels(times, np.arange(bars))
     arrays["price_level"] = levels / levels[0]
-    about["inflation_notes"] = US_CPI.notes(tuple(about["symbols"]), int(times[bars - 1]))
+    about["inflation_notes"] = inflation.notes(int(times[bars - 1]))
 
 
 def proportional_book(about: dict[str, Any], arrays: dict[str, Any]) -> Floats:

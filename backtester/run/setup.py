@@ -1,7 +1,7 @@
 """`Setup`: bars and options, prepared once for any number of strategies."""
 
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from datetime import tzinfo
 from functools import partial
 
@@ -10,13 +10,13 @@ import pandas as pd
 from backtester.analysis.currency import currency_returns
 from backtester.arrays import Ints
 from backtester.contracts import Bars
+from backtester.data.cleaning.history import Origin
 from backtester.data.prices import Prices, Quotes, some
 from backtester.engine.clock import Clock
 from backtester.engine.extras import need_volume
 from backtester.engine.history import History
 from backtester.errors import BacktestWarning, DataError, LookAheadError, ParameterError
 from backtester.market.calendar import are_long_bars, bar_name, is_intraday
-from backtester.market.inflation import US_CPI, UnitedStatesCPI
 from backtester.market.tape import Tape
 from backtester.run.benchmark import (
     benchmark_marks,
@@ -54,7 +54,7 @@ class Setup:
         if options.universe is not None:
             options.universe.check(symbols)
         self.options, self.tape = options, Tape(symbols, zone, options.config)
-        self.rates = options.rates.for_assets(symbols, {})
+        self.suit_currency({})
         self.first = self.stop = 0
         self.span = options.span(zone)
         self.includes_dividends: bool | None = None
@@ -105,6 +105,14 @@ class Setup:
             )
         return setup
 
+    def suit_currency(self, origins: Mapping[str, Origin]) -> None:
+        """The default cash rate and inflation are for US dollars only."""
+        tape = self.tape
+        self.rates = self.options.rates.for_assets(tape.symbols, origins)
+        inflation = self.options.config.inflation.for_assets(tape.symbols, origins)
+        if inflation is not tape.config.inflation:
+            tape.config = tape.config._replace(inflation=inflation)
+
     def add_prices(self, prices: Prices) -> None:
         self.describe(prices)
         self.add(prices.instants, prices.quotes)
@@ -116,7 +124,7 @@ class Setup:
         self.tape.has_staggered_closes |= len(set(prices.exchanges.values())) > 1
         self.includes_dividends = prices.includes_dividends
         if prices.origins:
-            self.rates = self.options.rates.for_assets(prices.symbols, prices.origins)
+            self.suit_currency(prices.origins)
         for symbol, origin in prices.origins.items():
             if (rates := origin.exchange_rates) is not None:
                 earlier = self.exchange_rates.get(symbol)  # a stream is primed in parts
@@ -124,9 +132,6 @@ class Setup:
                     rates if earlier is None else rates.combine_first(earlier)
                 )
                 self.currency = origin.currency
-        currencies = [origin.currency for origin in prices.origins.values() if origin.currency]
-        if self.tape.config.inflation is US_CPI and set(currencies) - {"USD"}:
-            self.tape.config = self.tape.config._replace(inflation=UnitedStatesCPI(currencies))
         notes, universe = list(prices.notes), self.options.universe
         for rule in self.options.config.rules:
             traded = [s for s in prices.symbols if not (universe and s in universe.watch)]
@@ -242,7 +247,7 @@ class Setup:
             "dividends": options.config.dividends,
             "rules": [repr(rule) for rule in options.config.rules],
             "cash_rate": self.rates.stated,
-            "inflation": options.config.inflation.stated,
+            "inflation": tape.config.inflation.stated,
             "capital": options.capital,
             "benchmark": own_benchmark
             or benchmark_name(options.benchmark, tape.symbols, options.universe),

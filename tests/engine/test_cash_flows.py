@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from backtester import BacktestWarning, Costs, Result, Stream, backtest, compare, sweep
-from backtester.data import Prices
+from backtester import BacktestWarning, Costs, Result, Stream, backtest, compare, simulate, sweep
+from backtester.data import Prices, load
 from backtester.data.consumer_prices import BUNDLE
 from backtester.errors import DataError, ParameterError
 from backtester.market.inflation import LevelsByBar
@@ -162,6 +162,27 @@ def test_cpi_s_ends_are_told():
         held(flat(pd.bdate_range("2100", periods=5)), Withdrawals(1, 2, indexed=True))
     with pytest.raises(DataError, match="Inflation is not known for 1900-01-01"):
         held(flat(pd.bdate_range("1900", periods=5)), Withdrawals(1, 2, indexed=True))
+
+
+def test_an_account_in_euros_is_not_indexed_by_us_prices():
+    dollars = load(flat(pd.bdate_range("2021-06-01", "2022-07-01")))
+    euros = load(dollars, currency="EUR", fx=pd.Series(0.9, dollars.time), quoted_in="USD")
+    rule = Withdrawals(1000, "yearly", indexed=True)
+    for prices in (euros, dollars.close.add_suffix(".DE")):
+        for needs_inflation in (
+            lambda prices: backtest(prices, Hold(), rules=[rule]),
+            lambda prices: backtest(prices, Hold()).real,
+            lambda prices: simulate(prices, Hold(), years=1, paths=2),
+        ):
+            with pytest.raises(DataError, match="not known for prices in EUR"):
+                needs_inflation(prices)
+
+    def taken(prices, **options):
+        return -backtest(prices, Hold(), rules=[rule], **options).real["deposits"].sum()
+
+    assert taken(euros, inflation=0.02) == pytest.approx(1000)
+    levels = backtest(euros, Hold(), inflation="US CPI").real["price_level"]
+    assert levels.iloc[-1] == pytest.approx(292.296 / 267.054)  # May 2022 over April 2021
 
 
 YEARS = (MONTHS - MONTHS[0]).days.to_numpy() / 365.25

@@ -144,6 +144,7 @@ def test_interest_that_the_broker_keeps_on_a_short_is_not_taxed(rebate, earning)
     costs = Costs(0, 0, short_rebate=rebate, per_asset={"A": {"borrow_fee": 0.2}})
     result = replay(prices, {"A": -1}, rules=[Taxes(0.5)], costs=costs, cash_rate=0.0365)
     assert result.taxes.loc[2020, "interest"] == pytest.approx(earning)  # 1 on each 1,000
+    assert result.income.loc[2020, "interest"] == pytest.approx(earning)
 
 
 @pytest.mark.parametrize(("long", "earning"), [(0.5, 0.5), (1.3, 0)])
@@ -156,6 +157,7 @@ def test_the_interest_kept_is_at_the_last_close_s_rate_and_never_negative(long, 
     prices = Prices(close, includes_dividends=False)
     result = replay(prices, {"A": long, "B": -0.5}, rules=[Taxes(0.5)], **options)
     assert result.taxes.loc[2024, "interest"] == pytest.approx(earning)
+    assert result.income.loc[2024, "interest"] == pytest.approx(earning)
 
 
 def halted(first, last, reopens):

@@ -84,10 +84,12 @@ def price_levels(past: Setup) -> tuple[Floats, int, list[str]]:
     """The level on each real bar, the first bar on which it is known, and notes on it."""
     tape, inflation = past.tape, past.tape.config.inflation
     levels = inflation.levels(tape.local, np.arange(past.stop))
+    own_notes = inflation.notes(int(tape.local[past.stop - 1]))
     if np.isnan(levels[-1]):
         raise DataError(
-            f"Inflation is not known by {tape.bar_name(past.stop - 1)}, where the prices end. Give "
-            "inflation= (--inflation) a rate or an earlier series."
+            " ".join(own_notes)
+            or f"Inflation is not known by {tape.bar_name(past.stop - 1)}, where the prices end. "
+            "Give inflation= (--inflation) a rate or an earlier series."
         )
     known, notes = int(np.isnan(levels).argmin()), []
     if known > past.first:
@@ -95,7 +97,7 @@ def price_levels(past: Setup) -> tuple[Floats, int, list[str]]:
             f"Inflation is known only from {tape.bar_name(known)}, so earlier bars are left out. "
             "Give inflation= (--inflation) a longer series."
         )
-    return levels, known, notes + inflation.notes(tape.symbols, int(tape.local[past.stop - 1]))
+    return levels, known, notes + own_notes
 
 
 def years_between(tape: Tape, first: int, last: int) -> float:
