@@ -8,16 +8,14 @@ asset over a million bars, or a sweep of one, takes about 40% longer.
 from typing import Any
 
 from llvmlite import ir
-from numba import none
-from numba.core import cgutils
-from numba.extending import intrinsic
 
-from backtester.compiled import step
+from backtester.compiled import intrinsic, step
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def take_out(typing: Any, records: Any) -> Any:
     """An array that holds a private copy of the first of these records."""
+    from numba.core import cgutils
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array = context.make_array(records)(context, builder, arguments[0])
@@ -30,8 +28,11 @@ def take_out(typing: Any, records: Any) -> Any:
     return records(records), build
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def put_back(typing: Any, records: Any, copy: Any) -> Any:
+    from numba import none
+    from numba.core import cgutils
+
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         home, own = (context.make_array(records)(context, builder, array) for array in arguments)
         cgutils.raw_memcpy(builder, home.data, own.data, cgutils.intp_t(1), records.dtype.size)
@@ -39,8 +40,10 @@ def put_back(typing: Any, records: Any, copy: Any) -> Any:
     return none(records, copy), build
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def unlikely(typing: Any, condition: Any) -> Any:
+    from numba.core import cgutils
+
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         is_true = cgutils.alloca_once_value(builder, cgutils.false_bit)
         with builder.if_then(arguments[0], likely=False):

@@ -7,11 +7,8 @@ the order in which the rules are listed.
 from collections.abc import Callable
 from typing import Any
 
-from numba import types
-from numba.extending import overload
-
 from backtester.arrays import Record, Records
-from backtester.compiled import STEP_OPTIONS, Function, inlined
+from backtester.compiled import Function, inlined, overload
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.state import Extras, MarketData, Phase
 
@@ -30,10 +27,12 @@ def pass_on(extras: Any, value: Any, *arguments: Any) -> Any:
 def specialize(name: Function, plain: Step, full: Callable[[], Step]) -> Function:
     """Compile calls of `name` as `plain` where the first argument is None, and else as `full()`."""
 
-    @overload(name, jit_options=STEP_OPTIONS, strict=False)  # type: ignore[untyped-decorator]
     def choose(*arguments: Any) -> Step:
+        from numba import types
+
         return plain if arguments[0] is types.none else full()
 
+    overload(name, choose)
     return name
 
 

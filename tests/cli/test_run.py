@@ -190,13 +190,13 @@ def test_help_loads_nothing_heavy():
 def test_a_warm_run_loads_no_compiler():
     run = "from backtester import backtest, data, signals; backtest(data.sample(), signals.RSI())"
     _, warm = (imported_by("-c", run) for _ in range(2))
-    assert "numba.core.caching" in warm
-    assert "numba.np.linalg" not in warm
+    assert "llvmlite" in warm
+    assert "numba" not in warm
 
 
 def test_a_backtest_loads_no_plotting_quotes_or_statistics():
     imported = imported_by("-c", "from backtester import backtest")
-    assert "numba" in imported
+    assert "pandas" in imported
     assert not imported & {"plotly", "yfinance", "statsmodels", "jinja2", "rich", "scipy.stats"}
 
 
