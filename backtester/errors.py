@@ -115,7 +115,7 @@ def number(
     hint: str = "",
 ) -> float:
     """Return `value` if it is a finite number within the bounds."""
-    if isinstance(value, Real) and not isinstance(value, bool):
+    if isinstance(value, (float, int, Real)) and not isinstance(value, bool):
         given = float(value)
         if math.isfinite(given) and given > above and at_least <= given <= at_most:
             return given
@@ -126,7 +126,7 @@ def number(
 
 def whole(name: str, value: object, *, at_least: int = 1, at_most: int = 10**7) -> int:
     """Return `value` if it is a whole number within the bounds."""
-    if isinstance(value, Integral) and not isinstance(value, bool):
+    if isinstance(value, (int, Integral)) and not isinstance(value, bool):
         given = int(value)
         if at_least <= given <= at_most:
             return given

@@ -1,5 +1,6 @@
 """What must hold for every signal under every sizer."""
 
+from copy import deepcopy
 from functools import cache
 
 import numpy as np
@@ -89,3 +90,14 @@ def test_a_stream_equals_the_backtest(signal, sizer):
     for bar in range(primed, len(PRICES)):
         stream.push(PRICES.time[bar], **{name: rows[name][bar] for name in FIELDS})
     assert_same(stream.result(), whole_run(signal, sizer))
+
+
+@pytest.mark.parametrize("signal", SIGNALS)
+def test_a_copy_of_a_stream_goes_on_alike(signal):
+    sizer = next(iter(SIZERS))
+    stream = Stream(PRICES.symbols, SIGNALS[signal], SIZERS[sizer], **options_of(signal, sizer))
+    stream.prime(cut(PRICES, 100))
+    copied, rows = deepcopy(stream), {name: getattr(PRICES.quotes, name) for name in FIELDS}
+    for bar in range(100, len(PRICES)):
+        copied.push(PRICES.time[bar], **{name: rows[name][bar] for name in FIELDS})
+    assert_same(copied.result(), whole_run(signal, sizer))

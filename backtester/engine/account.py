@@ -1,7 +1,6 @@
 """`Account`: feeds the accountant block by block, and keeps what a replay needs."""
 
 from collections.abc import Callable
-from copy import copy
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from backtester.arrays import Flags, Floats, Ints, Record, Records, for_kernel, read_only
 from backtester.contracts import Orders, Plan, RunConfig
+from backtester.contracts.plugins import shallow_copy
 from backtester.contracts.trade_log import SignalTrades
 from backtester.engine.accountant import (
     run_book,
@@ -81,7 +81,7 @@ class Account:
         """Go back to the moment of opening. Copies made earlier keep their arrays."""
         config, symbols, first = self.config, self.tape.symbols, self.first
         self.state, self.book = np.zeros(1, ACCOUNT), np.zeros(len(symbols), POSITION)
-        self.fields = LoopFields(*map(self.state.__getitem__, LoopFields._fields))
+        self.view_state()
         self.stop, self.ruined, self.closes = first, False, np.empty(self.tape.length - first)
         self.blocks: list[Block] = []
         self.extras: ExtraState | None = None
@@ -102,6 +102,15 @@ class Account:
         if self.held is not None:
             self.take_holdings(self.held)
 
+    def view_state(self) -> None:
+        self.now: Record = self.state[0]
+        self.fields = LoopFields(*map(self.state.__getitem__, LoopFields._fields))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle or a deep copy makes each view an array of its own."""
+        vars(self).update(state)
+        self.view_state()
+
     def take_holdings(self, held: Floats) -> None:
         self.book["shares"] = held * self.multipliers()
         self.book["price"] = np.nan_to_num(self.tape.quoted_close[self.first])
@@ -110,10 +119,6 @@ class Account:
             raise DataError(
                 f"The holdings and cash are worth {equity:,.2f}, so nothing can be sized."
             )
-
-    @property
-    def now(self) -> Record:
-        return self.state[0]
 
     def advance(
         self,
@@ -136,14 +141,12 @@ class Account:
         if stop - self.first > len(self.closes):  # only a stream outgrows it
             self.closes = np.resize(self.closes, 2 * (stop - self.first))
         journal = Journal(self.first, self.closes, NO_TOTALS, NO_WEIGHTS, ledger)
-        if isinstance(plan, np.ndarray):
-            block = Block(bars, due, for_kernel(plan), groups, bands)
-        else:
-            block = Block(bars, due, np.zeros((len(due), len(self.book))), groups, bands)
+        is_table = isinstance(plan, np.ndarray)
+        targets = for_kernel(plan) if is_table else np.zeros((len(due), len(self.book)))
+        signal = trades and Following.of(*trades, targets, self.tape)
+        block = Block(bars, due, targets, groups, bands, signal=signal)
         if unchanged is not None and unchanged.any():
             block = block.with_drift(unchanged)
-        if trades:
-            block = block._replace(signal=Following.of(*trades, block.targets, self.tape))
         if callable(plan):
             block = self.run_with_pauses(block, plan, journal)
         else:
@@ -208,7 +211,7 @@ class Account:
                 "The sizer gave limit or stop orders, but the signal makes its own entries and "
                 "exits. Give the prices to the signal, as in Trades(limit=...)."
             )
-        if self.followed is NOT_FOLLOWED:
+        if not len(self.followed):
             self.followed = np.zeros(len(self.book), FOLLOWED)
             self.followed["planned"] = np.nan
             self.now["checks_cash"], self.now["skips_open"] = True, False
@@ -250,11 +253,11 @@ class Account:
 
     def notes(self) -> list[str]:
         """What the rules have to say of the run so far."""
-        return list(dict.fromkeys(note for rule in self.config.rules for note in rule.notes(self)))
+        return list({note: None for rule in self.config.rules for note in rule.notes(self)})
 
     def frozen(self) -> Self:
         """The account so far, whatever bars come later."""
-        frozen = copy(self)
+        frozen = shallow_copy(self)
         frozen.blocks = self.blocks.copy()
         return frozen
 

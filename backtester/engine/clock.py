@@ -1,8 +1,10 @@
 """The clock: hands the tape's bars, in blocks, to the signal, the sizer and the accountant."""
 
+from math import isnan
+
 import numpy as np
 
-from backtester.arrays import Flags, Ints, Records
+from backtester.arrays import Flags, Floats, Ints, Records, any_of
 from backtester.contracts import Bars, BlockSignal, BlockSizer, Decisions, Views
 from backtester.contracts.recorder import Recorder
 from backtester.contracts.validation import on_eligible
@@ -19,6 +21,13 @@ from backtester.schedules import Conditional, EveryBars
 
 EVERY_BAR = EveryBars(1)
 BLOCK_CELLS = 2**15  # bars × assets: enough to hide Python's overhead, few enough to stay in cache
+
+
+def first_scored_row(score: Floats) -> int | None:
+    if score.size and not isnan(score.item(0)):
+        return 0
+    has_view = ~np.isnan(score.ravel())
+    return int(has_view.argmax()) // score.shape[1] if any_of(has_view) else None
 
 
 class Clock:
@@ -55,12 +64,10 @@ class Clock:
         stop = len(bars)
         views = on_eligible(self.recorder.during(self.signal.on_block, bars, first), bars)
         if self.first_view is None:
-            missing = np.isnan(views.score.ravel())
-            if not len(missing) or missing[place := int(missing.argmin())]:
+            if (skipped := first_scored_row(views.score)) is None:
                 return
-            skipped = place // views.score.shape[1]
             self.first_view = first = first + skipped
-            views = views.take(slice(skipped, None))
+            views = views.take(slice(skipped, None)) if skipped else views
         self.views.append(views)
         changed = self.changes(views) if self.tape.config.rebalance.waits_for_change else None
 

@@ -17,7 +17,7 @@ class Column:
 
     def __init__(self, rows: Any) -> None:
         self.buffer = rows
-        self.rows: NDArray[Any] = read_only(rows.view())
+        self.rows: NDArray[Any] = read_only(rows.view()) if rows.flags.writeable else rows
         self.frozen = self.rows  # the whole buffer, read-only
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -37,7 +37,8 @@ class Column:
 class derived(Generic[Array]):
     """A series that is worked out when first read, and from then on only for new bars.
 
-    The method gives the rows from `first` on. No row may depend on a later bar.
+    The method gives the rows from `first` on. No row may depend on a later bar. One that is named
+    after a field of the quotes adjusts it, and so is that field until a split or a dividend comes.
     """
 
     def __init__(self, rows_from: Callable[["Tape", int], Array]) -> None:
@@ -50,6 +51,8 @@ class derived(Generic[Array]):
     def __get__(self, tape: "Tape | None", owner: type) -> Any:
         if tape is None:
             return self
+        if self.name in tape.given and not tape.has_actions:
+            return tape.given[self.name].rows
         column = caught_up(tape.columns.get(self.name), self.rows_from, tape)
         tape.columns[self.name] = column
         setattr(tape, self.name, column.rows)  # a plain attribute, until the next bar

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from backtester.arrays import DAY, Flags, Floats, Ints, any_of, read_only
+from backtester.arrays import DAY, Flags, Floats, Ints, Records, any_of, read_only
 from backtester.data.cleaning.reinvestment import shares_held
 from backtester.data.prices import Quotes
 from backtester.market import calendar
@@ -36,14 +36,26 @@ class Tape:
         self.place = {symbol: place for place, symbol in enumerate(symbols)}
         self.given: dict[str, Column] = {}  # as the data had them
         self.columns: dict[str, Column] = {}  # derived
-        self.outside: WeakKeyDictionary[object, Column] = WeakKeyDictionary()
         self.memo: dict[object, Any] = {}  # see `Bars.memo`
         self.length = 0
-        self.has_gaps = False
+        self.has_gaps = self.is_intraday = False
+        self.has_actions = False  # splits or dividends
         self.has_staggered_closes = False  # its assets close at different times of day
-        self.listings = np.zeros(len(symbols), LISTING)
-        self.first_priced = np.full(len(symbols), NEVER)  # the bar of each asset's first price
         self.all_priced = False
+
+    @cached_property
+    def outside(self) -> WeakKeyDictionary[object, Column]:
+        """Series that are derived from other objects too, and last as long as those do."""
+        return WeakKeyDictionary()
+
+    @cached_property
+    def listings(self) -> Records:
+        return np.zeros(len(self.symbols), LISTING)
+
+    @cached_property
+    def first_priced(self) -> Ints:
+        """The bar of each asset's first price."""
+        return np.full(len(self.symbols), NEVER)
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out caches, which cannot be pickled, and attributes that alias columns."""
@@ -51,7 +63,7 @@ class Tape:
         return {k: v for k, v in vars(self).items() if k not in left_out}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, outside=WeakKeyDictionary(), memo={})
+        vars(self).update(state, memo={})
 
     def append(self, instants: Ints, quotes: Quotes, rate: Floats) -> None:
         """Add bars, with the annual cash rate known at each one's close."""
@@ -62,6 +74,9 @@ class Tape:
             elif rows is not None:
                 earlier = self.blank(name, self.length) if self.length else None
                 given[name] = Column(rows if earlier is None else np.concatenate([earlier, rows]))
+                self.has_actions |= name in ABSENT
+        if self.length < calendar.FIRST_BARS:
+            self.is_intraday = calendar.is_intraday(given["instants"].rows, self.zone)
         self.has_gaps = self.has_gaps or has_nan(quotes.close)
         if not self.all_priced:
             self.note_first_prices(quotes.close)
@@ -111,10 +126,6 @@ class Tape:
         if self.zone:  # whole numbers are taken as UTC
             return pd.DatetimeIndex(instants, tz=self.zone, copy=False)
         return pd.DatetimeIndex(instants.view("datetime64[ns]"), copy=False)
-
-    @property
-    def is_intraday(self) -> bool:
-        return bool(self.length) and calendar.is_intraday(self.instants, self.zone)
 
     @cached_property
     def labels(self) -> pd.Index:
@@ -180,19 +191,11 @@ class Tape:
         """Prices adjusted forward from the first bar, so an ex-date changes no earlier value."""
         if name not in self.given:
             return self.blank(name, self.length - first)
-        rows = self.given[name].rows[first:]
-        if "splits" in self.given or "dividends" in self.given:
-            rows = scale(rows, self.shares[first:])
-        return rows
-
-    @property
-    def close(self) -> Floats:
-        given = self.given
-        has_actions = "splits" in given or "dividends" in given
-        return self.adjusted_close if has_actions else given["close"].rows
+        adjusted: Floats = scale(self.given[name].rows[first:], self.shares[first:])
+        return adjusted
 
     @derived
-    def adjusted_close(self, first: int) -> Floats:
+    def close(self, first: int) -> Floats:
         return self.total_return("close", first)
 
     @derived

@@ -9,7 +9,7 @@ from backtester.errors import ParameterError
 
 
 def checked_rules(rules: Any) -> tuple[Rule, ...]:
-    is_list = isinstance(rules, Iterable) and not isinstance(rules, str)
+    is_list = isinstance(rules, (tuple, Iterable)) and not isinstance(rules, str)
     given = tuple(rules) if is_list else () if rules is None else (rules,)
     seen: set[type] = set()
     for rule in given:

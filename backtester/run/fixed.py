@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import Floats, Ints, read_only
+from backtester.contracts import Signal
 from backtester.contracts.weights import fixed_weights
 from backtester.data.prices import Prices, Quotes
 from backtester.errors import ParameterError, refuse_unknown
@@ -20,8 +21,8 @@ from backtester.sizers import FixedWeights
 
 def fixed_portfolio(signal: object, sizer: object) -> dict[str, float] | None:
     """The weights of a strategy that is a fixed portfolio, and None for any other."""
-    if type(signal) is Hold and type(sizer) is FixedWeights:
-        return sizer.weights
+    if isinstance(signal, Signal):
+        return sizer.weights if type(signal) is Hold and type(sizer) is FixedWeights else None
     return fixed_weights(signal)
 
 

@@ -21,10 +21,10 @@ class Options:
     """`RunOptions`, checked and with their defaults filled in."""
 
     def __init__(self, /, **given: Unpack[RunOptions]) -> None:
-        if unknown := given.keys() - DEFAULTS.keys():
-            known = ", ".join(DEFAULTS)
-            raise ParameterError(f"There is no option {min(unknown)!r}. The options are {known}.")
         given = cast(RunOptions, DEFAULTS | given)
+        if len(given) > len(DEFAULTS):
+            unknown, known = min(given.keys() - DEFAULTS.keys()), ", ".join(DEFAULTS)
+            raise ParameterError(f"There is no option {unknown!r}. The options are {known}.")
         self.start, self.end, self.benchmark = given["start"], given["end"], given["benchmark"]
         self.capital = number("capital", given["capital"], at_least=1e-6, at_most=1e18)
         self.rates = cash_rate_of(given["cash_rate"])
@@ -36,7 +36,7 @@ class Options:
             as_schedule(given["rebalance"]),
             checked_costs(given["costs"]),
             None if per_year is None else number("bars_per_year", per_year, above=0),
-            tuple(rule.for_capital(self.capital) for rule in checked_rules(given["rules"])),
+            tuple([rule.for_capital(self.capital) for rule in checked_rules(given["rules"])]),
             bool(given["allow_lookahead"]),
             universe=self.universe,
             dividends=one_of("dividends", given["dividends"], ("reinvest", "cash")),

@@ -140,7 +140,7 @@ def cash_rate_of(source: Any) -> CashRate:
     """The rate that the option `cash_rate` asks for."""
     if source is None:
         return bundled_rate()
-    if isinstance(source, pd.Series | str | PathLike):
+    if not isinstance(source, (float, int)) and isinstance(source, pd.Series | str | PathLike):
         return RateSeries(source)
     hint = "It is an annual fraction: 0.02 is 2%."
     return CashRate(number("cash_rate", source, at_least=-0.1, at_most=0.5, hint=hint))

@@ -13,7 +13,14 @@ import pandas as pd
 
 from backtester.arrays import Floats, any_of
 from backtester.contracts import Bars, BlockSignal, Forecast, Views
-from backtester.contracts.plugins import failure, name_of, own_copy, title_of, user_method
+from backtester.contracts.plugins import (
+    failure,
+    name_of,
+    own_copy,
+    shallow_copy,
+    title_of,
+    user_method,
+)
 from backtester.contracts.validation import (
     BadAnswer,
     on_listed,
@@ -42,14 +49,16 @@ KINDS = {
 
 def as_block_signal(signal: object) -> BlockSignal:
     """A copy of any signal, in the form that the clock calls."""
+    kind = type(signal)
+    if isinstance(signal, BlockSignal) and type(signal).on_bar is BlockSignal.on_bar:
+        if not type(signal).on_block.__module__.startswith("backtester."):
+            return UserBlockSignal(signal)
+        return shallow_copy(signal) if kind.__module__.startswith("backtester.") else copy(signal)
     if (weights := fixed_weights(signal)) is not None:
         return FixedPortfolio(weights)
     if isinstance(signal, Weights):
         is_table = isinstance(signal.weights, pd.DataFrame | pd.Series | str | PathLike)
         return Precomputed(signal) if is_table else WeightsSignal(signal.weights)
-    if isinstance(signal, BlockSignal) and type(signal).on_bar is BlockSignal.on_bar:
-        is_ours = type(signal).on_block.__module__.startswith("backtester.")
-        return copy(signal) if is_ours else UserBlockSignal(signal)
     return PerBarSignal(signal)
 
 

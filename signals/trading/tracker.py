@@ -29,8 +29,12 @@ class Tracker:
         assets = len(bars.symbols)
         self.name, self.cursor, self.trades = name, np.zeros(1, CURSOR), repeated(FLAT, assets)
         self.trades["asset"] = np.arange(assets)
-        self.at: Record = self.cursor[0]
         self.out = NO_OUTPUT  # it begins with the current block, and may have room for later ones
+
+    @property
+    def lines(self) -> int:
+        """Those that the block has written to the log."""
+        return int(self.cursor[0]["lines"])
 
     def begin(
         self, bars: Bars, first: int, needs_days: bool, allowed: Flags | None = None, end: int = 0
@@ -56,7 +60,7 @@ class Tracker:
     def make_room(self, rows: int, expected: int) -> None:
         (wanted, held, pending, log), assets = self.out, len(self.trades)
         if len(wanted) and len(wanted) >= (used := len(self.prices.close)) + rows:
-            self.out = Output(wanted[used:], held[used:], pending[used:], log[self.at["lines"] :])
+            self.out = Output(wanted[used:], held[used:], pending[used:], log[self.lines :])
         else:
             shape = max(rows, expected), assets
             log = self.new_log(min(shape[0] * assets // 2, LOG_LINES))
@@ -69,9 +73,9 @@ class Tracker:
         """After a loop stopped early: lengthen the log, or return the error of a faulty order."""
         for trade in self.trades[self.trades["fault"] > 0]:
             answer = BadAnswer(describe_fault(trade, self.bars.symbols[trade["asset"]]))
-            bars = self.bars.until(self.first + int(self.at["row"]) + 1)
+            bars = self.bars.until(self.first + self.cursor["row"].item() + 1)
             return failure(f"the signal {self.name}", bars, answer)
-        written = self.out.log[: self.at["lines"]]
+        written = self.out.log[: self.lines]
         log = self.new_log(2 * len(written) + min(self.out.held.size, LOG_LINES))
         as_words(log)[: len(written)] = as_words(written)
         self.out = self.out._replace(log=log)
@@ -80,7 +84,7 @@ class Tracker:
     def views(self) -> Views:
         """The block, once it has been followed to its end."""
         (wanted, held, pending, log), rows = self.out, len(self.prices.close)
-        log = log[: self.at["lines"]]
+        log = log[: self.lines]
         if len(self.trades) > 1:
             order = np.argsort(8 * log["bar"] + log["moment"], kind="stable")
             as_words(log)[:] = as_words(log).take(order, axis=0)

@@ -20,7 +20,14 @@ from backtester.contracts import (
     Status,
 )
 from backtester.contracts.plans import checked_plan
-from backtester.contracts.plugins import failure, name_of, own_copy, title_of, user_method
+from backtester.contracts.plugins import (
+    failure,
+    name_of,
+    own_copy,
+    shallow_copy,
+    title_of,
+    user_method,
+)
 from backtester.contracts.validation import numbers, per_asset
 from backtester.errors import whole
 from backtester.sizers.estimation.forecaster import Forecaster
@@ -31,11 +38,7 @@ def as_block_sizer(sizer: object) -> BlockSizer:
     """A copy of any sizer, in the form that the clock calls."""
     if isinstance(sizer, BlockSizer) and type(sizer).size is BlockSizer.size:
         is_ours = type(sizer).__module__.startswith("backtester.")
-        if not is_ours:
-            return UserBlockSizer(sizer)
-        own = object.__new__(type(sizer))  # `copy` takes four times as long, for each of a sweep
-        vars(own).update(vars(sizer))
-        return own
+        return shallow_copy(sizer) if is_ours else UserBlockSizer(sizer)
     return PerBarSizer(sizer)
 
 

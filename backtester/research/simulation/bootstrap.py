@@ -77,7 +77,7 @@ class Bootstrap:
         # Series that the tape would derive again from its first bar.
         self.derived = {"carried_close": extended(real.last_close)} if real.has_gaps else {}
         if "dividends" in quoted or "splits" in quoted:
-            self.derived["adjusted_close"] = extended(real.close)
+            self.derived["close"] = extended(real.close)
         self.is_steady = isinstance(config.inflation, ConstantRate)
         if self.is_steady:
             self.levels = config.inflation.levels(instants, np.arange(len(instants)))
@@ -107,8 +107,8 @@ class Bootstrap:
         if not self.is_steady:
             last = self.levels[self.past - 1 : self.past].copy()
             compound(self.inflation, rows, NO_DRIFT, last, self.levels[future, None])
-        if "adjusted_close" in self.derived:
-            close = self.derived["adjusted_close"][future]
+        if "close" in self.derived:
+            close = self.derived["close"][future]
             compound(self.total_growth, rows, drift, self.last_total.copy(), close)
         if "carried_close" in self.derived:
             self.derived["carried_close"][future] = close
