@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 import traceback
 import warnings
 from pathlib import Path
@@ -123,8 +124,8 @@ def in_python(prices, folder):
 
     def push_a_year():
         stream = Stream(prices.symbols, s.RSI())
-        for time, close in zip(prices.time[:252], prices.quotes.close, strict=False):
-            stream.push(time, close)
+        for now, close in zip(prices.time[:252], prices.quotes.close, strict=False):
+            stream.push(now, close)
 
     yield "Stream: 252 bars", push_a_year
     yield "Run, and metrics", lambda: run().metrics
@@ -170,6 +171,13 @@ def command(words, folder):
     return lambda: subprocess.run(line, cwd=folder, check=True, capture_output=True)
 
 
+def start_workers():
+    """Or the first job to use every core would wait for them, and the second would not."""
+    prices, began = sample(), time.monotonic()
+    while time.monotonic() - began < 3:
+        sweep(prices, s.RSI, {"period": range(5, 105)}, progress=False)
+
+
 def times_on(prices, wanted):
     with tempfile.TemporaryDirectory() as scratch:
         write_files(prices, folder := Path(scratch))
@@ -189,6 +197,7 @@ def main(wanted=""):
     """Only the features whose name holds `wanted`."""
     warnings.simplefilter("ignore")
     panels = [small_panel(), ragged(5000, 160)]
+    start_workers()
     small, large = (times_on(prices, wanted) for prices in panels)
     print_header("Feature", *(f"{len(p.symbols)} × {len(p):,}" for p in panels))
     for name in small:

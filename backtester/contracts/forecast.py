@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from backtester.arrays import Floats, Ints, any_of
+from backtester.arrays import Floats, Ints, any_of, read_only
+from backtester.compiled import kernel
 from backtester.contracts.trade_log import SignalTrades
 
 
@@ -96,9 +97,9 @@ class Views(NamedTuple):
         """
         score = self.score if self.mean is None else np.clip(self.score, -1, 1)
         if score.shape[1] > 1 and not self.are_weights:
-            missing = np.isnan(score)
-            count = score.shape[1] - (missing.sum(axis=1, keepdims=True) if missing.any() else 0)
-            score = score / np.maximum(count, 1)
+            shares = np.empty(score.shape)
+            divide_by_count(read_only(np.ascontiguousarray(score, float).view()), shares)
+            return shares if self.legs is None else self.to_assets(shares, assets)
         return self.to_assets(score, assets)
 
     def to_assets(self, bets: Floats, assets: int) -> Floats:
@@ -114,6 +115,18 @@ class Views(NamedTuple):
         weights = bets[..., None] * self.legs.weight
         summed = np.bincount(cell.ravel(), weights.ravel(), len(bets) * assets)
         return summed.reshape(-1, assets).astype(float, copy=False)
+
+
+@kernel
+def divide_by_count(score: Floats, shares: Floats) -> None:
+    """Each score over the number of views in its row, and zero where there is no view."""
+    for row in range(len(score)):
+        count = 0
+        for view in range(score.shape[1]):
+            count += not np.isnan(score[row, view])
+        for view in range(score.shape[1]):
+            share = score[row, view] / count
+            shares[row, view] = 0.0 if np.isnan(share) else share
 
 
 class Forecast:
