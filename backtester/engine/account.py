@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from backtester.arrays import Flags, Floats, Ints, Record, Records, for_kernel, read_only
+from backtester.compiled import specialised
 from backtester.contracts import Orders, Plan, RunConfig
 from backtester.contracts.plugins import shallow_copy
 from backtester.contracts.trade_log import SignalTrades
@@ -44,16 +45,11 @@ def ledger_for_a_bar(assets: int) -> Records:
     return np.empty(LINES_AN_ASSET * (assets + 1), ENTRY)
 
 
-def specialise(kernel: Any, *arguments: Any) -> Kernel:
-    """A kernel's machine code for arguments of these types, which it does not check again."""
-    return kernel.compile(tuple(map(kernel.typeof_pyval, arguments)))  # type: ignore[no-any-return]
-
-
 def for_one_bar(kernel: Kernel, arguments: tuple[Any, ...]) -> Kernel:
     """Checking the arguments' types takes longer than one bar does, and they never change."""
     key = kernel, *map(type, arguments)
     if (code := ONE_BAR_KERNELS.get(key)) is None:
-        code = ONE_BAR_KERNELS[key] = specialise(kernel, *arguments)
+        code = ONE_BAR_KERNELS[key] = specialised(kernel, *arguments)
     return code
 
 
@@ -198,7 +194,7 @@ class Account:
         if len(block.bars) == 1:
             kernel = for_one_bar(kernel, arguments)
         elif len(held):  # it is called again after each pause
-            kernel = specialise(kernel, *arguments)
+            kernel = specialised(kernel, *arguments)
         if self.extras and self.extras.feed:
             return partial(self.extras.feed.run, tape, kernel, *arguments)
         return partial(kernel, *arguments)
