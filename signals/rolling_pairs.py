@@ -74,7 +74,7 @@ class RollingPairs(SpreadSignal):
         self.method = one_of("RollingPairs' method", method, screening.METHODS)
         self.groups, self.grouping = groups, Groups(groups)
         self.max_q = number("RollingPairs' max_q", max_q, above=0, at_most=1)
-        self.lags = screening.checked_lags(lags, self.formation)
+        self.lags, self.test_lags = lags, screening.checked_lags(lags, self.formation)
 
     def start(self, bars: Bars) -> None:
         screening.check_universe(bars.symbols)
@@ -121,9 +121,8 @@ class RollingPairs(SpreadSignal):
             closest = [at for at in np.argsort(distance, kind="stable") if distance[at] > 1e-9]
             chosen = listed[pairs[closest[: len(self.slots)]]]
             return dict.fromkeys(map(tuple, chosen.tolist()), 0.0)
-        logs = screening.log_prices(close)
-        alone = screening.reverts_alone(logs, self.lags)
-        fits = screening.engle_granger(logs, pairs, self.lags, alone)
+        logs = screening.LogPrices.of(close, self.test_lags)
+        fits = logs.engle_granger(pairs, logs.reverts_alone())
         statistic = fits["statistic"]
         q = screening.q_values(fits)
         distinct = np.isfinite(statistic)  # two copies of one asset have no spread

@@ -1,16 +1,14 @@
 """The textbook tests on log prices. y is one asset, and x is time × hedge."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from backtester.arrays import Floats
 from backtester.models import critical_values
-from backtester.models.engle_granger import COLLINEAR, lowest_aic, most_lags
+from backtester.models.engle_granger import BY_AIC, COLLINEAR, dickey_fuller
 
-LONG_HISTORY = 20_000  # bars; past this, the search for the best lags is slow
-LONG_HISTORY_LAGS = 10
 MOST_TABULATED_HEDGES = len(critical_values.RANGES) - 1
 
 
@@ -59,8 +57,8 @@ def cointegration_tests(y: Floats, x: Floats, trace_test: Johansen) -> pd.DataFr
     alone = {"adf_y": y, "adf_x": x[:, 0], "adf_ratio": y - x[:, 0]}
     if x.shape[1] > 1:
         alone = {"adf_y": y, **{f"adf_x{n}": leg for n, leg in enumerate(x.T, 1)}}
-    unit_roots = {name: dickey_fuller(series) for name, series in alone.items()}
-    joint = engle_granger(y, x, aic_lags(regress(y, x)[1], False))
+    unit_roots = {name: unit_root_test(series) for name, series in alone.items()}
+    joint = engle_granger(y, x)
     rows = {
         "engle_granger": (*joint, joint.p_value < 0.05),
         "johansen": (trace_test.trace, trace_test.critical_values[1], np.nan, trace_test.rank > 0),
@@ -69,49 +67,23 @@ def cointegration_tests(y: Floats, x: Floats, trace_test: Johansen) -> pd.DataFr
     return pd.DataFrame(list(rows.values()), list(rows), [*UnitRootTest._fields, "reverts"])
 
 
-def lag_table(series: Floats, lags: int, constant: bool) -> Floats:
-    """The last level, the earlier changes, then the change. Centring stands for a constant."""
-    changes = np.lib.stride_tricks.sliding_window_view(np.diff(series), lags + 1)[:, ::-1]
-    table = np.column_stack([series[lags:-1], changes[:, 1:], changes[:, 0]])
-    return table - table.mean(axis=0) if constant else table
+def unit_root_test(series: Floats) -> UnitRootTest:
+    (statistic,), (lags,) = dickey_fuller(series[None], BY_AIC, constant=True)
+    return looked_up(statistic, 1, len(series) - 1 - lags)
 
 
-def aic_lags(series: Floats, constant: bool) -> int:
-    """The lags with the lowest AIC, from one factorisation in place of a fit for each."""
-    if len(series) > LONG_HISTORY:
-        return LONG_HISTORY_LAGS
-    table = lag_table(series, most_lags(len(series)), constant)
-    factor: Any = np.linalg.qr(table, mode="r")
-    explained = factor[:, -1]
-    return lowest_aic(float(explained @ explained), explained[:-1], len(table))
-
-
-def t_statistic(series: Floats, lags: int, constant: bool) -> float:
-    """Of the level's coefficient. With the level as the last regressor, the factor shows it."""
-    table = lag_table(series, lags, constant)
-    factor: Any = np.linalg.qr(table[:, [*range(1, lags + 1), 0, -1]], mode="r")
-    error = abs(factor[-1, -1]) / np.sqrt(len(table) - lags - 1 - constant)
-    with np.errstate(divide="ignore", invalid="ignore"):  # a perfect fit
-        return float(np.sign(factor[-2, -2]) * factor[-2, -1] / error)
-
-
-def dickey_fuller(series: Floats) -> UnitRootTest:
-    lags = aic_lags(series, True)
-    return looked_up(t_statistic(series, lags, True), 1, len(series) - 1 - lags)
-
-
-def engle_granger(y: Floats, x: Floats, lags: int) -> UnitRootTest:
+def engle_granger(y: Floats, x: Floats, lags: int = BY_AIC) -> UnitRootTest:
     if x.shape[1] > MOST_TABULATED_HEDGES:
         return UnitRootTest(np.nan, np.nan, np.nan)
     residuals = regress(y, x)[1]
     is_exact = residuals.var() <= COLLINEAR * y.var()  # as with two funds on one index
-    statistic = -np.inf if is_exact else t_statistic(residuals, lags, False)
+    statistic = -np.inf if is_exact else dickey_fuller(residuals[None], lags, constant=False)[0][0]
     return looked_up(statistic, 1 + x.shape[1], len(y) - 1)
 
 
 def looked_up(statistic: float, series: int, observations: int) -> UnitRootTest:
     critical = critical_values.five_percent(series, observations)
-    return UnitRootTest(statistic, critical, critical_values.p_value(statistic, series))
+    return UnitRootTest(float(statistic), critical, critical_values.p_value(statistic, series))
 
 
 def partial_autocorrelation(series: Floats, lags: int) -> Floats:

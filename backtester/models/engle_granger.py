@@ -1,11 +1,15 @@
-"""The Engle–Granger statistic, compiled. It is what statsmodels' `coint` gives."""
+"""The Engle–Granger and Dickey–Fuller statistics, compiled, as statsmodels gives them.
+
+A Dickey–Fuller regression needs only a series' `moments` and its first and last few values. Those
+of y − βx follow from those of y, x and y − x, so one pass over a pair serves both its directions.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from backtester.arrays import Flags, Floats, Record, Records
+from backtester.arrays import Flags, Floats, Ints, Record, Records, for_kernel
 from backtester.compiled import step, summing_kernel
 from backtester.models.linalg import dot
 
@@ -23,9 +27,20 @@ VARIANCE_DECAY = 0.94  # a bar, as in RiskMetrics
 VARIANCE_FLOOR = 0.01  # of the mean, so that a spell of stale prices does not take all the weight
 
 
+# A series' moments: its mean, its sum of squares about that, and then the sum of each change times
+# the change 0, 1, 2... bars earlier.
+MEAN, SQUARES, PRODUCTS = range(3)
+
+
 class RegressionBuffers(NamedTuple):
-    series: Floats  # the two log prices, centred, the spread, its changes, and three spare rows
-    products: Floats
+    series: Floats  # the two log prices, the spread, its changes, and three spare rows
+    moments: Floats  # of the two log prices, their difference and the spread
+    table: Floats
+
+    @classmethod
+    def of(cls, bars: int, lags: int) -> "RegressionBuffers":
+        size = (most_lags(bars) if lags == BY_AIC else lags) + 3
+        return cls(np.empty((7, bars)), np.empty((4, size)), np.empty((size, size)))
 
 
 @step
@@ -34,55 +49,85 @@ def most_lags(bars: int) -> int:
     return math.ceil(12 * math.pow(bars / 100, 0.25))
 
 
+def dickey_fuller(logs: Floats, lags: int, constant: bool) -> tuple[Floats, Ints]:
+    """Each row's statistic and lags, on the bars that it has. With too few, or flat, it is NaN."""
+    statistics, used = np.full(len(logs), np.nan), np.zeros(len(logs), np.int64)
+    work = RegressionBuffers.of(logs.shape[1], lags)
+    fit_assets(for_kernel(logs), lags, constant, work, statistics, used)
+    return statistics, used
+
+
 @summing_kernel
-def fit_assets(logs: Floats, lags: int, work: RegressionBuffers, statistics: Floats) -> None:
-    """The Dickey–Fuller statistic of each asset about its own mean."""
+def fit_assets(
+    logs: Floats, lags: int, constant: bool, work: RegressionBuffers, statistics: Floats, used: Ints
+) -> None:
     for asset in range(len(logs)):
         bars = copy_shared_bars(logs[asset], logs[asset], work.series)
         if bars >= max(MIN_BARS, 2 * lags + 4):
-            own, spread, changes = work.series[0, :bars], work.series[2, :bars], work.series[3]
-            centre(own)
-            fill_spread(own, own, 0.0, spread, changes)
-            statistics[asset] = dickey_fuller(spread, changes, lags, work.products)[0]
+            own, moments = work.series[0, :bars], work.moments[0]
+            write_moments(own, own, 0.0, work.series[3], moments)
+            statistics[asset], used[asset] = t_statistic(
+                own, own, 0.0, moments, lags, constant, work
+            )
+
+
+@summing_kernel
+def measure_assets(logs: Floats, changes: Floats, moments: Floats) -> None:
+    """Write each asset's moments, which are NaN if it lacks a bar."""
+    for asset in range(len(logs)):
+        write_moments(logs[asset], logs[asset], 0.0, changes, moments[asset])
 
 
 @summing_kernel
 def fit_pairs(
-    logs: Floats, lags: int, alone: Flags, work: RegressionBuffers, fits: Records
+    logs: Floats, moments: Floats, lags: int, alone: Flags, work: RegressionBuffers, fits: Records
 ) -> None:
     """Given `alone`, try both ways. y is a leg that does not revert alone, else the best."""
+    changes, gap, of_spread = work.series[3], work.moments[2], work.moments[3]
     for fit in fits:
         first, second = fit.y, fit.x
-        fit.bars = bars = copy_shared_bars(logs[first], logs[second], work.series)
+        a, b, of_a, of_b = logs[first], logs[second], moments[first], moments[second]
+        has_gaps = np.isnan(of_a[MEAN] + of_b[MEAN])
+        fit.bars = bars = copy_shared_bars(a, b, work.series) if has_gaps else len(a)
         if bars < max(MIN_BARS, 2 * lags + 4):
             continue
-        a, b = work.series[0, :bars], work.series[1, :bars]
-        spread, changes = work.series[2, :bars], work.series[3]
-        mean_a, mean_b = centre(a), centre(b)
-        aa, ab, bb = dot(a, a), dot(a, b), dot(b, b)
-        if not aa * bb:
+        if has_gaps:
+            a, b = work.series[0, :bars], work.series[1, :bars]
+            of_a, of_b = work.moments[0], work.moments[1]
+            write_moments(a, a, 0.0, changes, of_a)
+            write_moments(b, b, 0.0, changes, of_b)
+        if not of_a[SQUARES] * of_b[SQUARES]:
             continue
+        write_moments(a, b, 1.0, changes, gap)
+        covariance = (of_a[SQUARES] + of_b[SQUARES] - gap[SQUARES]) / 2
         for way in range(2 if len(alone) else 1):
-            beta = ab / (aa if way else bb)
-            fill_spread(b if way else a, a if way else b, beta, spread, changes)
+            y, x, of_y, of_x = (b, a, of_b, of_a) if way else (a, b, of_a, of_b)
+            beta = covariance / of_x[SQUARES]
+            of_spread[MEAN] = of_y[MEAN] - beta * of_x[MEAN]
+            for at in range(SQUARES, len(gap)):
+                of_spread[at] = (1 - beta) * (of_y[at] - beta * of_x[at]) + beta * gap[at]
             statistic, used = -np.inf, 0
-            if 1 - ab * ab / (aa * bb) > COLLINEAR:
-                statistic, used = dickey_fuller(spread, changes, lags, work.products)
+            if of_spread[SQUARES] > COLLINEAR * of_y[SQUARES]:
+                statistic, used = t_statistic(y, x, beta, of_spread, lags, False, work)
             fit.reverse_statistic = statistic
             if not way or (alone[second], statistic) < (alone[first], fit.statistic):
                 fit.reverse_statistic = fit.statistic
                 fit.y, fit.x = (second, first) if way else (first, second)
-                fit.alpha = mean_b - beta * mean_a if way else mean_a - beta * mean_b
-                fit.statistic, fit.lags, fit.beta = statistic, used, beta
-                fit_autoregression(spread, fit)
+                fit.statistic, fit.lags, fit.alpha, fit.beta = (
+                    statistic,
+                    used,
+                    of_spread[MEAN],
+                    beta,
+                )
+                fit_autoregression(y, x, of_spread, fit)
         fit.robust_statistic = fit.statistic
         if len(alone) and -np.inf < fit.statistic < ROBUST_BELOW:
-            if fit.y == first:  # the buffers hold the other direction
-                fill_spread(a, b, fit.beta, spread, changes)
+            y, x = (a, b) if fit.y == first else (b, a)
+            write_moments(y, x, fit.beta, changes, of_spread[: PRODUCTS + 1])
             inverse_variances(changes[: bars - 1], work.series[4])
-            refit_spread(a if fit.y == first else b, b if fit.y == first else a, work)
+            refit_spread(y, x, work)
             fit.robust_statistic = weighted_statistic(
-                spread, changes, fit.lags, lags == BY_AIC, work
+                work.series[2, :bars], changes, fit.lags, lags == BY_AIC, work
             )
 
 
@@ -98,45 +143,67 @@ def copy_shared_bars(first: Floats, second: Floats, series: Floats) -> int:
 
 
 @summing_kernel
-def centre(values: Floats) -> float:
-    """Subtract the mean and return it. A constant becomes exactly zero."""
-    origin, total = values[0], 0.0
-    for bar in range(len(values)):
-        total += values[bar] - origin
-    mean = origin + total / len(values)
-    for bar in range(len(values)):
-        values[bar] -= mean
-    return float(mean)
+def write_moments(y: Floats, x: Floats, beta: float, changes: Floats, moments: Floats) -> None:
+    """Those of y − βx, and its changes. A constant has exactly zero squares."""
+    origin, total, squares = y[0] - beta * x[0], 0.0, 0.0
+    next_y, next_x, steps = y[1:], x[1:], len(y) - 1
+    for bar in range(steps):
+        level = next_y[bar] - beta * next_x[bar]
+        changes[bar] = level - (y[bar] - beta * x[bar])
+        total, squares = total + (level - origin), squares + (level - origin) ** 2
+    moments[MEAN], moments[SQUARES] = origin + total / len(y), squares - total * total / len(y)
+    for lag in range(len(moments) - PRODUCTS):
+        moments[PRODUCTS + lag] = dot(changes[lag:steps], changes)
 
 
 @step
-def fill_spread(y: Floats, x: Floats, beta: float, spread: Floats, changes: Floats) -> None:
+def write_spread(y: Floats, x: Floats, alpha: float, beta: float, spread: Floats) -> None:
     for bar in range(len(y)):
-        spread[bar] = y[bar] - beta * x[bar]
+        spread[bar] = y[bar] - alpha - beta * x[bar]
+
+
+@step
+def write_changes(spread: Floats, changes: Floats) -> None:
     after = spread[1:]
     for bar in range(len(after)):
         changes[bar] = after[bar] - spread[bar]
 
 
 @step
-def fit_autoregression(spread: Floats, fit: Record) -> None:
+def fit_autoregression(y: Floats, x: Floats, moments: Floats, fit: Record) -> None:
     """What `OU.fit` would find, from the fact that a regression's residuals sum to zero."""
-    steps, first, last = len(spread) - 1, spread[0], spread[-1]
-    squares = dot(spread, spread)
-    fit.deviation = np.sqrt(squares / len(spread))
-    covariance = dot(spread[:-1], spread[1:]) - first * last / steps
-    fit.phi = covariance / (squares - last * last - last * last / steps)
+    first, last = y[0] - fit.alpha - fit.beta * x[0], y[-1] - fit.alpha - fit.beta * x[-1]
+    steps, squares = len(y) - 1, moments[SQUARES]
+    fit.deviation = np.sqrt(max(squares, 0.0) / len(y))
+    products = squares - (first * first + last * last + moments[PRODUCTS]) / 2
+    fit.phi = (products - first * last / steps) / (squares - last * last - last * last / steps)
 
 
-@step
-def dickey_fuller(spread: Floats, changes: Floats, lags: int, table: Floats) -> tuple[float, int]:
-    """The t-statistic of the level in a regression of each change on it and earlier changes."""
-    if lags == BY_AIC:
-        lags = best_lags(spread, changes, table)
-    regress(spread, changes, lags, table)
+@summing_kernel
+def t_statistic(
+    y: Floats,
+    x: Floats,
+    beta: float,
+    moments: Floats,
+    lags: int,
+    constant: bool,
+    work: RegressionBuffers,
+) -> tuple[float, int]:
+    """Of the level of y − βx, in a regression of each change on it and on earlier changes."""
+    most = most_lags(len(y)) if lags == BY_AIC else lags
+    ends, changes, table = work.series[5, : 2 * most + 2], work.series[6], work.table
+    write_spread(y[: most + 1], x, moments[MEAN], beta, ends)
+    write_spread(y[-most - 1 :], x[-most - 1 :], moments[MEAN], beta, ends[most + 1 :])
+    write_changes(ends, changes)
+    if lags == BY_AIC:  # the factor of the longest regression holds every shorter one
+        rows = len(y) - 1 - most
+        regress(ends, changes, moments, most, constant / rows, table)
+        lags = lowest_aic(table[most + 1, most + 1], table[most + 1, : most + 1], rows)
+    rows = len(y) - 1 - lags
+    regress(ends, changes, moments, lags, constant / rows, table)
     explained, level = table[lags + 1, : lags + 1], table[lags + 2, : lags + 1]
     residual = table[lags + 1, lags + 1] - dot(explained, explained)
-    variance = residual / (len(spread) - 2 * lags - 2)
+    variance = residual / (rows - lags - 1 - constant)
     return dot(level, explained) / np.sqrt(dot(level, level) * variance), lags
 
 
@@ -149,14 +216,12 @@ def refit_spread(y: Floats, x: Floats, work: RegressionBuffers) -> None:
     weights, spread = work.series[4], work.series[2, : len(y)]
     total = sum_y = sum_x = xy = xx = 0.0
     for bar in range(len(y) - 1):
-        weight, log_y, log_x = weights[bar], y[bar + 1], x[bar + 1]
+        weight, log_y, log_x = weights[bar], y[bar + 1] - y[0], x[bar + 1] - x[0]
         total, sum_y, sum_x = total + weight, sum_y + weight * log_y, sum_x + weight * log_x
         xy, xx = xy + weight * log_x * log_y, xx + weight * log_x * log_x
     beta = (xy - sum_x * sum_y / total) / (xx - sum_x * sum_x / total)
-    fill_spread(y, x, beta, spread, work.series[3])
-    alpha = (sum_y - beta * sum_x) / total
-    for bar in range(len(spread)):
-        spread[bar] -= alpha
+    write_spread(y, x, y[0] - beta * x[0] + (sum_y - beta * sum_x) / total, beta, spread)
+    write_changes(spread, work.series[3])
 
 
 @summing_kernel
@@ -169,7 +234,7 @@ def weighted_statistic(
     unrelated prices then pass far more often than its p-value says. Those bars also mislead the
     AIC, so `by_aic` chooses again, among up to `lags`.
     """
-    table, stop, size = work.products, len(spread) - 1, lags + 1
+    table, stop, size = work.table, len(spread) - 1, lags + 1
     level, change, weights = spread[lags:stop], changes[lags:stop], work.series[4, lags:stop]
     scaled, errors = work.series[5, lags:stop], work.series[6, lags:stop]
     for row in range(size):
@@ -222,15 +287,6 @@ def back_substitute(factor: Floats, values: Floats, size: int) -> None:
 
 
 @step
-def best_lags(spread: Floats, changes: Floats, table: Floats) -> int:
-    """The factor of the longest regression holds every shorter one, on the same bars."""
-    most = most_lags(len(spread))
-    regress(spread, changes, most, table)
-    squares, explained = table[most + 1, most + 1], table[most + 1, : most + 1]
-    return lowest_aic(squares, explained, len(spread) - 1 - most)
-
-
-@step
 def lowest_aic(squares: float, explained: Floats, bars: int) -> int:
     """The best count of lags, where each in turn takes its `explained`² from the `squares`."""
     best, lowest = 0, np.inf
@@ -243,21 +299,36 @@ def lowest_aic(squares: float, explained: Floats, bars: int) -> int:
 
 
 @step
-def regress(spread: Floats, changes: Floats, lags: int, table: Floats) -> None:
-    """Factorise the products of the level, each lag and the change. A last row picks the level."""
-    stop, target = len(spread) - 1, lags + 1
-    level, change = spread[lags:stop], changes[lags:stop]
-    table[0, 0] = dot(level, level)
+def regress(
+    ends: Floats, changes: Floats, moments: Floats, lags: int, centring: float, table: Floats
+) -> None:
+    """Factorise the products of the level, each lag and the change. A last row picks the level.
+
+    `ends` are the series' first and last values, about its mean, and `changes` are theirs.
+    `centring` is one over the regression's rows if it has a constant, and else zero.
+    """
+    stop, target = len(ends) - 1, lags + 1
     for lag in range(target):
-        earlier = changes[lags - lag : stop - lag]
-        table[lag or target, 0] = dot(level, earlier)
-        total = dot(change, earlier)
+        total = moments[PRODUCTS + lag] - dot(changes[lag:lags], changes)
         table[target, lag or target] = total
         for back in range(1, target - lag):  # the same sum, a bar earlier each time
             total += changes[lags - back] * changes[lags - back - lag]
             total -= changes[stop - back] * changes[stop - back - lag]
             table[back + lag, back] = total
-        table[target + 1, lag] = lag == 0
+    table[0, 0] = moments[SQUARES] - dot(ends[:lags], ends) - ends[stop] ** 2
+    sums = table[target + 1]
+    sums[0] = -ends[:lags].sum() - ends[stop]
+    for lag in range(target):
+        # The level is that of `lag` bars before, whose products telescope, plus the changes since.
+        row, first, last = lag or target, ends[lags - lag], ends[stop - lag]
+        table[row, 0] = (last * last - first * first - table[row, row]) / 2
+        table[row, 0] += table[lag, 1 : lag + 1].sum()
+        sums[row] = last - first
+    for row in range(target + 1 if centring else 0):
+        for column in range(row + 1):
+            table[row, column] -= centring * sums[row] * sums[column]
+    for column in range(target):
+        table[target + 1, column] = column == 0
     factorise(table, target)
 
 

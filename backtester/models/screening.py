@@ -1,6 +1,7 @@
 """Testing many pairs for cointegration, and allowing for how many were tested."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from backtester.models.engle_granger import (
     BY_AIC,
     ESTIMATES,
     FIT,
+    MIN_BARS,
     RegressionBuffers,
-    fit_assets,
+    dickey_fuller,
     fit_pairs,
-    most_lags,
+    measure_assets,
 )
 
 MAX_ASSETS = 5000  # 12.5 million pairs
@@ -32,42 +34,44 @@ def check_universe(symbols: Sequence[str]) -> None:
         )
 
 
-def checked_lags(lags: object, bars: int) -> int | None:
+def checked_lags(lags: object, bars: int) -> int:
+    """None chooses them by AIC."""
     most = min(MAX_LAGS, bars // 2 - 2)
-    return None if lags is None else whole("lags", lags, at_least=0, at_most=most)
+    return BY_AIC if lags is None else whole("lags", lags, at_least=0, at_most=most)
 
 
-def log_prices(close: Floats) -> Floats:
-    """Asset × time, so that each asset's prices lie together."""
-    return np.log(close.T, order="C")
+class LogPrices(NamedTuple):
+    """Some assets, ready to be tested in pairs."""
 
+    logs: Floats  # asset × time, so that each asset's prices lie together
+    moments: Floats
+    lags: int
 
-def reverts_alone(logs: Floats, lags: int | None) -> Flags:
-    """Which assets are stationary at 1%. As y, such a one passes the test with any partner."""
-    statistics = np.full(len(logs), np.nan)
-    fit_assets(for_kernel(logs), *buffers_for(logs, lags), statistics)
-    return statistics < DICKEY_FULLER_1_PERCENT
+    @classmethod
+    def of(cls, close: Floats, lags: int) -> "LogPrices":
+        logs, work = np.log(close.T, order="C"), RegressionBuffers.of(len(close), lags)
+        moments = np.full((len(logs), work.moments.shape[1]), np.nan)
+        if len(close) >= MIN_BARS:
+            measure_assets(for_kernel(logs), work.series[0], moments)
+        return cls(logs, moments, lags)
 
+    def reverts_alone(self) -> Flags:
+        """Which assets are stationary at 1%. As y, such a one passes the test with any partner."""
+        return dickey_fuller(self.logs, self.lags, constant=True)[0] < DICKEY_FULLER_1_PERCENT
 
-def engle_granger(logs: Floats, pairs: Ints, lags: int | None, alone: Flags = AS_GIVEN) -> Records:
-    """Test each pair on the bars that both legs have. With too few, or a flat leg, it is NaN.
+    def engle_granger(self, pairs: Ints, alone: Flags = AS_GIVEN) -> Records:
+        """Test each pair on the bars that both legs have. With too few, or a flat leg, it is NaN.
 
-    Given the assets that revert `alone`, it also tries x on y and keeps the stronger, but such an
-    asset is y only if both are. `lags=None` chooses them by AIC.
-    """
-    fits = np.zeros(len(pairs), FIT)
-    for name in ESTIMATES:
-        fits[name] = np.nan
-    fits["y"], fits["x"] = pairs.T
-    setting, workspace = buffers_for(logs, lags)
-    fit_pairs(for_kernel(logs), setting, for_kernel(alone, np.bool_), workspace, fits)
-    return fits
-
-
-def buffers_for(logs: Floats, lags: int | None) -> tuple[int, RegressionBuffers]:
-    size = (most_lags(logs.shape[1]) if lags is None else lags) + 3
-    workspace = RegressionBuffers(np.empty((7, logs.shape[1])), np.empty((size, size)))
-    return BY_AIC if lags is None else lags, workspace
+        Given the assets that revert `alone`, it also tries x on y and keeps the stronger, but such
+        an asset is y only if both are.
+        """
+        fits, work = np.zeros(len(pairs), FIT), RegressionBuffers.of(self.logs.shape[1], self.lags)
+        for name in ESTIMATES:
+            fits[name] = np.nan
+        fits["y"], fits["x"] = pairs.T
+        logs, moments = for_kernel(self.logs), for_kernel(self.moments)
+        fit_pairs(logs, moments, self.lags, for_kernel(alone, np.bool_), work, fits)
+        return fits
 
 
 def every_pair(assets: int) -> Ints:

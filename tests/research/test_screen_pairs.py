@@ -17,7 +17,7 @@ from backtester import Costs, DataError, backtest, screen_pairs
 from backtester.data import Prices, sample
 from backtester.errors import ParameterError
 from backtester.models import OU
-from backtester.models.screening import p_values, reverts_alone
+from backtester.models.screening import LogPrices, p_values
 from backtester.research.pairs.screen_text import in_words
 from backtester.signals import Precomputed
 from backtester.sizers import AsWeights
@@ -140,7 +140,7 @@ def test_reverting_alone_is_the_dickey_fuller_test_at_one_percent():
     theirs = np.array([adfuller(log, 1, autolag=None)[1] for log in logs])
     clear = np.abs(theirs - 0.01) > 0.001
     assert 10 < (theirs < 0.01).sum() < 50
-    assert (reverts_alone(logs, 1) == (theirs < 0.01))[clear].all()
+    assert (LogPrices.of(np.exp(logs.T), 1).reverts_alone() == (theirs < 0.01))[clear].all()
 
 
 def test_the_ranking_never_sees_the_later_bars_or_the_order_of_columns():

@@ -18,6 +18,7 @@ from backtester.market.calendar import YEAR
 from backtester.market.tape import Tape
 from backtester.models.engle_granger import MIN_BARS
 from backtester.models.pair_theory import basket
+from backtester.models.screening import LogPrices
 
 FULL_BET = 2.0  # the z-score at which the whole account is in the basket
 
@@ -48,7 +49,7 @@ class LaterBars(NamedTuple):
     symbols: list[str]
     instants: Ints
     close: Floats
-    logs: Floats
+    logs: LogPrices
     config: RunConfig
 
 
@@ -72,7 +73,7 @@ class LaterTrading:
         later, times, close, targets = self.later, self.times, self.close, self.targets
         if len(times) <= MIN_BARS or not math.isfinite(fit["statistic"]):
             return math.nan, math.nan
-        bars = lay_out(later.instants, later.close, later.logs, fit, times, close, targets)
+        bars = lay_out(later.instants, later.close, later.logs.logs, fit, times, close, targets)
         if not math.isnan(deviation):
             gatev_targets(close[:bars], deviation, targets)
         if bars <= MIN_BARS:

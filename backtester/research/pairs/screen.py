@@ -20,6 +20,7 @@ from backtester.models import screening
 from backtester.models.distance import distances
 from backtester.models.engle_granger import MIN_BARS
 from backtester.models.ou import half_life_of
+from backtester.models.screening import LogPrices
 from backtester.research.pairs.later_trading import LaterBars, LaterTrading, refuse_costs_by_size
 from backtester.research.parallel import run_tasks
 from backtester.run.options import DEFAULT_COSTS, Options
@@ -33,11 +34,10 @@ MAX_TASKS = 200
 class ScreenInputs(NamedTuple):
     """Prices as asset × time, and the settings of a screen."""
 
-    formation_logs: Floats
+    formation: LogPrices
     reverts_alone: Flags
     formation_close: Floats | None  # only to rank by distance
     later: LaterBars
-    lags: int | None
 
 
 def screen_pairs(
@@ -86,17 +86,17 @@ def screen_pairs(
     split = formation_bars(prices.instants[bars], time.tz, formation)
     order = np.argsort(prices.symbols)  # so that ties ignore the order of columns
     close = setup.tape.close[bars][:, order]
-    logs, lags = screening.log_prices(close[:split]), screening.checked_lags(lags, split)
-    symbols, alone = pd.Index(prices.symbols)[order], screening.reverts_alone(logs, lags)
+    logs = LogPrices.of(close[:split], screening.checked_lags(lags, split))
+    symbols, alone = pd.Index(prices.symbols)[order], logs.reverts_alone()
     refuse_costs_by_size(costs, prices.symbols)
     later = LaterBars(
         symbols.tolist(),
         for_kernel(prices.instants[bars][split:], np.int64),
         for_kernel(close[split:].T),
-        screening.log_prices(close[split:]),
+        LogPrices.of(close[split:], logs.lags),
         setup.options.config._replace(fill="next"),
     )
-    inputs = ScreenInputs(logs, alone, close[:split].T.copy() if by_distance else None, later, lags)
+    inputs = ScreenInputs(logs, alone, close[:split].T.copy() if by_distance else None, later)
     names = pd.Series(Groups(groups).names(symbols), symbols, object)
     pairs = grouped_pairs(names)
     tasks = np.array_split(pairs, min(math.ceil(len(pairs) / PAIRS_A_TASK), MAX_TASKS))
@@ -146,10 +146,10 @@ def formation_bars(instants: Ints, zone: tzinfo | None, formation: Any) -> int:
 
 def screen_chunk(inputs: ScreenInputs, pairs: Ints) -> tuple[Records, Floats]:
     """The formation's fits, and pair × (later statistic, return, Sharpe ratio, any distance)."""
-    formation_logs, alone, formation_close, later, lags = inputs
-    fits = screening.engle_granger(formation_logs, pairs, lags, alone)
+    formation, alone, formation_close, later = inputs
+    fits = formation.engle_granger(pairs, alone)
     chosen = np.column_stack([fits["y"], fits["x"]])
-    retests = screening.engle_granger(later.logs, chosen, lags)["statistic"]
+    retests = later.logs.engle_granger(chosen)["statistic"]
     score = LaterTrading(later).score
     if formation_close is None:
         return fits, np.column_stack([retests, list(map(score, fits))])
