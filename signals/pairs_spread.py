@@ -1,5 +1,6 @@
 """The spread between an asset and its hedges, traded against."""
 
+from collections import Counter
 from collections.abc import Iterable
 from copy import copy
 from typing import Any
@@ -34,13 +35,8 @@ class SpreadSignal(BlockSignal):
         self.entry = number(f"{name}'s entry", entry, above=0)
         hint = "A position is closed nearer to zero than it was opened."
         self.exit = number(f"{name}'s exit", exit, at_least=-entry, at_most=entry, hint=hint)
-        nearest, hint = (
-            self.entry * (rule == "bands"),
-            "It is a z-score beyond the entry, such as 4.",
-        )
-        self.stop = (
-            None if stop is None else number(f"{name}'s stop", stop, above=nearest, hint=hint)
-        )
+        least, hint = self.entry * (rule == "bands"), "It is a z-score beyond the entry, such as 4."
+        self.stop = None if stop is None else number(f"{name}'s stop", stop, above=least, hint=hint)
         self.max_bars = None if max_bars is None else whole(f"{name}'s max_bars", max_bars)
 
     def views(self, readings: Records, assets: Ints, trades: Records, rate: Floats) -> Views:
@@ -113,25 +109,29 @@ class PairsSpread(SpreadSignal):
         self.assets = np.array([[bars.column(leg) for leg in pair] for pair in padded])
         self.filter = SpreadFilter(self.assets, self.half_life)
         self.trades = np.zeros(len(self.pairs), TRADE)
+        # A z-score is recorded under y's name, so only where no other pair has that asset.
+        uses = Counter(leg for pair in self.pairs for leg in pair)
+        self.recorded = {y: place for place, (y, *_) in enumerate(self.pairs) if uses[y] == 1}
 
     def on_block(self, bars: Bars, first: int) -> Views:
-        readings = self.filter.follow(market_of(bars, first))
-        if len(self.pairs) == 1:  # several may share their first leg
-            bars.record(zscore={bars.symbols[self.assets[0, 0]]: readings["zscore"][:, 0]})
+        readings = self.filter.follow(filter_inputs(bars, first))
+        if self.recorded:
+            bars.record(zscore={y: readings["zscore"][:, at] for y, at in self.recorded.items()})
         return self.views(readings, self.assets, self.trades, bars.rate_per_bar[first:, None])
 
 
-def market_of(bars: Bars, first: int) -> FilterInputs:
-    at_close = bars.config.fill == "close"
-    fields = (bars.close, bars.open, bars.last_close, bars.cash_returns)
-    return FilterInputs._make([*(field[first:] for field in fields), at_close])
+def filter_inputs(bars: Bars, first: int) -> FilterInputs:
+    fill = bars.config.fill
+    fills = bars.open if fill == "next" else bars.close
+    fields = (bars.close, fills, bars.last_close, bars.cash_returns)
+    return FilterInputs._make([*(field[first:] for field in fields), fill == "close"])
 
 
 def readings_of(signal: PairsSpread, bars: Bars) -> Records:
     """What the signal sees of each pair on each of these bars."""
     fresh = copy(signal)
     fresh.start(bars)
-    return fresh.filter.follow(market_of(bars, 0))
+    return fresh.filter.follow(filter_inputs(bars, 0))
 
 
 @kernel

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from backtester.arrays import Flags, Floats, Ints
 from backtester.contracts import Bars, Legs, Views
 from backtester.errors import DataError, number, one_of, whole
 from backtester.models import screening
 from backtester.models.distance import distances
 from backtester.models.spread_filter import SpreadFilter, no_reading
 from backtester.signals.adapters.groups import AnyGroups, Groups
-from backtester.signals.pairs_spread import TRADE, SpreadSignal, market_of
+from backtester.signals.pairs_spread import TRADE, SpreadSignal, filter_inputs
 
 
 class Slot(NamedTuple):
@@ -24,7 +25,8 @@ class RollingPairs(SpreadSignal):
     """Screens all pairs for cointegration at intervals, and trades the best.
 
     The bars that a pair was chosen on set its hedge ratio, but are no evidence that it reverts.
-    The higher its false discovery rate, the less the forecast rule expects of it at first.
+    The higher its false discovery rate, the less the forecast rule expects of it at first. Only
+    members of the run's `universe` are paired, and never an asset that is watched.
 
     Args:
         formation: The bars that each screen looks back on. The default is 504.
@@ -107,35 +109,38 @@ class RollingPairs(SpreadSignal):
             self.slots[place], self.trades[place] = None, 0
             if pair := next(newcomers, None):
                 spreads = SpreadFilter(np.array([pair]), self.half_life)
-                spreads.follow(market_of(bars.until(len(bars) - 1), len(bars) - self.formation))
+                spreads.follow(filter_inputs(bars.until(len(bars) - 1), len(bars) - self.formation))
                 spreads.reset_belief(best[pair])
                 self.slots[place] = Slot(pair, spreads)
 
     def best_pairs(self, bars: Bars) -> dict[tuple[int, int], float]:
-        """Their columns, and their false discovery rates."""
-        listed = self.alphabetical[~np.isnan(bars.last_close[-1, self.alphabetical])]
+        """Their columns, and their false discovery rates. Two copies of one asset are no pair."""
+        may_trade = bars.eligible[-1] & ~np.isnan(bars.last_close[-1])
+        listed = self.alphabetical[may_trade[self.alphabetical]]
         close = bars.close[-self.formation :, listed]
         pairs = screening.pairs_within([self.names[asset] for asset in listed])
         if self.method == "distance":
             distance = distances(close.T, pairs)[:, 0]
-            closest = [at for at in np.argsort(distance, kind="stable") if distance[at] > 1e-9]
-            chosen = listed[pairs[closest[: len(self.slots)]]]
-            return dict.fromkeys(map(tuple, chosen.tolist()), 0.0)
+            best = self.lowest(distance, distance > 1e-9)
+            return dict.fromkeys(map(tuple, listed[pairs[best]].tolist()), 0.0)
         logs = screening.LogPrices.of(close, self.test_lags)
         fits = logs.engle_granger(pairs, logs.reverts_alone())
-        statistic = fits["statistic"]
-        q = screening.q_values(fits)
-        distinct = np.isfinite(statistic)  # two copies of one asset have no spread
-        passing = np.flatnonzero(distinct & (q <= self.max_q))
-        best = passing[np.argsort(statistic[passing], kind="stable")[: len(self.slots)]]
+        statistic, q = fits["statistic"], screening.q_values(fits)
+        best = self.lowest(statistic, np.isfinite(statistic) & (q <= self.max_q))
         return {(listed[fits["y"][at]], listed[fits["x"][at]]): q[at] for at in best}
 
+    def lowest(self, values: Floats, allowed: Flags) -> Ints:
+        """The places of as many as there are slots."""
+        places = np.flatnonzero(allowed)
+        return places[np.argsort(values[places], kind="stable")[: len(self.slots)]]
+
     def follow(self, bars: Bars, first: int) -> Views:
-        market = market_of(bars, first)
+        market = filter_inputs(bars, first)
         readings = np.tile(no_reading(2), (len(bars) - first, len(self.slots)))
         for place, slot in enumerate(self.slots):
             if slot:
                 readings[:, place] = slot.filter.follow(market)[:, 0]
+                readings[~bars.eligible[first:, slot.assets].all(axis=1), place] = no_reading(2)
         assets = np.array([slot.assets if slot else (0, 0) for slot in self.slots])
         views = self.views(readings, assets, self.trades, bars.rate_per_bar[first:, None])
         if len(bars) >= self.formation:

@@ -140,7 +140,8 @@ def on_eligible(views: Views, bars: Bars) -> Views:
         return views
     kept: Any = bars.eligible[len(bars) - len(views.score) :]
     if views.legs is not None:
-        kept = kept[np.arange(len(kept))[:, None, None], views.legs.asset].all(axis=2)
+        kept = kept[np.arange(len(kept))[:, None, None], views.legs.asset]
+        kept = (kept | (views.legs.weight == 0)).all(axis=2)
     score, mean, variance = (None if x is None else np.where(kept, x, np.nan) for x in views[:3])
     assert score is not None
     return views._replace(score=score, mean=mean, variance=variance)

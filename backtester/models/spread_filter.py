@@ -64,7 +64,7 @@ class FilterInputs(NamedTuple):
     """A block of bars, time × asset."""
 
     close: Floats
-    open: Floats
+    fills: Floats  # where orders fill; the close stands in for one that is missing
     last_close: Floats
     cash_returns: Floats
     fills_at_close: bool
@@ -121,9 +121,8 @@ def follow_pairs(
             elif is_stale(pair, market.close[bar]):
                 latest[place] = held[place] = nothing[0]
             else:
-                opened = not lacks_a_price(pair, market.open[bar])
-                at_open = opened and not market.fills_at_close  # legs fill together
-                update_belief(pair, held[place], market.open[bar] if at_open else market.close[bar])
+                is_late = lacks_a_price(pair, market.fills[bar])  # legs fill together
+                update_belief(pair, held[place], (market.close if is_late else market.fills)[bar])
                 held[place] = latest[place]
                 update_hedge(pair, latest[place])
                 if market.fills_at_close:

@@ -126,7 +126,7 @@ def quantile_returns(
     clock.run(setup.stop, setup.stop)  # no account opens
     if clock.first_view is None:
         raise DataError(f"{clock.signal!r} never had a view. Give it more history.")
-    first, stop = max(setup.first, clock.first_view), setup.stop - (tape.config.fill == "next")
+    first, stop = max(setup.first, clock.first_view), setup.stop - (tape.config.fill != "close")
     due = tape.config.rebalance.bars(tape, first, first, stop) if first < stop else np.arange(0)
     score = np.concatenate([views.score for views in clock.views])[due[:-1] - clock.first_view]
     time = tape.times(0, setup.stop)[due].rename("time")
@@ -170,9 +170,9 @@ class Candidates(Combined):
 
 def period_returns(tape: Tape, due: Ints, stop: int) -> Floats:
     """From each decision's fill to the next. An asset that never trades again keeps its close."""
-    is_late = tape.config.fill == "next"
-    offered = pd.DataFrame((tape.first_price if is_late else tape.close)[:stop]).bfill()
-    fills = offered.to_numpy()[due + is_late]
+    fill = tape.config.fill
+    offered = pd.DataFrame((tape.first_price if fill == "next" else tape.close)[:stop]).bfill()
+    fills = offered.to_numpy()[due + (fill != "close")]
     fills = np.where(np.isnan(fills), tape.filled_close[stop - 1], fills)
     returns: Floats = np.where(tape.listed[due[:-1]], fills[1:] / fills[:-1] - 1, np.nan)
     return returns

@@ -323,3 +323,25 @@ def test_qqq_against_spy_has_tangs_persistent_spread(real_prices):
 def test_a_pair_that_has_not_broken_down_says_how_it_stands_lately():
     verdict = evaluate_pair(sample("KO", "PEP"), "KO", "PEP").verdict
     assert "The relationship has not broken down. Lately the signal puts the chance" in verdict
+
+
+def test_a_rule_that_only_holds_the_legs_has_no_edge():
+    prices = pair(0, bars=1500).mul(np.exp(np.arange(1500) / 700), axis=0)
+    verdict = judge(prices, rule=lambda bars: [1, 1])
+    assert verdict.earnings.t_statistic > 5
+    assert not verdict.tradable
+    assert "its gain came from holding the legs" in verdict.verdict
+
+
+def test_a_rule_that_scores_each_leg_has_the_pairs_round_trips():
+    def holds_the_cheaper(bars):
+        gap = np.log(bars.close[-1] / 100) @ [1, -1]
+        return [gap < 0, gap >= 0]
+
+    prices = pair(0, 0.8, 1500, beta=1)
+    sides = np.sign(np.log(prices.X / prices.Y))
+    verdict = judge(prices, rule=lambda bars: sides.iloc[len(bars) - 1] * np.array([1, -1]))
+    trips = verdict.result.round_trips
+    assert set(trips.symbol) == {"Y:X"}
+    assert len(trips) == (sides[:-1].diff() != 0).sum()
+    assert judge(prices.mul(np.exp(np.arange(1500) / 700), axis=0), rule=holds_the_cheaper).tradable

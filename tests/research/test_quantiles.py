@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from backtester import BacktestError, LookAheadError, quantile_returns
 from backtester.cli import app
-from backtester.data import load
+from backtester.data import Prices, load
 from backtester.signals import Filter, Hold, Momentum, Precomputed
 from tests.markets import market, table, walks
 from tests.strategies import spread
@@ -101,3 +101,11 @@ def test_the_command_prints_and_writes_what_python_gives(tmp_path):
     assert json.loads(done.stdout)["mean_ic"]["value"] == pytest.approx(study.mean_ic.value)
     np.testing.assert_allclose(pd.read_csv(csv)["ic"], study.ic)
     assert "-bar momentum</h1>" in page.read_text("utf-8")
+
+
+def test_a_fill_at_the_next_close_passes_over_the_open():
+    close = walks(120, 10, 0)
+    prices = Prices(close, open=walks(120, 10, 1))
+    study = quantile_returns(prices, Momentum(5), 2, rebalance=10, fill="next_close")
+    fills = close.shift(-1)[5::10]
+    assert_as_in_pandas(study, close.pct_change(5)[5::10][:-1], fills.shift(-1) / fills - 1, 2)

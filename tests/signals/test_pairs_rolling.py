@@ -73,3 +73,18 @@ def test_bad_input_is_named():
         backtest(universe(0, 1), RollingPairs())
     with pytest.raises(DataError, match="needs 504 bars"):
         backtest(universe(0, 3, bars=200), RollingPairs())
+
+
+@pytest.mark.parametrize("method", ["cointegration", "distance"])
+def test_only_members_are_paired_and_an_empty_place_stays_in_cash(method):
+    prices, left_out = universe(0, 4, 4, 600, 0.7), ["W0", "P1"]
+    signal = RollingPairs(300, 200, 3, method=method, rule="sign")
+    expected = backtest(prices.drop(columns=left_out), signal).targets
+    assert expected.any(axis=None)
+    watching = backtest(prices, signal, watch=left_out).targets
+    assert watching[expected.columns].values == pytest.approx(expected.values)
+    members = (prices * 0 + 1).assign(W0=0, P1=0)
+    members.iloc[400:, members.columns.get_loc("P2")] = 0
+    targets = backtest(prices, signal, universe=members).targets
+    assert not targets["P2"][101:].any()
+    assert targets["P3"][:200].values == pytest.approx(expected["P3"][:200].values)

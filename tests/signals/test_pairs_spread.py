@@ -236,3 +236,20 @@ def test_bad_arguments_are_named(arguments, options, message):
 def test_an_unknown_symbol_is_named():
     with pytest.raises(DataError, match="no prices for 'Z'"):
         backtest(pair(0, bars=100), PairsSpread("Y", "Z"))
+
+
+def test_under_a_fill_at_the_next_close_the_opens_teach_nothing():
+    close = pair(0, 0.9, 400)
+    prices = Prices(close, open=close.shift().bfill())
+    late, early = (readings_of(prices, fill)["chance"] for fill in ("next_close", "next"))
+    np.testing.assert_array_equal(late, readings_of(close, "next")["chance"])
+    assert not np.allclose(late, early, equal_nan=True)
+
+
+def test_each_pair_records_its_zscore_unless_another_has_its_first_leg():
+    prices = universe(0, 2, 2, 200)
+    signal = PairsSpread([("P0", "W0"), ("P1", "W1"), ("W1", "W0")], rule="sign")
+    recorded = backtest(prices, signal).records["zscore"].dropna(axis=1)
+    alone = backtest(prices, PairsSpread("P1", "W1", rule="sign")).records["zscore"]
+    assert list(recorded) == ["P0", "P1"]
+    assert recorded["P1"].equals(alone["P1"])

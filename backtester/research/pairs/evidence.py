@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import Floats
-from backtester.contracts import Costs
+from backtester.contracts import Costs, Legs, Views
 from backtester.contracts.costs import BASIS_POINT
 from backtester.engine.history import History
 from backtester.errors import BacktestWarning, LookAheadError
@@ -23,6 +23,7 @@ from backtester.signals.pairs_spread import PairsSpread
 MIN_T_STATISTIC = 2.0  # a t-statistic that luck reaches about once in 44 tries
 PAID_T_STATISTIC = 3.0  # before costs, and in either of two periods
 LUCK_DRAWS = 40_000
+ONE_SIDED = 0.5  # the size of the mean position, over the mean size of the position
 MAX_DIVERGENCE = 2.0  # times the residual's usual distance from its line
 MIN_CHANCE = 0.25  # the signal's own chance that the spread still reverts
 RECENT_BARS = 250  # or a quarter of a short history
@@ -99,7 +100,29 @@ class Trial(NamedTuple):
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", BacktestWarning)
             result = run(signal, sizer, **terms)
-        return cls(signal, sizer, result, ExcessGrowth.of(result.history), caught)
+        history = result.history
+        history.baskets = history.baskets or as_one_view(history)
+        return cls(signal, sizer, result, ExcessGrowth.of(history), caught)
+
+    @property
+    def t_statistic(self) -> float:
+        """Of its growth. One that is mostly on one side must also beat holding its mean weights.
+
+        Otherwise a rule that only holds the legs would pass on their risk premium.
+        """
+        history, over_cash = self.result.history, self.earnings.t_statistic
+        usual = history.weights.mean(axis=0)
+        if np.abs(usual).sum() <= ONE_SIDED * np.abs(history.weights).sum(axis=1).mean():
+            return over_cash
+        held = np.nan_to_num(history.asset_returns - history.cash_returns[:, None])[1:] @ usual
+        return min(over_cash, t_statistic(np.expm1(self.earnings.logs[1:]) - held))
+
+
+def as_one_view(history: History) -> Views:
+    """The targets of a rule that scores each leg, as a basket, so that it has the pair's trips."""
+    targets = history.targets[history.decisions][:, None]
+    assets = np.broadcast_to(np.arange(targets.shape[2]), targets.shape)
+    return Views(np.ones(targets.shape[:2]), legs=Legs(assets, targets))
 
 
 class Stability(NamedTuple):
@@ -131,7 +154,8 @@ class PairEvidence(PairFit):
     ) -> None:
         self._run = run
         self._trials = {name: Trial.of(run, *strategy) for name, strategy in strategies.items()}
-        self.best_rule = max(self._trials, key=lambda name: self._trials[name].earnings.t_statistic)
+        scores = {name: trial.t_statistic for name, trial in self._trials.items()}
+        self.best_rule, self._t_statistic = max(scores.items(), key=lambda score: score[1])
         _, self.sizer, self.result, self.earnings, caught = self._trials[self.best_rule]
         super().__init__(logs, signal, self.result.history)
         for warning in caught:
@@ -161,7 +185,7 @@ class PairEvidence(PairFit):
     @property
     def has_edge(self) -> bool:
         """Whether the best rule's growth, after costs, can be told from luck."""
-        return self.earnings.t_statistic >= self.needed_t_statistic
+        return self._t_statistic >= self.needed_t_statistic
 
     @property
     def broken_down(self) -> bool:

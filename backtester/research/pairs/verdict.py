@@ -64,9 +64,14 @@ def advice(pair: PairEvidence) -> str:
 
 def reasons(pair: PairEvidence) -> Iterator[str]:
     yield growth_sentence(pair)
+    if pair.earnings.t_statistic >= pair.needed_t_statistic and not pair.has_edge:
+        yield (
+            "But that rule is mostly on one side, and its gain came from holding the legs. Against "
+            f"holding its mean weights, its t-statistic is {decimal(pair._t_statistic)}."
+        )
     if pair.earnings.turnover:
         yield costs_sentence(pair.earnings)
-    if not pair.has_edge and pair._at_close:
+    if pair.earnings.t_statistic < pair.needed_t_statistic and pair._at_close:
         ideal = max(pair._at_close.values(), key=lambda earned: earned.t_statistic)
         if ideal.t_statistic >= pair.needed_t_statistic:
             yield closing_fill_sentence(pair, ideal)
