@@ -12,6 +12,7 @@ from backtester.errors import ParameterError
 from backtester.sizers.optimization.active_set import INFEASIBLE, solve_batch
 from backtester.sizers.optimization.limits import Limit
 from backtester.sizers.optimization.problem import Charges, Constraints, Objective, build_problem
+from backtester.sizers.optimization.single_view import solve_single_view
 from backtester.sizers.optimization.slack_variables import StandardForm
 from backtester.sizers.optimization.workspace import Workspace
 
@@ -48,7 +49,12 @@ class QuadraticProgram:
     def solve_all(self, guess: Floats | None = None) -> Floats:
         """The bets of every decision, where none depends on the book."""
         if self.baskets is not None:
-            return np.array([self.solve_with_daqp(row, None) for row in range(len(self.baskets))])
+            bets = np.full(self.problem.known.shape, np.nan)
+            if bets.shape[1] == 1:
+                bets = solve_single_view(self.problem, self.baskets[..., 0])
+            for decision in np.flatnonzero(~np.isfinite(bets[:, 0])).tolist():
+                bets[decision] = self.solve_with_daqp(decision, None)
+            return bets
         bets = np.zeros(self.problem.known.shape) if guess is None else guess.copy()
         solve_batch(self.problem, 0, np.zeros(bets.shape[1]), bets, PENALTY, self.work)
         for decision in np.flatnonzero(np.isnan(bets[:, 0])).tolist():
