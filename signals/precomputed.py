@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from backtester.arrays import DAY, Array, Floats
+from backtester.arrays import DAY, Array, Floats, any_of
 from backtester.contracts import Bars, Views
 from backtester.contracts.weights import Weights, unmarked
 from backtester.data import read_dated
@@ -21,23 +21,21 @@ STALE_DAYS = 5  # more than a long weekend
 class SymbolTable(DatedRows):
     """A user's table, time × symbol."""
 
+    symbols: tuple[str, ...]
+
     def __init__(
         self, table: pd.DataFrame | pd.Series, name: str, keeps_flags: bool = False
     ) -> None:
         super().__init__(table, name, keeps_flags)
-        self.is_series = isinstance(table, pd.Series)
-        labels = (
-            [table.name] if isinstance(table, pd.Series) else table.columns.array.to_numpy(object)
-        )
-        self.symbols = symbols = tuple(map(str, labels))
-        if len(set(symbols)) < len(symbols):
-            twice = next(symbol for symbol in symbols if symbols.count(symbol) > 1)
-            raise DataError(f"{name} has two columns named {twice!r}. Keep one.")
-        if self.values.dtype.kind == "f" and np.count_nonzero(np.isinf(self.values)):
+        if isinstance(table, pd.Series):
+            self.is_series, self.symbols = True, (str(table.name),)
+        else:
+            self.is_series, self.symbols = False, distinct_symbols(table, name)
+        if self.values.dtype.kind == "f" and any_of(np.isinf(self.values)):
             row, column = np.argwhere(np.isinf(self.values))[0]
             raise DataError(
-                f"{name} is infinite for {symbols[column]} on {bar_name(self.time[row])}. Use NaN "
-                "for no view."
+                f"{name} is infinite for {self.symbols[column]} on {bar_name(self.time[row])}. "
+                "Use NaN for no view."
             )
 
     def places(self, bars: Bars) -> list[int] | None:
@@ -46,6 +44,14 @@ class SymbolTable(DatedRows):
         if symbols == self.symbols or (self.is_series and len(symbols) == 1):
             return None
         return [bars.column(symbol) for symbol in self.symbols]
+
+
+def distinct_symbols(table: pd.DataFrame, name: str) -> tuple[str, ...]:
+    symbols = tuple(map(str, table.columns.array.to_numpy(object)))
+    if len(set(symbols)) < len(symbols):
+        twice = next(symbol for symbol in symbols if symbols.count(symbol) > 1)
+        raise DataError(f"{name} has two columns named {twice!r}. Keep one.")
+    return symbols
 
 
 def in_places(rows: Array, places: list[int] | None, bars: Bars, absent: float) -> Array:

@@ -86,7 +86,8 @@ class Trades(AuditedSignal):
         self.request = repeated(NO_REQUEST, 1)
         self.ready: dict[str, ReadyCondition] = {}
         self.tables: dict[str, Precomputed | Vectorized] = {}  # the others, which are signals
-        request, self.hold, self.shown = self.request[0], hold, given
+        self.shown: list[str] = []
+        request, self.hold = self.request[0], hold
         for role, source in given.items():
             if role in EXITS and isinstance(source, (float, Real)):
                 most = 100 if role == "take_profit" and short is None else 0.999
@@ -95,20 +96,23 @@ class Trades(AuditedSignal):
                 self.ready[role] = table
             else:
                 self.tables[role] = table
+            self.shown.append(f"{role}={as_text(source)}")
         if whole("expires", expires, at_most=10**9) > 1:
-            request["expires"] = given["expires"] = expires
+            request["expires"] = expires
+            self.shown.append(f"{expires=}")
         if max_bars is not None:
-            request["max_bars"] = given["max_bars"] = whole("max_bars", max_bars, at_most=10**9)
+            request["max_bars"] = whole("max_bars", max_bars, at_most=10**9)
+            self.shown.append(f"{max_bars=}")
         if hold is not None:
-            given["hold"] = one_of("hold", hold, ("day", "overnight"))
-            request["hold"] = HOLDS.index(hold)
+            request["hold"] = HOLDS.index(one_of("hold", hold, ("day", "overnight")))
+            self.shown.append(f"{hold=}")
 
     def __repr__(self) -> str:
-        return f"Trades({', '.join([f'{k}={as_text(v)}' for k, v in self.shown.items()])})"
+        return f"Trades({', '.join(self.shown)})"
 
     def start(self, bars: Bars) -> None:
         super().start(bars)
-        self.places = [table.places(bars) for table in self.ready.values()]
+        self.placed = [(role, table, table.places(bars)) for role, table in self.ready.items()]
         self.running: dict[str, AuditedSignal] = {}
         self.begun: dict[str, Floats] = {}  # for each function: 0 once an asset has had a value
         for role, table in self.tables.items():
@@ -132,14 +136,8 @@ class Trades(AuditedSignal):
         return remarks
 
     def views(self, bars: Bars, first: int) -> Views:
-        rows = {role: rows_of(table, bars, first) for role, table in self.running.items()}
-        is_cold = self.warming_up(rows) if self.begun else None
-        tables: dict[str, Any] = {k: v > 0 if k in CONDITIONS else v for k, v in rows.items()}
-        for (role, table), places in zip(self.ready.items(), self.places, strict=True):
-            tables[role] = table.flags(bars, first, places)
-        if is_cold is not None:
-            for role in {"enter", "short"} & tables.keys():
-                tables[role] = tables[role] & ~is_cold
+        tables = {role: table.flags(bars, first, places) for role, table, places in self.placed}
+        is_cold = self.add_running(tables, bars, first) if self.running else None
         self.conditions = conditions = Conditions(**tables)
         tracker = self.tracker
         tracker.begin(bars, first, self.hold is not None, self.allowed, self.last_bar)
@@ -154,6 +152,16 @@ class Trades(AuditedSignal):
         if is_cold is None:
             return views
         return views._replace(score=np.where(is_cold, np.nan, views.score))
+
+    def add_running(self, tables: dict[str, Any], bars: Bars, first: int) -> Flags | None:
+        """Add the tables that are worked out on the way. Return where one is warming up."""
+        rows = {role: rows_of(table, bars, first) for role, table in self.running.items()}
+        tables |= {role: table > 0 if role in CONDITIONS else table for role, table in rows.items()}
+        is_cold = self.warming_up(rows) if self.begun else None
+        if is_cold is not None:
+            for role in {"enter", "short"} & tables.keys():
+                tables[role] = tables[role] & ~is_cold
+        return is_cold
 
     def audited(self, views: Views, bars: Bars) -> Floats:
         """The conditions, as votes to buy or sell. Stops would only blur a leak in them."""

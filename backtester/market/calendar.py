@@ -57,7 +57,7 @@ def are_long_bars(times: Ints) -> bool:
 
 def is_intraday(instants: Ints, zone: tzinfo | None) -> bool:
     """Daily bars are dates, without a time or a zone."""
-    return zone is not None or any(time % DAY for time in instants[:FIRST_BARS].tolist())
+    return zone is not None or any((instants[:FIRST_BARS] % DAY).tolist())
 
 
 def bar_name(time: pd.Timestamp) -> str:

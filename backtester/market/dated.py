@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from backtester.arrays import DAY, Floats, Ints, read_only
 from backtester.compiled import kernel
-from backtester.data.readers.dates import nanoseconds, ticks_of
+from backtester.data.readers.dates import NO_TIME, nanoseconds, ticks_of
 from backtester.errors import DataError, ParameterError
 from backtester.market.calendar import bar_name
 
@@ -26,23 +26,22 @@ class DatedRows:
     def __init__(
         self, table: pd.DataFrame | pd.Series, name: str, keeps_flags: bool = False
     ) -> None:
-        self.set_time(dates_of(table.index, name))
-        values: Any = table.values
-        try:
-            if not isinstance(values, np.ndarray) or values.dtype.kind not in "biuf":
+        time, values = table.index, table.values
+        self.set_time(time if isinstance(time, pd.DatetimeIndex) else dates_of(time, name))
+        if not isinstance(values, np.ndarray) or values.dtype.kind not in "biuf":
+            try:
                 values = table.to_numpy(dtype=float, na_value=np.nan)  # several times slower
-            values = values.reshape(len(self.ticks), -1)
-        except (TypeError, ValueError) as error:
-            raise DataError(f"{name} must hold numbers only: {error}.") from None
+            except (TypeError, ValueError) as error:
+                raise DataError(f"{name} must hold numbers only: {error}.") from None
         if not are_rising(self.ticks):
             order = np.argsort(self.ticks)
-            time, values = self.time[order], values[order]
+            time, values = dates_of(self.time, name)[order], values[order]
             if time.has_duplicates:
                 twice = bar_name(time[time.duplicated()][0])
                 raise DataError(f"{name} has two rows dated {twice}. Keep one.")
             self.set_time(time)
         kind = bool if keeps_flags and values.dtype.kind == "b" else float
-        self.values: NDArray[Any] = values.astype(kind, order="C")
+        self.values: NDArray[Any] = values.astype(kind, "C").reshape(len(values), -1)
 
     def set_time(self, time: pd.DatetimeIndex) -> None:
         ticks, self.scale = ticks_of(time)
@@ -92,10 +91,11 @@ class DatedRows:
 
 @kernel
 def are_rising(ticks: Ints) -> bool:
+    """False too if there are none, or one is missing."""
     rises = 0
     for row in range(len(ticks) - 1):
         rises += ticks[row] < ticks[row + 1]
-    return rises == len(ticks) - 1
+    return rises == len(ticks) - 1 and bool(ticks[0] != NO_TIME)
 
 
 @kernel

@@ -67,14 +67,16 @@ class Tape:
 
     def append(self, instants: Ints, quotes: Quotes, rate: Floats) -> None:
         """Add bars, with the annual cash rate known at each one's close."""
-        given = self.given
-        for name, rows in zip(GIVEN, (instants, rate, *quotes)):  # noqa: B905 (strict is slow)
-            if name in given:
-                given[name].append(self.blank(name, len(instants)) if rows is None else rows)
-            elif rows is not None:
-                earlier = self.blank(name, self.length) if self.length else None
-                given[name] = Column(rows if earlier is None else np.concatenate([earlier, rows]))
-                self.has_actions |= name in ABSENT
+        given, fields = self.given, zip(GIVEN, (instants, rate, *quotes))  # noqa: B905 (it is slow)
+        if self.length:
+            for name, rows in fields:
+                if name in given:
+                    given[name].append(self.blank(name, len(instants)) if rows is None else rows)
+                elif rows is not None:
+                    given[name] = Column(np.concatenate([self.blank(name, self.length), rows]))
+        else:
+            given |= {name: Column(rows) for name, rows in fields if rows is not None}
+        self.has_actions = "splits" in given or "dividends" in given
         if self.length < calendar.FIRST_BARS:
             self.is_intraday = calendar.is_intraday(given["instants"].rows, self.zone)
         self.has_gaps = self.has_gaps or has_nan(quotes.close)

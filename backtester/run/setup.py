@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Collection, Iterable, Mapping
 from datetime import tzinfo
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
@@ -50,20 +51,27 @@ DEFAULT_SIZER.is_default = True
 class Setup:
     """The account may open on bar `first`, and the run ends before bar `stop`."""
 
-    def __init__(self, symbols: tuple[str, ...], zone: tzinfo | None, options: Options) -> None:
+    includes_dividends: bool | None = None
+    currency: str | None = None  # the account's, if the prices were converted to it
+    tradable: set[str] | None = None  # by any setting of a sweep, as `tradable_assets`
+    time: pd.DatetimeIndex | None = None  # the prices' own index, if there is one
+
+    def __init__(
+        self,
+        symbols: tuple[str, ...],
+        zone: tzinfo | None,
+        options: Options,
+        origins: Mapping[str, Origin] | None = None,
+    ) -> None:
         if options.universe is not None:
             options.universe.check(symbols)
         self.options, self.tape = options, Tape(symbols, zone, options.config)
-        self.suit_currency({})
         self.first = self.stop = 0
         self.span = options.span(zone)
-        self.includes_dividends: bool | None = None
-        self.data_notes: list[str] = []
-        self.currency: str | None = None  # the account's, if the prices were converted to it
         self.exchange_rates: dict[str, pd.Series[float]] = {}
         self.notes: list[str] = []
-        self.tradable: set[str] | None = None  # by any setting of a sweep, as `tradable_assets`
-        self.time: pd.DatetimeIndex | None = None  # the prices' own index, if there is one
+        self.data_notes: list[str] = []
+        self.take_currency(origins or {})
 
     @classmethod
     def of(
@@ -79,10 +87,12 @@ class Setup:
             prices = on_own_bars(prices, symbols, fixed)
             if not len(prices):
                 raise DataError(f"There are no prices for {some(list(fixed))}.")
-        setup = cls(prices.symbols, prices.time.tz, options)
-        setup.add_prices(prices)
+        time = prices.time
+        setup = cls(prices.symbols, time.tz, options, prices.origins)
+        setup.describe(prices)
+        setup.add(prices.instants, prices.quotes)
         setup.refuse_missing_volume()
-        setup.time = time = prices.time
+        setup.time = time
         if options.universe is not None and not (setup.tape.eligible & setup.tape.listed).any():
             raise DataError(
                 f"The universe has no listed member from {bar_name(time[0])} to "
@@ -105,38 +115,33 @@ class Setup:
             )
         return setup
 
-    def suit_currency(self, origins: Mapping[str, Origin]) -> None:
-        """The default cash rate and inflation are for US dollars only."""
-        tape = self.tape
-        self.rates = self.options.rates.for_assets(tape.symbols, origins)
-        inflation = self.options.config.inflation.for_assets(tape.symbols, origins)
+    def take_currency(self, origins: Mapping[str, Origin]) -> None:
+        """Keep any exchange rates. The default cash rate and inflation are for US dollars only."""
+        tape, options = self.tape, self.options
+        self.rates = options.rates.for_assets(tape.symbols, origins)
+        inflation = options.config.inflation.for_assets(tape.symbols, origins)
         if inflation is not tape.config.inflation:
             tape.config = tape.config._replace(inflation=inflation)
-
-    def add_prices(self, prices: Prices) -> None:
-        self.describe(prices)
-        self.add(prices.instants, prices.quotes)
+        for symbol, origin in origins.items():
+            if (rates := origin.exchange_rates) is not None:
+                if symbol in self.exchange_rates:  # a stream is primed in parts
+                    rates = rates.combine_first(self.exchange_rates[symbol])
+                self.exchange_rates[symbol], self.currency = rates, origin.currency
 
     def describe(self, prices: Prices) -> None:
-        """Take in what is known about these prices, other than their bars."""
-        if self.options.config.fill == "close":
-            refuse_staggered_closes(prices)
-        self.tape.has_staggered_closes |= len(set(prices.exchanges.values())) > 1
-        self.includes_dividends = prices.includes_dividends
-        if prices.origins:
-            self.suit_currency(prices.origins)
-        for symbol, origin in prices.origins.items():
-            if (rates := origin.exchange_rates) is not None:
-                earlier = self.exchange_rates.get(symbol)  # a stream is primed in parts
-                self.exchange_rates[symbol] = (
-                    rates if earlier is None else rates.combine_first(earlier)
-                )
-                self.currency = origin.currency
-        notes, universe = list(prices.notes), self.options.universe
-        for rule in self.options.config.rules:
+        """Take in what is known about these prices, other than their bars and currency."""
+        config, universe = self.options.config, self.options.universe
+        if prices.exchanges and len(set(prices.exchanges.values())) > 1:
+            if config.fill == "close":
+                refuse_staggered_closes(prices)
+            self.tape.has_staggered_closes = True
+        self.includes_dividends, notes = prices.includes_dividends, [*prices.notes]
+        for rule in config.rules:
             traded = [s for s in prices.symbols if not (universe and s in universe.watch)]
             notes += rule.check_prices(prices, traded)
-        self.data_notes += [note for note in notes if note not in self.data_notes]
+        for note in notes:
+            if note not in self.data_notes:
+                self.data_notes.append(note)
 
     def add(self, instants: Ints, quotes: Quotes) -> None:
         tape, rates, (begins, ends) = self.tape, self.rates, self.span
@@ -167,8 +172,8 @@ class Setup:
         return setup
 
     def refuse_missing_volume(self) -> None:
-        volume = self.tape.quoted_or_empty("volume")
         for asset in need_volume(self.options.config, self.tape.symbols):
+            volume = self.tape.quoted_or_empty("volume")
             is_priced = self.tape.first_priced[asset] < self.stop
             is_priced = is_priced and self.tape.eligible[:, asset].any()
             if is_priced and not (len(volume) and (volume[:, asset] > 0).any()):
@@ -199,12 +204,12 @@ class Setup:
     def narrow_benchmark(self, history: History, signal: object = None) -> str | None:
         """Leave out of the default benchmark what the strategy can never hold. Return its name."""
         tape, universe = self.tape, self.options.universe
-        if self.options.benchmark is not None or (universe and universe.table is not None):
+        if len(tape.symbols) == 1 or self.options.benchmark is not None:
             return None
         named = tradable_assets(signal) if self.tradable is None else self.tradable
-        traded = (
-            [s for s in tape.symbols if not (universe and s in universe.watch)] if named else []
-        )
+        if not named or (universe and universe.table is not None):
+            return None
+        traded = [s for s in tape.symbols if not (universe and s in universe.watch)]
         kept = [symbol for symbol in traded if symbol in named]
         if not 0 < len(kept) < len(traded):
             return None
@@ -214,49 +219,64 @@ class Setup:
 
     def result(self, clock: Clock) -> Result:
         options, tape, history = self.options, self.tape, clock.history(self.first)
-        history.records = clock.recorder.between(history.bars.start, history.bars.stop)
+        bars = history.bars
+        if clock.recorder.tables:
+            history.records = clock.recorder.between(bars.start, bars.stop)
         if self.time is not None:
-            is_whole = history.bars == slice(0, len(self.time))
-            history.time = self.time.view() if is_whole else self.time[history.bars]
-        notes = self.notes + clock.notes() + cautions(clock)
-        if options.start is None:
-            notes += late_start(clock, history.bars.start, self.first, awaited_assets(clock.signal))
-        if options.universe is not None and not isinstance(clock.signal, FixedPortfolio):
-            notes += options.universe.notes(tape, history.bars)
+            is_whole = bars.stop - bars.start == len(self.time)
+            history.time = self.time.view() if is_whole else self.time[bars]
         if isinstance(clock, SleevesClock):
             history.sleeves = clock.signal.profits(history)
-        instants = tape.instants[history.bars]
-        if self.rates.depends_on_bar_length:
-            notes += self.rates.check_cover(history.time, instants, tape.is_intraday)
-        for note in notes:
-            warnings.warn(note, BacktestWarning, stacklevel=3)
+        notes = self.warn(clock, history)
         if self.currency:
             refuse_unconverted(options.benchmark, tape, self.currency)
             history.currency_returns = currency_returns(history, self.exchange_rates)
-        own_benchmark = self.narrow_benchmark(history, clock.signal)
         if options.benchmark is not None:
             history.benchmark_marks = benchmark_marks(
                 options.benchmark, tape, history.signal_bars, history.rows
             )
+        assumptions = self.assumptions(clock, self.narrow_benchmark(history, clock.signal))
+        notes = self.data_notes + notes + self.rates.notes(tape.instants[bars])
+        return Result(history, assumptions, notes)
+
+    def warn(self, clock: Clock, history: History) -> list[str]:
+        """Of whatever in the run its user is unlikely to expect. Return the warnings' text."""
+        options, tape, bars = self.options, self.tape, history.bars
+        notes = self.notes + clock.notes() + cautions(clock)
+        if bars.start and options.start is None:
+            notes += late_start(clock, bars.start, self.first, awaited_assets(clock.signal))
+        if options.universe is not None and not isinstance(clock.signal, FixedPortfolio):
+            notes += options.universe.notes(tape, bars)
+        if self.rates.depends_on_bar_length:
+            notes += self.rates.check_cover(history.time, tape.instants[bars], tape.is_intraday)
+        for note in notes:
+            warnings.warn(note, BacktestWarning, stacklevel=4)
+        return notes
+
+    def assumptions(self, clock: Clock, own_benchmark: str | None) -> dict[str, Any]:
+        options, config, tape = self.options, self.options.config, self.tape
+        benchmark, universe = options.benchmark, options.universe
         assumptions = {
             "signal": repr(clock.signal),
             "sizer": repr(clock.sizer),
             "fill": tape.config.fill,
-            "rebalance": options.config.rebalance.label,
-            **vars(options.config.costs),
-            "dividends": options.config.dividends,
-            "rules": [repr(rule) for rule in options.config.rules],
+            "rebalance": config.rebalance.label,
+            **vars(config.costs),
+            "dividends": config.dividends,
+            "rules": list(map(repr, config.rules)),
             "cash_rate": self.rates.stated,
             "inflation": tape.config.inflation.stated,
             "capital": options.capital,
-            "benchmark": own_benchmark
-            or benchmark_name(options.benchmark, tape.symbols, options.universe),
-            **({} if options.benchmark is None else benchmark_terms(options.benchmark)),
-            **(options.universe.assumptions() if options.universe else {}),
-            "includes_dividends": self.includes_dividends,
-            **({"currency": self.currency} if self.currency else {}),
+            "benchmark": own_benchmark or benchmark_name(benchmark, tape.symbols, universe),
         }
-        return Result(history, assumptions, self.data_notes + notes + self.rates.notes(instants))
+        if benchmark is not None:
+            assumptions |= benchmark_terms(benchmark)
+        if universe:
+            assumptions |= universe.assumptions()
+        assumptions["includes_dividends"] = self.includes_dividends
+        if self.currency:
+            assumptions["currency"] = self.currency
+        return assumptions
 
 
 def default_fill(tape: Tape) -> str:
@@ -266,10 +286,8 @@ def default_fill(tape: Tape) -> str:
 
 def refuse_staggered_closes(prices: Prices) -> None:
     """A decision taken at the later close cannot be filled at the earlier one."""
-    examples = {exchange: symbol for symbol, exchange in prices.exchanges.items()}
-    if len(examples) > 1:
-        first, second, *_ = examples.values()
-        raise LookAheadError(
-            f'{first} and {second} close at different times, so fill="close" would trade one on '
-            'news that came after its close. Use fill="next".'
-        )
+    first, second, *_ = {exchange: symbol for symbol, exchange in prices.exchanges.items()}.values()
+    raise LookAheadError(
+        f'{first} and {second} close at different times, so fill="close" would trade one on news '
+        'that came after its close. Use fill="next".'
+    )

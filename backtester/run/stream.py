@@ -113,6 +113,8 @@ class Stream:
             self._refuse_no_volume(prices.quotes.volume)
         except DataError as error:
             raise DataError(f"The prices were refused: {error}") from None
+        if prices.origins:
+            self._setup.take_currency(prices.origins)
         self._setup.describe(prices)
         self._pending = None
         self._last_close = carried(prices.close.ffill().iloc[-1].tolist(), self._last_close)

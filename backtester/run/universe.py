@@ -88,6 +88,8 @@ def universe_of(watch: Any, table: Any) -> Universe | None:
 
 
 def symbols_in(watch: Any) -> tuple[str, ...]:
+    if isinstance(watch, (tuple, list)):
+        return tuple(map(str, watch))
     if watch is None or isinstance(watch, str):
         return (watch,) if watch else ()
     if not isinstance(watch, Iterable) or isinstance(watch, Mapping | pd.DataFrame):

@@ -130,7 +130,7 @@ class LookAheadTest:
         """The size of each correlation, and its z-score, as feature × relative × span × asset."""
         count, assets, rows = features.shape
         shape = count, 2, len(self.spans), assets + 1
-        correlation, z, work = np.zeros(shape), np.zeros(shape), np.empty((assets + 3, rows))
+        correlation, z, work = np.zeros(shape), np.zeros(shape), np.empty((2 * assets + 3, rows))
         cells = np.zeros((count, assets + 1))
         correlate(features, self.close, bars, self.spans, work, cells, correlation, z)
         return correlation, z
@@ -240,7 +240,8 @@ def correlate(
     Every inner loop runs along the rows, so it uses the vector lanes however few the assets are.
     """
     assets = features.shape[1]
-    moves, average, by_row = work[:assets], work[assets], work[assets + 1]
+    average, counts, by_row = work[0], work[1], work[2]
+    prices, moves = work[3 : 3 + assets], work[3 + assets :]
     for feature in range(len(features)):
         for asset in range(assets):
             cells[feature, asset] = standardise(features[feature, asset])
@@ -248,10 +249,13 @@ def correlate(
     for row in range(len(bars)):
         average[row] = by_row[row] = 0.0
     for span in range(len(spans)):
-        write_moves(close, bars, spans[span, 0], spans[span, 1], moves)
+        if not span or spans[span, 0] != spans[span - 1, 1]:
+            take_prices(close, bars, spans[span, 0], prices)
+        take_prices(close, bars, spans[span, 1], moves)
+        to_moves(prices, moves)
         for relative in range(min(assets, 2)):  # a lone asset is its own average
             if relative:
-                write_average(moves, average, work[assets + 2])
+                write_average(moves, average, counts)
             for feature in range(len(features)):
                 sums = correlation[feature, relative, span]
                 for asset in range(assets):
@@ -282,12 +286,20 @@ def standardise(column: Floats) -> int:
 
 
 @inlined
-def write_moves(close: Floats, bars: Ints, begin: int, end: int, moves: Floats) -> None:
+def take_prices(close: Floats, bars: Ints, ahead: int, prices: Floats) -> None:
     last = len(close) - 1
-    for asset in range(len(moves)):
+    for asset in range(len(prices)):
         for row in range(len(bars)):
-            before = close[np.uint64(min(bars[row] + begin, last)), asset]
-            moves[asset, row] = close[np.uint64(min(bars[row] + end, last)), asset] / before - 1
+            prices[asset, row] = close[np.uint64(min(bars[row] + ahead, last)), asset]
+
+
+@inlined
+def to_moves(prices: Floats, later: Floats) -> None:
+    """Turn the `later` prices into returns, and leave them in `prices` for the next span."""
+    for asset in range(len(prices)):
+        for row in range(prices.shape[1]):
+            price = later[asset, row]
+            later[asset, row], prices[asset, row] = price / prices[asset, row] - 1, price
 
 
 @inlined
