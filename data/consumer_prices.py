@@ -49,7 +49,7 @@ def read_index(source: Any, options: LoadOptions) -> IndexLevels | None:
     named = [own for name, own in layout.assets.items() if INDEX_NAME.search(name)]
     column = next(iter(named[0].values())) if len(named) == 1 else None
     bars, column = read_column(table, layout, options, column)
-    name = f"{table.header(column)} {getattr(source, 'name', '')}"
+    name = f"{table.headers[column]} {getattr(source, 'name', '')}"
     levels, times = bars.fields["rate"], bars.instants
     has_scale = INDEX_NAME.search(name) or levels[0] == 1 or levels.max() > HIGHEST_PERCENTAGE
     if not (has_scale and levels.min() > 0.5 and (levels[1:] > 0.8 * levels[:-1]).all()):

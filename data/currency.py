@@ -9,17 +9,16 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import DAY, Floats, Ints
-from backtester.data.cleaning.history import LEVELS, PriceHistory
+from backtester.data.cleaning.history import MONEY, PriceHistory
 from backtester.data.cleaning.markets import MINOR_UNITS, markets_of
 from backtester.data.cleaning.periods import on_period_ends
 from backtester.data.exchange_rates import ALL, ExchangeRate, read_rates, refuse_upside_down
-from backtester.data.prices import some
 from backtester.data.readers.dates import nanoseconds
-from backtester.data.readers.vocabulary import CURRENCIES
+from backtester.data.readers.vocabulary import currencies_of
+from backtester.data.wording import some
 from backtester.errors import DataError, ParameterError, refuse_unknown
 
 STALE_DAYS = 7  # longer than any holiday of the currency markets
-MONEY = (*LEVELS, "dividends")
 SAY_WHICH = "quoted_in= (--quoted-in)"
 EARLIEST = -(2**63)
 
@@ -81,7 +80,7 @@ def _stated(
 ) -> tuple[str | None, int]:
     """The currency that the data or else the user gives, and how many of its units make one."""
     sign = history.origin.currency or ""
-    codes = CURRENCIES.get(sign, sign.upper()).split()
+    codes = currencies_of(sign)
     if told is not None and len(codes) != 1:
         return MINOR_UNITS.get(str(told)) or (currency_code("quoted_in", told), 1)
     if not codes:

@@ -108,9 +108,9 @@ def load(
         raise ParameterError("Name the account's currency too, as in currency='EUR' (--currency).")
     if isinstance(source, Prices) and splits is None and currency is None:
         return source
-    as_it_is = columns is None and timezone is None and returns is None and splits is None
-    as_it_is = as_it_is and currency is None and adjusted in (None, True, False)
-    if as_it_is and isinstance(source, pd.DataFrame) and (prices := clean_closes(source, adjusted)):
+    is_plain = columns is timezone is returns is splits is currency is None
+    is_plain = is_plain and adjusted in (None, True, False)
+    if is_plain and isinstance(source, pd.DataFrame) and (prices := clean_closes(source, adjusted)):
         return prices
     options = LoadOptions(
         columns,
@@ -124,7 +124,7 @@ def load(
         returns,
         splits,
     )
-    if as_it_is and isinstance(source, str | os.PathLike):
+    if is_plain and isinstance(source, str | os.PathLike):
         return _load_path(source, options)
     named = options.stated_splits
     histories = read_source(source, options)

@@ -18,6 +18,7 @@ from backtester.data.cleaning.reinvestment import shares_held
 from backtester.data.cleaning.splicing import spliced
 from backtester.data.readers.dates import nanoseconds, zone_name
 from backtester.data.readers.labelled import match_frames
+from backtester.data.wording import some as some
 from backtester.errors import DataError, unknown_symbol
 
 
@@ -277,11 +278,6 @@ class Prices:
         values = getattr(self.quotes, name)
         values = NO_EVENT.get(name, np.nan) if values is None else values
         return pd.DataFrame(values, self.time, list(self.symbols), copy=True)
-
-
-def some(symbols: Sequence[str], most: int = 8) -> str:
-    rest = f" and {len(symbols) - most:,} more" if len(symbols) > most else ""
-    return ", ".join(symbols[:most]) + rest
 
 
 def _listed(symbols: str | Iterable[str]) -> list[str]:

@@ -12,14 +12,12 @@ from backtester.data.cleaning.history import PriceHistory, in_order
 from backtester.data.cleaning.periods import MONTH, WEEK, period_of
 from backtester.data.options import LoadOptions
 from backtester.data.readers.asset_bars import read_histories
+from backtester.data.readers.columns import close_of
 from backtester.data.readers.dates import USUAL_UNIT
 from backtester.data.readers.files import find_file, read_tables
 from backtester.data.readers.layout import TableLayout, find_layout
 from backtester.data.readers.table import RawTable, as_text, from_frame
 from backtester.data.readers.vocabulary import FACTOR_RETURNS, RATES, field_of, plain
-from backtester.data.remote.cache import default_folder
-from backtester.data.remote.download import Client
-from backtester.data.remote.fetching import DateRange, fetch
 from backtester.data.treasury_bills import bond_equivalent_yield, bundled_yields
 from backtester.errors import DataError
 
@@ -66,7 +64,7 @@ def load_rate(
     table = table_of(source, reading)
     layout = find_layout(table, reading)
     bars, column = read_column(table, layout, reading)
-    header = table.header(column)
+    header = table.headers[column]
     names = map(plain, (header, *layout.assets, table.symbol))
     name = next((name for name in names if name in NAMED_SERIES), "")
     earlier = source.attrs if isinstance(source, pd.Series) else {}
@@ -95,7 +93,7 @@ def read_column(
 ) -> tuple[PriceHistory, int]:
     """The figures of one column as the field "rate", and its number. By default, the only one."""
     column = _rate_column(table, layout) if column is None else column
-    chosen = TableLayout(layout.labels, {table.header(column): {"rate": column}})
+    chosen = TableLayout(layout.labels, {table.headers[column]: {"rate": column}})
     bars = in_order(read_histories(table, chosen, options)[0])
     if not len(bars.rows):
         raise DataError(f"{table.name} holds no rates.")
@@ -111,8 +109,9 @@ def table_of(source: object, options: LoadOptions) -> RawTable:
     if not isinstance(source, str | os.PathLike):
         raise DataError(f"A rate is read from a file or a Series, not {type(source).__name__!r}.")
     if source == "^IRX" and not Path(source).exists():
-        found, _ = fetch("^IRX", DateRange(), "1d", default_folder(), Client(repair=False))
-        return from_frame(found.bars[["Close"]], "Yahoo's ^IRX", symbol="^IRX")
+        from backtester.data.remote.bill_rate import quoted_rates
+
+        return from_frame(quoted_rates(), "Yahoo's ^IRX", symbol="^IRX")
     return read_tables(find_file(Path(source)), options)[0]
 
 
@@ -128,19 +127,19 @@ def _rate_column(table: RawTable, layout: TableLayout) -> int:
             "load_rate(..., columns={'Its header': 'close'})."
         )
     (columns,) = layout.assets.values()
-    return columns.get("close", columns.get("adj_close", 0))
+    return close_of(columns)
 
 
 def _is_fred(table: RawTable) -> bool:
-    return ("observation_date",) in table.headers
+    return ("observation_date",) in table.words
 
 
 def _is_quote(table: RawTable, column: int) -> bool:
-    return any("close" in word.lower() and field_of(word) for word in table.headers[column])
+    return any("close" in word.lower() and field_of(word) for word in table.words[column])
 
 
 def _in_percent(table: RawTable, column: int, name: str) -> bool:
-    header = table.header(column)
+    header = table.headers[column]
     if "fraction" in header.lower():
         return False
     if table.in_memory:

@@ -7,17 +7,12 @@ treasury_bills.csv is the series TB3MS of the Board of Governors of the Federal 
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from backtester.arrays import DAY, Floats, Ints
 from backtester.data.cleaning.history import Origin
-from backtester.data.readers.dates import nanoseconds
-from backtester.data.remote.download import Client
-from backtester.data.remote.fetching import DateRange, fetch
-from backtester.errors import DataError
 
 BUNDLE = Path(__file__).with_suffix(".csv")
 THREE_MONTHS = 91  # days
@@ -58,23 +53,3 @@ def bundled_yields() -> Yields:
     next_months = rows["day"].astype("datetime64[M]") + 1
     known_from = next_months.astype("datetime64[ns]").view("int64")
     return Yields(known_from, bond_equivalent_yield(rows["percent"] / 100, THREE_MONTHS))
-
-
-def recent_yields(until: pd.Timestamp, folder: Path, session: Any) -> Yields | None:
-    """Yahoo's ^IRX after the bundle's end, if it is needed to reach `until` and can be had.
-
-    A day's rate is known from the next midnight.
-    """
-    last = int(bundled_yields().known_from[-1])
-    if until.value <= last + CURRENT_FOR:
-        return None
-    dates = DateRange(pd.Timestamp(last), until.normalize())
-    try:
-        found, _ = fetch("^IRX", dates, "1d", folder, Client(session, repair=False, back_off=()))
-    except DataError:
-        return None
-    discount = found.bars["Close"] / 100
-    known_from = nanoseconds(pd.DatetimeIndex(discount.index).tz_localize(None)) + DAY
-    wanted = (known_from > last) & discount.between(-0.01, 0.25).to_numpy()
-    values = bond_equivalent_yield(discount.to_numpy()[wanted], THREE_MONTHS)
-    return Yields(known_from[wanted], values)

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import Flags, Floats
-from backtester.data.cleaning.history import LEVELS, PriceHistory, on_priced_bars
+from backtester.data.cleaning.history import LEVELS, MONEY, PriceHistory, on_priced_bars
 from backtester.data.cleaning.markets import MINOR_UNITS
+from backtester.data.wording import counted
 from backtester.errors import DataError
 
-CLEAR_SPLIT = np.log(1.24)  # a smaller one is lost among a day's moves
+SMALLEST_SPLIT = 1.24  # a smaller step is a payment, or is lost among a day's moves
 
 
 def total_return(history: PriceHistory, adjusted: bool | None) -> PriceHistory:
@@ -97,7 +98,7 @@ def _splits_show(history: PriceHistory, adjusted: bool | None) -> bool:
     if "adj_close" in fields:  # it takes the market's own move out
         fall += np.log(fields["adj_close"][bars] / fields["adj_close"][bars - 1])
     shows = np.abs(fall - size) < np.abs(fall)
-    clear = np.abs(size) > CLEAR_SPLIT
+    clear = np.abs(size) > np.log(SMALLEST_SPLIT)
     if clear.any():
         return bool(shows[clear][0])  # a later split that differs is caught as a jump
     if "adj_close" in fields:
@@ -127,7 +128,7 @@ def _restore_splits(history: PriceHistory, jumps: bool) -> None:
 
 def restate(history: PriceHistory, shares: Floats | float) -> None:
     """Quote the bars for a share that is worth `shares` of the present ones."""
-    for name in history.fields.keys() & {*LEVELS, "dividends"}:
+    for name in history.fields.keys() & MONEY:
         history.fields[name] = history.fields[name] * shares
     if "volume" in history.fields:
         history.fields["volume"] = history.fields["volume"] / shares
@@ -137,7 +138,7 @@ def to_major_units(history: PriceHistory) -> None:
     """Pounds for pence, rand for cents and so on, since the account's money is in those."""
     if (minor := history.origin.currency) in MINOR_UNITS:
         history.origin.currency, units = MINOR_UNITS[minor]
-        for name in history.fields.keys() & {*LEVELS, "dividends"}:
+        for name in history.fields.keys() & MONEY:
             history.fields[name] = history.fields[name] / units
         history.origin.notes.append(
             f"{history.origin.source}: amounts in {minor!r} were divided by {units}, into "
@@ -193,7 +194,7 @@ def _reconcile(history: PriceHistory, vendor: Floats) -> None:
     forgot &= np.convolve(differs & ~forgot, np.ones(11))[5:-5] == 0
     bars = np.flatnonzero(differs & ~forgot) + 1
     beyond = np.expm1(implied[bars - 1])
-    is_cash = (beyond > -noise[bars - 1]) & (beyond < 0.24)
+    is_cash = (beyond > -noise[bars - 1]) & (beyond < SMALLEST_SPLIT - 1)
     dividends[bars] = np.where(is_cash, beyond.clip(0) * close[bars], 0.0)
     splits = fields.get("splits", np.ones(len(close))).copy()
     splits[bars] *= np.where(is_cash, 1.0, 1 + beyond)
@@ -202,7 +203,7 @@ def _reconcile(history: PriceHistory, vendor: Floats) -> None:
         if len(where):
             history.origin.notes.append(
                 f"{history.symbol}'s adjusted close disagrees with its dividends and splits on "
-                f"{len(where)} bar{'s' * (len(where) > 1)}, first on {history.when(where[0])}. "
+                f"{counted(len(where), 'bar')}, first on {history.when(where[0])}. "
                 f"Returns there follow the {trusted}."
             )
 

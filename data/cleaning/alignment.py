@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -29,10 +30,13 @@ def align(histories: Sequence[PriceHistory]) -> tuple[pd.DatetimeIndex, dict[str
         for h in histories
     ]
     names = {name for history in priced for name in history.fields}
-    with ThreadPoolExecutor() as pool:
-        each = pool.map if len(instants) * len(histories) > 1 << 20 else map
-        stacks = each(lambda name: (name, _stack(histories, bars, name, len(instants))), names)
-        fields = {name: values for name, values in stacks if _says_anything(name, values)}
+    stack = partial(_stack, histories, bars, len(instants))
+    if len(histories) > 1 and len(instants) * len(histories) > 1 << 20:
+        with ThreadPoolExecutor() as pool:
+            stacks = list(pool.map(stack, names))
+    else:
+        stacks = list(map(stack, names))
+    fields = {name: v for name, v in zip(names, stacks, strict=True) if _says_anything(name, v)}
     coarse = instants // 1000  # pandas' usual unit, wherever it loses nothing
     exact = USUAL_UNIT == "us" and np.array_equal(coarse * 1000, instants)
     time = pd.DatetimeIndex(coarse.view("M8[us]") if exact else instants.view("M8[ns]"), copy=False)
@@ -93,12 +97,13 @@ def _common_zone(histories: Sequence[PriceHistory]) -> str | None:
 
 def _union(clocks: list[Ints]) -> Ints:
     longest = max(clocks, key=len)
-    others = [clock for clock in clocks if not np.array_equal(clock, longest[-len(clock) :])]
+    others = [clock for clock in clocks if clock is not longest]
+    others = [clock for clock in others if not np.array_equal(clock, longest[-len(clock) :])]
     return distinct(np.concatenate([longest, *others])) if others else longest
 
 
 def _stack(
-    histories: Sequence[PriceHistory], bars: list[Ints | slice], name: str, size: int
+    histories: Sequence[PriceHistory], bars: list[Ints | slice], size: int, name: str
 ) -> Floats:
     own = [history.fields.get(name, ()) for history in histories]
     if len(own) == 1 and len(own[0]) == size:

@@ -11,6 +11,7 @@ from backtester.data.readers.dates import HOUR, NO_TIME, Stamps, nanoseconds
 from backtester.errors import DataError
 
 LEVELS = ("close", "open", "high", "low")
+MONEY = (*LEVELS, "dividends")  # the fields that are quoted per share
 NO_EVENT = {"dividends": 0.0, "splits": 1.0}
 EASTMOST = 14 * HOUR  # the largest offset from UTC
 SHORTEST_DAY = 20 * HOUR  # between the stamps of daily bars, with clock changes and half days

@@ -3,7 +3,7 @@
 import numpy as np
 
 from backtester.arrays import DAY, Floats, Ints
-from backtester.data.cleaning.adjustments import growth
+from backtester.data.cleaning.adjustments import SMALLEST_SPLIT, growth
 from backtester.data.cleaning.history import LEVELS, PriceHistory
 from backtester.data.cleaning.splits import LONG_GAP, SMALLEST_MOVE, check_splits
 from backtester.data.options import naming
@@ -131,7 +131,7 @@ def _misplaced_split(history: PriceHistory, stated: Ints) -> SuspectJump | None:
     for split in np.flatnonzero(splits != 1).tolist():
         size = abs(np.log(splits[split]))
         # Shares halve now and then, but hardly fall to a third by chance.
-        reach = 0 if size < np.log(1.24) else 10 if size < np.log(2.9) else 250
+        reach = 0 if size < np.log(SMALLEST_SPLIT) else 10 if size < np.log(2.9) else 250
         start = max(split - 1 - reach, 0)
         near = np.abs(moves[start : split + reach] - size) < min(0.15, 0.2 * size)
         if reach and near.any():

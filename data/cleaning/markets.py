@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from backtester.data.readers.dates import HOUR, NO_TIME, SECOND, Stamps
-from backtester.data.readers.vocabulary import CURRENCIES
+from backtester.data.readers.vocabulary import currencies_of
 from backtester.errors import DataError
 
 
@@ -124,7 +124,7 @@ def foreign_currency(symbols: Iterable[str], stated: Sequence[str]) -> str | Non
     Where the data states none, every symbol must have the suffix of an exchange abroad.
     """
     if stated:
-        codes = [CURRENCIES.get(currency, currency.upper()).split() for currency in stated]
+        codes = map(currencies_of, stated)
         return next((" or ".join(code) for code in codes if "USD" not in code), None)
     currencies = set()
     for symbol in symbols:
@@ -138,9 +138,7 @@ def foreign_currency(symbols: Iterable[str], stated: Sequence[str]) -> str | Non
 def check_currencies(stated: Mapping[str, str]) -> None:
     """Refuse currencies that differ. `stated` maps an asset or a row to its currency."""
     whose = {currency: name for name, currency in stated.items()}
-    codes = [
-        set((CURRENCIES.get(c) or CURRENCIES.get(c.upper(), c.upper())).split()) for c in whose
-    ]
+    codes = [set(currencies_of(currency)) for currency in whose]
     if codes and not set.intersection(*codes):
         listed = ", ".join(f"{name} in {currency}" for currency, name in whose.items())
         raise DataError(

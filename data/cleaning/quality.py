@@ -8,16 +8,15 @@ from backtester.arrays import DAY, Flags
 from backtester.data.cleaning.adjustments import growth
 from backtester.data.cleaning.history import PriceHistory
 from backtester.data.cleaning.splits import USUAL_SPLITS
+from backtester.data.wording import counted
 
 LARGE_MOVE = 0.25
 STALE_BARS = 10
 
 
-def doubts(history: PriceHistory) -> list[str]:
-    return list(_doubts(history)) if len(history.rows) > 1 else []
-
-
-def _doubts(history: PriceHistory) -> Iterator[str]:
+def doubts(history: PriceHistory) -> Iterator[str]:
+    if len(history.rows) < 2:
+        return
     fields, close = history.fields, history.fields["close"]
     moves = np.append(1.0, growth(fields))
     gaps = np.diff(history.instants, prepend=history.instants[0])
@@ -51,7 +50,3 @@ def _doubts(history: PriceHistory) -> Iterator[str]:
 
 def _count(flags: Flags, noun: str) -> str:
     return counted(int(flags.sum()), noun)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count > 1)}"

@@ -8,6 +8,7 @@ import pandas as pd
 from backtester.arrays import DAY, Floats, Ints
 from backtester.data.cleaning.history import PriceHistory, distinct, in_order
 from backtester.data.options import AS_RETURNS
+from backtester.data.wording import some
 
 FIRST_PRICE = 100.0
 TOTAL_LOSS = 1e-8  # what is left after a return of -100%, since a price is above zero
@@ -30,10 +31,8 @@ def compound(
     clock = np.append(_bar_before(clock, assets[0].daily), clock)
     assets = [_index(bars, _gross(bars, unit, accepted(bars.symbol)), clock) for bars in assets]
     if holed := [bars for bars in assets if len(bars.rows) and _has_holes(bars, clock)]:
-        others = f" and {len(holed) - 1:,} more" * (len(holed) > 1)
-        note = (
-            f"Some dates have no return for {holed[0].symbol}{others}. Nothing is earned on them."
-        )
+        whose = some([bars.symbol for bars in holed], 1)
+        note = f"Some dates have no return for {whose}. Nothing is earned on them."
         for bars in holed:
             bars.origin.notes.append(note)
     return assets

@@ -7,7 +7,7 @@ import pandas as pd
 
 from backtester.arrays import Floats
 from backtester.data.cleaning.alignment import check_bar_lengths
-from backtester.data.cleaning.history import LEVELS, NO_EVENT, PriceHistory
+from backtester.data.cleaning.history import MONEY, NO_EVENT, PriceHistory
 from backtester.data.cleaning.markets import check_currencies
 from backtester.errors import DataError
 
@@ -39,7 +39,7 @@ def spliced(young: PriceHistory, proxy: PriceHistory) -> PriceHistory:
         young.take(np.arange(own[0], len(young.rows))),
     )
     scale = late.fields["close"][0] / early.fields["close"][-1]
-    scales = dict.fromkeys((*LEVELS, "dividends"), scale) | {"volume": 1 / scale}
+    scales = dict.fromkeys(MONEY, scale) | {"volume": 1 / scale}
     fields = {}
     for name in early.fields | late.fields:
         before, after = (

@@ -21,7 +21,7 @@ from backtester.data.cleaning.history import (
 )
 from backtester.data.cleaning.markets import check_currencies, exchange_of, zone_of
 from backtester.data.options import LoadOptions
-from backtester.data.readers.columns import ColumnByField
+from backtester.data.readers.columns import ColumnByField, close_of
 from backtester.data.readers.dates import HOUR, NO_TIME, Stamps, read_stamps
 from backtester.data.readers.layout import TableLayout
 from backtester.data.readers.numbers import Amounts
@@ -77,8 +77,8 @@ def read_histories(
 
 def _holds_snapshots(table: RawTable, date: int) -> bool:
     """Whether each time is the instant of its price, as at CoinGecko, and not its bar's date."""
-    headers = {plain(table.header(column)).rstrip("s") for column in range(len(table.columns))}
-    return plain(table.header(date)).startswith("snap") or headers >= SNAPSHOT_HEADERS
+    headers = {plain(header).rstrip("s") for header in table.headers}
+    return plain(table.headers[date]).startswith("snap") or headers >= SNAPSHOT_HEADERS
 
 
 def _parts(
@@ -89,9 +89,11 @@ def _parts(
         used = _normalise_events(fields)
         for field in (fields.keys() & {"close", "adj_close"}) or fields.keys() - NO_EVENT.keys():
             used = used | ~np.isnan(fields[field])
-        for row in np.flatnonzero(used & (stamps.wall == NO_TIME))[:1]:
-            raise table.error(row, layout.labels["date"], "the date is missing. Fill it in.")
-        kept = np.flatnonzero(used)
+        if (undated := used & (stamps.wall == NO_TIME)).any():
+            raise table.error(
+                int(undated.argmax()), layout.labels["date"], "the date is missing. Fill it in."
+            )
+        (kept,) = used.nonzero()
         groups = {name or table.symbol: kept}
         if "symbol" in layout.labels and not name:
             groups = _rows_by_symbol(table, layout.labels["symbol"], kept)
@@ -143,7 +145,7 @@ def _instants(
 
 
 def _history(table: RawTable, part: AssetCells, daily: bool, options: LoadOptions) -> PriceHistory:
-    headers = {field: table.header(column) for field, column in part.columns.items()}
+    headers = {field: table.headers[column] for field, column in part.columns.items()}
     origin = Origin(table.name, headers, list(table.remarks), list(table.notes))
     if plain(headers.get("close", "")) in PRICE_ONLY_CLOSES:
         origin.includes_dividends = False
@@ -166,12 +168,12 @@ def _currency(
     table: RawTable, labels: ColumnByField, amounts: Amounts, part: AssetCells
 ) -> str | None:
     """From a column of its own, the signs on the closes, or their header."""
-    close = part.columns.get("close", part.columns.get("adj_close", 0))
+    close = close_of(part.columns)
     cells: Cells | None = amounts.currencies(close)
     if "currency" in labels:
         cells = as_text(table.columns[labels["currency"]])
     if cells is None:
-        in_header = HEADER_CURRENCY.search(table.header(close))
+        in_header = HEADER_CURRENCY.search(table.headers[close])
         return in_header[1] if in_header else None
     own = cells.take(pa.array(part.rows))
     stated = [currency for currency in pc.unique(own).to_pylist() if currency]

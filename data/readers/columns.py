@@ -13,11 +13,8 @@ from backtester.data.options import LoadOptions, naming
 from backtester.data.readers.header_detection import DATE
 from backtester.data.readers.numbers import holds_amounts
 from backtester.data.readers.table import Cells, RawTable, as_text, is_number
-from backtester.data.readers.vocabulary import (
-    ADJUSTMENTS,
-    field_of,
-    plain,
-)
+from backtester.data.readers.vocabulary import ADJUSTMENTS, field_of, plain
+from backtester.data.wording import some
 from backtester.errors import DataError
 
 ColumnByField = dict[str, int]  # field: column
@@ -32,12 +29,11 @@ def close_of(columns: ColumnByField) -> int:
 
 
 def listed(table: RawTable, columns: Sequence[int], most: int = 8) -> str:
-    rest = f" and {len(columns) - most:,} more" * (len(columns) > most)
-    return ", ".join(repr(table.header(i)) for i in columns[:most]) + rest
+    return some([repr(table.headers[i]) for i in columns], most)
 
 
 def is_named(table: RawTable, column: int, options: LoadOptions) -> bool:
-    words = (table.header(column), *table.headers[column])
+    words = (table.headers[column], *table.words[column])
     return any(plain(word) in options.renamed for word in words)
 
 
@@ -87,7 +83,7 @@ def high_and_low(table: RawTable, four: list[int]) -> tuple[int, int] | None:
 
 def leave_out(table: RawTable, columns: list[int], like_assets: list[int], adjusted: bool) -> None:
     """Skip unknown columns, unless returns may depend on them. Note those `like_assets`."""
-    headers = [table.header(i) for i in columns]
+    headers = [table.headers[i] for i in columns]
     if headers:
         table.remarks.append(f"left out {listed(table, columns)}")
     note_possible_assets(table, like_assets)

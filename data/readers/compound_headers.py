@@ -32,14 +32,14 @@ def two_level_assets(
     table: RawTable, columns: list[int], options: LoadOptions
 ) -> dict[str, ColumnByField]:
     """Headers such as ("Close", "SPY"). The level is chosen as a whole, since LOW is a ticker."""
-    pairs = {i: table.headers[i] for i in columns if len(table.headers[i]) == 2}
+    pairs = {i: table.words[i] for i in columns if len(table.words[i]) == 2}
     level = max((0, 1), key=lambda k: _names_fields([p[k] for p in pairs.values()], options))
     named = {i: (pair[1 - level], options.field(pair[level])) for i, pair in pairs.items()}
     assets = {s: own for s, own in _by_symbol(table, named).items() if has_close(own)}
     chosen = {s: own for s, own in assets.items() if is_named(table, close_of(own), options)}
     lost = [i for i, (symbol, field) in named.items() if symbol not in assets and field != "ignore"]
     if assets and lost and not chosen:
-        word = table.headers[lost[0]][level]
+        word = table.words[lost[0]][level]
         raise DataError(
             f"{table.name} has a header of two rows, with no close for {listed(table, lost)}. "
             "Give it one row of symbols, or name the word that marks the closes to read, as in "
@@ -52,7 +52,7 @@ def two_level_assets(
         table.remarks.append(f"left out {listed(table, others)}")
         unpaired = [i for i in others if i not in pairs and may_be_asset(table, i, options)]
         note_possible_assets(table, unpaired)
-    return assets | {table.header(i): {"close": i} for i in own}
+    return assets | {table.headers[i]: {"close": i} for i in own}
 
 
 def joined_assets(
@@ -62,7 +62,7 @@ def joined_assets(
 
     A field counts only if its symbol has a close. Otherwise it is part of a name, as in High Yield.
     """
-    split = {i: _split_header(table.header(i), options) for i in columns}
+    split = {i: _split_header(table.headers[i], options) for i in columns}
     bare = {symbol: i for i, (symbol, field) in split.items() if not field}
     closed = {symbol for symbol, field in split.values() if field in ("close", "adj_close")}
     named = {
@@ -77,11 +77,11 @@ def joined_assets(
     for symbol in assets.keys() & bare.keys():
         assets[symbol].setdefault("close", bare[symbol])
     used = {*named, *(column for own in assets.values() for column in own.values())}
-    rest = [i for i in columns if i not in used and table.header(i)]
+    rest = [i for i in columns if i not in used and table.headers[i]]
     # Among whole bars, a column without a field is an extra. Among closes, it is another asset.
     has_bars = any(assets[symbol].keys() - {"close", "adj_close"} for symbol in closed)
     for i in rest:
-        header = table.header(i)
+        header = table.headers[i]
         is_extra = has_bars or (options.field(header) in PARTS_OF_A_BAR and not header.isupper())
         if _is_asset(table, i, options) or (
             not is_extra and closed.isdisjoint(re.split(BREAK, header))
@@ -89,7 +89,7 @@ def joined_assets(
             assets[header] = {"close": i}
     if len(rest) > len(named) and has_bars and not any(_is_asset(table, i, options) for i in rest):
         return {}  # mostly unknown headers, so the few that fit may be chance
-    rest = [i for i in rest if table.header(i) not in assets]
+    rest = [i for i in rest if table.headers[i] not in assets]
     others = [i for i in rest if may_be_asset(table, i, options)]
     leave_out(table, rest, others, all("adj_close" in own for own in assets.values()))
     if len(assets) == 1 and assets.keys() < CURRENCY_CODES:  # "Close USD"
@@ -98,13 +98,13 @@ def joined_assets(
 
 
 def _is_asset(table: RawTable, column: int, options: LoadOptions) -> bool:
-    return options.field(table.header(column)) == "asset"
+    return options.field(table.headers[column]) == "asset"
 
 
 def _is_part(table: RawTable, column: int, field: str) -> bool:
     """Beside US, a column headed US Dividend or US Vol that moves like a price is another fund."""
     values = first_values(table.columns[column])
-    if field == "ignore" and not re.search(RETURN_WORDS, table.header(column)):  # US Market Cap
+    if field == "ignore" and not re.search(RETURN_WORDS, table.headers[column]):  # US Market Cap
         return True
     return field in ("open", "high", "low") or not (is_smooth(values) and (values % 1).any())
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from backtester.arrays import DAY, Floats, Ints
+from backtester.data.cleaning.adjustments import SMALLEST_SPLIT
 from backtester.data.cleaning.history import PriceHistory, in_order
 from backtester.data.cleaning.returns import TOTAL_LOSS, compound
 from backtester.data.options import LoadOptions
@@ -40,7 +41,9 @@ ROUNDING = 2e-5  # returns have six decimals, and factors as few as five digits
 
 def crsp_columns(table: RawTable, options: LoadOptions) -> ColumnByField | None:
     """Each field's column, if the table is CRSP's and the user names no other close."""
-    named = {plain(table.header(i)): i for i in range(len(table.headers))}
+    named = {plain(header): i for i, header in enumerate(table.headers)}
+    if named.keys().isdisjoint(("permno", *HEADERS["price"].split())):
+        return None
     said = {word: options.renamed[word] for word in named.keys() & options.renamed.keys()}
     found = {
         field: named[word]
@@ -208,7 +211,7 @@ def _distributions(rows: PriceHistory, close: Floats, priced: Ints) -> tuple[Flo
     cash = _matching(cash, total - splits * now, ROUNDING * np.maximum(before, total))
     _refuse_other_returns(rows, priced[1:][cash < 0], len(priced))
     has_factors = stated.keys() & {"factor", "cumulative_factor", "price_return"}
-    is_split = (cash < 0) | (not has_factors) & (cash > 0.24 * now)
+    is_split = (cash < 0) | (not has_factors) & (cash > (SMALLEST_SPLIT - 1) * now)
     splits = np.where(is_split, splits + cash / now, splits)
     rounded = splits.round(3)
     splits = np.where(np.abs(splits - rounded) < ROUNDING * splits, rounded, splits)

@@ -78,10 +78,14 @@ def zone_name(zone: object) -> str | None:
 
 def nanoseconds(index: pd.DatetimeIndex) -> Ints:
     """Since 1970, in UTC where there is a zone."""
-    ticks, scale = ticks_of(index)
-    if len(ticks) and max(-int(ticks.min()), int(ticks.max())) * scale < 2**63:
-        return ticks * scale  # several times quicker than pandas, which checks each
-    return index.as_unit("ns").to_numpy("M8[ns]").view(np.int64)
+    scaled = _scaled(*ticks_of(index))
+    return index.as_unit("ns").to_numpy("M8[ns]").view(np.int64) if scaled is None else scaled
+
+
+def _scaled(ticks: Ints, scale: int) -> Ints | None:
+    """Several times quicker than pandas or Arrow, which check each. None if any may not fit."""
+    fits = len(ticks) and max(-int(ticks.min()), int(ticks.max())) * scale < 2**63
+    return ticks * scale if fits else None
 
 
 def ticks_of(index: pd.DatetimeIndex) -> tuple[Ints, int]:
@@ -95,6 +99,10 @@ def _read_column(table: RawTable, column: int, dayfirst: bool | None) -> Stamps:
         index = pd.DatetimeIndex(cells.to_pandas())
         wall = nanoseconds(index.tz_localize(None))
         return Stamps(wall, wall - nanoseconds(index), zone_name(index.tz))
+    if pa.types.is_timestamp(cells.type):
+        scaled = _scaled(as_array(cells).view(np.int64), NANOSECONDS[cells.type.unit])
+        if scaled is not None:
+            return Stamps(scaled)
     if is_number(cells):
         cells = cells.cast(pa.decimal128(38, 9), safe=False)  # so that its text has no exponent
         cells = pc.replace_substring_regex(as_text(cells), r"\.0*$", "")

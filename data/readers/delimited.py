@@ -5,7 +5,9 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
+from threading import current_thread, main_thread
 from typing import Any
 
 import pyarrow as pa
@@ -22,6 +24,7 @@ PLAIN_NUMBER = re.compile(r"(-?\d+\.?\d*([eE][-+]?\d+)?)?")
 PLAIN_TIME = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?")
 # An empty line, a title, and a header without a corner cell, as in Kenneth French's files.
 NEXT_TABLE = re.compile(rb"\n[ \r]*\n(?P<title> *[A-Za-z][^\n,]*)\n[ \r\n]*, *[A-Za-z<]")
+HEAD = 4 << 20  # bytes in which a second table is looked for
 BLOCK = 1 << 20  # bytes that one of Arrow's threads parses at a time
 CUT_SHORT = (
     "the row ends before this column. If the file is cut short, fetch it again; otherwise "
@@ -29,34 +32,32 @@ CUT_SHORT = (
 )
 
 
-def read_delimited(content: memoryview, name: str, symbol: str, options: LoadOptions) -> RawTable:
+def read_delimited(content: bytes, name: str, symbol: str, options: LoadOptions) -> RawTable:
     """`content` is UTF-8. Python looks at its two ends, and Arrow parses the bars between them."""
-    head = bytes(content[: 4 * BLOCK])
-    if b"\r" in head and b"\n" not in head:
-        content = memoryview(bytes(content).replace(b"\r", b"\n"))
-        return read_delimited(content, name, symbol, options)
-    separator, top = _find_top(head, name, options)
+    if content.find(b"\n", 0, HEAD) < 0:
+        content = content.replace(b"\r", b"\n")
+    separator, top = _find_top(content, name, options)
     table = RawTable(name, top.headers, [], symbol, top.row + 1, False, separator, top.levels)
-    above = io.BytesIO(head)
+    above = io.BytesIO(content)
     list(islice(_rows(above, separator), top.row))
-    body = content[above.tell() :]
-    if not table.header(0) and (found := NEXT_TABLE.search(head, above.tell())):
-        body = content[above.tell() : found.start() + 1]
-        title = found["title"].decode().strip()[:60]
+    start, stop = above.tell(), len(content)
+    if not table.headers[0] and (found := NEXT_TABLE.search(content, start, HEAD)):
+        stop, title = found.start() + 1, found["title"].decode().strip()[:60]
         table.notes.append(f"Only the first table of {name} was read, which ends at {title!r}.")
-    tail = bytes(body[-BLOCK:])
-    end = _end_of_bars(tail, table, top)
-    table.columns = _parse(body[: len(body) - len(tail) + end], table, top, options)
+    tail = max(start, content.rfind(b"\n", 0, max(stop - BLOCK, 0)) + 1)
+    stop = _end_of_bars(content, tail, stop, table, top)
+    table = _with_fitted_headers(table, top, options)
+    table.columns = _parse(memoryview(content)[start:stop], table, top, options)
     if top.date_column is not None:
         _blank_repeated_headers(table, top.date_column)
-    if options.dated and not tail.endswith(b"\n", 0, end):
-        _refuse_cut_cell(tail.split(b"\n")[-9:], table, options)
+    if options.dated and not content.endswith(b"\n", 0, stop):
+        _refuse_cut_cell(content[tail:stop].split(b"\n")[-9:], table, options)
     return table
 
 
-def split_rows(content: memoryview, name: str) -> Iterator[RawRows]:
+def split_rows(content: bytes, name: str) -> Iterator[RawRows]:
     """The rows of UTF-8 text by each separator that it holds, the commonest first."""
-    text = str(content, "utf-8")
+    text = content.decode()
     if "\0" in text[:4]:
         raise UnicodeError
     for separator in sorted(SEPARATORS, key=lambda mark: (mark == " ", -text.count(mark))):
@@ -67,8 +68,7 @@ def split_rows(content: memoryview, name: str) -> Iterator[RawRows]:
 
 
 def _rows(lines: io.BytesIO, separator: str) -> Iterator[list[str]]:
-    text = (line.decode(errors="ignore") for line in lines)  # an end may cut a letter in two
-    return csv.reader(text, delimiter=separator, skipinitialspace=True)
+    return csv.reader(map(bytes.decode, lines), delimiter=separator, skipinitialspace=True)
 
 
 def _split(line: bytes, separator: str) -> list[str]:
@@ -94,9 +94,8 @@ def _find_top(content: bytes, name: str, options: LoadOptions) -> tuple[str, Top
     )
 
 
-def _end_of_bars(content: bytes, table: RawTable, top: Top) -> int:
-    end = len(content)
-    while (cut := content.rfind(b"\n", 0, end - 1) + 1) > 0:
+def _end_of_bars(content: bytes, start: int, end: int, table: RawTable, top: Top) -> int:
+    while (cut := content.rfind(b"\n", start, end - 1) + 1) > 0:
         line = content[cut:end]
         previous = content[content.rfind(b"\n", 0, cut - 1) + 1 : cut]
         cut_short = not line.endswith(b"\n") and line.strip() and previous.startswith(line)
@@ -111,14 +110,13 @@ def _end_of_bars(content: bytes, table: RawTable, top: Top) -> int:
 
 def _parse(body: memoryview, table: RawTable, top: Top, options: LoadOptions) -> list[Cells]:
     """Arrow reads plain numbers and times. Anything else stays text, to be looked at closely."""
-    _fit_headers(table, top, options)
     text = [pa.string()] * len(table.headers)
     plain = text.copy()
     if options.dated and options.decimal != "," and table.separator == ",":
         for i, cell in enumerate(top.first_bar):
             if i == top.date_column and PLAIN_TIME.fullmatch(cell):
                 plain[i] = pa.timestamp("s")
-            elif i != top.date_column and options.field(table.header(i)) not in LABELS:
+            elif i != top.date_column and options.field(table.headers[i]) not in LABELS:
                 plain[i] = pa.float64() if PLAIN_NUMBER.fullmatch(cell) else pa.string()
     # Beside "1.234,50", the point in "1.234" marks thousands.
     has_commas = any("," in cell for cell in top.first_bar)
@@ -128,17 +126,19 @@ def _parse(body: memoryview, table: RawTable, top: Top, options: LoadOptions) ->
     return _read_ragged(bytes(body), table)
 
 
-def _fit_headers(table: RawTable, top: Top, options: LoadOptions) -> None:
+def _with_fitted_headers(table: RawTable, top: Top, options: LoadOptions) -> RawTable:
     """Give each cell of the first bar one header."""
-    row, headers = top.first_bar, table.headers
-    if any(map(table.header, range(len(row), len(headers)))):
+    row, words, headers = top.first_bar, table.words, table.headers
+    if len(row) == len(words):
+        return table
+    if any(headers[len(row) :]):
         raise table.error(0, len(row), CUT_SHORT)
-    if any(row[len(headers) :]):
-        dates_named = options.field(table.header(0)) in ("date", "time") or not table.header(0)
-        if dates_named or top.date_column or any(row[len(headers) + 1 :]):
+    if any(row[len(words) :]):
+        dates_named = options.field(headers[0]) in ("date", "time") or not headers[0]
+        if dates_named or top.date_column or any(row[len(words) + 1 :]):
             raise _too_long(table, 0, row)
-        headers.insert(0, ("",))  # R writes no header above the names of its rows
-    headers[:] = (headers + [("",)] * len(row))[: len(row)]
+        words = [("",), *words]  # R writes no header above the names of its rows
+    return replace(table, words=(words + [("",)] * len(row))[: len(row)])
 
 
 def _too_long(table: RawTable, number: int, row: Sequence[str]) -> DataError:
@@ -154,12 +154,14 @@ def _read(body: memoryview, separator: str, types: list[Any]) -> list[Cells]:
     from pyarrow import csv as arrow
 
     names = list(map(str, range(len(types))))
-    block = max(BLOCK, len(types) << 14)  # Arrow pays for each column of each block
+    # Two blocks at least, for two cores; but Arrow pays for each column of each block.
+    block = max(min(BLOCK, len(body) // 2 + 1), len(types) << 14)
+    in_parallel = len(body) > (block if current_thread() is main_thread() else 4 * BLOCK)
     # Not looking for quotes is quicker. A later one is no number, so the caller reads it as text.
     is_bare = pa.string() not in types and b'"' not in bytes(body[:4096])
     cells = arrow.read_csv(
         pa.BufferReader(pa.py_buffer(body)),
-        arrow.ReadOptions(column_names=names, block_size=block, use_threads=len(body) > 4 * BLOCK),
+        arrow.ReadOptions(column_names=names, block_size=block, use_threads=in_parallel),
         arrow.ParseOptions(
             delimiter=separator,
             quote_char=False if is_bare else '"',
@@ -174,7 +176,6 @@ def _read(body: memoryview, separator: str, types: list[Any]) -> list[Cells]:
 
 def _read_ragged(body: bytes, table: RawTable) -> list[Cells]:
     """Rows of unequal length are fine where only empty cells make the difference."""
-    body.decode()  # Arrow also refuses bytes that are not UTF-8, and those must not be dropped
     width = len(table.headers)
     rows = []
     for number, row in enumerate(_rows(io.BytesIO(body), table.separator)):
@@ -190,11 +191,11 @@ def _read_ragged(body: bytes, table: RawTable) -> list[Cells]:
 
 def _blank_repeated_headers(table: RawTable, date: int) -> None:
     """Downloads that were appended to one file each bring the header again."""
-    if not table.header(date) or not all(map(is_text, table.columns)):
+    if not table.headers[date] or not all(map(is_text, table.columns)):
         return
-    again = pc.equal(table.columns[date], table.header(date))
+    again = pc.equal(table.columns[date], table.headers[date])
     if pc.any(again).as_py():
-        for header, cells in zip(table.headers, table.columns, strict=True):
+        for header, cells in zip(table.words, table.columns, strict=True):
             again = pc.and_(again, pc.equal(pc.utf8_trim_whitespace(cells), header[0]))
         table.columns = [pc.if_else(again, "", cells) for cells in table.columns]
 
@@ -203,7 +204,7 @@ def _refuse_cut_cell(lines: list[bytes], table: RawTable, options: LoadOptions) 
     """A file cut inside its last cell still has every column, so compare that cell with others."""
     column = len(table.headers) - 1
     *others, last = [_split(line, table.separator)[-1].strip() for line in lines]
-    field = options.field(table.header(column))
+    field = options.field(table.headers[column])
     comparable = others and field not in LABELS and all(map(AMOUNT.fullmatch, others))
     if lines[-1].count(b'"') % 2 or (comparable and _seems_cut(last, others, field)):
         raise table.error(

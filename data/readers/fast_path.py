@@ -20,7 +20,7 @@ from backtester.data.cleaning.splits import SMALLEST_MOVE, split_notes, suspecte
 from backtester.data.options import MAX_CELLS
 from backtester.data.prices import Prices, Quotes
 from backtester.data.readers.dates import USUAL_UNIT, ticks_of
-from backtester.data.readers.table import RawTable
+from backtester.data.readers.table import RawTable, as_array
 from backtester.data.readers.vocabulary import is_ticker, plain
 
 BLOCK = 1 << 16  # values worked on at once, so that they stay in the processor's cache
@@ -32,14 +32,13 @@ def clean_wide_file(table: RawTable, adjusted: bool | None) -> Prices | None:
     if len(table.columns) <= 1 + FEW_COLUMNS or table.notes or table.levels:
         return None
     dates, *closes = table.columns
-    first, *symbols = map(table.header, range(len(table.columns)))
+    first, *symbols = table.headers
     if plain(first) not in ("", "date") or dates.type != pa.timestamp("s") or dates.null_count:
         return None
     if not all(map(str.isupper, symbols)) or any(cells.type != pa.float64() for cells in closes):
         return None
-    values = np.empty((len(closes), len(dates)))
-    for row, cells in zip(values, closes, strict=True):
-        row[:] = cells.to_numpy(zero_copy_only=False)
+    chunks = [chunk for cells in closes for chunk in getattr(cells, "chunks", [cells])]
+    values = as_array(pa.chunked_array(chunks)).reshape(len(closes), len(dates))
     if np.isnan(values[:, np.isnan(values[0])]).all(axis=0).any():  # an empty row is no bar
         return None
     time = pd.DatetimeIndex(dates.to_numpy(zero_copy_only=False)).as_unit(USUAL_UNIT)

@@ -12,16 +12,17 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
-import numpy as np
 import pyarrow as pa
 
 from backtester.data.options import MAX_BYTES, LoadOptions, check_bytes, check_cells
 from backtester.data.readers.delimited import read_delimited, split_rows
 from backtester.data.readers.table import RawRows, RawTable, from_arrow, to_grid
+from backtester.data.wording import some
 from backtester.errors import DataError
 
 COMPRESSED: dict[str, Callable[[IO[bytes]], Any]] = {
@@ -39,7 +40,6 @@ NAME_ENCODING = (
     "without a byte-order mark, cp1250 (Central European), cp1251 (Cyrillic), cp932 (Japanese) or "
     "gbk (Chinese)."
 )
-ENCODING_SAMPLE = 8 * 2**20  # bytes; decoding more would add a fifth to the time of reading
 MAX_WORKBOOK_BYTES = 200 * 10**6
 MAX_GRID_BYTES = 20 * 10**6
 
@@ -62,7 +62,7 @@ class File:
     def name(self) -> str:
         return self.path.name
 
-    @property
+    @cached_property
     def suffix(self) -> str:
         return self.path.suffix.lower()
 
@@ -80,12 +80,6 @@ class File:
                 check_bytes(str(self), unpacked.seek(limit + 1), limit)
                 unpacked.seek(0)
                 return bytes(unpacked.read())
-
-    def view(self, limit: int) -> memoryview:
-        """The same bytes. NumPy reads a large file three times as fast, into huge pages."""
-        if self.member or self.suffix in COMPRESSED or not ENCODING_SAMPLE < self.size <= limit:
-            return memoryview(self.read(limit))
-        return np.fromfile(self.path, np.uint8).data
 
 
 def find_files(source: str | os.PathLike[str]) -> list[File]:
@@ -147,7 +141,7 @@ def read_tables(file: File, options: LoadOptions) -> list[RawTable]:
         elif file.suffix in PARQUET:
             tables = [_read_parquet(file)]
         else:
-            content, encoding = _as_utf8(file.view(MAX_BYTES), options.encoding)
+            content, encoding = _as_utf8(file.read(MAX_BYTES), options.encoding)
             tables = [read_delimited(content, str(file), file.stem, options)]
             if encoding == "cp1252" and not options.encoding:
                 _refuse_garbled_headers(tables[0])
@@ -171,40 +165,27 @@ def read_grids(file: File, encoding: str | None = None) -> Iterator[RawRows]:
             check_bytes(str(file), file.size, MAX_GRID_BYTES)
             yield to_grid(_read_parquet(file))
         else:
-            yield from split_rows(_as_utf8(file.view(MAX_GRID_BYTES), encoding)[0], str(file))
+            yield from split_rows(_as_utf8(file.read(MAX_GRID_BYTES), encoding)[0], str(file))
 
 
-def _as_utf8(content: memoryview, encoding: str | None) -> tuple[memoryview, str]:
-    """The text, and the encoding that it was in."""
+def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str]:
+    """The text without a byte-order mark, and the encoding that it was in."""
     from charset_normalizer import from_bytes
 
-    if not encoding:
-        # No sample is scored as prose, which tables are not: the first encoding that fits is taken.
-        text = from_bytes(
-            _first_lines(content),
-            steps=1,
-            chunk_size=0,
-            cp_isolation=ENCODINGS,
-            preemptive_behaviour=False,
-        ).best()
-        if text is None:
-            raise UnicodeError
-        if (encoding := text.encoding) == "utf_8" and not text.bom:
-            return content, encoding
-    return memoryview(str(content, encoding).removeprefix("\ufeff").encode()), encoding
-
-
-def _first_lines(content: memoryview) -> bytes:
-    """All of a usual file. A larger one is cut after a line, at an even length for UTF-16."""
-    head = bytes(content[:ENCODING_SAMPLE])
-    if len(head) == len(content) or not (end := head.rfind(b"\n") + 1):
-        return head
-    return head[:end] + b"\0" * (end % 2)
+    if encoding:
+        return content.decode(encoding).removeprefix("\ufeff").encode(), encoding
+    # Nothing is scored as prose, which tables are not: the first encoding that fits is taken.
+    text = from_bytes(
+        content, steps=1, chunk_size=0, cp_isolation=ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if text is None:
+        raise UnicodeError
+    return content if text.encoding == "utf_8" and not text.bom else text.output(), text.encoding
 
 
 def _refuse_garbled_headers(table: RawTable) -> None:
     """Any script decodes as Windows-1252, and its opens and closes would then pass for assets."""
-    for header in map(table.header, range(len(table.headers))):
+    for header in table.headers:
         if re.search(r"[^\0-\x7f]{4}", header):
             raise DataError(f"{table.name} has the garbled header {header!r}. {NAME_ENCODING}")
 
@@ -285,8 +266,7 @@ def _holds_table(path: Path) -> bool:
 
 
 def _names(paths: list[Path]) -> str:
-    more = f" and {len(paths) - 8:,} more" * (len(paths) > 8)
-    return ", ".join(path.name for path in paths[:8]) + more
+    return some([path.name for path in paths])
 
 
 def _nothing_found(path: Path, skipped: list[Path]) -> DataError:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 from backtester.data.options import LoadOptions
@@ -128,20 +129,21 @@ def _has_amount(row: Row) -> bool:
 
 
 def _date_column(row: Row, previous: Row, options: LoadOptions) -> int | None:
-    def is_date(column: int, cell: str) -> bool:
-        field = options.field(_cell(previous, column))
-        if field == "volume" and cell.isdigit():  # as long as a Unix time
-            return False
-        return bool(DATE.fullmatch(cell)) or (cell[:1].isdigit() and field == "date")
-
-    def rank(column: int) -> tuple[bool, bool]:
-        """A column of years or of long codes may stand before the dates."""
-        return options.field(_cell(previous, column)) != "date", not DATE.fullmatch(row[column])
-
-    column = min((i for i, cell in enumerate(row) if is_date(i, cell)), key=rank, default=None)
-    if column is None or not any(AMOUNT.fullmatch(c) for i, c in enumerate(row) if i != column):
+    """A column headed as the date comes first, since years or long codes may stand before it."""
+    amounts = list(islice((i for i, cell in enumerate(row) if AMOUNT.fullmatch(cell)), 2))
+    if not amounts:
         return None
-    return column
+    fields = dict(enumerate(map(options.field, previous[: len(row)])))
+    named = [i for i, field in fields.items() if field == "date"]
+    # A volume may be as long as a Unix time.
+    others = (i for i, cell in enumerate(row) if fields.get(i) != "volume" or not cell.isdigit())
+    candidates = chain(
+        (i for i in named if DATE.fullmatch(row[i])),
+        (i for i in named if row[i][:1].isdigit()),
+        (i for i in others if DATE.fullmatch(row[i])),
+    )
+    column = next(candidates, None)
+    return None if amounts == [column] else column
 
 
 def _headers(

@@ -38,7 +38,7 @@ def _read(frame: object, name: str) -> dict[str, PriceHistory]:
     table = from_frame(frame, name, in_memory=True)
     if len(table.columns) != len(frame.columns) + 1:
         raise DataError(f"{name} must have dates as its index.")
-    assets = {table.header(i): {name: i} for i in range(1, len(table.columns))}
+    assets = {table.headers[i]: {name: i} for i in range(1, len(table.columns))}
     if len(assets) < len(frame.columns):
         raise DataError(f"{name} has two columns of one name. Give each asset its own.")
     histories = read_histories(table, TableLayout({"date": 0}, assets), LoadOptions())

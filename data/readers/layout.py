@@ -65,7 +65,7 @@ def find_layout(table: RawTable, options: LoadOptions) -> TableLayout:
     )
     if layout.assets:
         return layout
-    has_returns = any(field_of(table.header(i)) == "return" for i in ignored)
+    has_returns = any(field_of(table.headers[i]) == "return" for i in ignored)
     raise DataError(
         f"{table.name} has no column of {'returns' if options.returns else 'closing prices'} that "
         f"is known by its header, among {listed(table, range(len(fields)), 80)}. Name it: "
@@ -85,7 +85,7 @@ def _one_set_of_fields(
     if not has_close(amounts):
         return None
     close = close_of(amounts)
-    unknown = [i for i, field in fields.items() if not field and table.header(i)]
+    unknown = [i for i, field in fields.items() if not field and table.headers[i]]
     settled = is_named(table, close, options) or "symbol" in labels
     others = [] if settled else [i for i in unknown if may_be_asset(table, i, options)]
     if (
@@ -95,7 +95,7 @@ def _one_set_of_fields(
     ):
         return None
     if "high" in amounts:  # beside whole bars, a column without a ticker is an indicator
-        others = [i for i in others if table.header(i).isupper()]
+        others = [i for i in others if table.headers[i].isupper()]
     _refuse_twins(table, [i for i, field in fields.items() if field])
     used = {*labels.values(), *amounts.values()}
     if spare := [
@@ -103,7 +103,7 @@ def _one_set_of_fields(
     ]:
         table.remarks.append(f"left out {listed(table, spare)}")
     leave_out(table, unknown, others, "adj_close" in amounts)
-    named = {table.header(i): {"close": i} for i, field in fields.items() if field == "asset"}
+    named = {table.headers[i]: {"close": i} for i, field in fields.items() if field == "asset"}
     return TableLayout(labels, {"": amounts} | named)
 
 
@@ -113,10 +113,10 @@ def _several_assets(
     # In a wide table TIME and stock may be assets.
     labels = {f: i for f, i in labels.items() if f == "date" or not _holds_prices(table, i)}
     rest = [i for i in fields if i not in labels.values() and _may_hold_amounts(table, i)]
-    if not table.in_memory and all(table.header(i) == str(i + 1) for i in rest) and rest:
+    if not table.in_memory and all(table.headers[i] == str(i + 1) for i in rest) and rest:
         return TableLayout(labels, {"": headerless_fields(table, labels, rest, options)})
     rest = [i for i in rest if not _repeats_dates(table, i, labels["date"])]
-    if any(len(table.headers[i]) == 2 for i in rest):
+    if any(len(table.words[i]) == 2 for i in rest):
         assets = two_level_assets(table, rest, options)
     else:
         assets = joined_assets(table, rest, options)
@@ -125,7 +125,7 @@ def _several_assets(
 
 def _is_one_of_several(table: RawTable, close: int, others: list[int]) -> bool:
     """Whether the only known header names an asset like the others: Value beside Growth."""
-    header = table.header(close)
+    header = table.headers[close]
     if plain(header) in AMBIGUOUS_CLOSES and header not in ASSET_NAMES:
         raise DataError(
             f"{table.name}: {header!r} may be an asset like {listed(table, others)}, or the one "
@@ -136,11 +136,11 @@ def _is_one_of_several(table: RawTable, close: int, others: list[int]) -> bool:
 
 
 def _fields(table: RawTable, options: LoadOptions) -> list[str | None]:
-    headers = [table.header(i) for i in range(len(table.headers))]
+    headers = table.headers
     initials = INITIALS if set("ohlc") <= set(map(str.lower, headers)) and len(headers) < 12 else {}
     fields = [
         None if len(words) > 1 else options.field(header) or initials.get(header.lower())
-        for header, words in zip(headers, table.headers, strict=True)
+        for header, words in zip(headers, table.words, strict=True)
     ]
     for i, header in enumerate(headers):
         if fields[i] == "ignore" and field_of(header) == "return":
@@ -164,7 +164,7 @@ def _among_returns(
 
 def _best_columns(table: RawTable, fields: list[str | None], options: LoadOptions) -> ColumnByField:
     def rank(column: int) -> tuple[int, int]:
-        word = plain(table.header(column))
+        word = plain(table.headers[column])
         field, place = FIELDS.get(word, ("", 0))
         return -2 if word in options.renamed else -1 if field == "return" else place, column
 
@@ -194,7 +194,7 @@ def _date_column(table: RawTable, found: ColumnByField) -> int:
     named = found.pop("date", None)
     for column, cells in enumerate(table.columns):
         is_stamp = pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
-        if is_stamp and (named is None or (column == 0 and not table.header(0))):
+        if is_stamp and (named is None or (column == 0 and not table.headers[0])):
             return column
     if named is not None:
         return named
@@ -220,11 +220,11 @@ def _holds_prices(table: RawTable, column: int) -> bool:
 
 def _may_hold_amounts(table: RawTable, column: int) -> bool:
     cells = table.columns[column]
-    if plain(table.header(column)) in ROW_NUMBERS:  # or the cells after a last separator
+    if plain(table.headers[column]) in ROW_NUMBERS:  # or the cells after a last separator
         first = as_text(cells[:3]).to_pylist()
         if not any(first) or first in (["0", "1", "2"][: len(first)], ["1", "2", "3"]):
             return False
-    header = table.header(column)
+    header = table.headers[column]
     is_part_of_date = field_of(header) == "date" and not header.isupper()
     if is_part_of_date and not (first_values(cells) % 1).any():  # Year
         table.remarks.append(f"left out {header!r}")
@@ -234,15 +234,15 @@ def _may_hold_amounts(table: RawTable, column: int) -> bool:
     text = as_text(cells)
     words = pc.sum(pc.match_substring_regex(text, r"\pL{3}"), min_count=0).as_py()
     if words and not pc.any(pc.match_substring_regex(text, NEARLY_A_NUMBER)).as_py():
-        table.remarks.append(f"left out {table.header(column)!r}, which holds no number")
+        table.remarks.append(f"left out {table.headers[column]!r}, which holds no number")
         return False
     return True
 
 
 def _refuse_twins(table: RawTable, columns: list[int]) -> None:
-    counts = Counter(plain(table.header(i)) if field_of(table.header(i)) else i for i in columns)
+    counts = Counter(plain(table.headers[i]) if field_of(table.headers[i]) else i for i in columns)
     for word, count in counts.items():
-        twins = [table.columns[i] for i in columns if count > 1 and plain(table.header(i)) == word]
+        twins = [table.columns[i] for i in columns if count > 1 and plain(table.headers[i]) == word]
         if any(not twin.equals(twins[0]) for twin in twins):
             raise DataError(f"{table.name} has {count} different columns named {word!r}. Keep one.")
 
@@ -251,8 +251,8 @@ def _wide(
     table: RawTable, columns: list[int], fields: FieldByColumn, long: bool
 ) -> dict[str, ColumnByField]:
     """One column of closes an asset, unless the columns look like the parts of one bar."""
-    headers = [table.header(i) for i in columns]
-    parts = [table.header(i) for i in columns if fields[i] in PARTS_OF_A_BAR]
+    headers = [table.headers[i] for i in columns]
+    parts = [table.headers[i] for i in columns if fields[i] in PARTS_OF_A_BAR]
     tickers = all(part.isupper() and len(part) < 6 for part in parts)  # LOW, OPEN, DIV
     unsaid = "asset" not in fields.values()
     is_quote = unsaid and {"bid", "ask"} <= set(map(plain, headers))

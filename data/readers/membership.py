@@ -47,7 +47,7 @@ def read_membership(source: pd.DataFrame | str | PathLike[str], **options: Any) 
         table = from_frame(source, "The universe", in_memory=True)
     else:
         table = read_tables(find_file(source), reading)[0]
-    headers = [plain(table.header(i)) for i in range(len(table.columns))]
+    headers = list(map(plain, table.headers))
     symbol, start, end, flag, change = (
         next((i for i, header in enumerate(headers) if header in words), None)
         for words in (SYMBOLS, STARTS, ENDS, FLAGS, CHANGES)
@@ -59,7 +59,7 @@ def read_membership(source: pd.DataFrame | str | PathLike[str], **options: Any) 
             f"{table.name} seems to list changes of membership. Give each spell a row, under the "
             "headers symbol, start and end, or list all the members on each date."
         )
-    date = next((i for i in range(len(headers)) if field_of(table.header(i)) == "date"), 0)
+    date = next((i for i in range(len(headers)) if field_of(table.headers[i]) == "date"), 0)
     time = dates_in(table, date, reading.dayfirst)
     if symbol is not None:
         listed = pd.Series(texts_in(table, symbol).str.findall(r"[^,;\s]+").to_numpy(), time)
@@ -68,7 +68,7 @@ def read_membership(source: pd.DataFrame | str | PathLike[str], **options: Any) 
         return counts.unstack().reindex(time.unique())
     assets = [i for i, word in enumerate(headers) if word and i != date and word not in COMMENTS]
     cells = np.array([flags_in(table, i) for i in assets]).reshape(len(assets), len(time))
-    return pd.DataFrame(cells.T, time, [table.header(i) for i in assets])
+    return pd.DataFrame(cells.T, time, [table.headers[i] for i in assets])
 
 
 def from_spells(

@@ -50,7 +50,7 @@ def read_table(
     amounts = Amounts(table, numeric, decimal)
     columns = {}
     for i, cells in enumerate(table.columns):
-        header = table.header(i)
+        header = table.headers[i]
         if header in columns:
             raise DataError(f"{table.name} has two columns headed {header!r}. Keep one.")
         if header:
@@ -92,7 +92,7 @@ def read_dated(
     """
     options = LoadOptions(dayfirst=dayfirst, decimal=decimal, sheet=sheet, encoding=encoding)
     table = read_tables(find_file(path), options)[0]
-    headers = [table.header(i) for i in range(len(table.columns))]
+    headers = table.headers
     dates = [i for i, header in enumerate(headers) if options.field(header) == "date"]
     date = min(dates, key=lambda i: FIELDS[plain(headers[i])][1], default=0)
     wanted = [i for i, h in enumerate(headers) if h and i != date and plain(h) not in COMMENTS]

@@ -14,7 +14,7 @@ def read_returns(table: RawTable, layout: TableLayout, options: LoadOptions) -> 
     """Each asset's returns, compounded. They stand in the columns that `layout` calls closes."""
     columns = {s: close_of(own) for s, own in layout.assets.items()}
     unit = options.returns if isinstance(options.returns, str) else "fraction"
-    if unit == "fraction" and all("%" in table.header(column) for column in columns.values()):
+    if unit == "fraction" and all("%" in table.headers[column] for column in columns.values()):
         unit = "percent"
     if FACTOR_RETURNS in map(plain, columns):
         table.notes.append(

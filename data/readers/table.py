@@ -1,6 +1,7 @@
 """`RawTable`: the cells of a file, a sheet or a DataFrame, before they are given a meaning."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ Cells = Any  # an Arrow array; pyarrow has no types
 @dataclass
 class RawTable:
     name: str  # what messages call it
-    headers: list[tuple[str, ...]]  # one word a level
+    words: list[tuple[str, ...]]  # each header's, one a level
     columns: list[Cells]
     symbol: str = "asset"  # for an asset that the cells do not name
     first_row: int = 1  # the number that the user's editor gives the first row of cells
@@ -28,11 +29,12 @@ class RawTable:
     remarks: list[str] = field(default_factory=list)  # how it was read
     notes: list[str] = field(default_factory=list)  # what a reader of any result should know
 
-    def header(self, column: int) -> str:
-        return " ".join(self.headers[column]).strip()
+    @cached_property
+    def headers(self) -> list[str]:
+        return [" ".join(words).strip() for words in self.words]
 
     def error(self, row: int, column: int, problem: str) -> DataError:
-        header = repr(self.header(column)) if self.header(column) else column + 1
+        header = repr(self.headers[column]) if self.headers[column] else column + 1
         return DataError(f"{self.name}, row {self.first_row + row}, column {header}: {problem}")
 
 
@@ -57,8 +59,7 @@ def to_grid(table: RawTable) -> RawRows:
         map(Numeral if is_number(cells) else str, as_text(cells).to_pylist())
         for cells in table.columns
     ]
-    header = [table.header(i) for i in range(len(columns))]
-    return RawRows(table.name, [header, *map(list, zip(*columns, strict=True))])
+    return RawRows(table.name, [table.headers, *map(list, zip(*columns, strict=True))])
 
 
 def from_frame(frame: pd.DataFrame, name: str, **known: Any) -> RawTable:
@@ -93,8 +94,9 @@ def is_text(cells: Cells) -> bool:
 
 
 def is_number(cells: Cells) -> bool:
-    kinds = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_null)
-    return any(kind(cells.type) for kind in kinds)
+    kind, types = cells.type, pa.types
+    is_usual = types.is_floating(kind) or types.is_integer(kind)
+    return bool(is_usual or types.is_decimal(kind) or types.is_null(kind))
 
 
 def as_text(cells: Cells) -> Cells:

@@ -40,11 +40,18 @@ HEADERS = {
     "asset": "",  # only in `columns=`: the header is a symbol, and the column holds its closes
     "ignore": "ignore change marketcap sharesoutstanding totalnetassets netassets",
 }
-FIELDS = {
-    word: (field, rank)
-    for field, words in HEADERS.items()
-    for rank, word in enumerate(words.split())
-}
+
+
+def ranked(headers: dict[str, str]) -> dict[str, tuple[str, int]]:
+    """Each word's field, and its place among that field's words."""
+    return {
+        word: (field, rank)
+        for field, words in headers.items()
+        for rank, word in enumerate(words.split())
+    }
+
+
+FIELDS = ranked(HEADERS)
 PARTS_OF_A_BAR = ("open", "high", "low", "volume", "dividends", "capital_gains", "splits")
 ROW_NUMBERS = ("", "index", "row", "no", "nr", "id", "obs")
 LABELS = ("date", "time", "symbol", "currency")  # the fields that hold no amount
@@ -117,6 +124,11 @@ def plain(header: str) -> str:
     """`"4. Close (USD)"`, `"<CLOSE>"` and `"Close*"` are all `"close"`."""
     bare = re.sub(rf"^\s*\d\w?\.\s|{HEADER_CURRENCY.pattern}|{FOOTNOTE}", "", header)
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", bare))).lower()
+
+
+def currencies_of(sign: str) -> list[str]:
+    """The codes that a sign, a minor unit or a code may stand for."""
+    return (CURRENCIES.get(sign) or CURRENCIES.get(sign.upper(), sign.upper())).split()
 
 
 def field_of(header: str) -> str | None:

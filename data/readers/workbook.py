@@ -1,23 +1,31 @@
 """A `RawTable` from each sheet of a workbook."""
 
 import io
+from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
 from backtester.data.options import LoadOptions, check_cells
 from backtester.data.readers.header_detection import find_top, is_footer
+from backtester.data.readers.sparse_sheets import without_gaps
 from backtester.data.readers.table import Cells, Numeral, RawRows, RawTable
 from backtester.errors import DataError
 
 Rows = list[list[Any]]
 
 
+class Sheet(NamedTuple):
+    name: str
+    place: str  # what messages call it
+    rows: Rows
+
+
 def read_workbook(content: bytes, path: Path, options: LoadOptions) -> list[RawTable]:
     names, sheets = _sheets(content, path, options.sheet)
-    tables = [t for name, rows in sheets.items() if (t := _table(rows, path, name, options))]
+    tables = [table for sheet in sheets if (table := _table(sheet, options))]
     if not tables:
         wanted = f"named {options.sheet!r} " if options.sheet else ""
         holding = "dates and prices" if options.dated else "numbers under a header"
@@ -29,21 +37,28 @@ def read_workbook(content: bytes, path: Path, options: LoadOptions) -> list[RawT
 
 def read_sheets(content: bytes, path: Path) -> list[RawRows]:
     return [
-        RawRows(f"{path}, sheet {name!r}", [list(map(_text, row)) for row in rows])
-        for name, rows in _sheets(content, path, None)[1].items()
+        RawRows(sheet.place, [list(map(_text, row)) for row in sheet.rows])
+        for sheet in _sheets(content, path, None)[1]
     ]
 
 
-def _sheets(content: bytes, path: Path, only: str | None) -> tuple[list[str], dict[str, Rows]]:
-    """The names of all the sheets, and the rows of those that are wanted."""
+def _sheets(content: bytes, path: Path, only: str | None) -> tuple[list[str], list[Sheet]]:
+    """The names of all the sheets, and those that are wanted."""
+    closed = without_gaps(content, str(path)) if content.startswith(b"PK") else content
+    aside = "" if closed is content else " without its long runs of empty rows"
+    merged = path.suffix.lower() != ".ods"
     try:
-        with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
-            merged = path.suffix.lower() != ".ods"
-            return book.sheet_names, {
-                name: _rows(book.get_sheet_by_name(name, load_merged_cells=merged), merged)
+        with CalamineWorkbook.from_filelike(io.BytesIO(closed)) as book:
+            sheets = [
+                Sheet(
+                    name,
+                    f"{path}, sheet {name!r}{aside}",
+                    _rows(book.get_sheet_by_name(name, load_merged_cells=merged), merged),
+                )
                 for name in book.sheet_names
                 if only in (None, name)
-            }
+            ]
+            return book.sheet_names, sheets
     except CalamineError as error:
         raise OSError(error) from None
 
@@ -73,14 +88,19 @@ def _rows(sheet: CalamineSheet, merged: bool) -> Rows:
 
 def _rectangle(rows: Rows) -> Rows:
     """Rows of one length. A run of empty columns to the right of the first cell becomes one."""
-    filled = {i for row in rows for i, cell in enumerate(row) if cell != ""}
+    columns = zip_longest(*filter(None, rows), fillvalue="")
+    filled = {i for i, cells in enumerate(columns) if cells.count("") < len(cells)}
     kept = sorted({*range(min(filled, default=0)), *filled, *(i - 1 for i in filled if i)})
-    blank = [""] * len(kept)
-    return [[row[i] if i < len(row) else "" for i in kept] if row else blank for row in rows]
+    blank, width = [""] * len(kept), max(kept, default=0) + 1
+
+    def cut(row: list[Any]) -> list[Any]:
+        return [row[i] if i < len(row) else "" for i in kept] if row else blank
+
+    return [row if len(row) == len(kept) == width else cut(row) for row in rows]
 
 
-def _table(rows: Rows, path: Path, sheet: str, options: LoadOptions) -> RawTable | None:
-    rows = _rectangle(rows)
+def _table(sheet: Sheet, options: LoadOptions) -> RawTable | None:
+    rows = _rectangle(sheet.rows)
     top = find_top((list(map(_text, row)) for row in rows), options)
     if top is None:
         return None
@@ -90,12 +110,12 @@ def _table(rows: Rows, path: Path, sheet: str, options: LoadOptions) -> RawTable
     ):
         rows.pop()
     columns = list(map(_column, zip(*rows[top.row :], strict=True)))
-    name = f"{path}, sheet {sheet!r}"
-    return RawTable(name, top.headers, columns, sheet, top.row + 1, levels=top.levels)
+    return RawTable(sheet.place, top.headers, columns, sheet.name, top.row + 1, levels=top.levels)
 
 
 def _column(cells: tuple[Any, ...]) -> Cells:
-    if all(type(cell) in (int, float) or cell == "" for cell in cells):
+    kinds = list(map(type, cells))
+    if kinds.count(float) + kinds.count(int) + cells.count("") == len(cells):
         return pa.array([None if cell == "" else cell for cell in cells], pa.float64())
     return pa.array(list(map(_text, cells)), pa.string())
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from backtester.data.cleaning.history import EASTMOST
 from backtester.data.remote.cache import Download, cache_file, read_cached, write_cached
 from backtester.data.remote.download import (
     DAY,
@@ -19,8 +20,6 @@ from backtester.data.remote.download import (
 from backtester.data.remote.intraday import download_intraday
 from backtester.data.remote.periods import PERIODS, dated_at_their_ends
 from backtester.errors import DataError
-
-EAST = 14 * 3600  # the most by which an exchange's clock is ahead of UTC
 
 
 class DateRange(NamedTuple):
@@ -82,7 +81,7 @@ def _download(
     """Bars are fetched up to now, for the later splits by which Yahoo has divided them."""
     if interval in INTRADAY:
         return download_intraday(symbol, interval, client, cached)
-    start = -math.inf if dates.warm_up else dates.unix()[0] - EAST
+    start = -math.inf if dates.warm_up else dates.unix()[0] - EASTMOST / 1e9
     return download(symbol, min(start, cached.start if cached else start), math.inf, "1d", client)
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from backtester.data.cleaning.history import LEVELS, PriceHistory
+from backtester.data.cleaning.history import MONEY, PriceHistory
 from backtester.data.cleaning.periods import MONTH, QUARTER, WEEK
 
 PERIODS = {"1wk": WEEK, "1mo": MONTH, "3mo": QUARTER}
@@ -24,7 +24,7 @@ def resampled(daily: PriceHistory, interval: str, next_day: pd.Timestamp) -> Pri
     if "splits" in bars:  # per share as it is at the period's end
         shares = bars["splits"].groupby(group).cumprod()
         later = shares.groupby(group).transform("last") / shares
-        for name in bars.columns.intersection([*LEVELS, "dividends", "volume"]):
+        for name in bars.columns.intersection([*MONEY, "volume"]):
             bars[name] = bars[name] * later if name == "volume" else bars[name] / later
     bars = bars.groupby(group).agg({name: AGGREGATES.get(name, "sum") for name in daily.fields})
     last_days = np.flatnonzero(np.diff(group, append=periods[-1]))

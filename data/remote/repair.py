@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import Flags
+from backtester.data.cleaning.adjustments import SMALLEST_SPLIT
 from backtester.data.cleaning.markets import MINOR_UNITS
 
 PRICES = ["Open", "High", "Low", "Close"]
@@ -16,7 +17,6 @@ CHANGES = (
     "a capital gain that Yahoo counts twice is paid once",
 )
 STRONG_EVIDENCE = 3.0  # a log likelihood ratio: odds of 20 to 1
-LARGEST_PAYMENT = 1.24  # a larger step of the adjustment factor would be read as a split
 
 
 def in_major_units(bars: pd.DataFrame, currency: str) -> tuple[pd.DataFrame, str]:
@@ -73,7 +73,7 @@ def has_usable_adjusted_close(bars: pd.DataFrame) -> bool:
         return False
     steps, paid = _factor_steps(bars), bars["Dividends"]
     listed = 1 / (1 - paid / bars["Close"].ffill().shift())
-    unexplained = (steps < 0.99) | ((steps > LARGEST_PAYMENT) & ~(steps < 1.1 * listed))
+    unexplained = (steps < 0.99) | ((steps > SMALLEST_SPLIT) & ~(steps < 1.1 * listed))
     return not (paid.any() and unexplained.any())
 
 

@@ -23,6 +23,7 @@ from backtester.data.readers.asset_bars import read_histories
 from backtester.data.readers.layout import find_layout
 from backtester.data.readers.table import from_frame
 from backtester.data.readers.vocabulary import RATES, plain
+from backtester.data.remote.bill_rate import recent_yields
 from backtester.data.remote.cache import Download, default_folder
 from backtester.data.remote.download import INTRADAY, Client, SymbolError, no_bars, now
 from backtester.data.remote.fetching import DateRange, fetch
@@ -34,7 +35,7 @@ from backtester.data.remote.repair import (
     repair_notes,
     with_own_adjusted_close,
 )
-from backtester.data.treasury_bills import YahooOrigin, recent_yields
+from backtester.data.treasury_bills import YahooOrigin
 from backtester.errors import DataError, ParameterError, one_of
 
 DateLike = str | date | None

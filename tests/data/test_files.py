@@ -71,12 +71,35 @@ def test_a_zip_file_is_limited_by_its_unpacked_size(save, monkeypatch):
         load(save(zipped({"A.csv": "0" * 6000, "B.csv": "0" * 6000}), "X.zip"))
 
 
-@pytest.mark.parametrize("cell", ["XFD60", "H30000"])
+@pytest.mark.parametrize("cell", ["XFD60", "H30000", "XFD1048576", "A1048576"])
 def test_a_stray_far_cell_changes_nothing(tmp_path, cell):
     with pd.ExcelWriter(path := tmp_path / "X.xlsx") as writer:
         FRAME.to_excel(writer, startrow=2, startcol=2)
         writer.sheets["Sheet1"][cell] = "x"
     assert load(path).close["X"].tolist() == FRAME["Close"].tolist()
+
+
+def test_bars_beyond_a_long_gap_are_read(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "X.xlsx") as writer:
+        FRAME[:3].to_excel(writer, startcol=5000)
+        FRAME[3:].to_excel(writer, startcol=5000, startrow=999_990, header=False)
+    assert load(path).close["X"].tolist() == FRAME["Close"].tolist()
+
+
+def test_a_stray_far_cell_in_an_opendocument_sheet(tmp_path):
+    def row(*texts, before=""):
+        cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+        return f"<table:table-row>{before}{''.join(map(cell.format, texts))}</table:table-row>"
+
+    rows = row("Date", "Close") + row("2024-01-02", 7) + row("2024-01-03", 8)
+    rows += '<table:table-row table:number-rows-repeated="1000000"><table:table-cell/>'
+    rows += "</table:table-row>"
+    rows += row("x", before='<table:table-cell table:number-columns-repeated="16000"/>')
+    with ZipFile(path := tmp_path / "X.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="S">{rows}</table:table>')
+    assert load(path).close["X"].tolist() == [7, 8]
 
 
 def test_a_spreadsheet_error_in_a_price_is_refused(tmp_path):

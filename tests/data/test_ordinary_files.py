@@ -163,21 +163,9 @@ def test_half_years_are_dated_at_their_end(closes):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("sample", [4000, 4001, 4013])
-def test_a_file_beyond_the_sample_of_its_encoding(tmp_path, monkeypatch, encoding, sample):
-    monkeypatch.setattr("backtester.data.readers.files.ENCODING_SAMPLE", sample)
+def test_a_large_file_whose_only_accent_is_in_its_last_row(tmp_path, encoding):
     days = pd.bdate_range("2020-01-01", periods=400).strftime("%Y-%m-%d")
-    rows = [f"Nestlé,{day},{100 + place}" for place, day in enumerate(days)]
-    (path := tmp_path / "long.csv").write_text(
-        "\n".join(["Symbol,Date,Close", *rows, ""]), encoding
-    )
-    assert load(path).close["Nestlé"].tolist() == list(range(100, 500))
-
-
-def test_another_encoding_that_shows_only_beyond_the_sample_must_be_named(tmp_path, monkeypatch):
-    monkeypatch.setattr("backtester.data.readers.files.ENCODING_SAMPLE", 30)
-    text = "Symbol,Date,Close\nKO,2020-01-02,50\nKO,2020-01-03,51\nNestlé,2020-01-03,90\n"
-    (path := tmp_path / "long.csv").write_text(text, "cp1252")
-    with pytest.raises(DataError, match="encoding="):
-        load(path)
-    assert load(path, encoding="cp1252").symbols == ("KO", "Nestlé")
+    rows = [f"KO,{day},50,{'padding ' * 3200}" for day in days]  # 10 MB
+    text = "\n".join(["Symbol,Date,Close,Memo", *rows, "Nestlé,2020-01-03,90,", ""])
+    (path := tmp_path / "long.csv").write_text(text, encoding)
+    assert load(path).close.loc["2020-01-03"].to_dict() == {"KO": 50, "Nestlé": 90}

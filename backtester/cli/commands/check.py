@@ -102,7 +102,7 @@ def _facts(history: "PriceHistory") -> Iterator[tuple[str, str]]:
 
 
 def _summarise(prices: "Prices") -> None:
-    from backtester.data.cleaning.quality import counted
+    from backtester.data.wording import counted
 
     assets, bars = counted(len(prices.symbols), "asset"), counted(len(prices), "bar")
     _say(f"Ready: {assets} on {bars}.", "green")

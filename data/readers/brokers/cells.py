@@ -6,12 +6,7 @@ import re
 import pyarrow as pa
 
 from backtester.data.readers.brokers import vocabulary as words
-from backtester.data.readers.brokers.sections import (
-    Row,
-    Subtable,
-    cell_at,
-    is_amount,
-)
+from backtester.data.readers.brokers.sections import Row, Subtable, cell_at, is_amount
 from backtester.data.readers.numbers import Amounts
 from backtester.data.readers.table import Numeral, RawRows, RawTable
 from backtester.data.readers.vocabulary import CURRENCY_CODES

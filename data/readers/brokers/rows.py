@@ -4,12 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from backtester.data.readers.brokers import vocabulary as words
-from backtester.data.readers.brokers.sections import (
-    Row,
-    Subtable,
-    cell_at,
-    is_amount,
-)
+from backtester.data.readers.brokers.sections import Row, Subtable, cell_at, is_amount
 from backtester.data.readers.vocabulary import plain
 
 TICKER = re.compile(r"[A-Z]{1,5}([-./][A-Z]{1,3})?")

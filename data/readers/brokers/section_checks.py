@@ -1,11 +1,10 @@
 """Refusals of a table of positions whose shape leaves its rows in doubt."""
 
-from collections.abc import Sequence
-
 from backtester.data.readers.brokers import vocabulary as words
 from backtester.data.readers.brokers.sections import Row, Subtable, cell_at, is_amount
 from backtester.data.readers.table import RawRows
 from backtester.data.readers.vocabulary import plain
+from backtester.data.wording import some
 from backtester.errors import DataError
 
 
@@ -17,7 +16,7 @@ def check_columns(grid: RawRows, section: Subtable) -> None:
             header = section.header[columns[0]]
             raise DataError(f"{name} has two columns headed {header!r}. Keep one.")
     if len(days := sorted({section.cell(row, "as_of") for row in rows} - {""})) > 1:
-        raise DataError(f"{name} has positions of {first_few(days)}. Keep the rows of one day.")
+        raise DataError(f"{name} has positions of {some(days)}. Keep the rows of one day.")
     known = {column for columns in section.fields.values() for column in columns}
     for column in sorted(set(range(len(section.header))) - known):
         unsigned = [r for r in rows if section.cell(r, "quantity")[:1].isdigit()]
@@ -60,7 +59,3 @@ def check_length(grid: RawRows, section: Subtable, number: int, is_last: bool) -
             f"{where} ends early. If the file is cut short, fetch it again; otherwise "
             "complete the row."
         )
-
-
-def first_few(names: Sequence[str]) -> str:
-    return ", ".join(names[:6]) + ", ..." * (len(names) > 6)

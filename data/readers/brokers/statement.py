@@ -14,21 +14,12 @@ from typing import NamedTuple
 from backtester.data.readers.brokers import vocabulary as words
 from backtester.data.readers.brokers.cells import CellReader, header_currency, own_currency
 from backtester.data.readers.brokers.rows import TICKER, RowKinds, counted_rows, label_of, names_of
-from backtester.data.readers.brokers.section_checks import (
-    check_columns,
-    check_length,
-    check_quotes,
-    first_few,
-)
-from backtester.data.readers.brokers.sections import (
-    Row,
-    Subtable,
-    cell_at,
-    find_sections,
-)
+from backtester.data.readers.brokers.section_checks import check_columns, check_length, check_quotes
+from backtester.data.readers.brokers.sections import Row, Subtable, cell_at, find_sections
 from backtester.data.readers.files import find_file, read_grids
 from backtester.data.readers.table import RawRows
 from backtester.data.readers.vocabulary import CURRENCY, CURRENCY_CODES, plain
+from backtester.data.wording import some
 from backtester.errors import DataError
 
 
@@ -137,7 +128,7 @@ class StatementReader:
         tables = [section for section in self.held if section.rows and not section.title]
         if len(accounts) > 1 or len(tables) > 1:
             kind = f"{len(tables)} tables of positions"
-            kind = f"the accounts {first_few(accounts)}" if len(accounts) > 1 else kind
+            kind = f"the accounts {some(accounts)}" if len(accounts) > 1 else kind
             yield f"{name} holds {kind}, which are added up. To trade one, delete the others' rows."
         dated = [s.cell(row, "symbol") for s, row in filled if s.is_activity or "date" in s.fields]
         if len(set(dated)) < len(dated):
@@ -146,13 +137,13 @@ class StatementReader:
                 "is missing and no split has followed."
             )
         if others := [str(s.number) for s in self.others if s.rows and not s.title]:
-            yield f"No positions were taken from the table at row {first_few(others)} of {name}."
+            yield f"No positions were taken from the table at row {some(others)} of {name}."
         if self.kinds.skipped:
-            yield f"Row {first_few(self.kinds.skipped)} of {name} is text, and was skipped."
+            yield f"Row {some(self.kinds.skipped)} of {name} is text, and was skipped."
         currencies = sorted({own_currency(section, row) for section, row in filled} - {""})
         if len({*currencies, *map(header_currency, self.held)} - {""}) > 1:
             yield (
-                f"{name} has positions in {first_few(currencies)}. Their prices must be loaded in "
+                f"{name} has positions in {some(currencies)}. Their prices must be loaded in "
                 "the currency of the cash."
             )
 

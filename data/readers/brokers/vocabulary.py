@@ -2,7 +2,7 @@
 
 import re
 
-from backtester.data.readers.vocabulary import CURRENCY, plain
+from backtester.data.readers.vocabulary import CURRENCY, plain, ranked
 
 # Headers, without case, accents, spaces or punctuation. Within a field, earlier words win.
 HEADERS = {
@@ -34,11 +34,7 @@ HEADERS = {
     # Long and Short, or Buy and Sell, under these are no side.
     "other": "term holdingperiod rating ratings recommendation signal",
 }
-FIELDS = {
-    word: (field, rank)
-    for field, words in HEADERS.items()
-    for rank, word in enumerate(words.split())
-}
+FIELDS = ranked(HEADERS)
 ACTIVITY_SIDES = ("buysell", "bs", "action", "transactiontype")
 
 SIDES = dict.fromkeys(["long", "l", "buy", "b", "bought", "bot", "kauf", "koop", "achat"], 1)
