@@ -38,6 +38,7 @@ from backtester.signals.precomputed import Precomputed
 from backtester.signals.trading.per_bar import OwnTrade, is_orders
 
 SCALARS = {float, int, bool, np.float64, np.bool_}
+SEQUENCES = np.ndarray, list
 SHORTEST_WARM_UP = 10  # bars; a shorter one that was not stated is traded through
 KINDS = {
     (False, False): "scores",
@@ -151,8 +152,9 @@ class PerBarSignal(AuditedSignal):
 
     def call_on_each(self, bars: Bars, close: Floats, first: int, score: Floats) -> None:
         """A simple signal takes under half a microsecond, so every step of this loop counts."""
-        call, array, shape, offset = self.call, np.ndarray, score.shape[1:], first + 1
-        cells: Any = score.ravel().data if shape == (1,) else None  # quicker to set than an array
+        call, offset, assets = self.call, first + 1, score.shape[1]
+        lone_array, scalars = (np.ndarray, SCALARS) if assets == 1 else (None, ())
+        cells: Any = score.ravel().data if assets == 1 else None  # quicker to set than an array
         gives_scores, gives_orders = self.kind == "scores", self.kind == "orders"
         now = bars.carried(self.trade)
         unshared = getrefcount(now)
@@ -163,18 +165,18 @@ class PerBarSignal(AuditedSignal):
                 now._stop, now.close = stop, close[:stop]
                 answer = call(now)
                 if gives_scores:  # infinity is looked for once, afterwards
-                    if type(answer) is array and answer.shape == shape:
-                        if cells is None:
-                            score[stop - offset] = answer
-                        else:
+                    try:
+                        if type(answer) is lone_array:
                             cells[stop - offset] = answer.item()
-                        continue
-                    if cells is not None and type(answer) in SCALARS:
-                        cells[stop - offset] = answer
-                        continue
-                    if type(answer) is list and (len(answer),) == shape:
-                        score[stop - offset] = answer
-                        continue
+                            continue
+                        if type(answer) in scalars:
+                            cells[stop - offset] = answer
+                            continue
+                        if type(answer) in SEQUENCES and len(answer) == assets:
+                            score[stop - offset] = answer
+                            continue
+                    except (TypeError, ValueError):
+                        pass  # `take` says what is wrong with it
                 elif gives_orders and answer is None:
                     continue
                 self.take(answer, now, score, stop - offset)
