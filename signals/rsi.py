@@ -6,12 +6,12 @@ from backtester.arrays import Floats, Record, Records
 from backtester.compiled import kernel, step
 from backtester.contracts import Bars, BlockSignal, Views
 from backtester.errors import one_of, whole
-from backtester.registers import put_back, take_out
+from backtester.registers import put_back, rarely, take_out
 
 STRENGTH = np.dtype(
     [
-        ("gains", "f8"),
-        ("swings", "f8"),  # gains and losses alike
+        ("fall", "f8"),  # losses less gains
+        ("swings", "f8"),  # losses and gains
         ("moves", "i8"),
         ("flat", "i8"),  # how many of the latest moves were zero
         ("oldest", "i8"),  # where the window's ring is written next
@@ -62,31 +62,39 @@ def score_moves(
         own = take_out(strengths[asset:])
         for bar in range(len(moves)):
             strength, move = own[0], moves[bar, asset]
-            if np.isnan(close[bar, asset]):  # not listed: begin afresh if it comes back
+            if rarely(np.isnan(close[bar, asset])):  # not listed: begin afresh if it comes back
                 strength.moves = 0
-            elif not np.isnan(move):
+            elif not rarely(np.isnan(move)):
                 if wilder and strength.moves >= period:
                     smooth(strength, move, period)
                 else:
                     roll(strength, move, windows[asset])
-            score = 1 - 2 * strength.gains / strength.swings if strength.swings > 0 else 0.0
-            moves[bar, asset] = min(max(score, -1.0), 1.0) if strength.moves >= period else np.nan
+            moves[bar, asset] = np.nan if rarely(strength.moves < period) else score_of(strength)
         put_back(strengths[asset:], own)
 
 
 @step
+def score_of(strength: Record) -> float:
+    if rarely(not strength.swings > 0):
+        return 0.0
+    score = strength.fall / strength.swings
+    return float(np.sign(score) if rarely(abs(score) > 1) else score)
+
+
+@step
 def smooth(strength: Record, move: float, period: int) -> None:
-    strength.gains += max(move, 0.0) - strength.gains / period
+    strength.fall -= move + strength.fall / period
     strength.swings += abs(move) - strength.swings / period
 
 
 @step
 def roll(strength: Record, move: float, window: Floats) -> None:
-    dropped, window[strength.oldest] = window[strength.oldest], move
+    oldest = np.uint64(strength.oldest)
+    dropped, window[oldest] = window[oldest], move
     strength.oldest = strength.oldest + 1 if strength.oldest + 1 < len(window) else 0
     strength.moves += 1
     strength.flat = strength.flat + 1 if move == 0 else 0
-    strength.gains += max(move, 0.0) - max(dropped, 0.0)
+    strength.fall += dropped - move
     strength.swings += abs(move) - abs(dropped)
-    if strength.flat >= len(window):  # exactly nothing, whatever rounding has left behind
-        strength.gains = strength.swings = 0.0
+    if rarely(strength.flat >= len(window)):  # exactly nothing, whatever rounding has left
+        strength.fall = strength.swings = 0.0

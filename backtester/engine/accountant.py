@@ -110,7 +110,10 @@ def run_book(accounts: Records, book: Records, run: Run) -> bool:
 def run_one_asset(accounts: Records, book: Records, run: Run) -> bool:
     """The same loop. Told that there is one position, the compiler drops the loops over them."""
     account, position = take_out(accounts), take_out(book)
-    paused = run_bars(None, None, account[0], position, run)
+    if is_plain(run):
+        paused = run_bars(None, None, account[0], position, plain(run))
+    else:
+        paused = run_bars(None, None, account[0], position, run)
     put_back(accounts, account)
     put_back(book, position)
     return paused
@@ -135,16 +138,36 @@ def run_one_with_extras(
     accounts: Records, book: Records, run: Run, extras: Extras | None, signal: Following | None
 ) -> bool:
     account, position = take_out(accounts), take_out(book)
-    paused = run_bars_inlined(extras, signal, account[0], position, run)
+    if extras is None and is_plain(run):
+        paused = run_bars(extras, signal, account[0], position, plain(run))
+    else:
+        paused = run_bars_inlined(extras, signal, account[0], position, run)
     put_back(accounts, account)
     put_back(book, position)
     return paused
 
 
 @inlined
+def is_plain(run: Run) -> bool:
+    """Whether the orders are bare weights, and the equity is all that is written down."""
+    _, orders, journal, _ = run
+    rows = len(orders.groups) + len(orders.status) + len(orders.actions) + len(orders.held)
+    return not (rows or orders.absolute_band or len(journal.totals) or len(journal.ledger))
+
+
+@inlined
+def plain(run: Run) -> Run:
+    """The same run. Shown that those arrays are empty, the compiler drops their steps."""
+    market, (due, targets, groups, status, actions, held, _, _), journal, stop = run
+    orders = OrderBlock(due, targets, groups[:0], status[:0], actions[:0], held[:0], 0.0, 0.0)
+    first, equity, totals, weights, ledger = journal
+    return Run(market, orders, Journal(first, equity, totals[:0], weights, ledger[:0]), stop)
+
+
+@inlined
 def is_due(account: Record, orders: OrderBlock) -> bool:
-    decision = account.decision
-    return bool(0 <= decision < len(orders.due) and orders.due[decision] == account.bar)
+    decision = np.uint64(account.decision)
+    return bool(decision < np.uint64(len(orders.due)) and orders.due[decision] == account.bar)
 
 
 @step

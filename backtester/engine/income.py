@@ -17,16 +17,18 @@ def accrue(
     extras: Extras | None, account: Record, book: Records, market: MarketData, ledger: Records
 ) -> None:
     """Simple interest on the last close's balances, actual/365, at the rate known then."""
-    last = np.uint64(account.bar - 1)
-    years = (market.instants[account.bar] - market.instants[last]) * (1 / (365 * DAY))
-    rate = market.rate[last]
-    if account.cash < -10 * DUST * account.equity:
-        account.financing -= account.cash * account.margin_spread * years
-        interest = account.cash * ((rate + account.margin_spread) * years)
-        credit(account, ledger, LedgerEvent.MARGIN_INTEREST, WHOLE_ACCOUNT, interest)
-    elif abs(rate) > 0 and account.cash > 10 * DUST * account.equity:
-        credit(account, ledger, LedgerEvent.INTEREST, WHOLE_ACCOUNT, account.cash * (rate * years))
-    if (rate > 0 or account.borrow_fee > 0) and account.has_shorted:
+    rate = market.rate[np.uint64(account.bar - 1)]
+    is_loan, pays_fees = account.cash < 0, account.has_shorted and account.borrow_fee > 0
+    if extras is None and not (abs(rate) > 0 or is_loan or pays_fees):
+        return
+    last = market.instants[np.uint64(account.bar - 1)]
+    years = (market.instants[account.bar] - last) * (1 / (365 * DAY))
+    if abs(account.cash) > 10 * DUST * account.equity:
+        spread = account.margin_spread if is_loan else 0.0
+        event = LedgerEvent.MARGIN_INTEREST if is_loan else LedgerEvent.INTEREST
+        account.financing -= account.cash * spread * years
+        credit(account, ledger, event, WHOLE_ACCOUNT, account.cash * ((rate + spread) * years))
+    if pays_fees or (account.has_shorted and rate > 0):
         withheld = (1 - account.short_rebate) * max(rate, 0.0)  # of the interest on the proceeds
         for asset in range(len(book)):
             fee = (borrow_fee(extras, account, asset) + withheld) * book[asset].price * years
@@ -46,6 +48,8 @@ def apply_corporate_actions(
     extras: Extras | None, account: Record, book: Records, market: MarketData, ledger: Records
 ) -> None:
     """Listings, then splits, then dividends. Targets are weights, so a split leaves them be."""
+    if not rarely(len(market.listed) + len(market.splits) + len(market.dividends)):
+        return
     update_listings(account, book, market, ledger)
     bar = account.bar
     for asset in range(len(book) if len(market.splits) else 0):

@@ -21,9 +21,8 @@ def equity_after_costs(extras: Extras | None, account: Record, book: Records) ->
     nearly always lands on the answer. Where there is none, it settles on an E that is affordable.
     """
     if len(book) == 1 and not restricts_orders(extras, account):
-        equity = lone_equity(account, book[0])
+        equity = size_lone_order(account, book[0])
         if not rarely(not equity > 0):
-            book[0].order = restricted_order(extras, account, book[0], equity)
             return equity
     equity = max(investable(account), 0.0)
     for attempt in range(10 * NEWTON_STEPS):
@@ -39,18 +38,21 @@ def equity_after_costs(extras: Extras | None, account: Record, book: Records) ->
 
 
 @inlined
-def lone_equity(account: Record, position: Record) -> float:
-    """The closed form for one position: the lower of the answers for a purchase and a sale.
+def size_lone_order(account: Record, position: Record) -> float:
+    """The closed form for one position. It returns the equity left, or zero where there is none.
 
-    It is zero where there is nothing to trade, or where costs would outgrow the equity.
+    The gap is the order if trading were free. With costs it is gap / (1 ± drag), by the gap's sign,
+    written here so that no division waits for the cash that the last bar left.
     """
     rate = account.commission + account.slippage
-    if rarely(not position.ready or abs(rate * position.target) >= 1):
+    drag, per_cash = rate * position.target, position.target / position.price
+    if rarely(not position.ready or drag * drag >= 1):
         return 0.0
-    cash, held = account.cash - account.owed, position.shares
-    buying = (cash + held * (position.price * (1 + rate))) * (1 / (1 + rate * position.target))
-    selling = (cash + held * (position.price * (1 - rate))) * (1 / (1 - rate * position.target))
-    return float(min(buying, selling))
+    gap = position.shares * (position.target - 1) - account.owed * per_cash
+    gap += account.cash * per_cash
+    scale = 1 / (1 - drag * drag)
+    position.order = gap * scale - abs(gap) * (drag * scale)
+    return float(investable(account) - abs(position.order) * (position.price * rate))
 
 
 @with_extras(otherwise=lambda extras, account: False)
