@@ -23,22 +23,40 @@ def follow_conditions(
     out: Output,
 ) -> bool:
     """Follow `Trades` to the block's end, and return whether it got there. It has one request."""
-    own_cursor, own_request = take_out(cursor), take_out(requests)
-    at, request, faults = own_cursor[0], own_request[0], 0
-    room = len(out.log) - LINES_A_BAR * len(trades)
+    own_cursor, request = take_out(cursor), take_out(requests)[0]
+    if len(trades) == 1 and not len(prices.eligible):
+        own_trades = take_out(trades)
+        follow_bars(True, own_cursor[0], own_trades, request, prices, tables, out)
+        put_back(trades, own_trades)
+    else:
+        follow_bars(False, own_cursor[0], trades, request, prices, tables, out)
+    put_back(cursor, own_cursor)
+    return bool(cursor[0].row == len(prices.close))
+
+
+@step
+def follow_bars(
+    is_alone: bool,
+    at: Record,
+    trades: Records,
+    request: Record,
+    prices: BlockPrices,
+    tables: Conditions,
+    out: Output,
+) -> None:
+    room, faults = len(out.log) - LINES_A_BAR * len(trades), 0
     while 0 <= at.row < len(prices.close) and at.lines <= room and not faults:
-        if len(trades) == 1 and not (len(prices.eligible) or trades[0].side):
+        if is_alone and not trades[0].side:
             skip_idle_bars(at, trades[0], prices, tables, out)
         for asset in range(len(trades)):
             trade = trades[asset]
+            trade.asset = asset
             if not is_quiet(trade, prices, at.row):
                 run_bar(at, trade, prices, out.log)
             read_conditions(at, trade, request, prices, tables)
             decide(at, trade, request, prices, out)
             faults += trade.fault
         at.row += not faults
-    put_back(cursor, own_cursor)
-    return bool(at.row == len(prices.close))
 
 
 @step
