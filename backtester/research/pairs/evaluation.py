@@ -22,6 +22,7 @@ from backtester.report.page import Page
 from backtester.research.pairs import text, verdict
 from backtester.research.pairs.evidence import PairEvidence
 from backtester.research.pairs.fit import NoSpreadError
+from backtester.research.pairs.later_trading import costs_of
 from backtester.research.pairs.page import page_of
 from backtester.rules import Rule
 from backtester.run import backtest
@@ -121,11 +122,6 @@ def signals_of(rule: Any, named: Callable[..., PairsSpread]) -> Iterator[tuple[s
 def sizer_for(signal: Any, sizer: Sizer | None) -> Sizer | None:
     forecasts = isinstance(signal, PairsSpread) and signal.rule == "forecast"
     return Kelly() if sizer is None and forecasts else sizer
-
-
-def costs_of(costs: Costs, symbols: Sequence[str]) -> Costs:
-    """Without the other assets' own costs."""
-    return replace(costs, per_asset={s: own for s, own in costs.per_asset.items() if s in symbols})
 
 
 def shared_logs(prices: Prices, start: When, end: When) -> pd.DataFrame:

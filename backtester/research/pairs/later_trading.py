@@ -1,24 +1,25 @@
 """What a screened pair's frozen spread earned afterwards, as the accountant books it."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from backtester.arrays import Floats, Ints, Record
-from backtester.compiled import kernel
+from backtester.arrays import Floats, Ints, Record, Records, for_kernel
+from backtester.compiled import kernel, step, summing_kernel
 from backtester.contracts import Costs, RunConfig
 from backtester.data.prices import Quotes
-from backtester.engine.account import Account
+from backtester.engine.account import NO_LEDGER, NO_TOTALS, NO_WEIGHTS, Account
+from backtester.engine.accountant import run_bars
 from backtester.engine.blocks import NO_GROUPS, Block
+from backtester.engine.state import Journal, Run
 from backtester.errors import ParameterError
 from backtester.market.calendar import YEAR
 from backtester.market.tape import Tape
 from backtester.models.engle_granger import MIN_BARS
 from backtester.models.pair_theory import basket
-from backtester.models.screening import LogPrices
+from backtester.registers import take_out
 
 FULL_BET = 2.0  # the z-score at which the whole account is in the basket
 
@@ -39,104 +40,135 @@ def refuse_costs_by_size(costs: Costs, symbols: Sequence[str]) -> None:
 
 def costs_of(costs: Costs, symbols: Sequence[str]) -> Costs:
     """Without the other assets' own costs."""
-    own = {symbol: costs.per_asset[symbol] for symbol in symbols if symbol in costs.per_asset}
-    return costs if len(own) == len(costs.per_asset) else replace(costs, per_asset=own)
+    return replace(
+        costs, per_asset={s: costs.per_asset[s] for s in symbols if s in costs.per_asset}
+    )
 
 
 class LaterBars(NamedTuple):
     """The bars after the formation period. Total-return prices are asset × time."""
 
-    symbols: list[str]
     instants: Ints
     close: Floats
-    logs: LogPrices
-    config: RunConfig
+    logs: Floats
 
 
-class LaterTrading:
-    """Trades one pair after another on one tape, since making one costs more than the accounting.
+class PairBars(NamedTuple):
+    """One pair after another is written here, since a tape for each costs more than its accounting.
 
     A pair that lacks some bars leaves old prices after its last, where its equity is not read.
     """
 
-    def __init__(self, later: LaterBars) -> None:
-        self.later, size = later, len(later.instants)
-        self.times, self.close = later.instants.copy(), np.ones((size, 2))
-        self.targets = np.zeros((size, 2))
-        self.common: Callable[[Floats], Floats] | None = None  # for pairs without their own costs
+    instants: Ints
+    close: Floats
+    targets: Floats
+    equity: Floats
 
-    def score(self, fit: Record, deviation: float = math.nan) -> tuple[float, float]:
-        """The annual return and Sharpe ratio of trading against the z-score, a close late.
 
-        Given the `deviation` of the gap between the two prices, the rule is Gatev's instead.
-        """
-        later, times, close, targets = self.later, self.times, self.close, self.targets
-        if len(times) <= MIN_BARS or not math.isfinite(fit["statistic"]):
-            return math.nan, math.nan
-        bars = lay_out(later.instants, later.close, later.logs.logs, fit, times, close, targets)
-        if not math.isnan(deviation):
-            gatev_targets(close[:bars], deviation, targets)
-        if bars <= MIN_BARS:
-            return math.nan, math.nan
-        equity = self.accountant(later.symbols[fit["y"]], later.symbols[fit["x"]])(targets)
-        return annual_figures(equity[:bars], (times.item(bars - 1) - times.item(0)) / YEAR)
+def later_figures(
+    later: LaterBars, symbols: Sequence[str], config: RunConfig, fits: Records, deviations: Floats
+) -> Floats:
+    """Pair × (annual return, Sharpe ratio) of trading against the z-score, a close late.
 
-    def accountant(self, *symbols: str) -> Callable[[Floats], Floats]:
-        """A function from the pair's targets to its equity."""
-        config, size = self.later.config, len(self.times)
-        is_common = config.costs.per_asset.keys().isdisjoint(symbols)
-        if is_common and self.common:
-            return self.common
-        config = config._replace(costs=costs_of(config.costs, symbols))
-        tape = Tape(symbols, None, config)
-        tape.append(self.times, Quotes(self.close), np.zeros(size))
-        block = Block(range(size), None, self.targets, NO_GROUPS)
-        rerun = Account(tape, config, 0, 1.0).rerunner(block)
-        if is_common:
-            self.common = rerun
-        return rerun
+    Where `deviations` has that of the gap between the two prices, the rule is Gatev's instead.
+    """
+    figures, size = np.full((len(fits), 2), np.nan), len(later.instants)
+    if size <= MIN_BARS:
+        return figures
+    later = LaterBars(for_kernel(later.instants, np.int64), *map(for_kernel, later[1:]))
+    pair = PairBars(later.instants.copy(), np.ones((size, 2)), np.zeros((size, 2)), np.empty(size))
+
+    def account_for(*legs: str) -> Any:
+        """The accountant's loop, bound to `pair`, at these assets' costs or the common ones."""
+        own = config._replace(costs=costs_of(config.costs, legs))
+        tape = Tape(legs or ("y", "x"), None, own)
+        tape.append(pair.instants, Quotes(pair.close), np.zeros(size))
+        journal = Journal(0, pair.equity, NO_TOTALS, NO_WEIGHTS, NO_LEDGER)
+        block = Block(range(size), None, pair.targets, NO_GROUPS)
+        return Account(tape, own, 0, 1.0).loop(block, journal)
+
+    has_own_costs = np.array([symbol in config.costs.per_asset for symbol in symbols])
+    is_apart = has_own_costs[fits["y"]] | has_own_costs[fits["x"]]
+    state, book, run = account_for().args
+    rows = np.flatnonzero(~is_apart)
+    trade_pairs(later, fits, deviations, rows, pair, state, book.copy(), book, run, figures)
+    for row in np.flatnonzero(is_apart).tolist():
+        if bars := lay_out(later, fits[row], deviations[row], pair):
+            account_for(symbols[fits["y"][row]], symbols[fits["x"][row]])()
+            figures[row] = annual_figures(pair, bars)
+    return figures
 
 
 @kernel
-def lay_out(
-    instants: Ints,
-    prices: Floats,
-    logs: Floats,
-    fit: Record,
-    times: Ints,
-    close: Floats,
-    targets: Floats,
-) -> int:
-    """Write the time, closes and target weights of each bar that both legs have, and count them."""
-    (on_y, on_x), y, x, bars = basket(fit.beta), fit.y, fit.x, 0
-    lean = -1 / (FULL_BET * fit.deviation)
-    for bar in range(len(instants)):
-        spread = logs[y, bar] - fit.alpha - fit.beta * logs[x, bar]
+def trade_pairs(
+    later: LaterBars,
+    fits: Records,
+    deviations: Floats,
+    rows: Ints,
+    pair: PairBars,
+    opening: Records,
+    flat: Records,
+    book: Records,
+    run: Run,
+    figures: Floats,
+) -> None:
+    """Open the same account afresh for each of these pairs."""
+    if len(book) != 2:  # told this, the compiler unrolls the accountant's loops over the assets
+        return
+    for row in rows:
+        bars = lay_out(later, fits[row], deviations[row], pair)
+        if bars:
+            book[0], book[1] = flat[0], flat[1]
+            account = take_out(opening)
+            run_bars(None, None, account[0], book, run)
+            figures[row, 0], figures[row, 1] = annual_figures(pair, bars)
+
+
+@kernel
+def lay_out(later: LaterBars, fit: Record, deviation: float, pair: PairBars) -> int:
+    """Write each bar that both legs have, with its targets. Return their count, or 0 if too few."""
+    if not np.isfinite(fit.statistic):
+        return 0
+    (on_y, on_x), lean, bars = basket(fit.beta), -1 / (FULL_BET * fit.deviation), 0
+    y, x, log_y, log_x = (
+        later.close[fit.y],
+        later.close[fit.x],
+        later.logs[fit.y],
+        later.logs[fit.x],
+    )
+    alpha, beta = fit.alpha, fit.beta
+    for bar in range(len(y)):
+        spread = log_y[bar] - alpha - beta * log_x[bar]
         if not np.isnan(spread):
-            bet = min(max(lean * spread, -1.0), 1.0)
-            times[bars] = instants[bar]
-            close[bars, 0], close[bars, 1] = prices[y, bar], prices[x, bar]
-            targets[bars, 0], targets[bars, 1] = bet * on_y, bet * on_x
+            bet, row = min(max(lean * spread, -1.0), 1.0), np.uint64(bars)
+            pair.instants[row] = later.instants[bar]
+            pair.close[row, 0], pair.close[row, 1] = y[bar], x[bar]
+            pair.targets[row, 0], pair.targets[row, 1] = bet * on_y, bet * on_x
             bars += 1
-    return bars
+    if not np.isnan(deviation):
+        gatev_targets(pair.close[:bars], deviation, pair.targets)
+    return bars if bars > MIN_BARS else 0
 
 
-@kernel
+@step
 def gatev_targets(close: Floats, deviation: float, targets: Floats) -> None:
     """Open when the prices, each from 1, are two deviations apart, and close when they cross."""
-    side = 0.0
+    side, per_y, per_x = 0.0, 1 / close[0, 0], 1 / close[0, 1]
     for bar in range(len(close)):
-        gap = close[bar, 0] / close[0, 0] - close[bar, 1] / close[0, 1]
+        gap = close[bar, 0] * per_y - close[bar, 1] * per_x
         side *= side * gap < 0
         side = -np.sign(gap) if abs(gap) > FULL_BET * deviation else side
         targets[bar, 0], targets[bar, 1] = side / 2, -side / 2
 
 
-@kernel
-def annual_figures(equity: Floats, years: float) -> tuple[float, float]:
-    """The mean return a year, and the Sharpe ratio."""
-    total = squares = 0.0
-    for bar in range(1, len(equity)):
-        earned = equity[bar] / equity[bar - 1] - 1
+@summing_kernel
+def annual_figures(pair: PairBars, bars: int) -> tuple[float, float]:
+    """The mean return a year, and the Sharpe ratio, up to any ruin."""
+    years, total, squares, count = (pair.instants[bars - 1] - pair.instants[0]) / YEAR, 0.0, 0.0, 1
+    while count < bars - 1 and pair.equity[count] > 0:
+        count += 1
+    before, after = pair.equity[:count], pair.equity[1:]
+    for bar in range(count):
+        earned = after[bar] / before[bar] - 1
         total, squares = total + earned, squares + earned * earned
-    return total / years, total / np.sqrt((squares - total**2 / (len(equity) - 1)) * years)
+    return total / years, total / np.sqrt((squares - total**2 / count) * years)

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from backtester.arrays import Flags, Floats, Ints, Records, for_kernel
-from backtester.contracts import Costs
+from backtester.arrays import Flags, Floats, Ints, Records
+from backtester.contracts import Costs, RunConfig
 from backtester.data import load
 from backtester.data.prices import some
 from backtester.errors import DataError, ParameterError, number, one_of
@@ -21,7 +21,7 @@ from backtester.models.distance import distances
 from backtester.models.engle_granger import MIN_BARS
 from backtester.models.ou import half_life_of
 from backtester.models.screening import LogPrices
-from backtester.research.pairs.later_trading import LaterBars, LaterTrading, refuse_costs_by_size
+from backtester.research.pairs.later_trading import LaterBars, later_figures, refuse_costs_by_size
 from backtester.research.parallel import run_tasks
 from backtester.run.options import DEFAULT_COSTS, Options
 from backtester.run.setup import Setup
@@ -34,10 +34,13 @@ MAX_TASKS = 200
 class ScreenInputs(NamedTuple):
     """Prices as asset × time, and the settings of a screen."""
 
+    symbols: list[str]
     formation: LogPrices
     reverts_alone: Flags
     formation_close: Floats | None  # only to rank by distance
-    later: LaterBars
+    later: LogPrices
+    later_bars: LaterBars
+    config: RunConfig
 
 
 def screen_pairs(
@@ -89,21 +92,23 @@ def screen_pairs(
     logs = LogPrices.of(close[:split], screening.checked_lags(lags, split))
     symbols, alone = pd.Index(prices.symbols)[order], logs.reverts_alone()
     refuse_costs_by_size(costs, prices.symbols)
-    later = LaterBars(
+    later = LogPrices.of(close[split:], logs.lags)
+    inputs = ScreenInputs(
         symbols.tolist(),
-        for_kernel(prices.instants[bars][split:], np.int64),
-        for_kernel(close[split:].T),
-        LogPrices.of(close[split:], logs.lags),
+        logs,
+        alone,
+        close[:split].T.copy() if by_distance else None,
+        later,
+        LaterBars(prices.instants[bars][split:], close[split:].T.copy(), later.logs),
         setup.options.config._replace(fill="next"),
     )
-    inputs = ScreenInputs(logs, alone, close[:split].T.copy() if by_distance else None, later)
     names = pd.Series(Groups(groups).names(symbols), symbols, object)
     pairs = grouped_pairs(names)
     tasks = np.array_split(pairs, min(math.ceil(len(pairs) / PAIRS_A_TASK), MAX_TASKS))
     label = f"Testing {len(pairs):,} pairs" if progress else None
     chunks = zip(*run_tasks(screen_chunk, inputs, tasks, executor, label), strict=True)
     fits, figures = map(np.concatenate, chunks)
-    table = ranked(fits, figures, symbols)
+    table = ranked(fits, figures, symbols, by_distance)
     if groups is not None:
         table.insert(2, "group", table["y"].map(names))
     periods = {"formation": time[:split], "later": time[split:]}
@@ -145,22 +150,21 @@ def formation_bars(instants: Ints, zone: tzinfo | None, formation: Any) -> int:
 
 
 def screen_chunk(inputs: ScreenInputs, pairs: Ints) -> tuple[Records, Floats]:
-    """The formation's fits, and pair × (later statistic, return, Sharpe ratio, any distance)."""
-    formation, alone, formation_close, later = inputs
+    """The formation's fits, and pair × (later statistic, return, Sharpe ratio, distance)."""
+    symbols, formation, alone, formation_close, later, later_bars, config = inputs
     fits = formation.engle_granger(pairs, alone)
     chosen = np.column_stack([fits["y"], fits["x"]])
-    retests = later.logs.engle_granger(chosen)["statistic"]
-    score = LaterTrading(later).score
-    if formation_close is None:
-        return fits, np.column_stack([retests, list(map(score, fits))])
-    distance, deviation = distances(formation_close, chosen).T
-    figures = np.column_stack([list(map(score, fits, deviation)), distance])
-    figures[np.isnan(distance + fits["statistic"])] = np.nan
-    return fits, np.column_stack([retests, figures])
+    retests, gaps = later.engle_granger(chosen)["statistic"], np.full((len(fits), 2), np.nan)
+    if formation_close is not None:
+        gaps = distances(formation_close, chosen)
+    traded = later_figures(later_bars, symbols, config, fits, gaps[:, 1].copy())
+    figures = np.column_stack([retests, traded, gaps[:, 0]])
+    if formation_close is not None:
+        figures[np.isnan(gaps[:, 0] + fits["statistic"]), 1:] = np.nan
+    return fits, figures
 
 
-def ranked(fits: Records, figures: Floats, symbols: pd.Index) -> pd.DataFrame:
-    by_distance = figures.shape[1] > 3
+def ranked(fits: Records, figures: Floats, symbols: pd.Index, by_distance: bool) -> pd.DataFrame:
     order = np.argsort(figures[:, 3] if by_distance else fits["statistic"], kind="stable")
     fits, figures = fits[order], figures[order]
     return pd.DataFrame(
