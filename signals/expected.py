@@ -11,7 +11,11 @@ from backtester.contracts import Bars, BlockSignal, Decisions, Views
 from backtester.errors import ParameterError, number
 from backtester.models.equilibrium import MARKET_SHARPE, checked_market_sharpe
 from backtester.sizers.estimation.equilibrium import Equilibrium, market_from_covariance
-from backtester.sizers.estimation.risk import covariance_of, diagonal
+from backtester.sizers.estimation.matrices import (
+    covariance_of,
+    dense,
+    diagonal,
+)
 from backtester.sizers.estimation.window import RiskEstimator
 from backtester.sizers.optimization.inputs import read_inputs, symbols_of
 from backtester.sizers.optimization.limits import by_symbol, is_labelled
@@ -102,7 +106,7 @@ class Expected(BlockSignal):
             correlation, _ = risk.solvable_correlation(None)
             prior = self.equilibrium.estimate(batch, risk, correlation).sharpe_ratios
             sharpe = posterior(
-                prior, excess / risk.volatility, confidence * risk.known, correlation
+                prior, excess / risk.volatility, confidence * risk.known, dense(correlation)
             )
             excess = sharpe * risk.volatility
         return np.where(
@@ -125,7 +129,7 @@ class Expected(BlockSignal):
             volatility = np.where(np.isnan(stated), moments.volatility, stated)
             _, loadings = market_from_covariance(volatility, moments.known, moments.correlation)
             prior, views = self.market_sharpe * loadings, (returns - rate) / volatility
-            sharpe = posterior(prior, views, confidence[None], moments.correlation)
+            sharpe = posterior(prior, views, confidence[None], dense(moments.correlation))
             returns = rate + (sharpe * volatility)[0]
         return pd.Series(returns, labels)
 

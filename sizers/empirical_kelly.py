@@ -86,10 +86,8 @@ class EmpiricalKelly(Kelly):
         excess = moments.excess[..., None] + moments.volatility[..., None] * shocks
         # The past may make two assets look like a perfect hedge. This is the least added variance
         # with which no book looks safer than it would with the correlations shrunk.
-        hedged = (1 - np.linalg.eigvalsh(risk.sample_correlation)[:, 0]).clip(0, 1)
-        unexplained = (
-            1 - np.vecdot(risk.deviations, risk.deviations)
-        ) * risk.known  # by a backfill
+        hedged = (1 - risk.least_eigenvalue()).clip(0, 1)
+        unexplained = risk.known - np.vecdot(risk.deviations, risk.deviations)  # by a backfill
         share = (risk.shrunk_by(self.shrinkage) * hedged)[:, None] + unexplained.clip(min=0)
         added_variance = share * moments.volatility**2
         scenarios = Scenarios(

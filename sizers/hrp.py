@@ -10,13 +10,16 @@ from backtester.contracts import Legs
 from backtester.errors import one_of
 from backtester.sizers.estimation.base import SINGULAR
 from backtester.sizers.estimation.forecaster import Moments
-from backtester.sizers.estimation.risk import covariance_of, diagonal
-from backtester.sizers.optimization.invested import (
-    RiskSplittingSizer,
-    without_costs,
+from backtester.sizers.estimation.matrices import (
+    covariance_of,
+    dense,
+    diagonal,
 )
+from backtester.sizers.optimization.invested import RiskSplittingSizer
+from backtester.sizers.optimization.leaf_order import leaf_order
 from backtester.sizers.optimization.limits import WeightLimits
 from backtester.sizers.optimization.problem import Constraints, Objective
+from backtester.sizers.optimization.solver import QuadraticProgram
 
 LINKAGES = ("ward", "single", "complete", "average")
 
@@ -69,7 +72,7 @@ class HRP(RiskSplittingSizer):
         side = self._sides(moments, legs, constraints)
         counts, sizes = np.count_nonzero(side, axis=1), np.zeros(side.shape)
         held_first = np.lexsort((alphabetical(symbols, legs, side.shape), side == 0))
-        signed = covariance_of(side, moments.correlation)
+        signed = covariance_of(side, dense(moments.correlation))
         for count in np.unique(counts[counts > 0]):
             rows = np.flatnonzero(counts == count)[:, None]
             views = held_first[rows[:, 0], :count]
@@ -87,7 +90,7 @@ class HRP(RiskSplittingSizer):
         nearest = Objective(
             side != 0, distance, side * sizes * diagonal(distance), legs, side, side
         )
-        return without_costs(nearest, constraints).solve_all(side * sizes)
+        return QuadraticProgram(nearest, constraints).solve_all(side * sizes)
 
 
 def alphabetical(symbols: Sequence[str], legs: Legs | None, shape: tuple[int, ...]) -> Ints:
@@ -97,26 +100,6 @@ def alphabetical(symbols: Sequence[str], legs: Legs | None, shape: tuple[int, ..
     if legs is None:
         return np.broadcast_to(ranks, shape)
     return ranks[legs.asset].min(axis=2) * len(ranks) + ranks[legs.asset].max(axis=2)  # type: ignore[no-any-return]
-
-
-def leaf_order(correlation: Floats, method: str) -> Ints:
-    """By decision, the leaves of the views' dendrogram, turned so that neighbours are nearest."""
-    from scipy.cluster.hierarchy import linkage
-
-    if correlation.shape[1] < 3:
-        return np.tile(np.arange(correlation.shape[1]), (len(correlation), 1))
-    first, second = np.triu_indices(correlation.shape[1], 1)
-    # Rounded, so that the last digits do not break a tie between identical assets.
-    distances = np.sqrt((1 - correlation[:, first, second]).clip(min=0) / 2).round(10)
-    return np.array([leaves(linkage(row, method, optimal_ordering=True)) for row in distances])
-
-
-def leaves(merges: Floats) -> list[int]:
-    """SciPy's `leaves_list` without its checks, which would take a fifth of a run's time."""
-    clusters = [[leaf] for leaf in range(len(merges) + 1)]
-    for left, right in merges[:, :2].astype(int).tolist():
-        clusters.append(clusters[left] + clusters[right])
-    return clusters[-1]
 
 
 def bisection(correlation: Floats, volatility: Floats) -> Floats:

@@ -13,14 +13,10 @@ from backtester.models.equilibrium import MARKET_SHARPE, checked_market_sharpe
 from backtester.sizers.estimation.forecaster import Moments
 from backtester.sizers.estimation.risk import RiskEstimate
 from backtester.sizers.optimization.efficient import efficient_bets
-from backtester.sizers.optimization.invested import (
-    AllocatingSizer,
-    cash_like,
-    take,
-    without_costs,
-)
+from backtester.sizers.optimization.invested import AllocatingSizer, cash_like
 from backtester.sizers.optimization.limits import LimitOptions
 from backtester.sizers.optimization.problem import NET_EXPOSURE, Constraints
+from backtester.sizers.optimization.solver import QuadraticProgram
 
 LARGEST_BOOK = 200.0  # in gross exposure: beyond it, the Sharpe ratio is taken to have no maximum
 
@@ -83,13 +79,13 @@ class MaxSharpe(AllocatingSizer):
         bets = super()._bets(decisions, risk, moments)
         is_losing = (np.vecdot(bets, moments.excess) <= 0) & bets.any(axis=1)
         if len(rows := np.flatnonzero(is_losing)):
-            safest = without_costs(
-                take(self._least_variance(moments, legs), rows), self.constraints
+            safest = QuadraticProgram(
+                self._least_variance(moments, legs).take(rows), self.constraints
             )
             if "net_exposure" not in self.limits:
                 safest.problem.sums["lower"][:, NET_EXPOSURE] = 0.0
             bets[rows] = safest.solve_all()
-            day = bar_name(decisions.bars.until(int(decisions.due[rows[0]]) + 1).now)
+            day = bar_name(decisions.bars.time[decisions.due[rows[0]]])
             self.notes.setdefault(
                 "losing",
                 f"Where no book was expected to beat cash, first on {day}, MaxSharpe held cash, or "

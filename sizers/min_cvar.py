@@ -10,15 +10,17 @@ from backtester.arrays import Floats
 from backtester.contracts import Decisions, Legs
 from backtester.errors import ParameterError, number
 from backtester.sizers.estimation.forecaster import Moments
+from backtester.sizers.estimation.matrices import (
+    inverse,
+)
 from backtester.sizers.estimation.risk import RiskEstimate
 from backtester.sizers.optimization.cvar import least_cvar
 from backtester.sizers.optimization.efficient import efficient_bets
 from backtester.sizers.optimization.inputs import read_scenarios, symbols_of
-from backtester.sizers.optimization.invested import AllocatingSizer, Leverage, without_costs
+from backtester.sizers.optimization.invested import AllocatingSizer, Leverage
 from backtester.sizers.optimization.limits import LimitOptions
 from backtester.sizers.optimization.problem import Constraints, Objective
-from backtester.sizers.optimization.risk_budgeting import inverse
-from backtester.sizers.optimization.solver import zero_small
+from backtester.sizers.optimization.solver import QuadraticProgram, zero_small
 
 
 class MinCVaR(AllocatingSizer):
@@ -59,7 +61,7 @@ class MinCVaR(AllocatingSizer):
         self._set_invested_limits(limits, max_leverage)
 
     def _bets(self, decisions: Decisions, risk: RiskEstimate, moments: Moments) -> Floats:
-        program = without_costs(
+        program = QuadraticProgram(
             self._least_variance(moments, decisions.views.legs), self.constraints
         )
         returns = past_returns(decisions, risk, moments.volatility)
@@ -100,7 +102,7 @@ class MinCVaR(AllocatingSizer):
         outcomes, probabilities, labels = read_scenarios(returns, probabilities)
         ones = np.ones((1, outcomes.shape[1]))
         objective = Objective(ones > 0, np.diag(ones[0])[None], 0 * ones)
-        program = without_costs(objective, self._constrain(symbols_of(labels, ones.size)))
+        program = QuadraticProgram(objective, self._constrain(symbols_of(labels, ones.size)))
         bets = least_cvar(program, outcomes.T[None], probabilities[None] / (1 - self.confidence))
         return self._labelled(zero_small(bets[0]), labels)
 

@@ -9,6 +9,9 @@ from backtester.contracts import Legs
 from backtester.errors import ParameterError, number
 from backtester.models.equilibrium import MARKET_SHARPE, checked_market_sharpe
 from backtester.sizers.estimation.forecaster import Moments
+from backtester.sizers.estimation.matrices import (
+    dense,
+)
 from backtester.sizers.optimization.invested import InvestedSizer, Leverage
 from backtester.sizers.optimization.limits import LimitOptions
 from backtester.sizers.optimization.problem import Objective
@@ -89,13 +92,13 @@ class MinVariance(InvestedSizer):
         if self.target_strength == 1:
             return plain._replace(target=(mean, target))
         pull = self._target_penalty(plain, mean, budget * known)[:, None] * mean
-        risk = covariance + pull[:, :, None] * mean[:, None, :]
+        risk = dense(covariance) + pull[:, :, None] * mean[:, None, :]
         return plain._replace(risk=risk, reward=pull * target[:, None])
 
     def _target_penalty(self, plain: Objective, mean: Floats, budget: Floats) -> Floats:
         """The weight κ on the squared miss that closes `target_strength` of the gap."""
         both = plain.known[:, :, None] & plain.known[:, None, :]
-        covariance = np.where(both, plain.risk, np.eye(both.shape[1]))
+        covariance = np.where(both, dense(plain.risk), np.eye(both.shape[1]))
         sides = np.stack([mean, budget], axis=2)
         (mm, mb), (_, bb) = (sides.mT @ np.linalg.solve(covariance, sides)).transpose(1, 2, 0)
         spread = mm - mb**2 / np.maximum(bb, 1e-300)  # how far the means differ, in units of risk

@@ -10,12 +10,13 @@ from backtester.arrays import Floats
 from backtester.contracts import Legs
 from backtester.errors import ParameterError, number
 from backtester.sizers.estimation.forecaster import Moments
-from backtester.sizers.optimization.invested import (
-    RiskSplittingSizer,
+from backtester.sizers.estimation.matrices import (
+    inverse,
 )
+from backtester.sizers.optimization.invested import RiskSplittingSizer
 from backtester.sizers.optimization.limits import WeightLimits, by_symbol, is_labelled
 from backtester.sizers.optimization.problem import Constraints, Objective
-from backtester.sizers.optimization.risk_budgeting import bet_volatilities, inverse, within_limits
+from backtester.sizers.optimization.risk_budgeting import bet_volatilities, within_limits
 
 
 class RiskParity(RiskSplittingSizer):

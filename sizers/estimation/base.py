@@ -10,8 +10,12 @@ from backtester.arrays import Floats, for_kernel, read_only
 from backtester.contracts import Decisions, Plan
 from backtester.errors import DataError, number
 from backtester.market import calendar
-from backtester.sizers.estimation.risk import RiskEstimate, covariance_of
-from backtester.sizers.estimation.window import TRADING_DAYS, RiskEstimator, estimate_risk
+from backtester.sizers.estimation.matrices import (
+    Matrices,
+    covariance_of,
+)
+from backtester.sizers.estimation.risk import RiskEstimate
+from backtester.sizers.estimation.window import RiskEstimator, estimate_risk
 from backtester.sizers.keywords import CheckedSizer
 
 SINGULAR = (
@@ -52,7 +56,7 @@ class EstimatingSizer(CheckedSizer):
         for batch in self.estimator.batches(decisions):
             yield batch, self.estimator.measure(batch, every_asset=self.needs_means)
 
-    def _correlation(self, risk: RiskEstimate) -> Floats:
+    def _correlation(self, risk: RiskEstimate) -> Matrices:
         correlation, singular = risk.solvable_correlation(self.shrinkage)
         if singular:
             self.notes["singular"] = self.singular_note
@@ -94,6 +98,6 @@ class EstimatingSizer(CheckedSizer):
 def bars_per_year(index: pd.Index) -> float:
     """As a run infers it, from the first few bars."""
     if not (isinstance(index, pd.DatetimeIndex) and index.is_monotonic_increasing):
-        return TRADING_DAYS
+        return calendar.TRADING_DAYS
     first = index.unique()[: calendar.FIRST_BARS].tz_localize(None).as_unit("ns")
     return calendar.bars_per_year(first.to_numpy().view(np.int64))

@@ -1,14 +1,17 @@
 """What a change in a score, which has no units, adds to an expected return."""
 
-from typing import Any
-
 import numpy as np
 
 from backtester.arrays import Floats, Records, for_kernel
 from backtester.compiled import kernel
 from backtester.contracts import Decisions
+from backtester.sizers.estimation.matrices import (
+    Matrices,
+    covariance_of,
+    diagonal,
+    solve,
+)
 from backtester.sizers.estimation.paper_account import PaperAccount
-from backtester.sizers.estimation.risk import covariance_of, diagonal
 
 PRIOR_SHARPE = 0.5  # the deviation of a prior on the strategy's annual Sharpe ratio, about zero
 MAX_SCORE = 4.0  # in standard deviations: the slope was not learned on anything larger
@@ -36,7 +39,7 @@ class Edge:
         self,
         decisions: Decisions,
         score: Floats,
-        risk: tuple[Floats, Floats | None],
+        risk: tuple[Floats, Matrices | None],
         equilibrium: Floats,
         trading: Floats,
     ) -> tuple[Floats, Floats]:
@@ -48,11 +51,11 @@ class Edge:
         z_scores, mute_weight = self.z_scores(score, volatility)
         if not (self.pool["squares"][0] or z_scores.any()):  # no score has ever changed
             return z_scores, z_scores
-        kelly: Any = z_scores
+        kelly = z_scores
         if correlation is not None and score.shape[1] > 1:
             correlation = covariance_of(mute_weight, correlation)  # a muted view is no hedge either
             diagonal(correlation)[:] = 1.0
-            kelly = np.linalg.solve(correlation, z_scores[..., None])[..., 0]
+            kelly = solve(correlation, z_scores)
         weights, paid = for_kernel(decisions.to_assets(kelly / volatility)), np.empty(len(score))
         add_costs(self.pool, self.positions, weights, decisions.to_assets(z_scores), trading, paid)
         expected = np.vecdot(kelly, z_scores), np.vecdot(kelly, equilibrium)

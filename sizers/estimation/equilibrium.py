@@ -7,6 +7,10 @@ import numpy as np
 from backtester.arrays import Flags, Floats, read_only
 from backtester.contracts import Decisions
 from backtester.models.equilibrium import posterior_sharpe
+from backtester.sizers.estimation.matrices import (
+    Matrices,
+    times,
+)
 from backtester.sizers.estimation.paper_account import PaperAccount
 from backtester.sizers.estimation.risk import RiskEstimate
 from backtester.sizers.estimation.window import estimate_risk
@@ -56,7 +60,7 @@ class Equilibrium:
         self.market_sharpe, self.paper = market_sharpe, PaperAccount(assets)
 
     def estimate(
-        self, decisions: Decisions, risk: RiskEstimate, correlation: Floats | None
+        self, decisions: Decisions, risk: RiskEstimate, correlation: Matrices | None
     ) -> MarketEstimate:
         if correlation is None or decisions.views.legs is not None:
             weights, loadings = market_from_returns(decisions, risk)
@@ -70,14 +74,14 @@ class Equilibrium:
 
 
 def market_from_covariance(
-    volatility: Floats, known: Flags, correlation: Floats
+    volatility: Floats, known: Flags, correlation: Matrices
 ) -> tuple[Floats, Floats]:
     """The market's weights at unit volatility, and each asset's correlation with it.
 
     They come from the matrix that the sizer inverts, so its best book is exactly the market.
     """
     exposure = volatility * known
-    covariance = (correlation @ exposure[..., None])[..., 0]
+    covariance = times(correlation, exposure)
     volatility = np.sqrt(np.vecdot(covariance, exposure))[:, None]
     volatility[~(volatility > 0)] = np.inf
     return known / volatility, covariance / volatility

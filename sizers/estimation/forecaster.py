@@ -9,7 +9,11 @@ from backtester.contracts import Decisions
 from backtester.models.equilibrium import MARKET_SHARPE
 from backtester.sizers.estimation.edge import Edge
 from backtester.sizers.estimation.equilibrium import Borrower, Equilibrium
-from backtester.sizers.estimation.risk import RiskEstimate, covariance_of
+from backtester.sizers.estimation.matrices import (
+    Matrices,
+    covariance_of,
+)
+from backtester.sizers.estimation.risk import RiskEstimate
 from backtester.sizers.estimation.units import UnitsCheck
 
 
@@ -21,12 +25,12 @@ class Moments(NamedTuple):
     before_costs: Floats  # the same, without that cost
     rate: Floats  # by decision, for one bar
     volatility: Floats
-    correlation: Floats | None
+    correlation: Matrices | None
     side: Floats  # the score's sign
     keeps_sides: bool = False  # whether each bet must have that sign, or be zero
 
     @property
-    def covariance(self) -> Floats:
+    def covariance(self) -> Matrices:
         assert self.correlation is not None
         return covariance_of(self.volatility, self.correlation)
 
@@ -50,7 +54,7 @@ class Forecaster:
         self.borrower: Borrower | None = None
 
     def risk_only(
-        self, decisions: Decisions, risk: RiskEstimate, correlation: Floats | None
+        self, decisions: Decisions, risk: RiskEstimate, correlation: Matrices | None
     ) -> Moments:
         """With means of zero."""
         views, rate = decisions.views, decisions.bars.rate_per_bar[decisions.due]
@@ -63,7 +67,7 @@ class Forecaster:
         self,
         decisions: Decisions,
         risk: RiskEstimate,
-        correlation: Floats | None,
+        correlation: Matrices | None,
         trading: Floats,
     ) -> Moments:
         """`trading` is the cost of a trade as a fraction of its value, decision × asset."""

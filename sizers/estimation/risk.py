@@ -5,13 +5,18 @@ from functools import cached_property
 import numpy as np
 
 from backtester.arrays import Flags, Floats, Ints
-from backtester.compiled import kernel
-from backtester.models.linalg import dot
+from backtester.sizers.estimation.matrices import (
+    FactorModel,
+    Matrices,
+    diagonal,
+    is_wide,
+    products_of,
+)
 from backtester.sizers.estimation.standardise import Weighting
 
 SINGULAR = 1e-8  # the share of a view's variance that the others leave unexplained
 LEAST_SHRINKAGE = 1e-7
-FEW_VIEWS = 16  # up to this many, a kernel multiplies faster than BLAS
+PERFECT = 1 - 1e-12  # a correlation
 
 
 class RiskEstimate:
@@ -27,14 +32,7 @@ class RiskEstimate:
     @cached_property
     def sample_correlation(self) -> Floats:
         """A missing return adds nothing to any product, so this is never indefinite."""
-        decisions, views, _ = self.deviations.shape
-        correlation = np.empty((decisions, views, views))
-        if views > FEW_VIEWS:
-            np.matmul(self.deviations, self.deviations.mT, out=correlation)
-        else:
-            multiply_rows(self.deviations, correlation)
-        diagonal(correlation)[:] = 1.0
-        return correlation
+        return products_of(self.deviations, 1.0)
 
     @cached_property
     def probabilities(self) -> Floats:
@@ -49,8 +47,7 @@ class RiskEstimate:
 
         Shrinking the correlations, not the covariances, leaves a quiet asset as quiet as it is.
         """
-        views, cells = self.known.sum(axis=1), self.sample_correlation.reshape(len(self.due), -1)
-        off_diagonal = np.vecdot(cells, cells) - self.known.shape[1]
+        views, off_diagonal = self.known.sum(axis=1), self.squared_correlations()
         squares = np.einsum("dvt,dvt->dt", self.deviations, self.deviations)
         noise = np.vecdot(squares, squares)
         newest_first = self.weighting.weights[::-1]
@@ -59,6 +56,36 @@ class RiskEstimate:
         noise -= (off_diagonal + views) / effective_bars
         share = np.maximum(noise, 0) / np.maximum(np.maximum(off_diagonal, noise), 1e-300)
         return share * (views > 1)  # type: ignore[no-any-return]
+
+    def squared_correlations(self) -> Floats:
+        """Their sum off the diagonal. The bars' products have the same squares as the views'."""
+        if is_wide(self.deviations):
+            products = self.deviations.mT @ self.deviations
+            own = np.vecdot(self.deviations, self.deviations)
+        else:
+            products, own = self.sample_correlation, np.ones(self.known.shape)
+        cells = products.reshape(len(self.due), -1)
+        return np.asarray(np.vecdot(cells, cells) - np.vecdot(own, own))
+
+    def has_twins(self) -> bool:
+        """Whether any two views move as one."""
+        if not is_wide(self.deviations):
+            return bool(np.count_nonzero(self.sample_correlation > PERFECT) > self.known.size)
+        for rows in self.deviations:  # twins are neighbours in the order of any projection
+            key = rows @ np.cos(np.arange(rows.shape[1]))
+            order = key.argsort()
+            near = np.flatnonzero(np.diff(key[order]) < 1e-5)
+            if (np.vecdot(rows[order[near]], rows[order[near + 1]]) > PERFECT).any():
+                return True
+        return False
+
+    def least_eigenvalue(self) -> Floats:
+        """Of the sample correlation. It is zero if more views than bars have every return."""
+        is_whole = np.vecdot(self.deviations, self.deviations) > PERFECT
+        if is_whole.sum(axis=1).min() > self.deviations.shape[2]:
+            return np.zeros(len(self.due))
+        used = np.flatnonzero(self.known.any(axis=0) | (np.arange(self.known.shape[1]) == 0))
+        return np.asarray(np.linalg.eigvalsh(self.sample_correlation[:, used[:, None], used])[:, 0])
 
     def shrunk_by(self, shrinkage: float | None) -> Floats:
         return self.ledoit_wolf if shrinkage is None else np.full(len(self.due), float(shrinkage))
@@ -71,36 +98,20 @@ class RiskEstimate:
         diagonal(correlation)[:] = 1.0
         return correlation
 
-    def solvable_correlation(self, shrinkage: float | None) -> tuple[Floats, bool]:
+    def solvable_correlation(self, shrinkage: float | None) -> tuple[Matrices, bool]:
         """`correlation`, never singular, and whether any views move as one."""
-        correlation, singular = self.correlation(shrinkage), False
         if self.known.shape[1] == 1:
-            return correlation, False
-        if self.shrunk_by(shrinkage).min() <= SINGULAR:  # no eigenvalue is below the shrinkage
-            correlation, singular = regularised(correlation)
-        perfect = np.count_nonzero(self.sample_correlation > 1 - 1e-12)
-        return correlation, singular or bool(perfect > self.known.size)
-
-
-@kernel
-def multiply_rows(rows: Floats, products: Floats) -> None:
-    """Fill in the lower and upper triangles of each matrix times its transpose."""
-    for matrix in range(len(rows)):
-        for first in range(rows.shape[1]):
-            for second in range(first):
-                product = dot(rows[matrix, first], rows[matrix, second])
-                products[matrix, first, second] = products[matrix, second, first] = product
-
-
-def covariance_of(volatility: Floats, correlation: Floats) -> Floats:
-    covariance = correlation * volatility[:, :, None]
-    covariance *= volatility[:, None, :]
-    return covariance
-
-
-def diagonal(matrices: Floats) -> Floats:
-    """A writable view of each matrix's diagonal."""
-    return np.einsum("dii->di", matrices)  # type: ignore[no-any-return]
+            return self.correlation(shrinkage), False
+        share = self.shrunk_by(shrinkage)
+        if share.min() <= SINGULAR:  # no eigenvalue is below the shrinkage
+            correlation, singular = regularised(self.correlation(shrinkage))
+            return correlation, singular or self.has_twins()
+        if is_wide(self.deviations):
+            ones = np.ones(self.known.shape)
+            return FactorModel(
+                self.deviations, ones * np.sqrt(1 - share)[:, None], ones
+            ), self.has_twins()
+        return self.correlation(shrinkage), self.has_twins()
 
 
 def regularised(correlation: Floats) -> tuple[Floats, bool]:

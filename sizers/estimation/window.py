@@ -11,6 +11,7 @@ import numpy as np
 from backtester.arrays import Flags, Floats, Ints, for_kernel
 from backtester.contracts import Decisions, Legs
 from backtester.errors import number, whole
+from backtester.market.calendar import TRADING_DAYS
 from backtester.sizers.estimation.backfill import backfill
 from backtester.sizers.estimation.risk import RiskEstimate
 from backtester.sizers.estimation.standardise import (
@@ -22,7 +23,6 @@ from backtester.sizers.estimation.standardise import (
 
 HalfLife = float | Literal["auto"] | None
 
-TRADING_DAYS = 252
 SHORTEST_WINDOW, LONGEST_WINDOW = 60, 2520  # bars, by default
 RECENT = 20 / TRADING_DAYS  # the half-life of recent risk, as a share of the default window
 LONG_RUN = 5  # the default windows in a long-run variance

@@ -3,8 +3,8 @@
 Fees and limits are piecewise linear in an asset's weight, with breakpoints at its bounds, at zero
 and at the weight held. Each asset is either fixed at a breakpoint or free between two, and each
 linear limit is either active or not. A Newton step on the free assets stops at the first breakpoint
-or limit, which becomes active. After a full step, a constraint whose multiplier has the wrong sign
-is released. When there is none, the Karush–Kuhn–Tucker conditions hold.
+or limit, which becomes active. After a full step, constraints whose multipliers have the wrong sign
+are released. When there is none, the Karush–Kuhn–Tucker conditions hold.
 """
 
 import numpy as np
@@ -27,6 +27,7 @@ from backtester.sizers.optimization.workspace import (
 
 ROUNDING = 1e-13  # of a step's length
 OPTIMALITY_TOLERANCE = 1e-13  # of the objective's typical slope
+GROWTH = 4  # for each this many free assets, one more is released at a time
 SOLVED, INFEASIBLE, FAILED = range(3)
 
 
@@ -53,19 +54,21 @@ def solve_batch(
 @step
 def solve_one(problem: Problem, decision: int, unit: float, work: Workspace) -> int:
     risk, rows, size = problem.risk[decision], problem.rows[decision], 0
-    for place in range(len(risk)):
-        asset = work.assets[place]
-        add(work.gradient, risk[place], asset.weight, len(risk))
-        asset.free = asset.low < asset.weight < asset.high
+    for place in range(len(work.assets)):
+        asset, slot = work.assets[place], work.slots[place]
+        if slot >= 0:
+            add(work.gradient, risk[slot], asset.weight, len(work.assets))
+        asset.free = slot >= 0 and asset.low < asset.weight < asset.high
         work.free[size] = place
         size += asset.free
 
     factored = 0
-    for _ in range(50 + 10 * len(risk)):
+    for _ in range(50 + 10 * len(work.assets)):
         for row in range(factored, size):
+            own = risk[work.slots[work.free[row]]]
             for column in range(row + 1):
-                work.factor[row, column] = risk[work.free[row], work.free[column]]
-            extend(work.factor, row)
+                work.factor[row, column] = own[work.free[column]]
+        extend(work.factor, factored, size)
         if not factor_limits(rows, size, work):
             return FAILED
         newton_step(rows, size, work)
@@ -96,12 +99,12 @@ def factor_limits(rows: Floats, size: int, work: Workspace) -> bool:
             for slot in range(size):
                 place = work.free[slot]
                 normal[slot] = slope(total, rows[row, place], work.assets[place])
-            forward(work.factor, size, normal)
+            forward(work.factor, 0, size, normal)
             for other in range(row + 1):
                 if is_active(work.sums[other]):
                     work.gram_factor[row, other] = dot(normal[:size], work.normals[other])
             length = np.sqrt(work.gram_factor[row, row])
-            extend(work.gram_factor, row)
+            extend(work.gram_factor, row, row + 1)
             if not work.gram_factor[row, row] > 1e-7 * length:
                 return False
     return True
@@ -112,7 +115,7 @@ def newton_step(rows: Floats, size: int, work: Workspace) -> None:
     """Find the free assets' Newton step along the active limits, and their multipliers."""
     for slot in range(size):
         work.move[slot] = -reduced_cost(rows, work.free[slot], work)
-    forward(work.factor, size, work.move)
+    forward(work.factor, 0, size, work.move)
     for _ in range(2):  # the second pass takes out what rounding left of the first
         project(size, work)
     backward(work.factor, size, work.move)
@@ -132,7 +135,7 @@ def project(size: int, work: Workspace) -> None:
             work.multipliers[row] = (
                 dot(work.move[:size], work.normals[row]) + total.value - total.at
             )
-    forward(work.gram_factor, len(work.sums), work.multipliers)
+    forward(work.gram_factor, 0, len(work.sums), work.multipliers)
     backward(work.gram_factor, len(work.sums), work.multipliers)
     for row in range(len(work.sums)):
         work.sums[row].multiplier += work.multipliers[row]
@@ -144,7 +147,11 @@ def ratio_test(risk: Floats, size: int, work: Workspace) -> tuple[int, bool]:
     """Step to the first blocking constraint. Return the number free, and whether none blocked."""
     share, stop, blocking = 1.0, -1, 0.0
     tolerance = TOLERANCE + ROUNDING * np.sqrt(dot(work.move[:size], work.move))
-    for slot in range(size + len(work.sums)):
+    freedom = size
+    for row in range(len(work.sums)):
+        freedom -= is_active(work.sums[row])
+    # Where the limits leave no freedom, the step only mends rounding, and nothing may block it.
+    for slot in range(size + len(work.sums) if freedom > 0 else 0):
         if slot < size:
             asset = work.assets[work.free[slot]]
             now, change, low, high = asset.weight, work.move[slot], asset.low, asset.high
@@ -161,8 +168,9 @@ def ratio_test(risk: Floats, size: int, work: Workspace) -> tuple[int, bool]:
                 share, stop, blocking = reach, slot, bound
 
     for slot in range(size):
-        work.assets[work.free[slot]].weight += share * work.move[slot]
-        add(work.gradient, risk[work.free[slot]], share * work.move[slot], len(risk))
+        place, moved = work.free[slot], share * work.move[slot]
+        work.assets[place].weight += moved
+        add(work.gradient, risk[work.slots[place]], moved, len(work.assets))
     for row in range(len(work.sums)):
         work.sums[row].value += share * work.sums[row].rate
     if stop >= size:
@@ -181,8 +189,8 @@ def ratio_test(risk: Floats, size: int, work: Workspace) -> tuple[int, bool]:
 def release_constraint(
     rows: Floats, size: int, spread: float, unit: float, work: Workspace
 ) -> tuple[int, bool]:
-    """Release a constraint that impedes descent. Return the number free, and whether none did."""
-    most, best, way = OPTIMALITY_TOLERANCE * unit, -1, 0.0
+    """Release constraints that impede descent. Return the number free, and whether none did."""
+    most = OPTIMALITY_TOLERANCE * unit
     for row in range(len(rows)):
         total = work.sums[row]
         if row != LOAN and total.multiplier and not (is_active(total) or violation(total)):
@@ -196,15 +204,30 @@ def release_constraint(
 
     for place in range(rows.shape[1]):
         asset = work.assets[place]
+        asset.gain = 0.0
         for side in range(0 if asset.free else 2):
             direction = 1.0 - 2 * side
             if asset.weight != (asset.floor if side else asset.cap):
                 find_segment(asset, direction)
                 gain = -direction * reduced_cost(rows, place, work)
-                if gain > most:
-                    most, best, way = gain, place, direction
-    if best < 0:
-        return size, True
-    find_segment(work.assets[best], way)
-    work.assets[best].free, work.free[size] = True, best
-    return size + 1, False
+                if gain > max(most, asset.gain):
+                    asset.gain, asset.way = gain, direction
+        work.move[place] = asset.gain if work.slots[place] >= 0 else 0.0
+    freed = release_steepest(size, work)
+    return freed, freed == size
+
+
+@step
+def release_steepest(size: int, work: Workspace) -> int:
+    """Free the assets with the largest gains, which are in `move`. Return the number free."""
+    for _ in range(1 + size // GROWTH):
+        best, most = -1, 0.0
+        for place in range(len(work.move)):
+            if work.move[place] > most:
+                best, most = place, work.move[place]
+        if best < 0:
+            break
+        find_segment(work.assets[best], work.assets[best].way)
+        work.assets[best].free, work.free[size], work.move[best] = True, best, 0.0
+        size += 1
+    return size

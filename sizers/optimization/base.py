@@ -92,9 +92,7 @@ class OptimisingSizer(EstimatingSizer):
         if self.needs_holdings:
             steps = self._steps(decisions)
             return lambda row, held, equity: self._orders(decisions, row, next(steps)(held), held)
-        weights = np.concatenate(
-            [self._targets(*measured) for measured in self._measure(decisions)]
-        )
+        weights = np.asarray(super().plan(decisions))
         failed = np.isnan(weights[:, 0])
         if not failed.any():
             return weights
@@ -150,7 +148,7 @@ class OptimisingSizer(EstimatingSizer):
             np.abs(weights - held).sum() > (self.hard_limits.max_turnover or 0) + 100 * RESOLUTION
         )
         if is_over and held.any() and "turnover" not in self.notes:
-            day = bar_name(batch.bars.until(int(batch.due[decision]) + 1).now)
+            day = bar_name(batch.bars.time[batch.due[decision]])
             self.notes["turnover"] = (
                 f"Meeting the other limits, or closing a position with no view, took more than "
                 f"max_turnover, first on {day}. The least that would do was traded."
@@ -226,10 +224,7 @@ class OptimisingSizer(EstimatingSizer):
 
     def _solve(self, moments: Moments, symbols: Sequence[str], held: Floats) -> Floats:
         objective = self.objective(moments, None, np.ones(1))
-        constraints = self._constrain(symbols)
-        program = QuadraticProgram(
-            objective, constraints, Charges.none(len(held)), self.turnover_penalty
-        )
+        program = QuadraticProgram(objective, self._constrain(symbols), None, self.turnover_penalty)
         weights = program.rebalance(0, held)
         if np.isnan(weights[0]) and self.hard_limits.max_turnover and not held.any():
             # A book that must be invested has to open, whatever the turnover.

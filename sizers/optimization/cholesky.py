@@ -1,4 +1,4 @@
-"""A Cholesky factor that gains or loses one variable in O(n²), for kernels.
+"""A Cholesky factor that gains or loses a variable in O(n²), for kernels.
 
 The factor is the lower triangle of the first `size` rows of a square array.
 """
@@ -6,7 +6,7 @@ The factor is the lower triangle of the first `size` rows of a square array.
 import numpy as np
 
 from backtester.arrays import Floats
-from backtester.compiled import step
+from backtester.compiled import step, summing_kernel
 from backtester.models.linalg import dot
 
 
@@ -17,10 +17,25 @@ def add(vector: Floats, other: Floats, times: float, size: int) -> None:
 
 
 @step
-def forward(factor: Floats, size: int, vector: Floats) -> None:
-    """Forward substitution, in place."""
-    for row in range(size):
+def forward(factor: Floats, first: int, size: int, vector: Floats) -> None:
+    """Forward substitution, in place, for the entries from `first` on."""
+    for row in range(first, size):
         vector[row] = (vector[row] - dot(vector[:row], factor[row])) / factor[row, row]
+
+
+@summing_kernel
+def forward_four(factor: Floats, size: int) -> None:
+    """The same for the four rows after the factor, which so is read once for all of them."""
+    a, b, c, d = factor[size], factor[size + 1], factor[size + 2], factor[size + 3]
+    for row in range(size):
+        own, sum_a, sum_b, sum_c, sum_d = factor[row, :row], 0.0, 0.0, 0.0, 0.0
+        for column in range(len(own)):
+            entry = own[column]
+            sum_a, sum_b = sum_a + a[column] * entry, sum_b + b[column] * entry
+            sum_c, sum_d = sum_c + c[column] * entry, sum_d + d[column] * entry
+        pivot = factor[row, row]
+        a[row], b[row] = (a[row] - sum_a) / pivot, (b[row] - sum_b) / pivot
+        c[row], d[row] = (c[row] - sum_c) / pivot, (d[row] - sum_d) / pivot
 
 
 @step
@@ -32,11 +47,16 @@ def backward(factor: Floats, size: int, vector: Floats) -> None:
 
 
 @step
-def extend(factor: Floats, size: int) -> None:
-    """Add row `size`, which holds the new variable's row of the matrix."""
-    row = factor[size]
-    forward(factor, size, row)
-    row[size] = np.sqrt(row[size] - dot(row[:size], row))
+def extend(factor: Floats, size: int, stop: int) -> None:
+    """Add the rows from `size` to `stop`, which hold the new variables' rows of the matrix."""
+    for first in range(size, stop, 4):
+        solved = first if first + 4 <= stop else 0
+        if solved:
+            forward_four(factor, first)
+        for place in range(first, min(first + 4, stop)):
+            row = factor[place]
+            forward(factor, solved, place, row)
+            row[place] = np.sqrt(row[place] - dot(row[:place], row))
 
 
 @step

@@ -6,7 +6,9 @@ Minimise t + Σ probability × max(loss − t, 0) / (1 − confidence), over the
 import numpy as np
 
 from backtester.arrays import Floats, for_kernel
-from backtester.sizers.estimation.risk import diagonal
+from backtester.sizers.estimation.matrices import (
+    diagonal,
+)
 from backtester.sizers.optimization.simplex import minimise
 from backtester.sizers.optimization.slack_variables import StandardForm
 from backtester.sizers.optimization.solver import RESOLUTION, QuadraticProgram
@@ -23,7 +25,7 @@ def least_cvar(program: QuadraticProgram, returns: Floats, tail_weights: Floats)
     problem, baskets = program.problem, program.baskets
     known, views = problem.known, problem.known.shape[1]
     if baskets is None:  # each view has its asset's bounds already
-        baskets = np.zeros(problem.risk.shape)
+        baskets = np.zeros((*known.shape, views))
         diagonal(baskets)[:] = known
         problem = problem._replace(floor=np.full(views, -np.inf), cap=np.full(views, np.inf))
         if problem.least.min() >= 0:

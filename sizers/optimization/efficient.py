@@ -5,10 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from backtester.arrays import Floats
-from backtester.sizers.estimation.risk import diagonal
-from backtester.sizers.optimization.invested import take, without_costs
+from backtester.sizers.estimation.matrices import (
+    diagonal,
+    inverse,
+    times,
+)
 from backtester.sizers.optimization.problem import Constraints, Objective
-from backtester.sizers.optimization.risk_budgeting import inverse, times
+from backtester.sizers.optimization.solver import QuadraticProgram
 
 MAX_STEPS = 100
 WIDEST = 1e3  # the highest risk tolerance tried, in the largest variance over the largest mean
@@ -28,8 +31,8 @@ def efficient_bets(objective: Objective, constraints: Constraints, ratio: Ratio)
     last, last_gap = np.zeros((2, len(high)))
     rows = np.arange(len(high))
     for attempt in range(MAX_STEPS):
-        now, part = tolerance[rows], take(objective, rows)
-        program = without_costs(part._replace(reward=now[:, None] * mean[rows]), constraints)
+        now, part = tolerance[rows], objective.take(rows)
+        program = QuadraticProgram(part._replace(reward=now[:, None] * mean[rows]), constraints)
         bets[rows] = book = program.solve_all(bets[rows] * (attempt > 1))
         above, below = ratio(np.vecdot(book, mean[rows]), np.vecdot(book, times(part.risk, book)))
         gap = above - now * below

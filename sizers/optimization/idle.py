@@ -66,7 +66,7 @@ class IdleSpells:
         """On the spell that lasts to the end, or else on the longest, if it is long enough."""
 
         def day(bar: int) -> str:
-            return bar_name(batch.bars.until(bar + 1).now)
+            return bar_name(batch.bars.time[bar])
 
         if self.current and not self.has_bet:
             return f"{name} never bet: {REASONS[self.current.reason]}."

@@ -15,8 +15,8 @@ from backtester.sizers.estimation.forecaster import Moments
 from backtester.sizers.estimation.risk import RiskEstimate
 from backtester.sizers.optimization.base import OptimisingSizer
 from backtester.sizers.optimization.limits import LimitOptions, WeightLimits
-from backtester.sizers.optimization.problem import Charges, Constraints, Objective, baskets_of
-from backtester.sizers.optimization.solver import QuadraticProgram, zero_small
+from backtester.sizers.optimization.problem import Constraints, Objective, weights_of
+from backtester.sizers.optimization.solver import zero_small
 
 AUTO_LEVERAGE = 2.0
 CASH_VOLATILITY = 0.02  # a year; T-bill funds stay below it
@@ -63,7 +63,7 @@ class InvestedSizer(OptimisingSizer):
         others = moments._replace(known=moments.known & (moments.side != 0))
         crowding = cash_like(batch, others) & (np.abs(weights) > 2 / 3)
         for row, asset in np.argwhere(crowding)[:1]:
-            symbol, day = batch.bars.symbols[asset], batch.bars.until(int(batch.due[row]) + 1).now
+            symbol, day = batch.bars.symbols[asset], batch.bars.time[batch.due[row]]
             self.notes["cash"] = (
                 f"{type(self).__name__} put {abs(weights[row, asset]):.0%} in {symbol} on "
                 f"{bar_name(day)}, since it is nearly cash. To hold less, leave it out or give "
@@ -97,10 +97,7 @@ class AllocatingSizer(InvestedSizer):
         if self.limits:
             self._program(decisions, moments)  # which notes any limit that the sides waive
         bets, legs = self._bets(decisions, risk, moments), decisions.views.legs
-        if legs is not None:
-            baskets = baskets_of(legs, moments.known, len(decisions.bars.symbols))
-            bets = (baskets @ bets[..., None])[..., 0]
-        return zero_small(bets)
+        return zero_small(weights_of(bets, legs, moments.known, len(decisions.bars.symbols)))
 
     def _solve(self, moments: Moments, symbols: Sequence[str], held: Floats) -> Floats:
         return zero_small(self._allocate(moments, None, symbols, self._constrain(symbols))[0])
@@ -129,15 +126,3 @@ def cash_like(decisions: Decisions, moments: Moments) -> Flags:
     annual = moments.volatility * moments.known * np.sqrt(per_year)[:, None]
     highest = np.minimum(CASH_VOLATILITY, CASH_LIKE * annual.max(axis=1, keepdims=True))
     return moments.known & (annual < highest)  # type: ignore[no-any-return]
-
-
-def take(objective: Objective, rows: Any) -> Objective:
-    """Some decisions of an objective without a target."""
-    known, risk, reward, legs, side, budget, _ = objective
-    side, budget = (None if part is None else part[rows] for part in (side, budget))
-    return Objective(known[rows], risk[rows], reward[rows], legs and legs.take(rows), side, budget)
-
-
-def without_costs(objective: Objective, constraints: Constraints) -> QuadraticProgram:
-    charges = Charges.none(len(constraints.floor), len(objective.known))
-    return QuadraticProgram(objective, constraints, charges)

@@ -13,6 +13,13 @@ import numpy as np
 
 from backtester.arrays import Flags, Floats, Records, for_kernel
 from backtester.contracts import Legs
+from backtester.sizers.estimation.matrices import (
+    FactorModel,
+    Matrices,
+    dense,
+    diagonal,
+    times,
+)
 from backtester.sizers.optimization.limits import Bounds, Limit, LinearLimit
 
 LOAN, NET_EXPOSURE = 0, 1  # the places of these sums; the second only if it is limited
@@ -24,12 +31,19 @@ SUM = np.dtype(
 
 class Objective(NamedTuple):
     known: Flags  # there is no bet on the other views
-    risk: Floats
+    risk: Matrices
     reward: Floats
     legs: Legs | None = None
     side: Floats | None = None  # the sign that each bet must have, unless it is zero
     budget: Floats | None = None  # what each view counts for in the net exposure
     target: tuple[Floats, Floats] | None = None  # a row over the views, and what it must equal
+
+    def take(self, rows: Any) -> "Objective":
+        """Some decisions of an objective without a target."""
+        known, risk, reward, legs, side, budget, _ = self
+        side, budget = (None if part is None else part[rows] for part in (side, budget))
+        legs = legs and legs.take(rows)
+        return Objective(known[rows], risk[rows], reward[rows], legs, side, budget)
 
 
 class Charges(NamedTuple):
@@ -79,7 +93,8 @@ class Constraints(NamedTuple):
 
 class Problem(NamedTuple):
     known: Flags
-    risk: Floats
+    risk: Any  # `Matrices`; the kernel takes the rows that `Workspace.slots` points to
+    variances: Floats  # its diagonal
     reward: Floats
     rows: Floats  # decision × sum × view
     sums: Records
@@ -91,10 +106,8 @@ class Problem(NamedTuple):
     turnover_penalty: float  # on half the squared change; `risk` has its quadratic part
 
     def take(self, rows: Any) -> "Problem":
-        batched = (self.known, self.risk, self.reward, self.rows, self.sums, self.least, self.most)
-        known, risk, reward, matrix, sums, least, most = (part[rows] for part in batched)
-        fixed = (self.floor, self.cap, self.charges.take(rows), self.turnover_penalty)
-        return Problem(known, risk, reward, matrix, sums, least, most, *fixed)
+        *batched, floor, cap, charges, penalty = self
+        return Problem._make([*(x[rows] for x in batched), floor, cap, charges.take(rows), penalty])  # type: ignore[index]
 
 
 def build_problem(
@@ -104,9 +117,11 @@ def build_problem(
     known, risk, reward, legs, side, budget, target = objective
     floor, cap, on_assets, limits = constraints
     baskets = None if legs is None else baskets_of(legs, known, len(floor))
-    if turnover_penalty:
-        overlap = np.eye(len(floor)) if baskets is None else baskets.mT @ baskets
-        risk = risk + turnover_penalty * overlap
+    if turnover_penalty and baskets is not None:
+        risk = dense(risk) + turnover_penalty * baskets.mT @ baskets
+    elif turnover_penalty:
+        risk = risk.copy()
+        diagonal(risk)[:] += turnover_penalty
 
     count = len(limits)
     rows = np.empty((len(known), count + (target is not None), known.shape[1]))
@@ -124,10 +139,9 @@ def build_problem(
         size = np.abs(target[0]).max(axis=1).clip(min=1e-30)  # so that it is met in weights' units
         rows[:, count] = target[0] / size[:, None]
         sums["lower"][:, count] = sums["upper"][:, count] = target[1] / size
-    known, risk, reward = for_kernel(known, np.bool_), for_kernel(risk), for_kernel(reward)
-    problem = Problem(
-        known, risk, reward, rows, sums, least, most, floor, cap, charges, turnover_penalty
-    )
+    risk = risk if isinstance(risk, FactorModel) else for_kernel(risk)
+    quadratic = for_kernel(known, np.bool_), risk, diagonal(risk).copy(), for_kernel(reward)
+    problem = Problem(*quadratic, rows, sums, least, most, floor, cap, charges, turnover_penalty)
     return problem, baskets, waived
 
 
@@ -155,6 +169,10 @@ def waive_unreachable(rows: Floats, sums: Records, may_buy: Flags, may_short: Fl
     too_high, too_low = stuck & (lower > 0), stuck & (upper < 0)
     lower[too_high] = upper[too_low] = 0.0
     return bool(too_high.any() or too_low.any())
+
+
+def weights_of(bets: Floats, legs: Legs | None, known: Flags, assets: int) -> Floats:
+    return bets if legs is None else times(baskets_of(legs, known, assets), bets)
 
 
 def baskets_of(legs: Legs, known: Flags, assets: int) -> Floats:

@@ -3,16 +3,24 @@
 import numpy as np
 
 from backtester.arrays import Floats
-from backtester.sizers.estimation.risk import diagonal
-from backtester.sizers.optimization.invested import take, without_costs
+from backtester.sizers.estimation.matrices import (
+    Matrices,
+    covariance_of,
+    dense,
+    diagonal,
+    inverse,
+    solve,
+    times,
+)
 from backtester.sizers.optimization.problem import Constraints, Objective
+from backtester.sizers.optimization.solver import QuadraticProgram
 
 MAX_STEPS = 200
 DIRECT_VIEWS = 64  # above this many, conjugate gradients beat a factorisation
 SHUT_OUT = 1e-4  # of a bet's size without limits: one pressed below it is taken to be forbidden
 
 
-def bet_volatilities(correlation: Floats, side: Floats, budgets: Floats) -> Floats:
+def bet_volatilities(correlation: Matrices, side: Floats, budgets: Floats) -> Floats:
     """Minimise ½yᵀRy − Σb·ln|y|, where each yᵢ(Ry)ᵢ is bᵢ (Spinu, 2013). y has the sign of `side`.
 
     Newton's steps are damped by their largest relative change, so no y changes sign.
@@ -34,12 +42,12 @@ def bet_volatilities(correlation: Floats, side: Floats, budgets: Floats) -> Floa
     return shares
 
 
-def newton_step(correlation: Floats, shares: Floats, budgets: Floats, gradient: Floats) -> Floats:
+def newton_step(correlation: Matrices, shares: Floats, budgets: Floats, gradient: Floats) -> Floats:
     """Solve (YRY + diag(budgets))·step = gradient."""
     if shares.shape[1] <= DIRECT_VIEWS:
-        hessian = correlation * shares[:, :, None] * shares[:, None, :]
+        hessian = covariance_of(shares, correlation)
         diagonal(hessian)[:] += budgets
-        return np.linalg.solve(hessian, gradient[..., None])[..., 0]  # type: ignore[return-value]
+        return solve(hessian, gradient)
     step, residual, scale = np.zeros(shares.shape), gradient.copy(), shares**2 + budgets
     direction = residual / scale
     size = first = np.vecdot(residual, direction)[:, None]
@@ -66,8 +74,8 @@ def within_limits(
             break
         budgets[np.abs(bets) <= SHUT_OUT * np.abs(unlimited)] = 0.0
         now, wanted = bets[moving], budgets[moving]
-        model = quadratic_model(take(objective, moving), now, wanted)
-        step = without_costs(model, constraints).solve_all(now) - now
+        model = quadratic_model(objective.take(moving), now, wanted)
+        step = QuadraticProgram(model, constraints).solve_all(now) - now
         fall = (-step * inverse(now) * (wanted > 0)).max(axis=1)
         is_done = ~(np.abs(step).max(axis=1) > 1e-7)
         bets[moving] += step / np.where(is_done, 1, np.maximum(fall / 0.5, 1))[:, None]
@@ -80,7 +88,9 @@ def quadratic_model(objective: Objective, bets: Floats, budgets: Floats) -> Obje
     """The objective ignores the bets' scale, so the convex Hessian has that direction taken out."""
     assert objective.budget is not None
     budgets = budgets * inverse(budgets.sum(axis=1, keepdims=True))
-    hessian = objective.risk * inverse(np.vecdot(bets, times(objective.risk, bets)))[:, None, None]
+    hessian = (
+        dense(objective.risk) * inverse(np.vecdot(bets, times(objective.risk, bets)))[:, None, None]
+    )
     marginal, barrier = times(hessian, bets), budgets * inverse(bets)
     diagonal(hessian)[:] += barrier * inverse(bets)
     hessian -= outer(marginal + barrier) / 2
@@ -88,14 +98,5 @@ def quadratic_model(objective: Objective, bets: Floats, budgets: Floats) -> Obje
     return objective._replace(risk=hessian, reward=times(hessian, bets) - marginal + barrier)
 
 
-def times(matrices: Floats, vectors: Floats) -> Floats:
-    return (matrices @ vectors[..., None])[..., 0]
-
-
 def outer(vectors: Floats) -> Floats:
     return vectors[:, :, None] * vectors[:, None, :]
-
-
-def inverse(values: Floats) -> Floats:
-    """Zero for zero."""
-    return 1 / np.where(values != 0, values, np.inf)

@@ -6,8 +6,14 @@ import numpy as np
 
 from backtester.arrays import Flags, Floats
 from backtester.contracts import Legs
-from backtester.sizers.estimation.risk import diagonal
-from backtester.sizers.optimization.problem import Charges, Constraints, Objective, baskets_of
+from backtester.sizers.estimation.matrices import (
+    FactorModel,
+    diagonal,
+    is_wide,
+    products_of,
+    times,
+)
+from backtester.sizers.optimization.problem import Charges, Constraints, Objective, weights_of
 from backtester.sizers.optimization.solver import QuadraticProgram, zero_small
 
 MAX_STEPS = 100
@@ -44,9 +50,7 @@ class ScenarioProgram(NamedTuple):
         """Maximise growth, subject to E[wealth^−aversion] ≤ 1 if there is an aversion."""
         shape = self.scenarios.known.shape
         bets = self.newton(np.zeros(shape), np.zeros(shape[0]), aversion)
-        if aversion and len(
-            unsafe := np.flatnonzero(self.bound_violation(bets, aversion) > BOUND_TOLERANCE)
-        ):
+        if aversion and (unsafe := self.bound_violation(bets, aversion) > BOUND_TOLERANCE).any():
             bets[unsafe] = self.take(unsafe).meet_bound(bets[unsafe], aversion)
         return zero_small(self.weights(bets))
 
@@ -85,10 +89,7 @@ class ScenarioProgram(NamedTuple):
         return excess / np.maximum(np.vecdot(probabilities, returns**2), 1e-30)  # type: ignore[no-any-return]
 
     def weights(self, bets: Floats) -> Floats:
-        if self.legs is None:
-            return bets
-        baskets = baskets_of(self.legs, self.scenarios.known, len(self.constraints.floor))
-        return (baskets @ bets[..., None])[..., 0]
+        return weights_of(bets, self.legs, self.scenarios.known, len(self.constraints.floor))
 
     def returns(self, bets: Floats) -> Floats:
         return (bets[:, None] @ self.scenarios.excess)[:, 0] * (self.scenarios.probabilities > 0)
@@ -102,10 +103,8 @@ class ScenarioProgram(NamedTuple):
                 break
             program, now = self if len(moving) == len(bets) else self.take(moving), bets[moving]
             returns = program.returns(now)
-            step = (
-                program.quadratic_model(now, returns, multiplier[moving], aversion).solve_all(now)
-                - now
-            )
+            model = program.quadratic_model(now, returns, multiplier[moving], aversion)
+            step = model.solve_all(now) - now
             # Stop well short of ruin in any scenario, where the logarithm ends.
             loss = (-program.returns(step) / (min(self.fraction, 1) + returns)).max(axis=1)
             bets[moving] += step / np.maximum(loss / 0.5, 1)[:, None]
@@ -129,9 +128,12 @@ class ScenarioProgram(NamedTuple):
         if on_bound.any():
             power = on_bound * np.exp(-(aversion + 1) * np.log1p(returns))
             slope, curvature = slope + power, curvature + (aversion + 1) * power / (1 + returns)
-        risk = (excess * (probabilities * curvature)[:, None]) @ excess.mT
-        diagonal(risk)[:] *= 1 + 1e-9  # so that identical assets can be solved for
-        reward = (excess @ (probabilities * slope)[..., None] + risk @ bets[..., None])[..., 0]
+        loadings = excess * np.sqrt(probabilities * curvature)[:, None]
+        # A little more on the diagonal, so that identical assets can be solved for.
+        variances = np.vecdot(loadings, loadings) * (1 + 1e-9)
+        model = FactorModel(loadings, np.ones(known.shape), variances)
+        risk = model if is_wide(loadings) else products_of(loadings, variances)
+        reward = times(excess, probabilities * slope) + times(risk, bets)
         diagonal(risk)[:] += on_growth * added_variance / self.fraction
         known = known & (diagonal(risk) > 0)
         return QuadraticProgram(

@@ -8,7 +8,10 @@ import daqp
 import numpy as np
 
 from backtester.arrays import Floats
-from backtester.sizers.estimation.risk import diagonal
+from backtester.sizers.estimation.matrices import (
+    dense,
+    diagonal,
+)
 from backtester.sizers.optimization.problem import LOAN, Problem
 
 # The slacks have no curvature, so DAQP takes proximal steps on them, of this weight and precision.
@@ -38,11 +41,11 @@ class StandardForm:
     def objective(self) -> tuple[Floats, Floats, Floats]:
         known, (borrow_fee, margin_spread, trading) = self.problem.known, self.problem.charges
         # Unknown views are decoupled from the rest, so their bets come out as zero.
-        risk = self.problem.risk * (known[:, :, None] & known[:, None, :])
+        risk = dense(self.problem.risk) * (known[:, :, None] & known[:, None, :])
         # |change| = change + 2 × sale
         bets = (trading[:, None] @ self.baskets)[:, 0] - np.where(known, self.problem.reward, 0)
         fees = borrow_fee[:, self.shorted], 2 * trading[:, self.traded], margin_spread[:, None]
-        linear = np.hstack([bets, *fees])
+        linear = np.ascontiguousarray(np.hstack([bets, *fees]))  # DAQP ignores strides
         # The solver's tolerances are absolute, so give it slopes of about one.
         slopes = diagonal(risk).max(axis=1) + np.abs(linear).max(axis=1)
         scale = 1 / np.where(slopes > 0, slopes, 1.0)[:, None]

@@ -9,14 +9,25 @@ import numpy as np
 from backtester.arrays import Floats
 from backtester.compiled import kernel
 from backtester.errors import ParameterError
-from backtester.sizers.optimization.active_set import INFEASIBLE, solve_batch
+from backtester.sizers.estimation.matrices import (
+    FactorModel,
+    times,
+)
+from backtester.sizers.optimization.active_set import FAILED, INFEASIBLE, solve_batch
 from backtester.sizers.optimization.limits import Limit
-from backtester.sizers.optimization.problem import Charges, Constraints, Objective, build_problem
+from backtester.sizers.optimization.problem import (
+    Charges,
+    Constraints,
+    Objective,
+    Problem,
+    build_problem,
+)
 from backtester.sizers.optimization.single_view import solve_single_view
 from backtester.sizers.optimization.slack_variables import StandardForm
 from backtester.sizers.optimization.workspace import Workspace
 
 RESOLUTION = 1e-9  # weights that differ by less are the same
+FEWEST_ROWS = 64  # of a factor model's matrix, that are formed at a time
 # Costs, in the objective's typical slopes:
 TURNOVER_PENALTY = 1e3  # of a trade, such that it outweighs all the rest
 PENALTY = 1e4  # of a violated limit; more would cost precision
@@ -34,9 +45,10 @@ class QuadraticProgram:
         self,
         objective: Objective,
         constraints: Constraints,
-        charges: Charges,
+        charges: Charges | None = None,
         turnover_penalty: float = 0.0,
     ) -> None:
+        charges = charges or Charges.none(len(constraints.floor), len(objective.known))
         self.problem, self.baskets, self.waives_a_limit = build_problem(
             objective, constraints, charges, turnover_penalty
         )
@@ -44,7 +56,7 @@ class QuadraticProgram:
         self.work = Workspace.of(views, sums)
 
     def weights(self, bets: Floats) -> Floats:
-        return bets if self.baskets is None else (self.baskets @ bets[..., None])[..., 0]
+        return bets if self.baskets is None else times(self.baskets, bets)
 
     def solve_all(self, guess: Floats | None = None) -> Floats:
         """The bets of every decision, where none depends on the book."""
@@ -56,7 +68,7 @@ class QuadraticProgram:
                 bets[decision] = self.solve_with_daqp(decision, None)
             return bets
         bets = np.zeros(self.problem.known.shape) if guess is None else guess.copy()
-        solve_batch(self.problem, 0, np.zeros(bets.shape[1]), bets, PENALTY, self.work)
+        self.run(0, np.zeros(bets.shape[1]), bets, PENALTY)
         for decision in np.flatnonzero(np.isnan(bets[:, 0])).tolist():
             bets[decision] = self.fallback(decision, None)
         return bets
@@ -67,10 +79,36 @@ class QuadraticProgram:
             weights = self.baskets[decision] @ self.solve_with_daqp(decision, held)
         else:
             bets = np.array(held, ndmin=2)
-            solve_batch(self.problem, decision, held, bets, PENALTY, self.work)
+            self.run(decision, held, bets, PENALTY)
             weights = bets[0] if bets[0, 0] == bets[0, 0] else self.fallback(decision, held)
         snap(weights, held)
         return weights  # type: ignore[no-any-return]
+
+    def run(self, first: int, held: Floats, bets: Floats, penalty: float) -> int:
+        """The active-set method, as in `solve_batch`."""
+        if not isinstance(self.problem.risk, FactorModel):
+            return solve_batch(self.problem, first, held, bets, penalty, self.work)
+        return [
+            self.generate_rows(self.problem.take(slice(row, row + 1)), held, own[None], penalty)
+            for row, own in enumerate(bets, first)
+        ][-1]
+
+    def generate_rows(self, problem: Problem, held: Floats, bets: Floats, penalty: float) -> int:
+        """Solve on the assets held, then add those that would gain most, until none would."""
+        slots, assets, rows = self.work.slots, self.work.assets, np.empty((0, len(held)))
+        slots[:], wanted = -1, np.flatnonzero(bets[0].clip(problem.least[0], problem.most[0]))
+        while True:
+            slots[wanted] = len(rows) + np.arange(len(wanted))
+            rows = np.concatenate([rows, problem.risk.rows(0, wanted)])
+            known = problem._replace(risk=rows[None])
+            status = solve_batch(known, 0, held, bets, penalty, self.work)
+            gains = assets["gain"] * (slots < 0)
+            if status == FAILED or not gains.any():
+                return status
+            count = min(
+                max(FEWEST_ROWS, 2 * np.count_nonzero(assets["weight"])), np.count_nonzero(gains)
+            )
+            bets[0], wanted = np.where(slots < 0, 0.0, assets["weight"]), np.argsort(-gains)[:count]
 
     def solve_with_daqp(self, decision: int, held: Floats | None) -> Floats:
         known = self.problem.known[decision]
@@ -85,7 +123,7 @@ class QuadraticProgram:
         """DAQP is slow to prove that there is no solution, so that is ruled out first."""
         bets = np.zeros((1, self.problem.known.shape[1]))
         book = bets[0].copy() if held is None else held
-        status = solve_batch(self.problem, decision, book, bets, LARGEST_PENALTY, self.work)
+        status = self.run(decision, book, bets, LARGEST_PENALTY)
         if status == INFEASIBLE and self.problem.known[decision].any():
             return np.full(len(book), np.nan)
         return self.solve_with_daqp(decision, held)
@@ -99,7 +137,7 @@ class QuadraticProgram:
         """That decision alone, with a cost that outweighs all else in place of its turnover cap."""
         program, problem = copy(self), self.problem.take([decision])
         vars(program).pop("standard_form", None)
-        slopes = np.diag(problem.risk[0]) + np.abs(problem.reward[0])
+        slopes = problem.variances[0] + np.abs(problem.reward[0])
         problem.charges.trading[:] = TURNOVER_PENALTY * slopes[problem.known[0]].max()
         problem.sums["upper"][problem.sums["on_turnover"] > 0] = np.inf
         program.problem = problem
@@ -147,5 +185,5 @@ def is_feasible(limits: Sequence[Limit], assets: int) -> bool:
     ):
         return True  # by equal weights, which spares compiling the solver
     smallest = Objective(np.ones((1, assets), bool), np.eye(assets)[None], np.zeros((1, assets)))
-    program = QuadraticProgram(smallest, constraints, Charges.none(assets))
+    program = QuadraticProgram(smallest, constraints)
     return not np.isnan(program.solve_all(np.full((1, assets), 1 / assets))).any()

@@ -15,6 +15,7 @@ ASSET = np.dtype(
         *((name, "f8") for name in ("weight", "held", "floor", "cap", "borrow_fee", "trading")),
         *((name, "f8") for name in ("low", "high")),  # the breakpoints on either side
         *((name, "f8") for name in ("short", "buying")),  # between them: 1 or 0, and 1 or −1
+        *((name, "f8") for name in ("gain", "way")),  # the descent if it is released, and 1 or −1
         *((name, "?") for name in ("free", "kink_at_zero", "kink_at_held")),
     ],
     align=True,
@@ -35,6 +36,7 @@ class Workspace(NamedTuple):
 
     assets: Records
     sums: Records
+    slots: Ints  # each asset's row of the risk, or −1 if it has none and must stay at zero
     free: Ints  # in the order of the factor's rows
     factor: Floats  # of the free assets' risk
     gradient: Floats  # of the quadratic part
@@ -45,7 +47,7 @@ class Workspace(NamedTuple):
 
     @classmethod
     def of(cls, assets: int, sums: int) -> Self:
-        state = np.empty(assets, ASSET), np.empty(sums, ROW), np.empty(assets, np.int64)
+        state = np.empty(assets, ASSET), np.empty(sums, ROW), np.arange(assets), np.arange(assets)
         shapes = (assets, assets), (assets,), (assets,), (sums, assets), (sums, sums), (sums,)
         return cls(*state, *(np.empty(shape) for shape in shapes))
 
@@ -76,10 +78,11 @@ def initialise(
         asset.kink_at_zero = counts_shorts or asset.borrow_fee > 0
         asset.kink_at_held = counts_turnover or asset.trading > 0
         find_segment(asset, 1.0)
+        asset.gain = 0.0
         reward = problem.reward[decision, place] + problem.turnover_penalty * asset.held
         work.gradient[place] = -reward
         if known:
-            unit = max(unit, problem.risk[decision, place, place] + abs(reward) + asset.trading)
+            unit = max(unit, problem.variances[decision, place] + abs(reward) + asset.trading)
         for row in range(len(work.sums)):
             total = work.sums[row]
             total.value += slope(total, problem.rows[decision, row, place], asset) * asset.weight

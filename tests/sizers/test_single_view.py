@@ -31,7 +31,6 @@ def test_the_closed_form_is_the_optimum(limits, sided):
     objective = Objective(rng.random(each) < 0.9, risk, reward, legs, side)
     fees = (rng.uniform(0, 0.5, shape) for shape in ((DECISIONS, 4), DECISIONS, (DECISIONS, 4)))
     program = QuadraticProgram(objective, Constraints.of(limits, 4), Charges(*fees))
-    program.standard_form.linear = np.ascontiguousarray(program.standard_form.linear)
     expected = np.array([program.solve_with_daqp(row, None) for row in range(DECISIONS)])
     assert np.count_nonzero(np.abs(expected) > 1e-3) > 10
     ours = solve_single_view(program.problem, program.baskets[..., 0])

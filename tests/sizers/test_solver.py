@@ -161,8 +161,9 @@ def test_views_that_share_legs_match_cvxpy_with_fees(seed):
     np.testing.assert_allclose(program.rebalance(0, held), expected, atol=1e-6, rtol=0)
 
 
-def test_a_target_is_refused_only_when_out_of_reach_and_without_waiting_for_daqp(monkeypatch):
-    mean, cov = random_moments(np.random.default_rng(0), 30)
+@pytest.mark.parametrize("seed", range(30))
+def test_a_target_is_refused_only_when_out_of_reach_and_without_waiting_for_daqp(seed, monkeypatch):
+    mean, cov = random_moments(np.random.default_rng(seed), 30)
     mean[:2] = 0.5, 0.5 - 1e-6  # so that the last step to the target has a great price
     reached = MinVariance(target_return=0.5, long_only=True).solve(mean, cov)
     assert reached == pytest.approx(np.eye(30)[0], abs=1e-4)
