@@ -49,6 +49,7 @@ def trades():
         stopped = signals.Trades(rising, stop_loss=0.05, take_profit=0.1, lookback=50)
         backtest(prices, stopped, sizers.RiskPerTrade(0.01))._repr_html_()
         backtest(prices, stopped)
+        backtest(prices, signals.Blend([stopped, signals.Hold()])).decompose()
         backtest(prices, signals.Trades(rising, limit=lambda close: 0.99 * close, lookback=50))
         str(backtest(prices, breakout))
 

@@ -16,6 +16,7 @@ from backtester.signals.adapters.combining import (
     count_of,
 )
 from backtester.signals.adapters.mixing import mixed
+from backtester.signals.adapters.netting import netted, parts_of, scaled
 
 
 class Blend(Combined):
@@ -23,7 +24,8 @@ class Blend(Combined):
 
     Where all score the same assets, that is the weighted sum of their scores. Inside `Rank`, or as
     a condition, it is always that sum, for the assets that all have judged. Forecasts of assets
-    blend into a forecast. Views with legs stand side by side.
+    blend into a forecast. Views with legs stand side by side. A signal that enters and exits keeps
+    its orders and stops, for its own part of each position.
 
     Args:
         signals: A list of signals.
@@ -69,6 +71,10 @@ class Blend(Combined):
             views = views._replace(are_weights=True)
         elif not is_sum:
             views = views._replace(score=views.score * count_of(views.score))  # the sizer divides
+        if any(each.trades for each in own):
+            shares = zip(own, self.shares, strict=True)
+            trades = netted([scaled(parts_of(each, bars), share) for each, share in shares])
+            views = views._replace(trades=trades)
         return Selection(views, covered, rejected)
 
     def mean_forecast(self, parts: Sequence[Views], views: Views, rate: Floats) -> Views:

@@ -10,7 +10,10 @@ from backtester.contracts.signal import AnySignal
 from backtester.errors import ParameterError
 from backtester.signals.adapters.combining import Combined, Selection, gross, selection_of
 from backtester.signals.adapters.groups import checked_symbols, named
+from backtester.signals.adapters.netting import ratio, scaled
+from backtester.signals.adapters.per_bar import PerBarSignal, WeightsSignal
 from backtester.signals.trades import Trades
+from backtester.signals.trading.per_bar import OwnTrade
 
 
 class Filter(Combined):
@@ -18,8 +21,8 @@ class Filter(Combined):
 
     Args:
         signal: The signal to keep. A view with legs is kept where `when` passes all of them.
-            `Trades` keeps its orders and stops: it enters only while `when` passes, and leaves at
-            market when it fails.
+            One that enters and exits keeps its orders and stops: it enters only while `when`
+            passes, and leaves at market when it fails.
         when: The condition, as a signal.
         drop: By default, False, a rejected view scores zero and its share of the capital stays in
             cash. With True it is no view at all, and the others take its share.
@@ -48,17 +51,21 @@ class Filter(Combined):
     def start(self, bars: Bars) -> None:
         super().start(bars)
         self.canaries = None if self.on is None else named(self.on, bars, "Filter's on")
+        self.traders = traders_in(self.running[0])
 
     def select(self, bars: Bars, first: int, to_compare: bool) -> Selection:
-        signal = self.running[0]
-        if trades := trades_in(signal):
-            test, is_tested = self.test(None, bars, first)
-            allowed = np.broadcast_to(test > 0, (len(test), len(bars.symbols)))
-            trades.allowed = allowed & (True if trades.allowed is None else trades.allowed)
-            views, covered, rejected = selection_of(signal, bars, first, to_compare)
-        else:
-            views, covered, rejected = self.part(0, bars, first, to_compare)
-            test, is_tested = self.test(views.legs, bars, first)
+        when, judged, _ = self.part(1, bars, first, to_compare=True)
+        if when.legs:
+            raise ParameterError("Filter's `when` must score assets, not views with legs.")
+        test, is_tested = self.test(when.score, judged, None)
+        for trader in self.traders:
+            allowed = np.broadcast_to(test > 0, when.score.shape)
+            trader.allowed = allowed & (True if trader.allowed is None else trader.allowed)
+        views, covered, rejected = selection_of(self.running[0], bars, first, to_compare)
+        for trader in self.traders:
+            trader.allowed = None
+        if views.legs:
+            test, is_tested = self.test(when.score, judged, views.legs)
         covered, passes = covered & is_tested, test > 0
         kept = np.where(passes, 1.0, np.nan) if self.drop else test * 0 + passes
         if views.are_weights:  # no other asset would take the weight of one that is not ready
@@ -72,16 +79,20 @@ class Filter(Combined):
             cash = bars.rate_per_bar[first:, None] * views.net
             mean = np.where(kept == 1, views.mean, cash + views.mean * kept)
             views = views._replace(mean=mean, variance=views.variance + 0 * kept)
+        if (trades := views.trades) and trades.parts:
+            new, old = (
+                x.proportional(len(bars.symbols)) for x in (views._replace(score=score), views)
+            )
+            views = views._replace(
+                trades=scaled(trades, ratio(new, old, 0 if views.legs else passes))
+            )
         return Selection(views._replace(score=score), covered, covered & (rejected | ~passes))
 
-    def test(self, legs: Legs | None, bars: Bars, first: int) -> tuple[Floats, Flags]:
+    def test(self, score: Floats, covered: Flags, legs: Legs | None) -> tuple[Floats, Flags]:
         """The least of `when`'s scores that bear on each view, and whether it judged them all."""
-        when, covered, _ = self.part(1, bars, first, to_compare=True)
-        if when.legs:
-            raise ParameterError("Filter's `when` must score assets, not views with legs.")
         if self.canaries is None and not legs:
-            return when.score, covered
-        test = np.where(covered, np.fmax(when.score, 0.0), np.nan)
+            return score, covered
+        test = np.where(covered, np.fmax(score, 0.0), np.nan)
         if self.canaries is not None:
             test = test.T[self.canaries].min(axis=0)[:, None]
         elif legs:
@@ -89,8 +100,13 @@ class Filter(Combined):
         return test, ~np.isnan(test)
 
 
-def trades_in(signal: BlockSignal) -> Trades | None:
-    """The running `Trades` that this signal is, or that it only filters."""
-    while isinstance(signal, Filter):
-        signal = signal.running[0]
-    return signal if isinstance(signal, Trades) else None
+def traders_in(signal: BlockSignal) -> list[Trades | OwnTrade]:
+    """The running signals within this one that may enter and exit, other than as a condition."""
+    if isinstance(signal, Combined):
+        held = signal.running[:1] if isinstance(signal, Filter) else signal.running
+        return [trader for part in held for trader in traders_in(part)]
+    if isinstance(signal, WeightsSignal):
+        return traders_in(signal.running)
+    if isinstance(signal, PerBarSignal):
+        return [signal.trade]
+    return [signal] if isinstance(signal, Trades) else []

@@ -8,6 +8,7 @@ from backtester.contracts.signal import AnySignal
 from backtester.errors import ParameterError, refuse_unknown, whole
 from backtester.signals.adapters.combining import Combined, Selection, bets_of, count_of
 from backtester.signals.adapters.groups import AnyGroups, Groups
+from backtester.signals.adapters.netting import parts_of, resized, resting_bets, scaled, with_rest
 
 ROUNDING = 1e-12  # relative to the largest score of the bar
 
@@ -17,7 +18,8 @@ class Neutral(Combined):
 
     The scores are the residuals of a regression, on each bar, on the groups and the betas. What
     `Rank` left out counts as zero, and may be held as a hedge; what a `Filter` rejected is not.
-    The default sizer keeps the result neutral, and one that weighs risk does not.
+    The default sizer keeps the result neutral, and one that weighs risk does not. Trades keep
+    their orders and stops, and the hedge follows them at market.
 
     Args:
         signal: The signal to neutralise.
@@ -66,13 +68,23 @@ class Neutral(Combined):
             betas = self.betas(bars, first)
             covered = covered & ~np.isnan(betas)
         held = covered & ~rejected
-        score = self.demeaned(np.nan_to_num(views.score if to_compare else bets_of(views)), held)
+        score = np.nan_to_num(views.score if to_compare else bets_of(views))
+        if trades := views.trades and scaled(parts_of(views, bars), held):
+            score = score - (resting := resting_bets(trades, bars))  # only positions are hedged
+        score = self.demeaned(score, held)
         if self.beta:
             score = residuals(score, self.demeaned(betas, held))
+        if trades:
+            score += resting
         score[~(held | (covered & (views.score == 0)))] = np.nan
         if not (to_compare or views.are_weights):
             score *= count_of(score)  # the sizer divides
-        return Selection(Views(score, are_weights=views.are_weights), covered, rejected & covered)
+        neutral = Views(score, are_weights=views.are_weights)
+        if trades:
+            changes = self.lagged.changes("held", held * 1.0)
+            trades = resized(trades, changes, np.zeros(len(score), bool))
+            trades = with_rest(trades, neutral, bars, self.lagged.moves(trades))
+        return Selection(neutral._replace(trades=trades), covered, rejected & covered)
 
     def demeaned(self, values: Floats, held: Flags) -> Floats:
         """Each value less its group's mean, and zero where nothing is held."""

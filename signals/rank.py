@@ -10,8 +10,9 @@ from backtester.compiled import kernel, step
 from backtester.contracts import Bars, Views
 from backtester.contracts.signal import AnySignal
 from backtester.errors import ParameterError, whole
-from backtester.signals.adapters.combining import Combined, Selection, row_sums
+from backtester.signals.adapters.combining import Combined, Selection, row_sums, selection_of
 from backtester.signals.adapters.groups import AnyGroups, Groups, checked_symbols, named
+from backtester.signals.adapters.netting import parts_of, ratio, resized, scaled, with_rest
 from backtester.signals.adapters.sparse import views_at
 
 FEW_VIEWS = 16  # up to this many, an insertion sort is faster than NumPy's
@@ -21,7 +22,8 @@ class Rank(Combined):
     """Spreads the views evenly from −1, the lowest score, to +1.
 
     With `top` or `bottom` the rest have no view, and those that tie for the last place all get in.
-    What a `Filter` rejected is never picked: a place that nothing fills stays in cash.
+    What a `Filter` rejected is never picked: a place that nothing fills stays in cash. Of a
+    signal that enters and exits they pick among the trades, which keep their orders and stops.
 
     Args:
         signal: The signal whose views are ranked.
@@ -63,8 +65,11 @@ class Rank(Combined):
         self.awaited = [[bars.column(symbol) for symbol in self.among or ()]]
 
     def select(self, bars: Bars, first: int, to_compare: bool) -> Selection:
-        scored = self.part(0, bars, first, to_compare=True)
+        scored = selection_of(self.running[0], bars, first, to_compare=True)
         views, covered, rejected = scored.eligible(bars)
+        traded = views if views.trades else None
+        if traded and (self.top or self.bottom):  # it picks among the trades
+            rejected = rejected | (views.score == 0)
         if views.legs and (self.among or self.groups):
             raise ParameterError("Rank's among and groups need views of assets, not with legs.")
         if self.chosen is not None:
@@ -80,7 +85,21 @@ class Rank(Combined):
             names = range(views.score.shape[1]) if views.legs else bars.symbols
             order = np.argsort(names).argsort()
             self.keep_in_cash(score, rejected & (views.score == 0), order)
-        return Selection(Views(score, legs=views.legs), covered, rejected)
+        ranks = Views(score, legs=views.legs)
+        return Selection(
+            self.with_trades(ranks, traded, bars) if traded else ranks, covered, rejected
+        )
+
+    def with_trades(self, ranks: Views, traded: Views, bars: Bars) -> Views:
+        """A trade that is held on its own side keeps its orders and stops."""
+        if self.top or self.bottom:
+            ranks.score[ranks.score * traded.score < 0] = 0.0
+        assets, trades = len(bars.symbols), parts_of(traded, bars)
+        factor = np.maximum(ratio(ranks.proportional(assets), traded.proportional(assets)), 0.0)
+        changes = self.lagged.changes("factor", factor)
+        is_urgent = changes.any(axis=1) | self.lagged.moves(trades)
+        trades = resized(scaled(trades, factor), changes, is_urgent)
+        return ranks._replace(trades=with_rest(trades, ranks, bars, is_urgent))
 
     def _views_at(self, bars: Bars, rows: Ints) -> Views | None:
         if self.among or self.groups or not (views := views_at(self.running[0], bars, rows)):

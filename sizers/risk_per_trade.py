@@ -16,6 +16,7 @@ class RiskPerTrade(CheckedSizer):
     """Sizes each unit of a trade so that its stop would cost `risk` of the equity.
 
     The stop is the nearer of the signal's `stop_loss` and `trailing_stop`. A gap can cost more.
+    What a signal such as `Fallback` holds beside its trades keeps the default sizer's weight.
 
     Args:
         risk: A fraction of equity. The default is 0.01.
@@ -40,19 +41,30 @@ class RiskPerTrade(CheckedSizer):
 
     def start(self, bars: Bars) -> None:
         super().start(bars)
-        self.distances = np.full(len(bars.symbols), np.nan)
+        self.distances = np.empty(0)
 
     def warm_up(self, decisions: Decisions) -> None:
         self.stop_distances(decisions)
 
     def plan(self, decisions: Decisions) -> Plan:
-        units = np.nan_to_num(decisions.views.score)
-        weights = np.where(units == 0, 0.0, self.risk * units / self.stop_distances(decisions))
+        distances, views, symbols = (
+            self.stop_distances(decisions),
+            decisions.views,
+            decisions.bars.symbols,
+        )
+        assert views.trades
+        if parts := views.trades.parts:
+            units = np.sign(parts.bets) * np.abs(views.trades.wanted) * parts.has_orders
+        else:
+            units = np.nan_to_num(views.score)
+        weights = np.where(units == 0, 0.0, self.risk * units / distances)
         if np.isnan(weights).any():
-            row, asset = np.argwhere(np.isnan(weights))[0]
+            row, column = np.argwhere(np.isnan(weights))[0]
+            symbol = symbols[column % len(symbols)]
+            when = bar_name(decisions.bars.time[decisions.due[row]])
             raise ParameterError(
-                f"RiskPerTrade sizes by the stop, and the trade in {decisions.bars.symbols[asset]} "
-                f"of {bar_name(decisions.bars.time[decisions.due[row]])} has none. {NEEDS_A_STOP}"
+                f"RiskPerTrade sizes by the stop, and the trade in {symbol} of {when} has none. "
+                f"{NEEDS_A_STOP}"
             )
         excess = np.abs(weights).sum(axis=1, keepdims=True) / self.max_leverage
         if excess.max() > 1 + 1e-9:
@@ -61,6 +73,9 @@ class RiskPerTrade(CheckedSizer):
                 f"{self.max_leverage:g}. Raise that, or widen the stops."
             )
         capped: Floats = weights / np.maximum(excess, 1.0)
+        if parts:
+            np.copyto(parts.bets, capped, where=parts.has_orders)
+            capped = parts.bets.reshape(len(capped), -1, len(symbols)).sum(axis=1)
         return capped
 
     def stop_distances(self, decisions: Decisions) -> Floats:
@@ -68,6 +83,8 @@ class RiskPerTrade(CheckedSizer):
         trades = decisions.views.trades
         if trades is None:
             raise ParameterError(f"RiskPerTrade needs a signal with a stop. {NEEDS_A_STOP}")
+        if not len(self.distances):
+            self.distances = np.full(len(trades.open), np.nan)
         log = trades.lines()
         is_larger = (log["before"] * log["after"] <= 0) | (abs(log["after"]) >= abs(log["before"]))
         is_entry = (log["event"] == TradeEvent.ORDER.value) & (log["after"] != 0) & is_larger

@@ -30,6 +30,7 @@ class FillReturns(NamedTuple):
     # For a signal with its own entry and exit prices, the first two are what its trades earned.
     ended: Flags = NONE_ENDED  # where a trade was closed by an exit of its own
     assets_own: "FillReturns | None" = None  # the returns without those prices
+    parts: "tuple[Floats, FillReturns] | None" = None  # of a netted signal: bets and returns
 
     @classmethod
     def of(cls, history: History, fill: str | None = None) -> "FillReturns":
@@ -47,14 +48,36 @@ class FillReturns(NamedTuple):
 
         A weight is then held from the fill of its order to the next fill or exit.
         """
-        market, fills, shape = self.market, history.signal_fills, self.excess.shape
+        market, fills, cash = self.market, history.signal_fills, history.signal_cash_returns
         if fills is None:
             return market
-        before = market.before_fill.copy() if len(market.before_fill) else np.zeros(shape)
-        excess, waits, ended = market.excess.copy(), np.ones(shape, bool), np.zeros(shape, bool)
-        cash = for_kernel(history.signal_cash_returns)
-        take_own_fills(fills, cash, market.excess, excess, before, waits, ended)
-        return FillReturns(excess, before, waits, ended, market)
+        if (bets := history.signal_parts) is None:
+            return market.with_fills(fills, cash)
+        copies = bets.shape[1] // market.excess.shape[1]
+        by_part = FillReturns(np.tile(market.excess, copies), np.tile(market.before_fill, copies))
+        return market.netted(bets, by_part.with_fills(fills, cash))
+
+    def with_fills(self, fills: Records, cash: Floats) -> "FillReturns":
+        shape = self.excess.shape
+        before = self.before_fill.copy() if len(self.before_fill) else np.zeros(shape)
+        excess, waits, ended = self.excess.copy(), np.ones(shape, bool), np.zeros(shape, bool)
+        take_own_fills(fills, for_kernel(cash), self.excess, excess, before, waits, ended)
+        return FillReturns(excess, before, waits, ended, self)
+
+    def netted(self, bets: Floats, own: "FillReturns") -> "FillReturns":
+        """The returns at which each asset's net weight earns what its parts, `bets`, earned."""
+        shape, held = (len(bets), -1, self.excess.shape[1]), own.filled(bets)
+        before = self.before_fill.copy() if len(self.before_fill) else np.zeros(self.excess.shape)
+        net, excess = held.reshape(shape).sum(axis=1), self.excess.copy()
+        gains = own.by_asset(held, slice(None)).reshape(len(bets) - 1, *shape[1:]).sum(axis=1)
+        gains -= self.by_asset(net, slice(None))
+        weight, change = net[:-1], np.diff(net[:-1], axis=0, prepend=0.0)
+        is_held = np.abs(weight) >= np.abs(change)  # the larger of the two bears the gain
+        size = np.where(is_held, weight, -change)
+        gains = np.divide(gains, size, out=np.zeros(gains.shape), where=np.abs(size) > 1e-9)
+        excess[1:] += gains * is_held
+        before[1:] += gains * ~is_held
+        return FillReturns(excess, before, assets_own=self, parts=(bets, own))
 
     @property
     def market(self) -> "FillReturns":
@@ -64,12 +87,19 @@ class FillReturns(NamedTuple):
     def head(self, bars: int) -> "FillReturns":
         waits = None if self.waits is None else self.waits[:bars]
         market = self.assets_own and self.assets_own.head(bars)
+        parts = self.parts and (self.parts[0][:bars], self.parts[1].head(bars))
         return FillReturns(
-            self.excess[:bars], self.before_fill[:bars], waits, self.ended[:bars], market
+            self.excess[:bars], self.before_fill[:bars], waits, self.ended[:bars], market, parts
         )
 
     def filled(self, weights: Floats) -> Floats:
         """The weights, with the old one kept wherever an order has to wait."""
+        if self.parts:  # they share the weights as they do in the account
+            bets = self.parts[0].reshape(len(weights), -1, weights.shape[1])
+            gross = np.maximum(np.abs(bets).sum(axis=1), 1e-300)
+            shared = bets + (weights - bets.sum(axis=1))[:, None] * (np.abs(bets) / gross[:, None])
+            filled = self.parts[1].filled(shared.reshape(len(weights), -1))
+            return for_kernel(filled.reshape(bets.shape).sum(axis=1))
         if self.waits is None:
             return for_kernel(weights)
         held = np.array(weights, float, order="C")

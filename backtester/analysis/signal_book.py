@@ -32,7 +32,7 @@ class SignalBook:
     """The signal's weights, times the `scale` that makes their largest gross exposure one."""
 
     def __init__(self, weights: Floats, returns: FillReturns, scale: float | None = None) -> None:
-        self.weights, self.returns = returns.filled(weights), returns
+        self.decided, self.weights, self.returns = weights, returns.filled(weights), returns
         total, squares, largest = returns.moments(self.weights)
         self.scale = (1 / largest if largest else 0.0) if scale is None else scale
         self.total, self.squares = self.scale * total, self.scale**2 * squares
@@ -42,7 +42,7 @@ class SignalBook:
         """Its first bars, on the same scale."""
         if bars == len(self.weights):
             return self
-        return SignalBook(self.weights[:bars], self.returns.head(bars), self.scale)
+        return SignalBook(self.decided[:bars], self.returns.head(bars), self.scale)
 
     @cached_property
     def earned(self) -> Floats:

@@ -148,6 +148,7 @@ def signal_causes(history: History, log: Records, fills: Records) -> tuple[Ints,
     for name, event in (("placed", TradeEvent.ORDER), ("overdue", TradeEvent.MAX_BARS)):
         lines[name] = lines["bar"].where(lines["event"] == event).groupby(lines["asset"]).ffill()
     lines = lines[lines["event"] >= TradeEvent.FILL]
+    lines["asset"] %= len(history.symbols)  # from the columns of parts
     lines["buys"] = lines["after"] > lines["before"]
     lines["traded_at"] = lines["price"] / history.adjustment[lines["bar"], lines["asset"]]
     made = pd.DataFrame(fills[["bar", "asset", "price"]]).assign(buys=fills["shares"] > 0)
@@ -158,10 +159,21 @@ def signal_causes(history: History, log: Records, fills: Records) -> tuple[Ints,
     return own, placed, (overdue == placed) & (placed >= 0)
 
 
-def exit_levels(history: History, symbol: str) -> pd.DataFrame:
-    """The stop and target of the signal's own trade after each bar, on the scale of its prices."""
-    log, columns = history.trade_log, ["stop_price", "target_price"]
-    assert log is not None
-    mine = (log["asset"] == history.symbols.index(symbol)) & (log["event"] != TradeEvent.ORDER)
-    levels = pd.DataFrame(log[mine]).drop_duplicates("bar", keep="last").set_index("bar")[columns]
-    return levels.reindex(range(len(history.time)), method="ffill").set_axis(history.time)
+def own_lines(history: History, symbol: str) -> list[Records]:
+    """The log of each signal that has entered and exited this asset. Several may be netted."""
+    if (log := history.trade_log) is None:
+        return []
+    is_own = log["asset"] % len(history.symbols) == history.symbols.index(symbol)
+    log = log[is_own & (log["event"] != TradeEvent.MADE_ROOM)]
+    return [log[log["asset"] == column] for column in np.unique(log["asset"])]
+
+
+def exit_levels(history: History, symbol: str) -> list[pd.DataFrame]:
+    """The stop and target of each of those after each bar, on the scale of the signal's prices."""
+    tables = []
+    for log in own_lines(history, symbol):
+        lines = pd.DataFrame(log[log["event"] != TradeEvent.ORDER])
+        levels = lines.drop_duplicates("bar", keep="last").set_index("bar")
+        levels = levels[["stop_price", "target_price"]].set_axis(["stop", "target"], axis=1)
+        tables.append(levels.reindex(range(len(history.time)), method="ffill"))
+    return [table.set_axis(history.time) for table in tables]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from backtester.arrays import Floats, Ints, Records
+from backtester.arrays import Flags, Floats, Ints, Records
 
 
 class Moment(IntEnum):
@@ -32,6 +32,7 @@ class TradeEvent(IntEnum):
     TRAILING_STOP = 6
     TAKE_PROFIT = 7
     SESSION_END = 8  # of a trade that is held only by day, or only overnight
+    MADE_ROOM = 9  # a fallback was sold, to pay for an entry that filled on this bar
 
 
 class Pending(IntEnum):
@@ -40,6 +41,14 @@ class Pending(IntEnum):
     NONE = 0
     MARKET = 1  # it fills as the run's `fill` says
     RESTING = 2  # it waits for a price, or for a time of day
+
+
+class Resize(IntEnum):
+    """When a part is traded to its weight, apart from any orders of its own."""
+
+    NEVER = 0
+    ON_SCHEDULE = 1
+    NOW = 2  # it depends on a trade that has just been entered or left
 
 
 # Prices are on the scale of `bars.close`, sizes are in units, and NaN is none.
@@ -59,10 +68,26 @@ TRADE_LOG = np.dtype(
 )
 
 
+class Parts(NamedTuple):
+    """The positions that several signals hold in one account, which trades their sum.
+
+    Each signal has a column for each asset, and they stand side by side: column `c` is of asset
+    `c % assets`. One without orders of its own holds a single unit, whose weight may change.
+    """
+
+    bets: Floats  # time × column: the default sizer's weights. A sizer may write its own here
+    resize: NDArray[np.int8]  # time × column
+    has_orders: Flags  # by column
+
+    def take(self, rows: Any) -> "Parts":
+        return Parts(self.bets[rows], self.resize[rows], self.has_orders)
+
+
 class SignalTrades(NamedTuple):
     """What `Views` carries for a signal that enters and exits. Tables are time × asset.
 
-    The account makes each fill of the log, at the weight that the sizer gave its order.
+    The account makes each fill of the log, at the weight that the sizer gave its order. With
+    `parts`, each "asset" here is one of their columns.
     """
 
     bars: range | Ints  # the number of each row's bar
@@ -71,11 +96,12 @@ class SignalTrades(NamedTuple):
     pending: NDArray[np.int8]
     log: Records  # in order of bar and moment. It may cover more bars than the rows do
     open: Records  # by asset: the trade and its order, as they stood after the log's last bar
+    parts: Parts | None = None
 
     def take(self, rows: Any) -> "SignalTrades":
         bars = self.bars[rows] if isinstance(rows, slice) else np.asarray(self.bars)[rows]
         tables = bars, self.wanted[rows], self.held[rows], self.pending[rows]
-        return SignalTrades(*tables, self.log, self.open)
+        return SignalTrades(*tables, self.log, self.open, self.parts and self.parts.take(rows))
 
     def lines(self) -> Records:
         """The log from the first row's bar to the last's."""
@@ -83,8 +109,6 @@ class SignalTrades(NamedTuple):
         return self.log[bisect_left(bars, self.bars[0]) : bisect_left(bars, self.bars[-1] + 1)]
 
     @property
-    def has_own_prices(self) -> bool:
-        """Whether it trades anywhere but where a change of score would."""
-        return bool(
-            (self.pending == Pending.RESTING).any() or (self.log["event"] > TradeEvent.FILL).any()
-        )
+    def position(self) -> Floats:
+        """The units held once any market order fills. A resting order may never do so."""
+        return np.where(self.pending == Pending.RESTING.value, self.held, self.wanted)

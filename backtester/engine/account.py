@@ -19,7 +19,7 @@ from backtester.engine.accountant import (
 )
 from backtester.engine.blocks import NO_BANDS, NO_PAUSE, Block
 from backtester.engine.extras import ExtraState
-from backtester.engine.following import FOLLOWED, NOT_FOLLOWED, Following
+from backtester.engine.following import NOT_FOLLOWED, Following
 from backtester.engine.state import (
     ACCOUNT,
     ENTRY,
@@ -45,9 +45,9 @@ def ledger_for_a_bar(assets: int) -> Records:
     return np.empty(LINES_AN_ASSET * (assets + 1), ENTRY)
 
 
-def for_one_bar(kernel: Kernel, arguments: tuple[Any, ...]) -> Kernel:
+def for_one_bar(kernel: Kernel, arguments: tuple[Any, ...], is_netted: bool) -> Kernel:
     """Checking the arguments' types takes longer than one bar does, and they never change."""
-    key = kernel, *map(type, arguments)
+    key = kernel, is_netted, *map(type, arguments)
     if (code := ONE_BAR_KERNELS.get(key)) is None:
         code = ONE_BAR_KERNELS[key] = specialised(kernel, *arguments)
     return code
@@ -180,19 +180,20 @@ class Account:
         market = MarketData(
             tape.instants, tape.rate, tape.quoted_close, opens, dividends, splits, listed
         )
-        if self.extras is None and len(block.prices):
+        is_netted = bool(block.signal and block.signal.parts)  # one compiled loop serves all those
+        if self.extras is None and (len(block.prices) or is_netted):
             self.extras = ExtraState(self.config, tape.symbols)
         run = Run(market, block.for_kernel(held), journal, block.bars.stop)
         kernel: Kernel = run_book if len(self.book) > 1 else run_one_asset
         arguments: tuple[Any, ...] = self.state, self.book, run
         if self.extras or block.signal:
-            kernel = run_with_extras if len(self.book) > 1 else run_one_with_extras
+            kernel = run_with_extras if len(self.book) > 1 or is_netted else run_one_with_extras
             extras = None
             if self.extras:
                 extras = self.extras.for_bars(tape, self.first, block.bars, block.prices)
             arguments += extras, self.following(block)
         if len(block.bars) == 1:
-            kernel = for_one_bar(kernel, arguments)
+            kernel = for_one_bar(kernel, arguments, is_netted)
         elif len(held):  # it is called again after each pause
             kernel = specialised(kernel, *arguments)
         if self.extras and self.extras.feed:
@@ -207,11 +208,11 @@ class Account:
                 "The sizer gave limit or stop orders, but the signal makes its own entries and "
                 "exits. Give the prices to the signal, as in Trades(limit=...)."
             )
-        if not len(self.followed):
-            self.followed = np.zeros(len(self.book), FOLLOWED)
-            self.followed["planned"] = np.nan
+        if self.followed is NOT_FOLLOWED:
             self.now["checks_cash"], self.now["skips_open"] = True, False
-        return block.signal._replace(assets=self.followed, line=np.zeros(1, np.int64))
+        signal = block.signal.started(self.followed)
+        self.followed = signal.state
+        return signal
 
     def rerunner(self, block: Block) -> Callable[[Floats], Floats]:
         """A function from other weights, for the decisions of `block`, to the equity they give.
@@ -314,7 +315,7 @@ class Account:
             if len(block.status) or len(block.actions):  # the loop then writes to the targets
                 block = block._replace(targets=block.targets.copy())
             if block.signal:
-                block = block._replace(signal=block.signal._replace(standing=block.targets.copy()))
+                block = block._replace(signal=block.signal.for_another_account())
             other.now["decision"] = 0
             other.loop(block, journal)()
             other.keep(block)

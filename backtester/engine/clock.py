@@ -7,19 +7,20 @@ import numpy as np
 from backtester.arrays import Flags, Floats, Ints, Records, any_of
 from backtester.contracts import Bars, BlockSignal, BlockSizer, Decisions, Views
 from backtester.contracts.recorder import Recorder
+from backtester.contracts.trade_log import Parts, Resize
 from backtester.contracts.validation import on_eligible
 from backtester.engine.account import NO_LEDGER, Account
 from backtester.engine.blocks import NO_GROUPS
 from backtester.engine.changes import changed_assets
-from backtester.engine.following import JOINED, RESIZED
 from backtester.engine.groups import linked_assets
 from backtester.engine.history import History
+from backtester.engine.netting import JOINED, RESIZED
 from backtester.engine.state import Codes
 from backtester.errors import DataError
 from backtester.market.tape import Tape
-from backtester.schedules import Conditional, EveryBars
+from backtester.schedules import CalendarSchedule, Conditional, EveryBars
 
-EVERY_BAR = EveryBars(1)
+EVERY_BAR, NO_BETS = EveryBars(1), np.empty((0, 0))
 BLOCK_CELLS = 2**15  # bars × assets: enough to hide Python's overhead, few enough to stay in cache
 
 
@@ -41,6 +42,7 @@ class Clock:
         self.first_view: int | None = None
         self.account: Account | None = None
         self.resumed: Account | None = None  # to take over, in place of a new one
+        self.last_bets = NO_BETS  # of a netted signal, under "on_change"
         self.anchor = 0  # the bar on which this clock's schedule began
         self.views: list[Views] = []  # on every bar since the first view
         self.last_legs: Ints | None = None
@@ -86,8 +88,11 @@ class Clock:
 
         decisions = self.decisions(views, bars, self.anchor, self.account.stop, stop)
         unchanged = trades = None
-        if decisions.views.trades:
-            trades = decisions.views.trades, self.resizes(self.account.stop, stop)
+        if own := decisions.views.trades:
+            if own.parts:
+                own = own._replace(parts=self.on_schedule(own.parts, decisions.due, changed))
+                decisions = decisions._replace(views=decisions.views._replace(trades=own))
+            trades = own, self.resizes(self.account.stop, stop)
         elif changed is not None:
             decisions, unchanged = self.on_change(decisions, changed[-len(decisions.due) :])
         plan = self.sizer.plan(decisions) if len(decisions.due) else np.empty((0, 0))
@@ -102,6 +107,33 @@ class Clock:
         if first == self.anchor:
             resizes[0] = JOINED
         return resizes
+
+    def on_schedule(self, parts: Parts, bars: Ints, changed: Flags | None) -> Parts:
+        """A copy for the sizer to write to, which is resized only where the schedule says so."""
+        assert self.account
+        schedule, is_first = self.tape.config.rebalance, bars[0] == self.anchor
+        is_due = np.full(
+            parts.bets.shape, isinstance(schedule, Conditional) or schedule == EVERY_BAR
+        )
+        if changed is not None:
+            before = parts.bets[:1] if is_first else self.last_bets
+            is_due = np.diff(parts.bets, axis=0, prepend=before) != 0
+            is_due &= np.tile(changed[-len(bars) :], is_due.shape[1] // changed.shape[1])
+            self.last_bets = parts.bets[-1:]
+        resize = parts.resize * (is_due | (parts.resize == Resize.NOW))
+        if is_first and not self.may_wait():
+            resize[0, ~parts.has_orders] = Resize.NOW
+        return parts._replace(bets=parts.bets.copy(), resize=resize)
+
+    def may_wait(self) -> bool:
+        """Whether the account opens with given holdings, on a day that no calendar names."""
+        assert self.account
+        if self.account.held is None or not self.account.held.any():
+            return False
+        schedule, bar = self.tape.config.rebalance, self.anchor
+        if isinstance(schedule, CalendarSchedule):
+            return not len(schedule.bars(self.tape, 0, bar, bar + 1))
+        return not isinstance(schedule, EveryBars)
 
     def changes(self, views: Views) -> Flags:
         before, self.last_views = self.last_views, views

@@ -16,6 +16,19 @@ from backtester.engine.fills import fill, mark
 from backtester.engine.hooks import on_targets, with_extras
 from backtester.engine.ledger import log_notice, weight
 from backtester.engine.ledger_events import LedgerEvent
+from backtester.engine.netting import (
+    JOINED,
+    PART,
+    ROUNDING,
+    Netting,
+    begin_parts,
+    fill_parts,
+    is_netted,
+    is_same_signal,
+    new_target,
+    place_parts,
+    with_resizes,
+)
 from backtester.engine.placing import place_orders
 from backtester.engine.state import WHOLE_ACCOUNT, Codes, Extras, MarketData, OrderBlock, Phase
 from backtester.market.tape import Tape
@@ -29,8 +42,6 @@ FOLLOWED = np.dtype(
     align=True,
 )
 NOT_FOLLOWED, NO_LINE = np.empty(0, FOLLOWED), np.empty(0, np.int64)
-ROUNDING = 1e-9  # of the equity
-NOT_RESIZED, RESIZED, JOINED = range(3)  # at the last, an account takes up the signal's trades
 with_signal = with_extras  # these steps are likewise left out where the first argument is None
 
 
@@ -48,16 +59,41 @@ class Following(NamedTuple):
     assets: Records
     prices: Floats  # by asset, for the fills of one moment
     line: Ints  # one number: the log's next line
+    parts: Netting | None = None  # of several signals. `assets` and the tables are then by part
 
     @classmethod
     def of(cls, trades: SignalTrades, resizes: Codes, weights: Floats, tape: Tape) -> "Following":
-        log = trades.lines()
+        log, parts = trades.lines(), None
+        if len(trades.open) > weights.shape[1]:
+            at_open = tape.config.fill == "next" and "open" in tape.given
+            parts, log = Netting.of(trades, Moment.OPEN if at_open else Moment.CLOSE), log.copy()
+            log["asset"] %= weights.shape[1]
         quoted = log["price"].copy()
         if "splits" in tape.given or "dividends" in tape.given:
             quoted /= tape.shares[log["bar"], log["asset"]]
         standing, prices = np.empty(weights.shape), np.empty(weights.shape[1])
         tables = weights, trades.wanted, trades.held, trades.pending
-        return cls(*tables, log, quoted, resizes, standing, NOT_FOLLOWED, prices, NO_LINE)
+        return cls(*tables, log, quoted, resizes, standing, NOT_FOLLOWED, prices, NO_LINE, parts)
+
+    def started(self, state: Records) -> "Following":
+        """Ready for its first bar, with the `state` that the last block left if that fits."""
+        if len(state) != self.wanted.shape[1]:
+            state = np.zeros(self.wanted.shape[1], PART if self.parts else FOLLOWED)
+            state[["planned", "resized"] if self.parts else "planned"] = np.nan
+        if self.parts:
+            parts = self.parts._replace(state=state)
+            return self._replace(line=np.zeros(1, np.int64), parts=parts)
+        return self._replace(assets=state, line=np.zeros(1, np.int64))
+
+    @property
+    def state(self) -> Records:
+        return self.parts.state if self.parts else self.assets
+
+    def for_another_account(self) -> "Following":
+        """With its own room for what the loop writes."""
+        if parts := self.parts:
+            parts = parts._replace(standing=parts.standing.copy(), weights=parts.weights.copy())
+        return self._replace(standing=self.standing.copy(), parts=parts)
 
 
 @with_signal()
@@ -72,16 +108,17 @@ def follow_signal(
 ) -> None:
     """Before a phase, make the signal's fills up to it. Those at its prices are left to it."""
     last = Moment.OPEN if phase == Phase.OPEN else Moment.CLOSE
+    begin_parts(signal.parts, account, book, market, phase)
     if phase == Phase.INTRABAR:
         show_triggers(extras, signal, account)
     while phase == Phase.OPEN or phase == Phase.CLOSE:
-        moment = next_moment(signal, account)
+        moment = with_resizes(signal.parts, next_moment(signal, account))
         if moment > last.value or account.equity <= 0:
             break
         take_prices(signal, account, market, moment)
         mark(account, book, signal.prices)
         if account.equity > 0:
-            take_fills(signal, account, book, moment)
+            take_fills(signal, account, book, ledger, moment)
         if moment == last.value or account.equity <= 0:
             break
         fill(extras, account, book, signal.prices, ledger, LedgerEvent.TRADE)
@@ -114,6 +151,9 @@ def moment_end(signal: Following, account: Record, moment: int) -> int:
     while end < len(signal.log):
         if signal.log[end].bar != account.bar or signal.log[end].moment > moment:
             break
+        is_inside = Moment.OPEN.value < moment < Moment.CLOSE.value
+        if is_inside and not is_same_signal(signal.parts, signal.line[0], end, len(signal.prices)):
+            break  # two signals may fill one asset at different prices
         end += 1
     return int(end)
 
@@ -133,9 +173,12 @@ def take_prices(signal: Following, account: Record, market: MarketData, moment: 
 
 
 @step
-def take_fills(signal: Following, account: Record, book: Records, moment: int) -> None:
+def take_fills(
+    signal: Following, account: Record, book: Records, ledger: Records, moment: int
+) -> None:
     end = moment_end(signal, account, moment)
-    for number in range(signal.line[0], end):
+    fill_parts(signal.parts, account, book, ledger, signal.log, (signal.line[0], end), moment)
+    for number in range(signal.line[0], 0 if is_netted(signal.parts) else end):
         line = signal.log[number]
         if is_fill(line):
             asset = line.asset if len(book) > 1 else 0
@@ -153,15 +196,6 @@ def aim(account: Record, position: Record, planned: float, before: float, after:
     position.target = target
     position.waiting, position.announced = position.target != 0 or position.shares != 0, False
     account.waiting |= position.waiting
-
-
-@step
-def new_target(held: float, planned: float, before: float, after: float) -> float:
-    """The weight when the signal's size changes. Only the units that change are traded."""
-    if before * after <= 0:
-        return planned if after else 0.0
-    kept = before / after
-    return held / kept if kept >= 1 else held + planned * (1 - kept)
 
 
 @with_extras()
@@ -192,16 +226,18 @@ def place(
     """Note the sizer's weight for each of the signal's orders."""
     decision, is_idle = account.decision, True
     account.decision += 1
+    if is_netted(signal.parts):
+        row = decision, checked_status(account, orders, ledger, decision), signal.resizes[decision]
+        tables = signal.weights[decision], signal.standing[decision]
+        place_parts(signal.parts, extras, account, book, orders, ledger, row, *tables)
+        return
     for asset in range(len(book)):
         is_idle &= not signal.pending[decision, asset]
         book[asset].group = asset
         signal.assets[asset].planned, signal.standing[decision, asset] = np.nan, book[asset].target
     if is_idle and not signal.resizes[decision]:
         return
-    status = orders.status[decision] if len(orders.status) else Status.PLACED.value
-    if status == Status.FAILED.value:
-        account.failures += 1
-        log_notice(account, ledger, LedgerEvent.SOLVER_FAILURE, WHOLE_ACCOUNT)
+    status = checked_status(account, orders, ledger, decision)
     if status == Status.PLACED.value:
         plan_weights(signal, account, book, signal.weights[decision], ledger, decision)
         on_targets(extras, account, book, ledger)  # type: ignore[arg-type]
@@ -217,6 +253,15 @@ def place(
                 resize(account, position, state.planned * held / (wanted or 1.0), signal, decision)
         if account.fills_at_close and signal.pending[decision, asset] == Pending.MARKET.value:
             aim(account, position, state.planned, held, wanted)
+
+
+@step
+def checked_status(account: Record, orders: OrderBlock, ledger: Records, decision: int) -> int:
+    status = orders.status[decision] if len(orders.status) else Status.PLACED.value
+    if status == Status.FAILED.value:
+        account.failures += 1
+        log_notice(account, ledger, LedgerEvent.SOLVER_FAILURE, WHOLE_ACCOUNT)
+    return int(status)
 
 
 @step

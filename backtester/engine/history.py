@@ -12,7 +12,7 @@ from backtester.contracts.trade_log import TRADE_LOG, SignalTrades
 from backtester.engine.account import NO_LEDGER, NO_TOTALS, NO_WEIGHTS, Account
 from backtester.engine.ledger_events import NAMES
 from backtester.engine.replay import ledger_by_block
-from backtester.engine.signal_fills import name_exits, no_trades, signal_fills
+from backtester.engine.signal_fills import name_exits, no_trades, signal_fills, standing_parts
 from backtester.market import calendar
 
 MOST_KEPT_CELLS = 2**19  # bars × assets, of a run whose ledger is kept for its summaries
@@ -254,6 +254,8 @@ class History:
     def signal_bets(self) -> Floats:
         """The signal's own book at each close: what `Proportional` would hold."""
         assets = len(self.symbols)
+        if (parts := self.signal_parts) is not None:
+            return parts.reshape(len(parts), -1, assets).sum(axis=1)
         return np.concatenate([views.proportional(assets) for views, _ in self.each_block()])
 
     @cached_property
@@ -310,7 +312,7 @@ class History:
         """By block, the signal's own trades. It is empty unless the signal enters and exits."""
         if not any(views.trades for views in self.views):
             return []
-        return [views.trades or no_trades(views) for views, _ in self.each_block()]
+        return [views.trades or no_trades(views.score) for views, _ in self.each_block()]
 
     @cached_property
     def trade_log(self) -> Records | None:
@@ -335,7 +337,25 @@ class History:
             for block in self.account.blocks
         ]
         rows, close = np.concatenate(resized) - self.bars.start, self.tape.filled_close
-        return signal_fills(self.signal_trades, self.trade_log, rows, close[self.signal_bars])
+        fills = signal_fills(self.signal_trades, self.trade_log, rows, close[self.signal_bars])
+        return (
+            np.concatenate([fills, self.netting[1]], dtype=fills.dtype) if self.netting else fills
+        )
+
+    @cached_property
+    def netting(self) -> tuple[Floats, Records] | None:
+        """As `standing_parts` gives them, if the signal nets several."""
+        assets = len(self.symbols)
+        if not any(views.trades and len(views.trades.open) > assets for views in self.views):
+            return None
+        return standing_parts(
+            [views for views, _ in self.each_block()], self.account.blocks, assets
+        )
+
+    @cached_property
+    def signal_parts(self) -> Floats | None:
+        """`signal_bets` by part."""
+        return self.netting and self.netting[0]
 
     def since_last_close(self, prices: Floats) -> Floats:
         """Each bar's return from the last close, however old, on the signal's bars."""

@@ -59,9 +59,8 @@ def check_bands(
     account.within_bands = not is_under_way
     for asset in range(len(book)):
         position = book[asset]
-        band = np.fmin(orders.absolute_band, orders.relative_band * abs(position.target))
         opens = account.bar == account.first and not position.shares
-        is_outside = abs(position.target - weight(account, position)) > band + DUST
+        is_outside = is_outside_band(orders, position.target, weight(account, position))
         if position.waiting and (is_outside or opens):
             account.within_bands = False
             log_notice(account, ledger, LedgerEvent.OUT_OF_BAND, asset)
@@ -69,6 +68,12 @@ def check_bands(
         account.waiting = False
         for asset in range(len(book)):
             book[asset].waiting = False
+
+
+@step
+def is_outside_band(orders: OrderBlock, target: float, held: float) -> bool:
+    band = np.fmin(orders.absolute_band, orders.relative_band * abs(target))
+    return bool(abs(target - held) > band + DUST)
 
 
 @inlined

@@ -1,6 +1,7 @@
 """A signal's own fills, as the decomposition and the ledger's readers need them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -8,13 +9,14 @@ from backtester.arrays import Floats, Ints, Records, for_kernel
 from backtester.compiled import kernel
 from backtester.contracts import Views
 from backtester.contracts.trade_log import TRADE_LOG, Moment, Pending, SignalTrades, TradeEvent
+from backtester.engine.blocks import Block
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.state import Codes
 
 SIGNAL_FILL = np.dtype(
     [
         ("row", "i8"),
-        ("asset", "i8"),
+        ("asset", "i8"),  # or the column of a part
         ("decided", "i8"),  # the row whose weight it filled, or −1 for an exit without an order
         ("move", "f8"),  # the return from the last close to its price; NaN at the run's own fill
     ]
@@ -30,11 +32,46 @@ def signal_fills(
     blocks: Sequence[SignalTrades], log: Records, resized: Ints, close: Floats
 ) -> Records:
     """`log` and `resized` count rows, and `close` has a price for each row."""
-    pending = np.concatenate([block.pending for block in blocks])
+    pending = joined([block.pending for block in blocks])
+    if pending.shape[1] > close.shape[1]:
+        close = np.tile(close, pending.shape[1] // close.shape[1])
     fills = np.empty(len(log) + len(resized) * close.shape[1], SIGNAL_FILL)
     count = take_fills(log, pending, for_kernel(close), fills)
-    held = np.concatenate([block.held for block in blocks])
+    held = joined([block.held for block in blocks])
     return fills[: count + take_resizes(resized, held, pending, fills[count:])]
+
+
+def joined(tables: Sequence[Any]) -> Any:
+    """One under another. The spells of a walk-forward may differ in their count of parts."""
+    width = max(table.shape[1] for table in tables)
+    if any(table.shape[1] < width for table in tables):
+        tables = [np.pad(table, ((0, 0), (0, width - table.shape[1]))) for table in tables]
+    return np.concatenate(tables)
+
+
+def standing_parts(
+    views: Sequence[Views], blocks: Sequence[Block], assets: int
+) -> tuple[Floats, Records]:
+    """The bets of a netted signal's parts as of their last orders, and the fills that resize them.
+
+    `views` and the account's `blocks` begin on the same bar.
+    """
+    trades = [each.trades or no_trades(each.proportional(assets)) for each in views]
+    own = zip(trades, views, strict=True)
+    bets = joined([t.parts.bets if t.parts else each.proportional(assets) for t, each in own])
+    has_orders = [t.parts.has_orders if t.parts else True for t in trades]
+    is_fresh = joined([np.full(t.held.shape, x) for t, x in zip(trades, has_orders, strict=True)])
+    is_resized = np.zeros(bets.shape, bool)
+    for block in blocks:
+        if block.signal and (parts := block.signal.parts):
+            rows = block.decision_bars - blocks[0].bars.start
+            is_resized[rows, : len(parts.has_orders)] = parts.resize[: len(rows)]
+            is_fresh[rows] |= block.signal.resizes[: len(rows), None] != 0
+    latest = np.maximum.accumulate(np.arange(len(bets))[:, None] * (is_fresh | is_resized))
+    only_rests = joined([(t.pending == Pending.RESTING) & (t.held == 0) for t in trades])
+    row, column = np.nonzero(is_resized & ~only_rests)
+    fills = np.rec.fromarrays([row, column, row, np.full(len(row), np.nan)], SIGNAL_FILL)
+    return np.take_along_axis(bets, latest, axis=0), np.asarray(fills).view(SIGNAL_FILL)
 
 
 @kernel
@@ -79,19 +116,20 @@ def name_exits(ledger: Records, log: Records, adjustment: Floats) -> None:
             continue
         while first < len(ledger) and ledger[first].bar < line.bar:
             first += 1
-        price = line.price / adjustment[line.bar, line.asset]
+        asset = line.asset % adjustment.shape[1]
+        price = line.price / adjustment[line.bar, asset]
         for entry in ledger[first:]:
             if entry.bar > line.bar:
                 break
-            is_trade = entry.event == LedgerEvent.TRADE.value and entry.asset == line.asset
+            is_trade = entry.event == LedgerEvent.TRADE.value and entry.asset == asset
             if is_trade and entry.shares * line.before < 0 and abs(entry.price / price - 1) < 1e-9:
                 entry.event = LEDGER_EXITS[line.event - TradeEvent.STOP_LOSS.value]
                 break
 
 
-def no_trades(views: Views) -> SignalTrades:
+def no_trades(score: Floats) -> SignalTrades:
     """For a block without orders of its own, such as a walk-forward's spell in cash."""
-    wanted, bars = np.nan_to_num(views.score), np.zeros(len(views.score), np.int64)
+    wanted, bars = np.nan_to_num(score), np.zeros(len(score), np.int64)
     pending, none = np.zeros(wanted.shape, np.int8), np.empty(0, TRADE_LOG)
     return SignalTrades(bars, wanted, wanted, pending, none, none)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis.run import Analysis
-from backtester.analysis.trades import exit_levels, recorded_for, views_of
+from backtester.analysis.trades import exit_levels, own_lines, recorded_for, views_of
 from backtester.contracts.trade_log import TradeEvent
 from backtester.data.readers.dates import nanoseconds
 from backtester.errors import ParameterError, unknown_symbol
@@ -24,6 +24,7 @@ CAUSES = {
     "trailing_stop": "the price reached the trailing stop",
     "take_profit": "the price reached the profit target",
     "session_end": "the session for which the trade was held ended",
+    "made_room": "it was the fallback, and an entry had filled on this bar",
     "max_bars": "the trade had been held for its max_bars",
     "margin_call": "equity fell below the maintenance margin",
     "sold_to_pay": "cash was needed for a payment",
@@ -254,21 +255,19 @@ class Explanation:
 
     def _last_order(self, asset: int, row: int) -> Any:
         """The signal's own order that stood at this close, or was placed and filled at it."""
-        log = self.history.trade_log
-        if log is None:
-            return None
-        log = log[(log["asset"] == asset) & (log["bar"] <= row)]
-        log = log[log["event"] != TradeEvent.MOVED]
-        today = log[(log["bar"] == row) & (log["event"] == TradeEvent.ORDER)]
-        last = today[-1:] if len(today) else log[-1:]
-        return last[0] if len(last) and last[0]["event"] == TradeEvent.ORDER else None
+        for log in own_lines(self.history, self.history.symbols[asset]):
+            log = log[(log["bar"] <= row) & (log["event"] != TradeEvent.MOVED)]
+            today = log[(log["bar"] == row) & (log["event"] == TradeEvent.ORDER)]
+            last = today[-1:] if len(today) else log[-1:]
+            if len(last) and last[0]["event"] == TradeEvent.ORDER:
+                return last[0]
+        return None
 
     def _levels(self, symbol: str, row: int) -> str:
-        if self.history.trade_log is None or row < 0:
-            return ""
         scale = self.history.adjustment[row, self.history.symbols.index(symbol)]
-        levels = (exit_levels(self.history, symbol).iloc[row] / scale).dropna()
-        told = [f"{str(n).removesuffix('_price')} stood at {price(x)}" for n, x in levels.items()]
+        tables = exit_levels(self.history, symbol) if row >= 0 else []
+        levels = [level for table in tables for level in table.iloc[row].dropna().items()]
+        told = [f"{name} stood at {price(level / scale)}" for name, level in levels]
         return f"Its {' and its '.join(told)}." if told else ""
 
     def _notice_words(self, symbol: str, decided: int, row: int) -> list[str]:

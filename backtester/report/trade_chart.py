@@ -23,7 +23,7 @@ MOST_MARKS, MOST_FILLS = 2_000, 100_000  # the latest of each kind, among the la
 PRICE_HEIGHT, PANEL_HEIGHT, GAP = 340, 90, 18
 NEAR_PRICE = 0.3  # a value whose median log distance from the price is less is drawn with it
 STOPS = ("stop_loss", "trailing_stop", "margin_call")
-ENDS = ("exit", "reduce", "max_bars", "session_end", "delisting")
+ENDS = ("exit", "reduce", "max_bars", "session_end", "made_room", "delisting")
 
 
 def trade_chart(run: Analysis, name: str, start: When = None, end: When = None) -> Chart:
@@ -93,10 +93,9 @@ def price_panel(run: Analysis, symbol: str, rows: slice, series: dict[str, pd.Se
     chart = lines(f"Trades in {symbol}", {symbol: close}, caption=caption, wide=True)
     colours = chain([style.MUTED], cycle(style.PALETTE))
     chart.traces = [line(key, values, next(colours)) for key, values in series.items()]
-    if history.trade_log is not None:
-        levels = exit_levels(history, symbol).ffill(limit=1).iloc[rows]
+    for levels in exit_levels(history, symbol):
         for key, colour in (("stop", style.RED), ("target", style.GREEN)):
-            if (level := levels[f"{key}_price"]).notna().any():
+            if (level := levels[key].ffill(limit=1).iloc[rows]).notna().any():
                 pen = {"color": colour, "width": 1, "dash": "dot", "shape": "hv"}
                 chart.traces.append(line(f"{key.title()} level", level, colour) | {"line": pen})
     is_wide = close.max() > 4 * close.min() > 0

@@ -8,7 +8,8 @@ import pandas as pd
 from backtester.arrays import Floats
 from backtester.contracts.trade_log import Pending, SignalTrades
 from backtester.engine.account import Account
-from backtester.engine.following import Following, new_target
+from backtester.engine.following import Following
+from backtester.engine.netting import new_target
 from backtester.events import RestingOrder
 from backtester.signals.trading.state import DAY, OVERNIGHT
 
@@ -29,15 +30,19 @@ def resting_orders(
     orders = []
     for asset in assets.tolist():
         rows = sizers_order(account, asset) if trades is None else of_trade(account, trades, asset)
-        symbol = account.tape.symbols[asset]
+        symbol = account.tape.symbols[asset % len(account.book)]
         orders += [RestingOrder(time, symbol, *row) for row in rows if row[1]]
     return orders
 
 
 def shares_for(account: Account, asset: int, weight: float, price: float) -> float:
-    shares = float(weight * account.now["equity"] / (price * account.multipliers()[asset]))
+    value = weight * account.now["equity"]
+    return tradable(account, value / (price * account.multipliers()[asset]))
+
+
+def tradable(account: Account, shares: float) -> float:
     is_whole = account.extras is not None and account.extras.accounts["rounds"][0]
-    return float(np.trunc(shares)) if is_whole else shares
+    return float(np.trunc(round(shares, 6)) if is_whole else shares)
 
 
 def sizers_order(account: Account, asset: int) -> Iterator[Row]:
@@ -48,11 +53,14 @@ def sizers_order(account: Account, asset: int) -> Iterator[Row]:
     yield "order", shares - held, limit, stop, int(order["last_bar"]) - account.stop + 1, False
 
 
-def of_trade(account: Account, trades: SignalTrades, asset: int) -> Iterator[Row]:
-    trade, held = trades.open[asset], float(account.holdings()[asset])
+def of_trade(account: Account, trades: SignalTrades, column: int) -> Iterator[Row]:
+    trade, asset = trades.open[column], column % len(account.book)
+    held, planned = float(account.holdings()[asset]), account.followed["planned"][column]
+    if len(trades.open) > len(account.book):  # it owns a part of the position
+        held = tradable(account, account.followed["shares"][column] / account.multipliers()[asset])
     scale = float(account.tape.shares[account.stop - 1, asset])
-    size, wanted, planned = trade["size"], trade["wanted"], account.followed["planned"][asset]
-    rests = trades.pending[-1, asset] == Pending.RESTING
+    size, wanted = trade["size"], trade["wanted"]
+    rests = trades.pending[-1, column] == Pending.RESTING
     is_done = not rests and account.config.fill == "close"  # any order is already in `held`
     is_reduced = trade["side"] * size < 0 < wanted * size
     if size and (rests or not trade["side"] or is_reduced):  # else the exits change with the order
@@ -99,19 +107,25 @@ def exits(
 
 def traded_now(account: Account, signal: Following) -> Floats | None:
     """The targets of the latest close, if it sends any order to market. Others are as held."""
-    moves = signal.pending[-1] == Pending.MARKET
-    waits = account.book["waiting"]
-    if not (moves.any() or signal.resizes[-1]):
+    moves, state = signal.pending[-1] == Pending.MARKET, account.followed
+    is_resized = signal.parts and signal.parts.resize[-1].any() and is_resizing(account)
+    if not (moves.any() or signal.resizes[-1] or is_resized):
         return None
     held = account.position_values() / account.now["equity"]
+    targets = np.where(account.book["waiting"], account.book["target"], held)
     if account.config.fill == "close":
-        return np.where(waits, account.book["target"], held)
-    targets, before, after = (
-        np.where(waits, account.book["target"], held),
-        signal.held[-1],
-        signal.wanted[-1],
-    )
-    for asset in np.flatnonzero(moves):
-        planned = account.followed["planned"][asset]
-        targets[asset] = new_target(targets[asset], planned, before[asset], after[asset])
-    return np.where(np.isnan(targets), held, targets)
+        return targets
+    if signal.parts:
+        targets = np.where(np.isnan(state["resized"]), state["weight"], state["resized"])
+    for column in np.flatnonzero(moves):
+        sizes = signal.held[-1, column], signal.wanted[-1, column]
+        if not np.isnan(new := new_target(targets[column], state["planned"][column], *sizes)):
+            targets[column] = new
+    summed: Floats = targets.reshape(-1, len(held)).sum(axis=0)
+    return summed
+
+
+def is_resizing(account: Account) -> bool:
+    """Whether the schedule's bands and the rules let a part be resized at the latest close."""
+    state = account.followed
+    return bool(state["moves"].any() or not np.isnan(state["resized"]).all())

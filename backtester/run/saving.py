@@ -28,6 +28,7 @@ BY_BAR = (*EARNINGS, "value", "deposits", "traded", "priced", "promised", "price
 BY_ASSET = ("weights", "targets", "closes", "adjustment")
 SIGNAL_BY_ASSET = ("signal_bets", "signal_returns")
 OPTIONAL = ("signal_gaps", "signal_unpriced")
+OWN_TRADES = ("trade_log", "signal_fills", "signal_parts")
 OTHERS = ("signal_cash_returns", "signal_decisions", "decisions", "holdings", "ledger")
 BASKETS = ("basket_scores", "basket_assets", "basket_weights")
 SCORED = ("scores", "score_assets", "score_weights")
@@ -59,13 +60,12 @@ def save(run: Analysis, path: Place) -> Path:
         "records": list(history.records),
         "sleeves": [] if history.sleeves is None else list(history.sleeves),
     }
-    arrays = {name: getattr(history, name) for name in (*ARRAYS, *OPTIONAL, "signal_fills")} | {
+    arrays = {name: getattr(history, name) for name in (*ARRAYS, *OPTIONAL, *OWN_TRADES)} | {
         "about": np.frombuffer(json.dumps(as_json(about)).encode(), np.uint8),
         "signal_time": (time.tz_convert(None) if time.tz else time).to_numpy(),
         "benchmark": one_series(history.benchmark_marks),
     }
     arrays["currency_returns"] = history.currency_returns
-    arrays["trade_log"] = history.trade_log
     arrays |= {f"record_{n}": rows for n, rows in enumerate(history.records.values())}
     arrays |= dict(zip(SCORED, (history.scored.score, *(history.scored.legs or ())), strict=False))
     if history.sleeves is not None:
@@ -131,7 +131,7 @@ def restored(about: dict[str, Any], arrays: dict[str, Any]) -> History:
         unruled = SavedHistory(**{name: arrays[f"unruled_{name}"] for name in EARNINGS})
     history = SavedHistory(
         **{name: arrays[name] for name in ARRAYS},
-        **{name: arrays.get(name) for name in (*OPTIONAL, "signal_fills")},
+        **{name: arrays.get(name) for name in (*OPTIONAL, *OWN_TRADES)},
         **{name: about[name] for name in FIGURES},
         currency_returns=arrays.get("currency_returns"),
         signal_time=time,
@@ -145,7 +145,6 @@ def restored(about: dict[str, Any], arrays: dict[str, Any]) -> History:
         baskets=saved_views(arrays, BASKETS),
         scored=saved_views(arrays, SCORED),
         records={name: arrays[f"record_{n}"] for n, name in enumerate(about["records"])},
-        trade_log=arrays.get("trade_log"),
         symbols=tuple(about["symbols"]),
         events=tuple(about["events"]),
         fill=about["assumptions"]["fill"],
@@ -167,7 +166,9 @@ def saved_views(arrays: dict[str, Any], names: tuple[str, str, str]) -> Views | 
 def fits_together(history: History) -> bool:
     """Kernels check no bounds, so they must never see arrays that disagree."""
     bars, signal_bars, assets = len(history.time), len(history.signal_time), len(history.symbols)
+    copies = 1 if history.signal_parts is None else history.signal_parts.shape[1] // assets
     shapes = {
+        "signal_parts": (signal_bars, copies * assets),
         **dict.fromkeys(BY_BAR, (bars,)),
         **dict.fromkeys(BY_ASSET, (bars, assets)),
         **dict.fromkeys((*SIGNAL_BY_ASSET, *OPTIONAL, "scheduled_bets"), (signal_bars, assets)),
@@ -179,7 +180,9 @@ def fits_together(history: History) -> bool:
     arrays = ((getattr(history, name), shape) for name, shape in shapes.items())
     return (
         bars > 0
-        and (history.signal_fills is None or fits(history.signal_fills, signal_bars, assets))
+        and (
+            history.signal_fills is None or fits(history.signal_fills, signal_bars, copies * assets)
+        )
         and all(array is None or array.shape == shape for array, shape in arrays)
         and bool((history.ledger["asset"] < assets).all())
     )

@@ -8,6 +8,7 @@ import pandas as pd
 from backtester.analysis.baskets import bets_on
 from backtester.arrays import Floats, Ints, Records
 from backtester.contracts import Bars, BlockSignal, Decisions, Views
+from backtester.contracts.trade_log import SignalTrades
 from backtester.contracts.validation import on_eligible
 from backtester.engine.account import NO_LEDGER, Account
 from backtester.engine.clock import Clock
@@ -16,6 +17,7 @@ from backtester.errors import ParameterError
 from backtester.market.listings import NEVER
 from backtester.run.start import FixedPortfolioClock
 from backtester.signals.adapters.mixing import side_by_side
+from backtester.signals.adapters.netting import netted, on_schedule, scaled, with_orders
 from backtester.signals.sleeves import SHARED, Sleeves
 
 
@@ -56,17 +58,31 @@ class PaperClock(Clock):
         if self.account is None or self.account.stop <= first:
             return targets
         block = self.account.blocks[-1]
-        trades = self.playback.views.trades
-        if len(block.prices) or (trades and trades.has_own_prices):
+        if len(block.prices):
             raise ParameterError(
-                f"The sleeve {self.name!r} places limit or stop orders, which cannot be netted "
-                "with other sleeves' trades. Run it on its own."
+                f"The sizer of the sleeve {self.name!r} places limit or stop orders. They are for "
+                "an account's whole position, which other sleeves share. Give the prices to its "
+                "signal, as in Trades(limit=...)."
             )
         decided = np.vstack([self.standing, *block.targets])
         lived = np.arange(first, self.account.stop - self.account.ruined)
         targets[: len(lived)] = decided[block.decision_bars.searchsorted(lived, side="right")]
         self.standing = decided[-1]
         return targets
+
+    def parts(self, targets: Floats, bars: Bars) -> SignalTrades:
+        """The block's `targets`, as the parts that the real account holds."""
+        trades = self.playback.views.trades
+        if not (trades and trades.parts):
+            return with_orders(trades, targets) if trades else on_schedule(targets, bars)
+        bets, first = np.zeros(trades.wanted.shape), trades.bars[0]
+        if self.account and self.account.stop > first:
+            block = self.account.blocks[-1]
+            assert block.signal
+            rows = block.decision_bars - first
+            standing = block.signal.parts.standing if block.signal.parts else block.targets
+            bets[rows] = standing[: len(rows)]
+        return trades._replace(parts=trades.parts._replace(bets=bets))
 
     def remarks(self, bars: Bars) -> list[str]:
         notes = [*self.alone.signal.remarks(bars), *self.sizer.notes.values()]
@@ -88,19 +104,25 @@ class NettedSleeves(BlockSignal):
         self.warmup = max(max(c.alone.signal.warmup, c.sizer.warmup) for c in self.clocks)
         self.earliest = 0  # the real account's start, on which their schedules must begin too
         self.bets: list[Views] = []  # for each block, with every sleeve's pairs kept whole
+        self.columns: list[int] = []  # how many of the account's parts are each sleeve's
 
     def __repr__(self) -> str:
         return self.name
 
     def on_block(self, bars: Bars, first: int) -> Views:
         opening = max(self.earliest, *[clock.read_views(bars, first) for clock in self.clocks])
-        sleeves = zip(self.shares, self.clocks, strict=True)
-        targets = [share * clock.targets(bars, first, opening) for share, clock in sleeves]
+        own = [clock.targets(bars, first, opening) for clock in self.clocks]
+        targets = [share * each for share, each in zip(self.shares, own, strict=True)]
         weights = np.sum(targets, axis=0)
         weights[: max(opening - first, 0)] = np.nan
         bars.blank_unlisted(weights)
         self.bets.append(self.with_legs(targets) or Views(weights))
-        return Views(weights, are_weights=True)
+        if not any(clock.playback.views.trades for clock in self.clocks):
+            return Views(weights, are_weights=True)
+        sleeves = zip(self.shares, self.clocks, own, strict=True)
+        parts = [scaled(clock.parts(each, bars), share) for share, clock, each in sleeves]
+        self.columns = [len(each.open) for each in parts]
+        return Views(weights, are_weights=True, trades=netted(parts))
 
     def with_legs(self, targets: list[Floats]) -> Views | None:
         """Each sleeve's targets as bets on its own views. None if no view has legs."""
@@ -129,14 +151,28 @@ class NettedSleeves(BlockSignal):
             scale = ratio(share * history.opening[starts], value[starts])
             earned[clock.name] = scale * np.diff(value)
             positions[clock.name] = (scale * value[:-1])[:, None] * weights
-        real = history.equity[:-1, None] * history.weights[:-1]
-        surplus = np.vstack([np.zeros(real.shape[1]), real]) - sum(positions.values())
-        gross = np.sum([np.abs(position) for position in positions.values()], axis=0)
-        per_unit = ratio(surplus * np.nan_to_num(history.asset_returns), gross)
-        for name, position in positions.items():
-            earned[name] += np.vecdot(np.abs(position), per_unit)
+        returns = np.nan_to_num(history.asset_returns)
+        for name, surplus in zip(
+            earned, self.surpluses(history, [*positions.values()]), strict=True
+        ):
+            earned[name] += np.vecdot(surplus, returns)
         total = np.diff(history.equity, prepend=history.capital) - history.deposits
         return pd.DataFrame(earned | {SHARED: total - sum(earned.values())}, history.time)
+
+    def surpluses(self, history: History, positions: list[Floats]) -> list[Floats]:
+        """What the account held for each sleeve before each bar, beyond these `positions`."""
+        netting = [b.signal.parts for b in history.account.blocks if b.signal and b.signal.parts]
+        weights = np.concatenate([each.weights for each in netting]) if netting else history.weights
+        real = history.equity[:-1, None] * weights[: len(history.equity) - 1]
+        real = np.vstack([np.zeros(real.shape[1]), real])
+        if netting:  # the account knows each sleeve's part
+            parts = np.split(real, np.cumsum(self.columns)[:-1], axis=1)
+            owned = [
+                part.reshape(len(real), -1, len(history.symbols)).sum(axis=1) for part in parts
+            ]
+            return [own - position for own, position in zip(owned, positions, strict=True)]
+        per_unit = ratio(real - sum(positions), np.sum(np.abs(positions), axis=0))
+        return [np.abs(position) * per_unit for position in positions]
 
 
 def last_rebalance(history: History) -> Ints:

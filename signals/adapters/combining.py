@@ -12,6 +12,7 @@ from backtester.contracts.signal import AnySignal
 from backtester.contracts.validation import on_eligible
 from backtester.data.prices import some
 from backtester.errors import ParameterError, number
+from backtester.signals.adapters.netting import Lagged, as_scores
 from backtester.signals.adapters.per_bar import as_block_signal
 from backtester.signals.adapters.weights import FixedPortfolio
 
@@ -53,7 +54,7 @@ class Combined(BlockSignal):
         self.running = [copy(part) for part in self.parts]
         for part in self.running:
             part.start(bars)
-        self.begun = [False] * len(self.parts)
+        self.begun, self.lagged = [False] * len(self.parts), Lagged()
         fixed = [part.weights if isinstance(part, FixedPortfolio) else {} for part in self.parts]
         self.awaited = [[bars.column(name) for name in each if each[name]] for each in fixed]
         self.unscored: list[list[int]] = [[] for _ in self.parts]
@@ -79,16 +80,11 @@ class Combined(BlockSignal):
         return Selection.of(self.on_block(bars, first))
 
     def part(self, place: int, bars: Bars, first: int, to_compare: bool) -> Selection:
-        part = self.running[place]
-        selection = selection_of(part, bars, first, to_compare)
-        if not (trades := selection.views.trades):
-            return selection
-        if trades.has_own_prices:
-            raise ParameterError(
-                f"{type(self).__name__} combines scores, so the orders and stops of {part!r} would "
-                "be lost. Put the condition in its enter= and exit= instead."
-            )
-        return selection._replace(views=selection.views._replace(trades=None))
+        """Scores that are only compared come without any orders and stops."""
+        selection = selection_of(self.running[place], bars, first, to_compare)
+        if to_compare and selection.views.trades:
+            return selection._replace(views=as_scores(selection.views))
+        return selection
 
     def has_begun(self, place: int, covered: Flags) -> Flags:
         """By bar, whether a part has had a view, or one of each asset that it must wait for."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from backtester.arrays import Floats, Records, read_only
+from backtester.arrays import Flags, Floats, Records, read_only
 from backtester.contracts import Bars, Views
 from backtester.contracts.trades import Distance, Enter, Exit
 from backtester.contracts.validation import BadAnswer
@@ -25,6 +25,7 @@ class OwnTrade:
         self.fault: Exception | None = None
         self.blocks: list[tuple[Bars, int, Floats]] = []  # not followed yet
         self.gives_orders = self.is_used = False
+        self.allowed: Flags | None = None  # by the filters around it, on the latest block
         self.valid_until = self.bar = -1  # the last bar on which the fields stand; and the cursor's
 
     def begin(self, bars: Bars, first: int, scores: Floats) -> None:
@@ -69,7 +70,14 @@ class OwnTrade:
             self.run(first)
         tracker = self.tracker
         tracker.begin(bars, first, needs_days=True)
-        self.first, scores = first, NO_SCORES if self.gives_orders else scores
+        self.first = first
+        self.bind(NO_SCORES if self.gives_orders else scores)
+
+    def bind(self, scores: Floats) -> None:
+        """Lay out the loop's arguments. A filter bars orders, and leaves scores to be masked."""
+        tracker = self.tracker
+        if self.gives_orders and self.allowed is not None and not self.blocks:
+            tracker.allow(self.allowed)
         self.state: tuple[Any, ...] = tracker.cursor, tracker.trades, self.requests, scores
         self.arrays: tuple[Any, ...] = *tracker.prices, *tracker.out
 
@@ -86,7 +94,7 @@ class OwnTrade:
     def start_orders(self) -> None:
         self.gives_orders, self.valid_until = True, -1
         if self.has_begun:
-            self.state = *self.state[:-1], NO_SCORES
+            self.bind(NO_SCORES)
 
     def submit(self, answer: Any, bars: Bars) -> None:
         """One order for all the assets, a list with one per asset, or a dict by symbol."""

@@ -49,13 +49,18 @@ class Tracker:
         highs = bars.high[first:] if bars.has("high") else NO_ROWS
         lows = bars.low[first:] if bars.has("low") else NO_ROWS
         eligible = ALL_ELIGIBLE if config.universe is None else bars.eligible[first:]
-        if allowed is not None:
-            eligible = read_only(allowed & eligible if len(eligible) else allowed)
         days = bars.ends_day(first - 1) if needs_days else NO_DAYS
         self.make_room(len(close), end - first)
         self.prices = BlockPrices(opens, highs, lows, close, eligible, days)
+        if allowed is not None:
+            self.allow(allowed)
         self.bars, self.first = bars, first
         self.cursor[0] = FILLS.index(config.fill), first, 0, 0, 0
+
+    def allow(self, allowed: Flags) -> None:
+        eligible = self.prices.eligible
+        eligible = read_only(allowed & eligible if len(eligible) else allowed)
+        self.prices = self.prices._replace(eligible=eligible)
 
     def make_room(self, rows: int, expected: int) -> None:
         (wanted, held, pending, log), assets = self.out, len(self.trades)

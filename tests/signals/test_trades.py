@@ -25,7 +25,7 @@ from backtester.data import Prices, load
 from backtester.engine import clock
 from backtester.events import RestingOrder, Stop, Targets
 from backtester.rules import NoTradeBand, StopLoss, WholeShares
-from backtester.signals import Filter, Hold, Precomputed, Rank, Trades, Vectorized
+from backtester.signals import Filter, Hold, Precomputed, Trades, Vectorized
 from backtester.sizers import EqualWeight, Kelly, RiskPerTrade, VolatilityTarget
 from tests.markets import lines, market, table
 
@@ -408,10 +408,6 @@ def test_honest_orders_are_never_refused(seed):
         (lambda bars: Enter(expires=0), "count of bars"),
         (lambda bars: Enter("all"), "give numbers"),
         (lambda bars: Enter() if len(bars) > 2 else 1, "returned orders after scores"),
-        (
-            Rank(Filter(Trades(on(2), limit=always(90)), Hold())),
-            "stops .* would be lost",
-        ),
     ],
 )
 def test_an_order_that_cannot_be_valid(signal, message):
