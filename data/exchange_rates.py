@@ -63,7 +63,7 @@ def pair_in(name: object) -> tuple[str, str] | None:
 
 
 def _as_code(header: str) -> str:
-    return header.upper() if header.upper() in CODES else header
+    return header.upper() if len(header) == 3 else header
 
 
 def _per_euro(table: pd.DataFrame) -> list[bool]:

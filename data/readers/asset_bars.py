@@ -1,11 +1,9 @@
 """From a table to each asset's bars, as the source states them."""
 
-import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -25,7 +23,7 @@ from backtester.data.readers.columns import ColumnByField, close_of
 from backtester.data.readers.dates import HOUR, NO_TIME, Stamps, read_stamps
 from backtester.data.readers.layout import TableLayout
 from backtester.data.readers.numbers import Amounts
-from backtester.data.readers.table import Cells, RawTable, as_text
+from backtester.data.readers.table import Cells, RawTable, as_text, by_name
 from backtester.data.readers.vocabulary import HEADER_CURRENCY, PRICE_ONLY_CLOSES, plain
 from backtester.errors import DataError
 
@@ -120,20 +118,16 @@ def _normalise_events(fields: dict[str, Floats]) -> Flags:
 
 
 def _rows_by_symbol(table: RawTable, column: int, rows: Ints) -> dict[str, Ints]:
-    """`spy` and `SPY` are one asset, under the commoner spelling."""
     cells = as_text(table.columns[column]).take(rows)
-    counts = pc.value_counts(cells)
-    spellings = counts.field("values").to_pylist()
-    if not any(spellings):
+    symbols, codes = by_name(cells)
+    if not any(symbols):
         return {table.symbol: rows}
-    if "" in spellings:
-        raise table.error(rows[pc.index(cells, "").as_py()], column, "the symbol is missing.")
-    keys = [unicodedata.normalize("NFKC", name).upper().rstrip(".\0") for name in spellings]
-    usual = {keys[i]: spellings[i] for i in np.argsort(counts.field("counts"), kind="stable")}
-    assets, symbols = pd.factorize(pd.Index(keys))
-    codes = assets[np.asarray(pc.index_in(cells, counts.field("values")))]
+    if "" in symbols:
+        raise table.error(
+            rows[np.argmax(codes == symbols.index(""))], column, "the symbol is missing."
+        )
     groups = np.split(rows[np.argsort(codes, kind="stable")], np.cumsum(np.bincount(codes))[:-1])
-    return {usual[key]: own for key, own in zip(symbols, groups, strict=True)}
+    return dict(zip(symbols, groups, strict=True))
 
 
 def _instants(

@@ -89,8 +89,8 @@ def _find_top(content: bytes, name: str, options: LoadOptions) -> tuple[str, Top
     if not options.dated:
         raise DataError(f"{name} has no row of numbers under a header: {found}.")
     raise DataError(
-        f"{name} has no row with a date and a price: {found}. A price file has a header such as "
-        "Date,Close, and then one row a bar."
+        f"{name} has no row with a date and a number: {found}. It needs a header such as "
+        "Date,Close, and then a row for each date."
     )
 
 

@@ -64,8 +64,13 @@ def find_top(rows: Iterable[Row], options: LoadOptions) -> Top | None:
 
 
 def _first_of_words(rows: Numbered) -> Top | None:
-    """A table without a number, such as symbols and their sectors, starts with its header."""
-    if len(rows) < 2 or len(rows[0][1]) < 2 or len({len(cells) for _, cells in rows}) > 1:
+    """A table without a number, such as symbols and their sectors, is headed by its fullest row."""
+    while rows and is_footer(rows[-1][1], None):
+        rows = rows[:-1]
+    # pandas leaves the first cell of a header empty.
+    filled = [1 + sum(map(bool, cells[1:])) for _, cells in rows]
+    rows = rows[filled.index(max(filled)) :] if rows else []
+    if len(rows) < 2 or max(filled) < 2 or len({len(cells) for _, cells in rows}) > 1:
         return None
     if any(_has_amount(cells) for _, cells in rows):
         return None
@@ -75,11 +80,12 @@ def _first_of_words(rows: Numbered) -> Top | None:
 
 def is_footer(row: Row, date_column: int | None) -> bool:
     """Whether a row at the end is prose or a total. A damaged bar is neither."""
+    first, *rest = [cell.strip() for cell in row if cell.strip()] or ["total"]
+    is_total = plain(first) in ("total", "totals", "sum") and first != "SUM"  # which is a ticker
     if date_column is None:
-        first, *rest = [cell.strip() for cell in row if cell.strip()] or ["total"]
-        is_text = not rest and (first.count(" ") > 1 or not plain(first))
-        return is_text or plain(first) in ("total", "totals", "sum")
-    date = _cell(row, date_column).strip()
+        return is_total or (not rest and (first.count(" ") > 1 or not plain(first)))
+    if not (date := _cell(row, date_column).strip()) and is_total:
+        return True
     if any(AMOUNT.fullmatch(cell.strip()) for cell in row):
         return bool(re.match(r"\D+$|[^\W\d]{4}", date)) and not DATE.fullmatch(date)
     return not DATE.fullmatch(date) and not re.fullmatch(r"[-\d/.:\sT]*\d[-/.:\sT]*", date)

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from backtester.arrays import Flags
 from backtester.data.options import LoadOptions
 from backtester.data.readers.dates import NO_TIME, read_stamps
 from backtester.data.readers.files import find_file, read_tables
 from backtester.data.readers.records import COMMENTS
-from backtester.data.readers.table import RawTable, as_text, from_frame
+from backtester.data.readers.table import RawTable, as_text, from_frame, respelled
 from backtester.data.readers.vocabulary import field_of, plain
 from backtester.errors import DataError
 
@@ -64,11 +65,16 @@ def read_membership(source: pd.DataFrame | str | PathLike[str], **options: Any) 
     if symbol is not None:
         listed = pd.Series(texts_in(table, symbol).str.findall(r"[^,;\s]+").to_numpy(), time)
         members = (listed if flag is None else listed[flags_in(table, flag)]).explode().dropna()
-        counts = members.groupby([members.index, members.to_numpy()]).size()
-        return counts.unstack().reindex(time.unique())
+        symbols = np.array(respelled(pa.array(members.to_numpy(), pa.string())))
+        return (
+            members.groupby([members.index, symbols])
+            .size()
+            .unstack()
+            .reindex(time.dropna().unique())
+        )
     assets = [i for i, word in enumerate(headers) if word and i != date and word not in COMMENTS]
     cells = np.array([flags_in(table, i) for i in assets]).reshape(len(assets), len(time))
-    return pd.DataFrame(cells.T, time, [table.headers[i] for i in assets])
+    return pd.DataFrame(cells.T, time, [table.headers[i] for i in assets])[time.notna()]
 
 
 def from_spells(
@@ -79,7 +85,7 @@ def from_spells(
     if (backward := ends < starts).any():
         raise table.error(int(backward.argmax()), end, "it ends before it starts.")
     is_over = ends < pd.Timestamp("2262")  # false where it is empty
-    symbols = texts_in(table, symbol).to_numpy()
+    symbols = respelled(as_text(table.columns[symbol]))
     joins = pd.DataFrame({"date": starts, "symbol": symbols, "change": 1})
     leaves = joins[is_over].assign(date=ends[is_over] + pd.Timedelta(days=1), change=-1)
     changes = pd.concat([joins, leaves]).groupby(["date", "symbol"])["change"].sum()
@@ -105,6 +111,7 @@ def dates_in(
     if may_be_empty and not texts_in(table, column).str.len().any():
         return pd.DatetimeIndex(np.full(len(table.columns[column]), NO_TIME))
     wall = read_stamps(table, column, None, dayfirst).wall
-    if (missing := wall == NO_TIME).any() and not may_be_empty:
-        raise table.error(int(missing.argmax()), column, "the date is missing. Add it.")
+    for row in np.flatnonzero((wall == NO_TIME) & (not may_be_empty)).tolist():
+        if any(as_text(cells[row : row + 1])[0].as_py() for cells in table.columns):
+            raise table.error(row, column, "the date is missing. Add it.")
     return pd.DatetimeIndex(wall)

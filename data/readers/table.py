@@ -1,5 +1,6 @@
 """`RawTable`: the cells of a file, a sheet or a DataFrame, before they are given a meaning."""
 
+import unicodedata
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from backtester.arrays import Ints
 from backtester.data.options import check_cells
 from backtester.errors import DataError
 
@@ -107,6 +109,26 @@ def as_text(cells: Cells) -> Cells:
         except pa.ArrowException:
             cells = pa.array(map(str, cells.to_pylist()), pa.string())
     return pc.utf8_trim(cells.fill_null(""), " \t\r\n\xa0\u202f'\"")
+
+
+def by_name(text: Cells) -> tuple[list[str], Ints]:
+    """The distinct names, and each cell's place among them.
+
+    `spy` and `SPY` are one name, under the commoner spelling.
+    """
+    counts = pc.value_counts(text)
+    spellings = counts.field("values").to_pylist()
+    keys = [unicodedata.normalize("NFKC", name).upper().rstrip(".\0") for name in spellings]
+    usual = {keys[i]: spellings[i] for i in np.argsort(counts.field("counts"), kind="stable")}
+    places, names = pd.factorize(pd.Index(keys))
+    return [usual[key] for key in names], places[
+        np.asarray(pc.index_in(text, counts.field("values")))
+    ]
+
+
+def respelled(text: Cells) -> list[str]:
+    names, places = by_name(text)
+    return [names[place] for place in places]
 
 
 def _words(label: object) -> tuple[str, ...]:

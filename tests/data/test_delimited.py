@@ -152,7 +152,7 @@ BAD = {
     "cut in dollars": ("Date,Close\n2024-01-12,$15.1\n2024-01-15,$1", "row 3.*cut short"),
     "cut in decimals": ("Date,Close\n2024-01-12,12.50\n2024-01-15,12.4", "row 3.*cut short"),
     "empty": ("", "it is empty"),
-    "header only": (HEADER, "no row with a date and a price"),
+    "header only": (HEADER, "no row with a date and a number"),
     "web page": ("<html><body>Too many requests</body></html>", "it starts '<html>"),
     "two currencies": (spelled(["$1200.5", "€1210.25", "$1190"]), r"row 3 in €"),
 }

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from backtester import DataError
-from backtester.data import read_table
+from backtester.data import load, read_membership, read_table
+from backtester.data.readers.groups import read_groups
 
 HOLDINGS = {"Symbol": ["SPY", "NA"], "Shares": [1200.5, -3.0], "Weight": [0.25, 0.75]}
 
@@ -69,3 +70,44 @@ def test_one_column(tmp_path):
 def test_refusals(tmp_path, text, message):
     with pytest.raises(DataError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Fund,Kind\nKO,Food and drink\nPEP,Food and drink\nXOM,Oil\n",
+        "My sectors,\n,\nsymbol,sector\nKO,Food and drink\nPEP,Food and drink\nXOM,Oil\n",
+        "sep=;\n# Source: me\nSector;Ticker\nFood and drink;KO\nFood and drink;PEP\nOil;XOM\n",
+        "symbol,kind,Notes\nKO,Food\xa0and drink,\nPEP,Food and drink,x\nXOM,Oil,\n",
+        "Symbol,Security,GICS Sector,CIK\nKO,A,Food and drink,1\nPEP,,Food and drink,\nXOM,,Oil,",
+    ],
+)
+def test_groups_as_people_save_them(save, text):
+    drinks = "Food and drink"
+    assert read_groups(save(text)) == [("KO", drinks), ("PEP", drinks), ("XOM", "Oil")]
+
+
+def test_groups_in_unnamed_columns_are_refused(save):
+    with pytest.raises(DataError, match="under the headers symbol and group"):
+        read_groups(save("symbol,size,style\nKO,large,value\n"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "date,symbol\n2020-01-15,KO\n,\n2020-01-15,PEP\n2020-02-15,pep\n2020-02-15,PEP\n",
+        "date,KO,PEP\n2020-01-15,1,1\n,,\n2020-02-15,0,1\n",
+        "symbol,start,end\nKO,2020-01-15,2020-02-14\n  \nPEP,2020-01-15,\n",
+    ],
+)
+def test_membership_with_an_empty_row_or_another_spelling(save, text):
+    members = (read_membership(save(text)) > 0).rename(index=lambda day: f"{day:%d %b}")
+    assert members.to_dict("index") == {
+        "15 Jan": {"KO": True, "PEP": True},
+        "15 Feb": {"KO": False, "PEP": True},
+    }
+
+
+def test_a_total_under_a_long_table_is_no_bar(save):
+    text = "symbol,date,close\nKO,2020-01-15,50\nKO,2020-01-16,51\nTotal,,101\n"
+    assert load(save(text)).close.to_dict("list") == {"KO": [50, 51]}
