@@ -67,6 +67,7 @@ def pages():
             result = backtest(prices, signal, rebalance="monthly")
             str(result)
             result._repr_html_()
+            result._page()
         for skip in (0, 1):
             backtest(prices, signals.Momentum(months=12, skip=skip))
     ranked = signals.Rank(signals.Filter(signals.Momentum(), when=signals.MovingAverage()), top=2)

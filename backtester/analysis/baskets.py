@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from backtester.analysis.timing_luck import fill_prices
 from backtester.arrays import Flags, Floats, Ints, Records
 from backtester.contracts import Legs, Views
 from backtester.engine.history import History, implied_bets
@@ -121,26 +122,14 @@ def crossed_leg(
     history: History, basket: tuple[int, ...], asset: int, claim: Floats, is_held: Flags
 ) -> LegLedger:
     """The trades of a leg that others cancel exactly, so that the account never makes them."""
-    price = close = np.nancumprod(1 + history.asset_returns[:, asset])
-    if history.fill == "next" and history.signal_gaps is not None:
-        price = np.append(1.0, close[:-1]) * (
-            1 + np.nan_to_num(history.signal_gaps[history.rows, asset])
-        )
-    bars = history.decisions + (history.fill != "close")
-    bars = bars[bars < len(close)]
-    held = is_held[bars] * (claim * history.equity[history.decisions])[: len(bars)] / price[bars]
+    prices, delay = fill_prices(history, asset), int(history.fill != "close")
+    decided = history.decisions[history.decisions + delay < len(prices)]
+    bars, price = decided + delay, prices[decided]
+    held = is_held[bars] * claim[: len(bars)] * history.equity[decided] / price
     lines = np.zeros(len(bars), history.ledger.dtype)
-    lines["bar"], lines["shares"], lines["price"] = bars, np.diff(held, prepend=0), price[bars]
+    lines["bar"], lines["shares"], lines["price"] = bars, np.diff(held, prepend=0), price
     lines["cash"] = -lines["shares"] * lines["price"]
-    return LegLedger(basket, asset, lines, held[-1:].sum() * close[-1])
-
-
-def basket_names(history: History) -> list[str]:
-    """Those of the run's views that have several legs, such as "KO:PEP"."""
-    if history.baskets is None or history.baskets.legs is None:
-        return []
-    baskets = distinct_baskets(history.baskets.legs)[0]
-    return [basket_name(history, basket) for basket in baskets if len(basket) > 1]
+    return LegLedger(basket, asset, lines, held[-1:].sum() * prices[-1])
 
 
 def basket_value(history: History, name: str) -> pd.Series:

@@ -39,6 +39,7 @@ class Game(ShownAsTable):
         self.posterior = game_posterior(logs, self.bet)
         """Of the strategy, per bar."""
         self.played = self.bet > SMALLEST_BET and has_moved(earned)
+        self._assets: dict[int, list[float]] = {}
 
     @cached_property
     def strategy(self) -> pd.Series:
@@ -52,13 +53,16 @@ class Game(ShownAsTable):
         return self.of_assets(range(len(self.history.symbols)))
 
     def of_assets(self, places: Iterable[int]) -> pd.DataFrame:
-        history, rows = self.history, {}
-        cash = np.log1p(history.cash_returns[1:])
-        for place in places:
-            returns = np.log1p(history.asset_returns[1:, place]) - cash
-            posterior = game_posterior(returns) if has_moved(returns) else None
-            rows[history.symbols[place]] = self._figures(posterior)
+        rows = {self.history.symbols[place]: self._of_asset(place) for place in places}
         return pd.DataFrame(rows, FIGURES).T.rename_axis("symbol")
+
+    def _of_asset(self, place: int) -> list[float]:
+        if place not in self._assets:
+            returns = np.log1p(self.history.asset_returns[1:, place])
+            returns -= np.log1p(self.history.cash_returns[1:])
+            posterior = game_posterior(returns) if has_moved(returns) else None
+            self._assets[place] = self._figures(posterior)
+        return self._assets[place]
 
     def _figures(self, posterior: GamePosterior | None) -> list[float]:
         if posterior is None:

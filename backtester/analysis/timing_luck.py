@@ -8,6 +8,7 @@ import pandas as pd
 from backtester.analysis.metrics import cagr, years_of
 from backtester.analysis.weights import row_blocks
 from backtester.arrays import DAY, Floats, Ints
+from backtester.data.readers.dates import nanoseconds
 from backtester.engine.history import History
 from backtester.market.calendar import usual_gap
 from backtester.schedules import PERIODIC
@@ -15,9 +16,9 @@ from backtester.schedules import PERIODIC
 FEWEST_PERIODS = 4
 
 
-def fill_prices(history: History) -> Floats:
+def fill_prices(history: History, assets: int | slice = slice(None)) -> Floats:
     """The total-return price at which a decision at each close would fill, or else the last."""
-    prices: Floats = history.asset_returns + 1
+    prices: Floats = history.asset_returns[:, assets] + 1
     prices[np.isnan(prices)] = 1.0
     prices.cumprod(axis=0, out=prices)
     if history.fill != "close":
@@ -25,7 +26,7 @@ def fill_prices(history: History) -> Floats:
         until_fill = history.signal_gaps if has_opens else history.signal_returns
         assert until_fill is not None
         for rows in row_blocks(prices[:-1]):
-            prices[:-1][rows] *= 1 + np.nan_to_num(until_fill[history.rows][1:][rows])
+            prices[:-1][rows] *= 1 + np.nan_to_num(until_fill[history.rows, assets][1:][rows])
     return prices
 
 
@@ -38,7 +39,7 @@ def rebalance_days(history: History, rebalance: object) -> pd.Series | None:
     years = years_of(history.time)
     if not named or named[1] not in PERIODIC or years < 1 or history.ruined:
         return None
-    dates = history.time.tz_localize(None).as_unit("ns").to_numpy().view(np.int64)
+    dates = nanoseconds(history.time.tz_localize(None))
     if usual_gap(dates) != DAY or history.signal_fills is not None:
         return None
     starts = 1 + np.flatnonzero(np.diff(PERIODIC[named[1]].period.number(dates // DAY * DAY)))

@@ -1,23 +1,14 @@
-"""A pair or basket drawn as one position, with its round trips marked."""
+"""A line with round trips marked on it, for a pair or a basket."""
 
 from typing import Any
 
 import pandas as pd
 
-from backtester.analysis.baskets import basket_value
-from backtester.analysis.run import Analysis
 from backtester.report import style
 from backtester.report.charts import lines
 from backtester.report.style import Chart
 
 MOST_TRIPS = 300  # marks for more would hide the line
-
-
-def basket_chart(run: Analysis, name: str) -> Chart:
-    """The worth of the basket `name`, one of `basket_names`, with its entries and exits."""
-    trips = run.round_trips[run.round_trips["symbol"] == name]
-    title = f"Trades in {name}"
-    return with_trips(title, basket_value(run.history, name).rename("Worth of 1 held long"), trips)
 
 
 def with_trips(title: str, series: pd.Series, trips: pd.DataFrame, **options: Any) -> Chart:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from backtester.analysis.currency import currency_split
@@ -124,8 +125,9 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     if path.suffix == ".csv":
         write_csv(table, path, None, index=table.index.name is not None)
     else:
-        with replacing(path) as file:
-            table.to_parquet(file)
+        with replacing(path) as file:  # floats seldom repeat, and a dictionary of them is slow
+            repeating = [str(name) for name, kind in table.dtypes.items() if kind != np.float64]
+            table.to_parquet(file, use_dictionary=repeating)
 
 
 def earlier_summary(place: Path) -> dict[str, Any]:
@@ -140,8 +142,8 @@ def earlier_summary(place: Path) -> dict[str, Any]:
 def exported_files(place: Path, summary: dict[str, Any], names: list[str]) -> dict[str, str]:
     """The earlier export's tables that are still as it wrote them, with their digests."""
     formats = [format for format in FORMATS if (place / f"growth_by_bar.{format}").is_file()]
-    paths = [place / f"{name}.{format}" for name in names for format in FORMATS]
-    found = {path.name: digest(path) for path in paths if summary and path.is_file()}
+    paths = [place / f"{name}.{format}" for name in names for format in FORMATS if summary]
+    found = {path.name: digest(path) for path in paths if path.is_file()}
     if summary.get(MARK) == 1:  # that format lists no files
         return {name: found[name] for name in found if name.endswith(tuple(formats))}
     return dict(found.items() & summary.get(FILES, {}).items())

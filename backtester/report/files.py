@@ -37,6 +37,8 @@ def as_text(cell: Any) -> Any:
 
 def as_json(value: Any) -> Any:
     """Plain values, with None for any that JSON cannot hold. A table goes row by row."""
+    if type(value) is float:  # as most are
+        return value if math.isfinite(value) else None
     if isinstance(value, pd.DataFrame):
         value = value.to_dict("index")
     elif isinstance(value, pd.Series):

@@ -33,14 +33,15 @@ def holdings_section(run: Analysis) -> Section:
 
 def exposure_chart(run: Analysis) -> Chart:
     table = exposure(run.history)
+    has_shorts = (table["gross"] - table["net"]).max() > 1e-9
+    sums = "Gross adds short positions to long ones, and net subtracts them. " * bool(has_shorts)
     return charts.lines(
         "Share of the account invested",
-        {words(name): table[name] for name in ("gross", "net")},
+        {words(name): table[name] for name in (("gross", "net") if has_shorts else ("gross",))},
         y_format=".0%",
         name="exposure",
         height=240,
-        caption="Gross adds short positions to long ones, and net subtracts them. Over 100% means "
-        "borrowing.",
+        caption=f"{sums}Over 100% means borrowing.",
         wide=True,
     )
 

@@ -5,9 +5,8 @@ import pytest
 from pytest import approx
 
 from backtester import Costs, Forecast, Result, Stream, backtest, sweep
-from backtester.analysis.baskets import basket_names, basket_value
+from backtester.analysis.baskets import basket_value
 from backtester.data import Prices, load
-from backtester.report.basket_charts import basket_chart
 from backtester.rules import StopLoss, TakeProfit, TrailingStop
 from backtester.signals import Blend, Hold, PairsSpread, RollingPairs, Sleeves
 from backtester.sizers import AsWeights, Kelly
@@ -78,12 +77,12 @@ def test_the_trips_add_up_to_the_account_and_are_saved(signal, sizer, tmp_path):
     interest = result.ledger.query("event == 'margin_interest'")["cash"].sum()
     trips = result.round_trips
     assert trips["profit"].sum() + interest == approx(result.equity.iloc[-1] - result.capital)
-    assert set(trips["symbol"]) <= set(basket_names(result.history))
+    assert set(trips["symbol"]) <= set(result.scores)
     again = Result.load(result.save(tmp_path / "pairs.run"))
     assert again.round_trips.equals(trips)
     name = trips["symbol"][0]
-    marks = basket_chart(again, name).traces[2:]
-    assert sum(len(mark["x"]) for mark in marks) == (trips["symbol"] == name).sum()
+    marks = [trace for trace in again.plot(name).data if trace.name in ("Long", "Short")]
+    assert sum(len(mark.x) for mark in marks) == (trips["symbol"] == name).sum()
 
 
 def test_a_pair_trades_on_the_same_dates_beside_one_that_shares_its_hedge():
