@@ -38,6 +38,13 @@ def page_of(pair: PairEvidence) -> Page:
         facts=text.terms(pair),
         notes=pair.result.notes,
         headline=headline,
+        beside={
+            "Best rule": verdict.rule_meaning(pair, pair.best_rule),
+            f"Its growth {unit}": "over cash, after costs",
+            "Break-even cost": "1 bp is 0.01% of a trade",
+            "Z-score now": "the spread, in standard deviations",
+        },
+        emphasis=0,
         sections=[
             Section("Does it pay?", paying, " ".join(verdict.reasons(pair))),
             Section("The spread and the trades", trading, spread),
@@ -105,7 +112,8 @@ def outlook(pair: PairEvidence) -> Chart:
     ahead = pair.forecast(int(np.clip(3 * pair.half_life, 20, 250)))
     past = pair.residual.iloc[-3 * len(ahead) :]
     mean, margin = ahead["mean"], 1.96 * ahead["variance"] ** 0.5
-    doubt = " These prices give no reason to think so: such a fit finds reversion in any residual."
+    test = "Johansen" if pair.hedges[1:] else "Engle–Granger"
+    doubt = f" The {test} test does not show that, and such a fit finds reversion in any residual."
     doubt *= not pair.tests["reverts"]["johansen" if pair.hedges[1:] else "engle_granger"]
     return lines(
         "The long-run residual, and its forecast",

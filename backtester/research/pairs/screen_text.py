@@ -5,11 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from backtester.data.prices import some
-from backtester.errors import as_typed
 from backtester.models.screening import DISCOVERY
 from backtester.report.formats import count, decimal, p_value, percent
-from backtester.report.terminal import table_text
-from backtester.research.pairs.text import wrapped
+from backtester.report.page import Page, Section, Table
 
 SHOWN = {
     "group": ("Group", str),
@@ -29,13 +27,9 @@ def in_words(table: pd.DataFrame, rows: int) -> str:
     shown = best[list(titles)].rename(columns=titles)
     shown.index = pd.Index(best["y"] + ":" + best["x"], name="Y:X")
     title = f"The best {len(best):,} of {len(table):,}" if len(best) < len(table) else ""
-    parts = [
-        wrapped(" ".join(findings(table, rows))),
-        table_text(shown, dict(SHOWN.values()), title),
-    ]
-    return "\n\n".join(
-        [*parts, *(wrapped(f"Note: {as_typed(note)}") for note in table.attrs["notes"])]
-    )
+    sections = [Section("", [Table(title, shown, dict(SHOWN.values()))])]
+    opening = [" ".join(findings(table, rows))]
+    return Page("", opening=opening, notes=table.attrs["notes"], sections=sections).text()
 
 
 def findings(table: pd.DataFrame, rows: int) -> Iterator[str]:

@@ -5,11 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from backtester.errors import as_typed
-from backtester.market.calendar import bar_name
 from backtester.report.formats import count, decimal, fixed, p_value, signed_percent, significant
-from backtester.report.page import Table
-from backtester.report.summary import cash_rate
+from backtester.report.page import Page, Section, Table
+from backtester.report.summary import facts, span
 from backtester.research.pairs.evidence import PairEvidence
 from backtester.research.pairs.verdict import one_place, quoting
 
@@ -21,23 +19,12 @@ def title(pair: PairEvidence) -> str:
 
 
 def period(pair: PairEvidence) -> str:
-    time = pair.log_prices.index
-    return f"{len(time):,} bars, {bar_name(time[0])} to {bar_name(time[-1])}"
+    return span(pd.DatetimeIndex(pair.log_prices.index))
 
 
 def terms(pair: PairEvidence) -> dict[str, str]:
-    given = pair.result.assumptions
-    rate, dividends = given["cash_rate"], pair.result.includes_dividends
-    others = "" if pair.result.history.config.costs.are_flat else ", and other charges"
-    return {
-        "Signal": given["signal"],
-        "Sizer": given["sizer"],
-        "Fill": "the next price",
-        "Trading": f"{given['commission_bps'] + given['slippage_bps']:g} bp{others}",
-        "Borrow fee": f"{given['borrow_fee']:.2%} a year",
-        "Cash rate": cash_rate(rate),
-        "Dividends": {True: "included", False: "left out", None: "not stated"}[dividends],
-    }
+    """The assumptions of the best rule's backtest."""
+    return {name: fact for name, fact in facts(pair.result).items() if name != "Benchmark"}
 
 
 def growth_table(pair: PairEvidence) -> Table:
@@ -93,31 +80,21 @@ def fit_table(pair: PairEvidence) -> Table:
     return Table("The long-run residual", pd.Series(rows).to_frame("Value"), caption=caption)
 
 
-def wrapped(text: str, bullet: str = "") -> str:
+def summary(answer: str, advice: str, reasons: list[str]) -> str:
     from backtester.console import printable
     from backtester.report.terminal import WIDTH
 
-    indent = " " * len(bullet)
-    return textwrap.fill(printable(text), WIDTH, initial_indent=bullet, subsequent_indent=indent)
-
-
-def summary(answer: str, advice: str, reasons: list[str]) -> str:
+    lines = [answer, advice, *(f"- {reason}" for reason in reasons)]
     return "\n".join(
-        [wrapped(answer), wrapped(advice), *(wrapped(reason, "- ") for reason in reasons)]
+        textwrap.fill(printable(line), WIDTH, subsequent_indent="  " * (number > 1))
+        for number, line in enumerate(lines)
     )
 
 
 def details(pair: PairEvidence) -> str:
-    from backtester.report.terminal import table_text
-
-    parts = []
-    for table in (growth_table(pair), tests_table(pair), hedge_table(pair), fit_table(pair)):
-        parts.append(
-            f"{table_text(table.frame, table.formats, table.title)}\n{wrapped(table.caption)}"
-        )
-    assumed = "; ".join(f"{name.lower()} {text}" for name, text in terms(pair).items())
-    notes = [wrapped(f"Note: {as_typed(note)}") for note in pair.result.notes]
-    return "\n\n".join([*parts, wrapped(f"{period(pair)}; {assumed}."), *notes])
+    tables = growth_table(pair), tests_table(pair), hedge_table(pair), fit_table(pair)
+    stated = {"Period": period(pair), **terms(pair)}
+    return Page("", facts=stated, notes=pair.result.notes, sections=[Section("", tables)]).text()
 
 
 def as_data(pair: PairEvidence) -> dict[str, Any]:

@@ -23,18 +23,20 @@ def rate(pair: PairEvidence, growth: float) -> str:
     return f"{signed_percent(growth * scale)} {unit}"
 
 
-def rule_name(pair: PairEvidence, name: str) -> str:
+def rule_meaning(pair: PairEvidence, name: str) -> str:
     """As a trader would describe it."""
-    if name.startswith("own"):
-        return f"your rule{name.removeprefix('own')}"
-    bands = f"in at a z-score of ±{pair.signal.entry:g}, out at {pair.signal.exit:g}"
-    how = {
+    meanings = {
         "forecast": "betting as far as the spread has been seen to revert",
         "zscore": "betting in proportion to the z-score",
         "sign": "always in, against the spread",
-        "bands": bands,
+        "bands": f"in at a z-score of ±{pair.signal.entry:g}, out at {pair.signal.exit:g}",
     }
-    return f'"{name}" ({how[name]})'
+    return meanings.get(name) or f"your rule{name.removeprefix('own')}"
+
+
+def rule_name(pair: PairEvidence, name: str) -> str:
+    meaning = rule_meaning(pair, name)
+    return meaning if name.startswith("own") else f'"{name}" ({meaning})'
 
 
 def answer(pair: PairEvidence) -> str:
@@ -49,8 +51,8 @@ def advice(pair: PairEvidence) -> str:
     zscore, when = pair.path["zscore"].iloc[-1], bar_name(pair.path.index[-1])
     level = "near its usual level" if abs(zscore) < 1 else "expensive" if zscore > 0 else "cheap"
     state = (
-        f"At the close of {when} the z-score is {zscore:+.2f}: {pair.y} is {level} against "
-        f"{' and '.join(pair.hedges)}."
+        f"At the close of {when} the z-score (the spread in standard deviations) is {zscore:+.2f}: "
+        f"{pair.y} is {level} against {' and '.join(pair.hedges)}."
     )
     if not pair.tradable:
         return f"Today: stay out. {state}"
@@ -83,7 +85,7 @@ def reasons(pair: PairEvidence) -> Iterator[str]:
 
 def growth_sentence(pair: PairEvidence) -> str:
     earned, tries, name = pair.earnings, len(pair.results), rule_name(pair, pair.best_rule)
-    which = f"The best of {tries} rules, by its t-statistic, was {name}."
+    which = f"The best of {tries} rules, for its risk, was {name}."
     if tries == 1:
         which = f"It was judged by {name}."
     elif earned.growth <= 1e-12:
@@ -94,9 +96,10 @@ def growth_sentence(pair: PairEvidence) -> str:
         return f"{which} It never saw a trade worth making, so nothing was traded."
     allowing = f", allowing for {tries} tries" * (tries > 1)
     return (
-        f"{which} At the next price, after costs and borrow fees, its log growth over cash was "
-        f"{rate(pair, earned.growth)}. That is a t-statistic of {decimal(earned.t_statistic)}, "
-        f"and an edge needs {decimal(pair.needed_t_statistic)}{allowing}."
+        f"{which} At the next price, after costs and borrow fees, its growth over cash was "
+        f"{rate(pair, earned.growth)}. Its t-statistic (that gain over its standard error) is "
+        f"{decimal(earned.t_statistic)}, and an edge needs {decimal(pair.needed_t_statistic)}"
+        f"{allowing}."
     )
 
 
@@ -105,8 +108,8 @@ def costs_sentence(earned: ExcessGrowth) -> str:
         return "That rule made nothing even before trading costs."
     paid = earned.costs.sum() / earned.turnover / BASIS_POINT
     return (
-        f"Its gain vanishes at a trading cost of {one_place(earned.break_even_bps)} bp, and it "
-        f"paid {one_place(paid)}."
+        f"Its gain vanishes at a trading cost of {one_place(earned.break_even_bps)} bp (hundredths "
+        f"of a percent), and it paid {one_place(paid)}."
     )
 
 
