@@ -28,6 +28,9 @@ FILES = [
     "Date;A;B;C\n{0};1;1;\n{2};1;;1\n{4};x;1;1\n",
     'date,tickers\n{0},"A,B"\n{2},"A,C"\n{4},"A,B,C"\n',
     "date,symbol\n{0},A\n{0},B\n{2},A\n{2},C\n{4},A\n{4},B\n{4},C\n",
+    "date,tickers\n{0},\"['A', 'B']\"\n{2},\"['A', 'C']\"\n{4},\"['A', 'B', 'C']\"\n",
+    "ticker,as_of\na,{0}\nb,{0}\na,{2}\nc,{2}\na,{4}\nb,{4}\nc,{4}\n",
+    "ticker,from,to\nA,{0},9999-12-31\nB,{0},{1}\nC,{2},Present\nB,{4},-\n",
     "ticker,start_date,end_date\nA,{0},\nB,{0},{1}\nC,{2},\nB,{4},\n",
 ]
 
@@ -135,3 +138,19 @@ def test_orders_sell_a_non_member_and_never_a_watched_asset():
 def test_refusals(signal, options, message):
     with pytest.raises(BacktestError, match=message):
         backtest(CLOSE, signal, **options)
+
+
+@pytest.mark.filterwarnings("ignore:600 of the universe")
+def test_each_dates_members_may_be_a_dict_or_a_series():
+    lists = {time: list(row.index[row > 0]) for time, row in MEMBERS.iterrows()}
+    others = [f"Z{number}" for number in range(600)]
+    long = pd.Series({time: np.array([*others, *own, *others]) for time, own in lists.items()})
+    for universe in lists, long, MEMBERS.stack(), MEMBERS.to_dict("index"):
+        np.testing.assert_array_equal(backtest(CLOSE, Hold(), universe=universe).targets > 0, MASK)
+
+
+def test_a_share_class_is_matched_however_it_is_marked():
+    close, members = CLOSE.rename(columns={"B": "BRK-B"}), MEMBERS.rename(columns={"B": "BRK.B"})
+    np.testing.assert_array_equal(backtest(close, Hold(), universe=members).targets > 0, MASK)
+    both = close.rename(columns={"D": "BRK.B"})
+    assert not backtest(both, Hold(), universe=members).targets["BRK-B"].any()

@@ -13,6 +13,7 @@ from backtester.data.prices import some
 from backtester.data.readers.membership import read_membership
 from backtester.errors import DataError, ParameterError, options_go_to, refuse_unknown
 from backtester.market.dated import DatedRows
+from backtester.market.symbols import places_in
 from backtester.market.tape import Tape
 
 
@@ -28,7 +29,7 @@ class Universe:
         refuse_unknown(self.watch, symbols, "watch")
         if not (traded := set(symbols).difference(self.watch)):
             raise ParameterError("Every asset is watched, so none is left to trade.")
-        if self.table is not None and traded.isdisjoint(self.columns):
+        if self.table is not None and max(places_in(self.columns, tuple(traded))) < 0:
             raise DataError(
                 f"The universe names {some(self.columns)}, and none of the assets to trade: "
                 f"{some(sorted(traded))}. Spell the symbols as the prices do."
@@ -39,7 +40,7 @@ class Universe:
         if self.table is None:
             return np.tile(traded, (tape.length - first, 1))
         rows = self.table.known(tape.instants[first:], tape.zone, tape.is_intraday) > 0
-        places = pd.Index(self.columns).get_indexer(tape.labels)
+        places = np.array(places_in(self.columns, tape.symbols))
         return np.ascontiguousarray(rows[:, places] & traded & (places >= 0))
 
     def benchmark_marks(self, tape: Tape, bars: slice) -> Floats:
@@ -60,8 +61,9 @@ class Universe:
         if self.table is None:
             return []
         rows = self.table.known(tape.instants[bars], tape.zone, tape.is_intraday)
-        members = [self.columns[place] for place in np.flatnonzero((rows > 0).any(axis=0))]
-        if not (unpriced := [symbol for symbol in members if symbol not in tape.place]):
+        members = np.flatnonzero((rows > 0).any(axis=0)).tolist()
+        priced = set(places_in(self.columns, tape.symbols))
+        if not (unpriced := [self.columns[place] for place in members if place not in priced]):
             return []
         return [
             f"{len(unpriced):,} of the universe's {len(members):,} members have no prices: "
@@ -74,6 +76,9 @@ def universe_of(watch: Any, table: Any) -> Universe | None:
     watched = symbols_in(watch)
     if table is None:
         return Universe(watched) if watched else None
+    if isinstance(table, Mapping | pd.Series):  # each date's members, or a flag by date and symbol
+        table = pd.Series(table)
+        table = table.to_frame("member" if table.index.nlevels > 1 else "symbols")
     if not isinstance(table, pd.DataFrame | str | PathLike):
         raise ParameterError(
             "universe must be a dated table of membership, or a file of one, not a "

@@ -1,11 +1,13 @@
 """Which assets belonged to an index or a universe, and when."""
 
+from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from backtester.arrays import Flags
 from backtester.data.options import LoadOptions
@@ -18,10 +20,24 @@ from backtester.errors import DataError
 
 # Headers, as `plain` writes them.
 SYMBOLS = {"symbol", "symbols", "ticker", "tickers", "permno", "members", "constituents"}
-STARTS = {"start", "startdate", "from", "added", "dateadded", "mbrstartdt"}
-ENDS = {"end", "enddate", "ending", "to", "thru", "until", "removed", "dateremoved", "mbrenddt"}
+STARTS = {"start", "startdate", "from", "added", "dateadded", "add", "mbrstartdt"}
+ENDS = {
+    "end",
+    "enddate",
+    "ending",
+    "to",
+    "thru",
+    "until",
+    "removed",
+    "dateremoved",
+    "remove",
+    "mbrenddt",
+}
+DATES = {"asof", "asofdate", "effectivedate", "rebalancedate", "month", "quarter", "year"}
 FLAGS = {"member", "ismember", "inindex", "inuniverse", "membership", "weight"}
 CHANGES = {"action", "change", "event", "type"}
+NO_END = r"(?i)^(present|current|now|ongoing|-+)$|^9999|\D9999$"
+SYMBOL = r"""[^,;\s\[\](){}'"]+"""  # in a list, which may be as Python prints one
 WORDS = dict.fromkeys(("true", "yes", "y", "x"), "1") | dict.fromkeys(("false", "no", "n", ""), "0")
 
 
@@ -45,7 +61,8 @@ def read_membership(source: pd.DataFrame | str | PathLike[str], **options: Any) 
         is_dated = isinstance(source.index, pd.DatetimeIndex | pd.PeriodIndex)
         if is_dated and all(kind.kind in "biuf" for kind in source.dtypes):
             return source
-        table = from_frame(source, "The universe", in_memory=True)
+        texts = source.apply(lambda cells: cells.map(joined) if cells.dtype == object else cells)
+        table = from_frame(texts, "The universe", in_memory=True)
     else:
         table = read_tables(find_file(source), reading)[0]
     headers = list(map(plain, table.headers))
@@ -60,10 +77,11 @@ def read_membership(source: pd.DataFrame | str | PathLike[str], **options: Any) 
             f"{table.name} seems to list changes of membership. Give each spell a row, under the "
             "headers symbol, start and end, or list all the members on each date."
         )
-    date = next((i for i in range(len(headers)) if field_of(table.headers[i]) == "date"), 0)
+    dated = [i for i, header in enumerate(table.headers) if field_of(header) == "date"]
+    date = [*dated, *(i for i, word in enumerate(headers) if word in DATES), 0][0]
     time = dates_in(table, date, reading.dayfirst)
     if symbol is not None:
-        listed = pd.Series(texts_in(table, symbol).str.findall(r"[^,;\s]+").to_numpy(), time)
+        listed = pd.Series(texts_in(table, symbol).str.findall(SYMBOL).to_numpy(), time)
         members = (listed if flag is None else listed[flags_in(table, flag)]).explode().dropna()
         symbols = np.array(respelled(pa.array(members.to_numpy(), pa.string())))
         return (
@@ -81,6 +99,8 @@ def from_spells(
     table: RawTable, symbol: int, start: int, end: int, dayfirst: bool | None
 ) -> pd.DataFrame:
     starts = dates_in(table, start, dayfirst)
+    has_no_end = pc.match_substring_regex(as_text(table.columns[end]), NO_END)
+    table.columns[end] = pc.if_else(has_no_end, None, table.columns[end])
     ends = dates_in(table, end, dayfirst, may_be_empty=True)
     if (backward := ends < starts).any():
         raise table.error(int(backward.argmax()), end, "it ends before it starts.")
@@ -90,6 +110,13 @@ def from_spells(
     leaves = joins[is_over].assign(date=ends[is_over] + pd.Timedelta(days=1), change=-1)
     changes = pd.concat([joins, leaves]).groupby(["date", "symbol"])["change"].sum()
     return changes.unstack(fill_value=0).cumsum()
+
+
+def joined(cell: Any) -> Any:
+    """A collection of members as text. NumPy's own would leave out the middle of a long one."""
+    if isinstance(cell, Mapping):
+        cell = [symbol for symbol, weight in cell.items() if weight]
+    return ",".join(map(str, cell)) if pd.api.types.is_list_like(cell) else cell
 
 
 def texts_in(table: RawTable, column: int) -> pd.Series:

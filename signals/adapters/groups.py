@@ -10,11 +10,12 @@ import pandas as pd
 from backtester.arrays import Flags
 from backtester.contracts import Bars
 from backtester.contracts.component import Component
-from backtester.data import read_table
 from backtester.data.prices import some
+from backtester.data.readers.groups import read_groups
 from backtester.errors import DataError, ParameterError, refuse_unknown
+from backtester.market.symbols import places_in
 
-AnyGroups = Mapping[Any, Any] | pd.Series | str | PathLike[str]
+AnyGroups = Mapping[Any, Any] | pd.Series | pd.DataFrame | str | PathLike[str]
 
 
 def checked_symbols(what: str, given: str | Iterable[str]) -> list[str]:
@@ -33,7 +34,7 @@ def named(symbols: list[str], bars: Bars, what: str) -> Flags:
 
 
 class Groups(Component):
-    """Each symbol's group: from {symbol: group}, {group: symbols} or a file of two columns.
+    """Each symbol's group: from {symbol: group}, {group: symbols} or a table of both.
 
     Without any, all the assets are one group.
     """
@@ -44,7 +45,7 @@ class Groups(Component):
         for symbol, group in memberships(given) if self.is_given else ():
             if pd.isna(group) or group == "":
                 continue
-            symbol = str(symbol).removesuffix(".0")  # a file's numeric codes are read as floats
+            symbol = str(symbol).removesuffix(".0")  # pandas may hold numeric codes as floats
             if (known := self.group_of.setdefault(symbol, str(group))) != str(group):
                 raise ParameterError(f"{symbol} is in both {known} and {group}. Give it one group.")
 
@@ -55,28 +56,25 @@ class Groups(Component):
         """For each group, an index of its assets."""
         if not self.is_given:
             return [slice(None)]
-        names = np.array([self.group_of.get(symbol, "") for symbol in bars.symbols])
+        names = np.array([name or "" for name in self.names(bars.symbols)])
         return [np.flatnonzero(names == name) for name in np.unique(names) if name]
 
     def names(self, symbols: Iterable[str]) -> list[str | None]:
         """Each symbol's group, or None if it was left out."""
-        return [self.group_of.get(symbol) if self.is_given else "" for symbol in symbols]
+        groups = [*self.group_of.values(), None if self.is_given else ""]
+        return [groups[place] for place in places_in(tuple(self.group_of), tuple(symbols))]
 
     def refuse_ungrouped(self, covered: Flags, bars: Bars) -> None:
-        scored = np.flatnonzero(covered.any(axis=0)).tolist() if self.is_given else []
-        if missing := [bars.symbols[i] for i in scored if bars.symbols[i] not in self.group_of]:
+        if not self.is_given:
+            return
+        names, scored = self.names(bars.symbols), np.flatnonzero(covered.any(axis=0)).tolist()
+        if missing := [bars.symbols[asset] for asset in scored if names[asset] is None]:
             raise DataError(f"There is no group for {some(missing)}. Add each to groups=.")
 
 
 def memberships(given: Any) -> list[tuple[Any, Any]]:
-    if isinstance(given, str | PathLike):
-        table = read_table(given)
-        if table.shape[1] != 2:
-            raise DataError(
-                f"{given} has the columns {some(table.columns.tolist())}. A file of groups has "
-                "two, under a header: the symbol, then its group."
-            )
-        return list(table.itertuples(index=False, name=None))
+    if isinstance(given, str | PathLike | pd.DataFrame):
+        return read_groups(given)
     if not isinstance(given, Mapping | pd.Series):
         raise ParameterError(
             'groups must be like {"KO": "staples"} or {"staples": ["KO", "PEP"]}, or a file of '

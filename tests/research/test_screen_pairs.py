@@ -198,7 +198,7 @@ def test_groups_keep_pairs_within_them_and_count_only_those_tries(tmp_path):
     assert table.q_value[0] / every.q_value[0] == pytest.approx(4 / 15)
     assert "no group for W3" in in_words(table, 4)
     with pytest.raises(DataError, match="No two of the symbols"):
-        screen_pairs(prices, groups={"w0": "a", "p0": "a"})
+        screen_pairs(prices, groups={"W0.L": "a", "P0.L": "a"})
 
 
 def test_distance_is_gatevs_and_so_is_the_later_rule():

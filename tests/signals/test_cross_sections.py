@@ -64,7 +64,9 @@ def test_ranks_equal_those_of_pandas_with_ties_and_gaps(assets):
 def test_groups_are_ranked_apart_however_they_are_given(tmp_path):
     ranks = CLOSE.pct_change(5).dropna().T.groupby(SECTORS).rank(ascending=False).T
     SECTORS.rename_axis("Symbol").rename("Sector").to_csv(tmp_path / "sectors.csv")
-    for groups in SECTORS, dict(SECTORS), SECTORS.groupby(SECTORS).groups, tmp_path / "sectors.csv":
+    SECTORS.map("sector {}".format).rename(str.lower).to_csv(tmp_path / "bare.csv", header=False)
+    tables = SECTORS.to_frame("sector").assign(name="?").rename_axis("ticker"), *tmp_path.iterdir()
+    for groups in SECTORS, dict(SECTORS), SECTORS.groupby(SECTORS).groups, *tables:
         ours = targets(Rank(Momentum(5), top=2, groups=groups))
         np.testing.assert_allclose(ours, (ranks <= 2) / 6)
 
