@@ -45,8 +45,7 @@ class EntryExit(Proportional):
         if len(self.held) != sides.shape[1]:  # a signal with legs may add and drop views
             self.held = np.append(self.held, np.zeros(sides.shape[1]))[: sides.shape[1]]
         take_sides(sides, self.held, self.enter, self.exit, self.long_only)
-        views = decisions.views._replace(score=sides)
-        return super().plan(decisions._replace(views=views))
+        return decisions.views._replace(score=sides).proportional(len(decisions.bars.symbols))
 
 
 @kernel

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from backtester.arrays import Floats
+from backtester.compiled import kernel
 from backtester.contracts import Decisions, Plan
 from backtester.errors import number
 from backtester.sizers.proportional import Proportional
@@ -26,6 +28,12 @@ class Threshold(Proportional):
         self.level = number("Threshold's level", level, at_least=0)
 
     def plan(self, decisions: Decisions) -> Plan:
-        score = decisions.views.score
-        strong = decisions.views._replace(score=score * (np.abs(score) > self.level))
-        return super().plan(decisions._replace(views=strong))
+        strong = np.array(decisions.views.score, float, order="C")
+        drop_weak(strong.reshape(-1), self.level)
+        return decisions.views._replace(score=strong).proportional(len(decisions.bars.symbols))
+
+
+@kernel
+def drop_weak(scores: Floats, level: float) -> None:
+    for place in range(len(scores)):
+        scores[place] *= abs(scores[place]) > level

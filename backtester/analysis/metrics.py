@@ -10,9 +10,10 @@ from backtester.analysis.benchmark import between_marks, equal_weight_growth
 from backtester.analysis.intervals import margin, regression
 from backtester.analysis.weights import gross_of
 from backtester.arrays import Floats, Ints, for_kernel
-from backtester.compiled import kernel, summing_kernel
+from backtester.compiled import kernel, step, summing_kernel
 from backtester.engine.history import History
 from backtester.market.calendar import YEAR
+from backtester.registers import rarely
 
 ROUNDING = 1e-14  # a return this small is rounding error
 TAIL = 0.05
@@ -40,33 +41,45 @@ class Timeline(NamedTuple):
 def timeline_of(history: History) -> Timeline:
     years, per_year = years_of(history.time), history.priced_per_year
     if history.priced.all():
-        return Timeline(slice(None), history.cash_returns, years, per_year)
+        return Timeline(slice(None), for_kernel(history.cash_returns), years, per_year)
     rows = np.flatnonzero(history.priced)
     cash = np.multiply.reduceat(1 + history.cash_returns, np.append(0, rows[:-1] + 1)) - 1
     return Timeline(rows, cash, years, per_year)
 
 
 def performance(values: Floats, capital: float, timeline: Timeline) -> Performance:
-    """From the account's value at each close, and quick enough for every setting of a sweep."""
-    values = for_kernel(values[timeline.rows])
-    returns = returns_of(values, capital)
-    deviation, mean, risk, shortfall = moments(returns, for_kernel(timeline.cash[-len(returns) :]))
-    growth, root = float(values[-1]) / capital, math.sqrt(timeline.per_year)
-    annual, max_drawdown = cagr(growth, timeline.years), deepest_drawdown(values, capital)
-    return Performance(
-        total_return=growth - 1,
-        cagr=annual,
-        volatility=deviation * root,
-        sharpe=ratio(mean, risk) * root,
-        sortino=ratio(mean, shortfall) * root,
-        max_drawdown=max_drawdown,
-        calmar=ratio(annual, -max_drawdown),
-    )
+    """From the account's value at each close."""
+    return Performance(*performance_and_excess(values, capital, timeline)[0])
+
+
+def performance_and_excess(
+    values: Floats, capital: float, timeline: Timeline
+) -> tuple[tuple[float, ...], Floats]:
+    """The fields of `Performance`, and the returns over cash. A sweep asks it of every setting."""
+    rows, cash, years, per_year = timeline
+    values = for_kernel(values[rows])
+    excess = np.empty(max(len(values) - 1, 1))
+    return take_performance(values, float(capital), cash, years, float(per_year), excess), excess
+
+
+@kernel
+def take_performance(
+    values: Floats, capital: float, cash: Floats, years: float, per_year: float, excess: Floats
+) -> tuple[float, ...]:
+    take_returns(values, capital, excess)
+    deviation, mean, risk, shortfall = take_excess_moments(excess, cash[-len(excess) :])
+    growth, root = values[-1] / capital, math.sqrt(per_year)
+    annual, drawdown = cagr(growth, years), deepest_drawdown(values, capital)
+    sharpe, sortino = ratio(mean, risk) * root, ratio(mean, shortfall) * root
+    return growth - 1, annual, deviation * root, sharpe, sortino, drawdown, ratio(annual, -drawdown)
 
 
 @summing_kernel
-def moments(returns: Floats, cash: Floats) -> tuple[float, float, float, float]:
-    """The returns' deviation, and their excess's mean, deviation and shortfall."""
+def take_excess_moments(returns: Floats, cash: Floats) -> tuple[float, float, float, float]:
+    """Take `cash` off the `returns`.
+
+    Return their deviation as they were, and then the excess's mean, deviation and shortfall.
+    """
     bars = len(returns)
     mean = excess_mean = squares = excess_squares = shortfalls = 0.0
     for bar in range(bars):
@@ -74,8 +87,8 @@ def moments(returns: Floats, cash: Floats) -> tuple[float, float, float, float]:
         excess_mean += returns[bar] - cash[bar]
     mean, excess_mean = mean / bars, excess_mean / bars
     for bar in range(bars):
-        excess = returns[bar] - cash[bar]
         squares += (returns[bar] - mean) ** 2
+        returns[bar] = excess = returns[bar] - cash[bar]
         excess_squares += (excess - excess_mean) ** 2
         shortfalls += excess * excess if excess < 0 else 0.0
     deviation, risk = math.sqrt(squares / (bars - 1)), math.sqrt(excess_squares / (bars - 1))
@@ -87,7 +100,7 @@ def deepest_drawdown(values: Floats, capital: float) -> float:
     peak, lowest = capital, 1.0
     for bar in range(len(values)):
         peak = max(peak, values[bar])
-        if values[bar] < lowest * peak:
+        if rarely(values[bar] < lowest * peak):
             lowest = values[bar] / peak
     return lowest - 1
 
@@ -161,6 +174,7 @@ def years_of(time: pd.DatetimeIndex) -> float:
     return (time[-1] - time[0]).value / YEAR if len(time) else 0.0
 
 
+@step
 def ratio(gain: float, risk: float) -> float:
     """gain / risk: zero if the gain is zero, and NaN if only the risk is."""
     if abs(gain) < ROUNDING:
@@ -168,6 +182,7 @@ def ratio(gain: float, risk: float) -> float:
     return float(gain / risk) if risk > ROUNDING else math.nan
 
 
+@step
 def cagr(growth: float, years: float) -> float:
     if growth <= 0:
         return -1.0

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from backtester.arrays import DAY, Floats, Ints, read_only
+from backtester.compiled import kernel
 from backtester.data.cleaning.alignment import bar_length
 from backtester.data.cleaning.history import SHORTEST_DAY, Origin, PriceHistory
 from backtester.data.cleaning.jumps import TENFOLD
@@ -81,9 +82,29 @@ def clean_closes(frame: pd.DataFrame, adjusted: bool | None) -> Prices | None:
 def _rising_instants(time: pd.DatetimeIndex) -> Ints | None:
     ticks, scale = ticks_of(time)
     in_range = -(2**63) < int(ticks[0]) * scale <= int(ticks[-1]) * scale < 2**63
-    if not in_range or np.count_nonzero(ticks[1:] <= ticks[:-1]):
-        return None
-    return read_only(ticks * scale)
+    instants = np.empty(len(ticks), np.int64)
+    is_rising = in_range and _scale_rising(read_only(ticks.ravel()), scale, instants)
+    return read_only(instants) if is_rising else None
+
+
+@kernel
+def _scale_rising(ticks: Ints, scale: int, instants: Ints) -> bool:
+    """Write the times in nanoseconds. Return whether each is later than the last."""
+    instants[0], later, falls = ticks[0] * scale, ticks[1:], 0
+    for bar in range(len(later)):
+        instants[bar + 1] = later[bar] * scale
+        falls += later[bar] <= ticks[bar]
+    return not falls
+
+
+@kernel
+def _are_calm(before: Floats, after: Floats) -> bool:
+    """Whether no price is missing, and no move is as large as the smallest split."""
+    calm = 0
+    for cell in range(len(after)):
+        old, new = before[cell], after[cell]
+        calm += (new < old * SMALLEST_MOVE) & (old < new * SMALLEST_MOVE)
+    return calm == len(after)
 
 
 @np.errstate(all="ignore")
@@ -103,15 +124,15 @@ def _checked_copy(values: Floats, instants: Ints, daily: bool) -> tuple[Floats, 
     for bar in range(1, len(close), step):
         block = close[bar - 1 : bar + step]
         block[1:] = values[bar : bar + step]
+        if _are_calm(block[:-1].ravel(), block[1:].ravel()):
+            continue
         moves = block[1:] / block[:-1]
-        least = moves.min()  # NaN if any is
-        is_calm = least >= 1 / SMALLEST_MOVE and moves.max() <= SMALLEST_MOVE
-        if not is_calm and _any_beyond(moves, SMALLEST_MOVE):
+        if _any_beyond(moves, SMALLEST_MOVE):
             if _any_beyond(moves, TENFOLD):
                 return None
             large = (moves > SMALLEST_MOVE) | (moves < 1 / SMALLEST_MOVE)
             doubtful.update(np.flatnonzero(large.any(axis=0)).tolist())
-        gaps = gaps or math.isnan(least)
+        gaps = gaps or math.isnan(moves.min())
     if gaps and not _valid_gaps(close, instants, daily):
         return None
     if not close[-1].min() > 1.5:

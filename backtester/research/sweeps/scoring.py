@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from backtester.analysis.benchmark import between_marks, equal_weight_growth
 from backtester.analysis.bets import Bets
 from backtester.analysis.fill_returns import FillReturns
-from backtester.analysis.metrics import Performance, performance, returns_of, timeline_of
+from backtester.analysis.metrics import Performance, performance_and_excess, returns_of, timeline_of
 from backtester.analysis.signal_book import SignalBook
 from backtester.arrays import Floats, Ints, Records
 from backtester.engine.history import History
@@ -97,13 +97,11 @@ class MarketSeries:
         self.recording = recording
         return Bets(self.signal.head(len(targets)), targets)
 
-    def excess_returns(self, values: Floats, capital: float) -> tuple[Floats, Floats]:
-        """Over cash: from bar to bar, and from each of the benchmark's prices to the next."""
-        returns = returns_of(values[self.timeline.rows], capital)
-        if len(self.benchmark) < len(returns):
-            return returns - self.cash, between_marks(returns, self.marks) - self.benchmark_cash
-        returns -= self.cash
-        return returns, returns
+    def over_marks(self, excess: Floats) -> Floats:
+        """The returns over cash from each of the benchmark's prices to the next."""
+        if len(self.benchmark) == len(excess):
+            return excess
+        return between_marks(excess + self.cash, self.marks) - self.benchmark_cash
 
 
 class Scorer(Runner):
@@ -156,10 +154,11 @@ class Scorer(Runner):
         bets = market.bets(
             history, targets[lived], signal if isinstance(signal, Recording) else None
         )
-        excess, over_marks = market.excess_returns(value, capital)
+        core, excess = performance_and_excess(value, capital, timeline)
+        over_marks = market.over_marks(excess)
         bars = last - history.bars.start if ruined else len(excess)
         shape = take_profile(excess, bars, block_count(bars), profile)
         alpha = take_alpha(over_marks, market.benchmark, market.residuals, profile)
         about = history.bars.start, ready, setup.first, setup.stop, len(excess), len(over_marks)
-        figures = *performance(value, capital, timeline), bets.signal.total, bets.sizing
+        figures = *core, bets.signal.total, bets.sizing
         return *about, ruined, *figures, timeline.per_year, *shape, *alpha
