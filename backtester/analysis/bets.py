@@ -36,7 +36,7 @@ class Bets:
     def __init__(self, signal: SignalBook, targets: Floats) -> None:
         self.signal, self.returns = signal, signal.returns
         self.targets = self.returns.filled(targets)
-        self.total, self.squares, _ = self.returns.moments(self.targets)
+        self.total, self.squares = self.returns.moments(self.targets)
 
     @property
     def growth(self) -> float:
@@ -71,7 +71,7 @@ class Bets:
 
     @cached_property
     def _levered_moments(self) -> tuple[float, float]:
-        return self.returns.moments(self.levered())[:2]
+        return self.returns.moments(self.levered())
 
     @property
     def totals(self) -> BookReturns:

@@ -9,18 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from backtester.arrays import Flags, Floats, Records, for_kernel
-from backtester.compiled import kernel, summing_kernel
+from backtester.compiled import inlined, kernel, summing_kernel
 from backtester.engine.history import History
 
 NO_ROWS, NOT_BY_BAR, NONE_ENDED = np.empty((0, 0)), np.empty(0), np.empty((0, 0), bool)
-
-
-class BookMoments(NamedTuple):
-    """Of a book's excess returns."""
-
-    total: float
-    squares: float
-    largest_gross: float  # the book's largest gross exposure
 
 
 class FillReturns(NamedTuple):
@@ -106,8 +98,9 @@ class FillReturns(NamedTuple):
         keep_while_waiting(held, for_kernel(self.waits, bool), self.ended)
         return held
 
-    def moments(self, weights: Floats) -> BookMoments:
-        return BookMoments(*earn(weights, self.excess, self.before_fill, NOT_BY_BAR))
+    def moments(self, weights: Floats) -> tuple[float, float]:
+        """The sums of a book's excess returns and of their squares."""
+        return earn(weights, self.excess, self.before_fill, NOT_BY_BAR)
 
     def by_bar(self, weights: Floats) -> Floats:
         """The first bar earns nothing."""
@@ -199,21 +192,28 @@ def take_own_fills(
 @summing_kernel
 def earn(
     weights: Floats, excess: Floats, before_fill: Floats, by_bar: Floats
-) -> tuple[float, float, float]:
-    """Return the `BookMoments`. Fill `by_bar`, if it has room."""
-    total = squares = largest = 0.0
-    for bar in range(1, len(weights)):
-        earned = gross = 0.0
-        for asset in range(weights.shape[1]):
-            new = weights[bar - 1, asset]
-            earned += new * excess[bar, asset]
-            gross += abs(new)
+) -> tuple[float, float]:
+    """Return the sums of the bars' returns and of their squares. Fill `by_bar`, if it has room."""
+    if weights.shape[1] == 1:  # told so, the compiler takes several bars at once
+        return earn_on(1, weights, excess, before_fill, by_bar)
+    return earn_on(weights.shape[1], weights, excess, before_fill, by_bar)
+
+
+@inlined
+def earn_on(
+    assets: int, weights: Floats, excess: Floats, before_fill: Floats, by_bar: Floats
+) -> tuple[float, float]:
+    total = squares = 0.0
+    for bar in range(len(weights) - 1):
+        earned = 0.0
+        for asset in range(assets):
+            new = weights[bar, asset]
+            earned += new * excess[bar + 1, asset]
             if len(before_fill):
-                old = weights[bar - 2, asset] if bar > 1 else 0.0
-                earned -= (new - old) * before_fill[bar, asset]
+                old = weights[bar - 1, asset] if bar else 0.0
+                earned -= (new - old) * before_fill[bar + 1, asset]
         total += earned
         squares += earned * earned
-        largest = max(largest, gross)
         if len(by_bar):
-            by_bar[bar] = earned
-    return total, squares, largest
+            by_bar[bar + 1] = earned
+    return total, squares

@@ -9,7 +9,7 @@ import numpy as np
 
 from backtester.analysis.fill_returns import FillReturns
 from backtester.analysis.intervals import ROUNDING, Estimate, margin, total_of
-from backtester.analysis.weights import column_blocks
+from backtester.analysis.weights import column_blocks, gross_of
 from backtester.arrays import Floats
 from backtester.compiled import summing_kernel
 
@@ -33,8 +33,11 @@ class SignalBook:
 
     def __init__(self, weights: Floats, returns: FillReturns, scale: float | None = None) -> None:
         self.decided, self.weights, self.returns = weights, returns.filled(weights), returns
-        total, squares, largest = returns.moments(self.weights)
-        self.scale = (1 / largest if largest else 0.0) if scale is None else scale
+        total, squares = returns.moments(self.weights)
+        if scale is None:
+            largest = float(gross_of(self.weights[:-1]).max(initial=0))
+            scale = 1 / largest if largest else 0.0
+        self.scale = scale
         self.total, self.squares = self.scale * total, self.scale**2 * squares
         self.bars = max(len(weights) - 1, 0)
 
