@@ -171,7 +171,9 @@ class Account:
         self.stop, self.ruined = bar.item(), not equity.item() > 0
         self.blocks.append(block.as_run(self.stop, decision.item()))
 
-    def loop(self, block: Block, journal: Journal, held: Floats = NO_PAUSE) -> Callable[[], bool]:
+    def loop(
+        self, block: Block, journal: Journal, held: Floats = NO_PAUSE, repeats: bool = False
+    ) -> Callable[[], bool]:
         """The compiled loop, bound to this account and this block."""
         tape = self.tape
         quoted = tape.quoted_or_empty
@@ -194,7 +196,7 @@ class Account:
             arguments += extras, self.following(block)
         if len(block.bars) == 1:
             kernel = for_one_bar(kernel, arguments, is_netted)
-        elif len(held):  # it is called again after each pause
+        elif repeats or len(held):  # it is called again, as it is after each pause
             kernel = specialised(kernel, *arguments)
         if self.extras and self.extras.feed:
             return partial(self.extras.feed.run, tape, kernel, *arguments)
@@ -223,7 +225,7 @@ class Account:
         again = self.reopened()
         block = Block(block.bars, block.due, np.empty_like(block.targets), *block[3:])
         run_bars = again.loop(
-            block, Journal(self.first, again.closes, NO_TOTALS, NO_WEIGHTS, NO_LEDGER)
+            block, Journal(self.first, again.closes, NO_TOTALS, NO_WEIGHTS, NO_LEDGER), repeats=True
         )
         # As bytes, since NumPy copies records a field at a time.
         state, book = again.state.view(np.uint8), again.book.view(np.uint8)
