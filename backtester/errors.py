@@ -42,7 +42,7 @@ def as_typed(message: str) -> str:
 
     message = re.sub(rf"{KEYWORD}(?:(?: or False)?{FLAG}|(?=[ ,.]|$))", spelled, message)
     message = re.sub(rf"\w+\(\){FLAG}", r"\g<flag>", message)
-    return re.sub(r"^[a-z_]+(?= must | has no )", as_flag, message)
+    return re.sub(r"^[a-z_]+(?= must | has no |, )", as_flag, message)
 
 
 class BacktestError(Exception):

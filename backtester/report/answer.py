@@ -8,6 +8,8 @@ from backtester.report.metrics import METRICS, return_measure
 from backtester.report.titles import is_portfolio
 from backtester.report.verdict import RateFormat, advice, has_fault
 
+BORROWS_ABOVE = 1.05  # of mean gross exposure; drift alone can take it a little past 1
+
 
 def answer(run: Analysis) -> list[str]:
     """The last sentence is advice, unless the run is a portfolio without a fault."""
@@ -44,7 +46,15 @@ def beside_the_benchmark(run: Analysis) -> str:
     return (
         f"{subject} returned {own[0]} {unit}{after}, and at worst fell {own[1]} from a peak. The "
         f"benchmark ({benchmark_name(run)}) returned {other[0]}{before}, and fell {other[1]}."
+        f"{borrowing(run, 'The portfolio' if is_portfolio(run.assumptions) else 'The strategy')}"
     )
+
+
+def borrowing(run: Analysis, subject: str) -> str:
+    """A return that was earned with borrowed money or shares must not pass for an ordinary one."""
+    if not (exposure := run.metrics["leverage"]) > BORROWS_ABOVE:
+        return ""
+    return f" {subject} borrowed: on average its positions came to {exposure:,.0%} of the account."
 
 
 def benchmark_name(run: Analysis) -> str:

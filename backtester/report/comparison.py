@@ -11,6 +11,7 @@ from backtester.analysis.holdings import MOST_ASSETS
 from backtester.analysis.metrics import years_of
 from backtester.analysis.run import Analysis
 from backtester.report import blocks, charts, formats
+from backtester.report.answer import borrowing
 from backtester.report.formats import percent, plain, signed_percent, signed_rate, words
 from backtester.report.game_section import density
 from backtester.report.growth_terms import (
@@ -107,7 +108,8 @@ def answer(runs: SideBySide) -> list[str]:
     lines = [
         f"By return {unit}: {'; '.join(order)}{more}.",
         f"The worst fall of {winner} was {percent(falls[winner])}"
-        f"{', the mildest' if safest == winner else mildest}.",
+        f"{', the mildest' if safest == winner else mildest}."
+        f"{borrowing(runs.runs[winner], winner)}",
         *endings(runs),
     ]
     if np.isclose(returns[winner], returns[second], rtol=0, atol=1e-9):

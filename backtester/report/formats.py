@@ -72,11 +72,13 @@ def plain(value: Any, number: Format | None = None) -> str:
         if number is None and isinstance(value, Integral):
             return str(value)
         return (number or (count if 1e4 <= abs(float(value)) < 1e15 else significant))(value)
-    return bar_name(value) if isinstance(value, pd.Timestamp) else str(value)
+    if isinstance(value, pd.Timestamp):
+        return f"{cell(value)} {value.tzname()}" if value.tz else cell(value)
+    return str(value)
 
 
 def cell(value: Any, number: Format | None = None) -> str:
-    """As `plain`, but a time is on the exchange's clock, without its offset or zero seconds."""
+    """As `plain`, but without a time's zone. Either leaves out zero seconds."""
     if not isinstance(value, pd.Timestamp):
         return plain(value, number)
     return bar_name(value.tz_localize(None)).removesuffix(":00")

@@ -57,6 +57,7 @@ def waterfall(run: Analysis, wide: bool = True) -> list[Chart]:
         (steps.abs() >= NEGLIGIBLE) | (steps.index.isin(margins.index) & (not of_portfolio))
     ]
     parts = "The signal says what to hold, and the sizing how much. " * (not of_portfolio)
+    terms = ["drag", "higher_order"] if group_name("higher_order", False) in steps else ["drag"]
     chart = blocks.waterfall(
         f"{'From cash to the portfolio' if of_portfolio else 'Signal or sizing'}, {unit}",
         steps,
@@ -66,7 +67,7 @@ def waterfall(run: Analysis, wide: bool = True) -> list[Chart]:
         name="waterfall",
         wide=wide,
         height=90 + 28 * len(steps),
-        caption=f"{parts}{meanings(['drag'])} Whiskers show how far luck could move a figure.",
+        caption=f"{parts}{meanings(terms)} Whiskers show how far luck could move a figure.",
     )
     chart.layout["xaxis"] |= axis(form=".0%")
     return [chart]

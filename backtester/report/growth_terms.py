@@ -32,9 +32,12 @@ TERMS = {
     "execution": ("Execution", "Execution is straying from the targets between trades."),
     "rules": ("Rules", ""),
     "costs": ("Costs", ""),
-    "financing": ("Financing", ""),
+    "financing": ("Financing", "Financing is what loans and shorts cost beyond the cash rate."),
     "taxes": ("Taxes", ""),
-    "higher_order": ("The largest moves", ""),
+    "higher_order": (
+        "The largest moves",
+        "The largest moves are what volatility drag misjudges on the wildest bars.",
+    ),
     "compounding": ("Compounding", "Compounding is the return earned on returns."),
 }
 

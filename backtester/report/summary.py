@@ -23,8 +23,8 @@ CHARGES = {
     "min_commission": "at least {:g} a trade",
     "slippage_bps": "{:g} bp slippage",
     "impact_bps": "{:g} bp impact",
-    "margin_spread": "{:.2%} margin spread",
-    "borrow_fee": "{:.2%} borrow fee",
+    "margin_spread": "loans at {:.2%} over the cash rate",
+    "borrow_fee": "{:.2%} a year to borrow shares",
     "per_asset": "others for some assets",
 }
 FILLS = {

@@ -52,6 +52,7 @@ def trade_list(run: Analysis) -> Table:
     caption = "Newest first. A sale has negative shares."
     table = fills_table(trades)
     table.frame = table.frame.rename(columns=words).rename_axis(None)
+    table.frame["Reason"] = [str(reason).replace("_", " ") for reason in table.frame["Reason"]]
     table.formats = {words(name): show for name, show in FILL_FORMATS.items()}
     return replace(table, title=title, caption=caption, wide=True, shown=10)
 

@@ -45,7 +45,8 @@ ADVICE = {
     Cause.COSTS: "Work on the costs: they took much of what the signal earned. Trade or borrow "
     "less.",
     Cause.SILENT: "Work on the signal: check its warm-up and its thresholds.",
-    Cause.ONLY_TILT: "To do better than holding these assets, work on the signal.",
+    Cause.ONLY_TILT: "Work on the signal: it gained by what it held on average, and its timing is "
+    "not proven.",
     Cause.HOLDING_UNPAID: "Work on the signal: simply holding these positions shows no gain "
     "beyond luck.",
     Cause.HARMFUL_BIAS: "Work on the signal, starting with {bias}, which did the harm.",

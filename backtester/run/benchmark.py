@@ -111,7 +111,7 @@ def benchmark_tape(benchmark: Any, tape: Tape) -> Tape:
         with options_go_to("benchmark=load(path, option=...)"):
             prices = load(benchmark) if prices is None else prices
     except DataError as error:
-        problem = f"The benchmark is not a symbol of the run, and: {error}"
+        problem = f"The benchmark is no symbol of the run, and cannot be read as prices. {error}"
         if "--splits" in problem:
             problem += (
                 " --splits is for the run's own prices, so add the benchmark's file to those, and "

@@ -196,3 +196,30 @@ def test_a_sweep_and_a_walk_forward_say_what_was_tested_and_how_sure_they_are():
 )
 def test_titles_are_plain_words(signal, sizer, title):
     assert strategy_name(signal, sizer) == title
+
+
+def test_alpha_is_not_called_beating_the_benchmark():
+    """Fading the market earns less than holding it, at any risk, whatever its alpha."""
+    prices, grid = sample("MTUM"), {"period": [5, 10]}
+    swept, walked = (run(prices, RSI, grid, progress=False) for run in (sweep, walk_forward))
+    assert walked.metrics["sharpe"] < walked.benchmark_metrics["sharpe"]
+    for text in (str(swept), str(walked)):
+        text = " ".join(text.split())
+        assert "a return that the benchmark's moves do not explain" in text
+        assert "beats the benchmark" not in text.lower()
+        assert "The benchmark (MTUM) returned" in text
+    assert f"Latest: {walked.choices['period'].iloc[-1]}-bar RSI" in str(walked)
+
+
+def test_a_return_on_borrowed_money_says_so_at_once():
+    levered, plain = (backtest(PRICES, {"KO": weight}) for weight in (1.5, 1))
+    said = "borrowed: on average its positions came to 150% of the account."
+    assert levered.to_dict()["answer"][1].endswith(f"The portfolio {said}")
+    assert "borrowed" not in " ".join(plain.to_dict()["answer"])
+    assert f"levered {said}" in compare({"plain": plain, "levered": levered}).to_dict()["answer"][1]
+
+
+def test_an_hourly_run_is_dated_in_plain_words():
+    close = walks(60, 1, 0)
+    close.index = pd.date_range("2024-01-02 09:00", periods=60, freq="h", tz="UTC")
+    assert backtest(close, Hold()).to_dict()["answer"][0].endswith("by 2024-01-04 20:00 UTC.")

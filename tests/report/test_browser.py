@@ -123,6 +123,15 @@ def test_every_number_is_legible_at_any_width_in_either_theme(page, width, schem
     assert "white" in figure(page, "Equity").inner_text()
 
 
+def test_paper_gets_every_row_of_a_folded_table(page):
+    page.evaluate("""addEventListener("beforeprint", () => window.unprinted =
+        document.querySelectorAll("tr[hidden]").length)""")
+    page.pdf(format="A4")
+    assert page.evaluate("unprinted") == 0
+    wait_until_drawn(page)
+    assert figure(page, "Trades").locator("td:visible").count() == 5
+
+
 def test_a_long_table_unfolds_and_the_contents_lead_to_it(page):
     page.locator("nav").get_by_text("Trades").click()
     trades = figure(page, "Trades")
@@ -130,6 +139,7 @@ def test_a_long_table_unfolds_and_the_contents_lead_to_it(page):
     assert trades.locator("td:visible").count() == 5
     trades.get_by_text("Show all").click()
     assert trades.locator("td:visible").count() == 40
+    trades.get_by_text("Show fewer").click()
 
 
 def test_charts_are_redrawn_in_light_colours_at_the_papers_width(page):

@@ -11,7 +11,7 @@ async function layOut({ printing = false } = {}) {
   root.classList.toggle("dark", isDark && !printing);
   laidOutWidth = main.clientWidth;
   main.querySelectorAll(".widened").forEach(figure => figure.classList.remove("widened"));
-  tables.forEach(table => table.fit());
+  tables.forEach(table => table.fit(printing));
   main.querySelectorAll(".items").forEach(widenLoneCharts);
   for (const chart of charts) {
     chart.draw();

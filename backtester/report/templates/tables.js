@@ -1,6 +1,7 @@
 // Tables never scroll sideways. One that is too wide takes the whole row, and then continues below.
 
 const LONGEST_UNBROKEN = 24;  // letters of a cell; longer text may wrap
+const MOST_PRINTED = 160;  // rows that paper gets unasked: every year, but not 200 trades
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -25,17 +26,19 @@ class Table {
     const rows = [...this.whole.tBodies[0].rows], all = rows.length.toLocaleString("en-US");
     const button = element("button", { type: "button" });
     const note = element("p", { className: "caption" }, `The first ${shown} of ${all} rows.`);
-    const set = folded => {
+    this.isFolded = true;
+    this.showRows = printing => {
+      const folded = this.isFolded && !(printing && rows.length <= MOST_PRINTED);
       rows.slice(shown).forEach(row => row.hidden = folded);
       note.hidden = !folded;
       button.textContent = folded ? "Show all" : "Show fewer";
-      button.onclick = () => { set(!folded); this.fit(); };
     };
-    set(true);
+    button.onclick = () => { this.isFolded = !this.isFolded; this.fit(); };
     this.box.after(button, note);
   }
 
-  fit() {
+  fit(printing = false) {
+    this.showRows?.(printing);
     const { box, whole } = this, figure = box.closest("figure");
     const overflows = () => box.scrollWidth > box.clientWidth + 1;
     box.replaceChildren(whole);

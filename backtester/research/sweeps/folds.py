@@ -50,8 +50,8 @@ def make_folds(setup: Setup, train: int, test: int, gap: int, anchored: bool) ->
     tape, first, stop = setup.tape, setup.first, setup.stop
     if first + train + gap >= stop:
         raise DataError(
-            f"train and gap take {train + gap:,} bars, and the run has {stop - first:,}, so none "
-            "is left to test. Give more history, or a shorter train."
+            f"train= and gap= take {train + gap:,} bars, and the run has {stop - first:,}, so none "
+            "is left to test. Give more history, or make train= shorter."
         )
     return [
         Fold(

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.report import blocks, charts, tear_sheet
+from backtester.report.answer import benchmark_name
 from backtester.report.formats import (
     Format,
     chance,
@@ -24,6 +25,9 @@ from backtester.research.sweeps.grid import Grid, label
 from backtester.research.sweeps.table import SweepTable
 
 CONFIDENCE = 0.95
+# A strategy can have alpha and still trail the benchmark, so this is never called beating it.
+ALPHA = "a return that the benchmark's moves do not explain"
+HAS_ALPHA = f"that it has alpha ({ALPHA})"
 POINTS = 1000  # of a scatter
 LONGEST_AXIS = 400  # of a heat map; beyond it, neighbours share a cell
 
@@ -39,7 +43,7 @@ SHOWN: dict[str, tuple[str, Format]] = {
     "total_return": METRICS["total_return"],
     "max_drawdown": METRICS["max_drawdown"],
     "deflated_sharpe": ("Beats cash", confidence),
-    "deflated_alpha": ("Beats the benchmark", confidence),
+    "deflated_alpha": ("Has alpha", confidence),
     "signal_edge": ("Signal", signed_rate),
     "sizing": ("Sizing", signed_rate),
 }
@@ -64,7 +68,8 @@ def tested(grid: Grid) -> str:
     def listed(values: Any) -> str:
         if len(values) <= 4:
             return ", ".join(map(label, values))
-        return f"{len(values):,} values from {label(values[0])} to {label(values[-1])}"
+        count = f"{len(values):,} values " * (len(grid.shape) > 1)
+        return f"{count}from {label(values[0])} to {label(values[-1])}"
 
     return f"{grid} of {' and '.join(f'{name} ({listed(x)})' for name, x in grid.values.items())}"
 
@@ -72,14 +77,17 @@ def tested(grid: Grid) -> str:
 def sentences(sweep: SweepTable) -> list[str]:
     best, overfitting = sweep.best, sweep.overfitting_probability
     trials, unit = round(sweep.independent_trials), RateFormat.of(sweep.time).unit
+    measure, market = return_measure([sweep.winner]), sweep.winner.benchmark_metrics
     lines = [
         f"The sweep tested {tested(sweep.grid)}.",
         f"The best setting is {sweep.grid.name(sweep.best_row)}. It returned "
-        f"{signed_rate(best[return_measure([sweep.winner])])} {unit} and at worst fell "
-        f"{percent(-best['max_drawdown'])}, for a Sharpe ratio (return over cash for each unit of "
-        f"risk) of {decimal(best['sharpe'])}. With near copies counted as one, the sweep made "
-        f"about {trials:,} {'try' if trials == 1 else 'tries'}, of which luck alone would give "
-        f"the best {decimal(sweep.lucky_sharpe)}.",
+        f"{signed_rate(best[measure])} {unit}, and at worst fell {percent(-best['max_drawdown'])}. "
+        f"The benchmark ({benchmark_name(sweep.winner)}) returned {signed_rate(market[measure])}, "
+        f"and fell {percent(-market['max_drawdown'])}.",
+        f"The winner's Sharpe ratio (return over cash for each unit of risk) is "
+        f"{decimal(best['sharpe'])}. With near copies counted as one, the sweep made about "
+        f"{trials:,} {'try' if trials == 1 else 'tries'}, and luck alone would give the best of "
+        f"that many {decimal(sweep.lucky_sharpe)}.",
     ]
     if not np.isnan(overfitting):
         lines.append(
@@ -99,14 +107,11 @@ def luck_sentence(best: pd.Series, overfitting: float) -> str:
         return f"The winner could be luck: {sure}, short of {CONFIDENCE:.0%}."
     if not best["deflated_alpha"] >= CONFIDENCE:
         return (
-            f"The market may be all there is to it: {sure}, but that it beats the benchmark at "
-            f"equal risk only {market}, short of {CONFIDENCE:.0%}."
+            f"The market may be all there is to it: {sure}, but {HAS_ALPHA} only {market}, short "
+            f"of {CONFIDENCE:.0%}."
         )
     caveat = " Its lead over the other settings may not last." * (overfitting > 0.25)
-    return (
-        f"The winner beats cash and the benchmark by more than luck explains: {sure}, and that it "
-        f"beats the benchmark at equal risk {market}.{caveat}"
-    )
+    return f"The winner is better than luck explains: {sure}, and {HAS_ALPHA} {market}.{caveat}"
 
 
 def top_table(sweep: SweepTable, rows: int) -> Table:
@@ -115,8 +120,8 @@ def top_table(sweep: SweepTable, rows: int) -> Table:
     figures[["signal_edge", "sizing"]] /= rates.years
     hidden = ["total_return" if rates.is_annual else "cagr"]
     caption = (
-        f"{MEANINGS['sharpe']} Each confidence allows for the number of tries: they are the "
-        "deflated Sharpe ratio and the deflated alpha."
+        f"{MEANINGS['sharpe']} Alpha is {ALPHA}. Each confidence allows for the number of tries: "
+        "they are the deflated Sharpe ratio and the deflated alpha."
     )
     if is_portfolio(sweep.winner.assumptions):
         hidden += ["signal_edge", "sizing"]
@@ -144,14 +149,14 @@ def sweep_page(sweep: SweepTable) -> Page:
         name: show(best[measure]),
         "Worst fall": percent(best["max_drawdown"]),
         "Beats cash": confidence(best["deflated_sharpe"]),
-        "Beats the benchmark": confidence(best["deflated_alpha"]),
+        "Has alpha": confidence(best["deflated_alpha"]),
         "Chance of overfitting": chance(sweep.overfitting_probability),
     }
     market = sweep.winner.benchmark_metrics
     beside = {
         name: f"Benchmark {show(market[measure])}",
         "Worst fall": f"Benchmark {percent(market['max_drawdown'])}",
-        **dict.fromkeys(("Beats cash", "Beats the benchmark"), "Confidence"),
+        **dict.fromkeys(("Beats cash", "Has alpha"), "Confidence"),
     }
     heat_map = grid_map("Sharpe ratio", sweep.grid, scored["sharpe"], "max")
     equity = replace(tear_sheet.equity_chart(sweep.winner), title="The best setting, in hindsight")

@@ -18,6 +18,9 @@ from backtester.run.setup import Setup
 
 
 class CashSignal(BlockSignal):
+    def __repr__(self) -> str:
+        return "cash"
+
     def on_block(self, bars: Bars, first: int) -> Views:
         return Views(np.zeros((len(bars) - first, len(bars.symbols))))
 

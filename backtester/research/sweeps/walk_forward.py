@@ -15,6 +15,7 @@ from backtester.errors import BacktestError, BacktestWarning, ParameterError, on
 from backtester.options import RunOptions, lists_run_options
 from backtester.report.files import Place, as_json
 from backtester.report.page import Page
+from backtester.report.titles import strategy_name
 from backtester.research.parallel import as_finished, progress_bar, worker_count
 from backtester.research.sweeps.folds import BarRange, Fold, make_folds
 from backtester.research.sweeps.recording import SignalCache
@@ -91,6 +92,7 @@ def walk_forward(
         if note not in quiet:
             warnings.warn(note, BacktestWarning, stacklevel=2)
     plan = {"train": train, "test": test, "gap": gap, "anchored": bool(anchored), "choose": choose}
+    plan["latest"] = strategy_name(run.assumptions["signal"], run.assumptions["sizer"])
     names = {"signal": f"Walk-forward over {study.grid}", "sizer": "each choice's sizer"}
     if ranking.varied:
         names["rebalance"] = "as each choice has it"

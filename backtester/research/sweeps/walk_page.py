@@ -14,6 +14,7 @@ from backtester.report.style import Chart
 from backtester.report.summary import short_page
 from backtester.research.sweeps.grid import Grid
 from backtester.research.sweeps.page import (
+    HAS_ALPHA,
     as_labels,
     before_and_after,
     confidence,
@@ -69,7 +70,9 @@ def with_choices(
     ]
     kind = "anchored, from" if plan["anchored"] else "rolling,"
     windows = f"Train {kind} {plan['train']:,} bars; gap {plan['gap']:,}; test {plan['test']:,}"
-    return replace(page, opening=opening, facts={"Windows": windows, **page.facts})
+    subtitle = f"Latest: {plan['latest']}; {page.subtitle}"
+    facts = {"Windows": windows, **page.facts}
+    return replace(page, subtitle=subtitle, opening=opening, facts=facts)
 
 
 def confidences(run: Result) -> dict[str, float]:
@@ -77,7 +80,7 @@ def confidences(run: Result) -> dict[str, float]:
     metrics, normal = run.metrics, NormalDist()
     estimates = {
         "beats_cash": (metrics["sharpe"], metrics["sharpe_high"] - metrics["sharpe"]),
-        "beats_benchmark": (metrics["alpha"], metrics["alpha_margin"]),
+        "has_alpha": (metrics["alpha"], metrics["alpha_margin"]),
     }
     return {
         name: normal.cdf(value / margin * normal.inv_cdf(0.975)) if margin > 1e-12 else np.nan
@@ -89,7 +92,7 @@ def confidence_sentence(run: Result) -> list[str]:
     cash, market = confidences(run).values()
     if run.ruined or np.isnan(cash):
         return []
-    also = f", and that it beats the benchmark at equal risk {confidence(market)}"
+    also = f", and {HAS_ALPHA} {confidence(market)}"
     return [f"The confidence that it beats cash is {confidence(cash)}{also * (market >= 0)}."]
 
 
