@@ -105,8 +105,11 @@ class SignalTrades(NamedTuple):
 
     def lines(self) -> Records:
         """The log from the first row's bar to the last's."""
-        bars = self.log["bar"]  # `searchsorted` would first copy it
-        return self.log[bisect_left(bars, self.bars[0]) : bisect_left(bars, self.bars[-1] + 1)]
+        bars, first, last = self.log["bar"], self.bars[0], self.bars[-1]
+        if not len(bars) or first <= bars.item(0) <= bars.item(-1) <= last:
+            return self.log
+        # `searchsorted` would first copy the bars.
+        return self.log[bisect_left(bars, first) : bisect_left(bars, last + 1)]
 
     @property
     def position(self) -> Floats:

@@ -113,7 +113,7 @@ class ExtraState:
 
 def need_volume(config: RunConfig, symbols: tuple[str, ...]) -> list[int]:
     """The assets that cannot trade on a bar without volume."""
-    if any(rule.needs_volume for rule in config.rules):
+    if config.rules and any(rule.needs_volume for rule in config.rules):
         return list(range(len(symbols)))
     if config.costs.are_flat:
         return []

@@ -57,12 +57,13 @@ def fill(
 @inlined
 def find_ready(book: Records, prices: Floats) -> bool:
     """Mark the positions that trade now. Return whether all that are held or wanted do."""
-    all_ready = True
+    all_ready, any_waits = True, False
     for asset in range(len(book)):
         position = book[asset]
-        position.ready = position.waiting and not np.isnan(prices[asset])
-        all_ready &= position.ready or not (position.waiting or position.shares)
-    if rarely(not all_ready):
+        position.ready = position.waiting & (not np.isnan(prices[asset]))
+        all_ready &= position.ready | (not position.waiting) & (position.shares == 0)
+        any_waits |= position.waiting != position.ready
+    if rarely(any_waits):
         keep_legs_together(book)
     return all_ready
 

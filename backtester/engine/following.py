@@ -41,7 +41,7 @@ FOLLOWED = np.dtype(
     ],
     align=True,
 )
-NOT_FOLLOWED, NO_LINE = np.empty(0, FOLLOWED), np.empty(0, np.int64)
+NOT_FOLLOWED, NO_LINE, AS_LOGGED = np.empty(0, FOLLOWED), np.empty(0, np.int64), np.empty(0)
 with_signal = with_extras  # these steps are likewise left out where the first argument is None
 
 
@@ -53,7 +53,7 @@ class Following(NamedTuple):
     held: Floats
     pending: Codes
     log: Records
-    quoted: Floats  # by line of the log: its price as it was traded
+    quoted: Floats  # by line of the log: its price as it was traded, if that may differ
     resizes: Codes  # by decision
     standing: Floats  # decision × asset: the loop writes the weights that stand
     assets: Records
@@ -68,9 +68,9 @@ class Following(NamedTuple):
             at_open = tape.config.fill == "next" and "open" in tape.given
             parts, log = Netting.of(trades, Moment.OPEN if at_open else Moment.CLOSE), log.copy()
             log["asset"] %= weights.shape[1]
-        quoted = log["price"].copy()
-        if "splits" in tape.given or "dividends" in tape.given:
-            quoted /= tape.shares[log["bar"], log["asset"]]
+        quoted = AS_LOGGED
+        if tape.has_actions:
+            quoted = log["price"] / tape.shares[log["bar"], log["asset"]]
         standing, prices = np.empty(weights.shape), np.empty(weights.shape[1])
         tables = weights, trades.wanted, trades.held, trades.pending
         return cls(*tables, log, quoted, resizes, standing, NOT_FOLLOWED, prices, NO_LINE, parts)
@@ -80,10 +80,10 @@ class Following(NamedTuple):
         if len(state) != self.wanted.shape[1]:
             state = np.zeros(self.wanted.shape[1], PART if self.parts else FOLLOWED)
             state[["planned", "resized"] if self.parts else "planned"] = np.nan
-        if self.parts:
-            parts = self.parts._replace(state=state)
-            return self._replace(line=np.zeros(1, np.int64), parts=parts)
-        return self._replace(assets=state, line=np.zeros(1, np.int64))
+        *tables, assets, prices, _, parts = self
+        if parts:
+            parts = parts._replace(state=state)
+        return self._make((*tables, assets if parts else state, prices, np.zeros(1, np.int64), parts))
 
     @property
     def state(self) -> Records:
@@ -159,6 +159,11 @@ def moment_end(signal: Following, account: Record, moment: int) -> int:
 
 
 @step
+def quoted_price(signal: Following, line: int) -> float:
+    return float(signal.quoted[line] if len(signal.quoted) else signal.log[line].price)
+
+
+@step
 def take_prices(signal: Following, account: Record, market: MarketData, moment: int) -> None:
     """Inside a bar, the assets that do not trade have none."""
     for asset in range(len(signal.prices)):
@@ -169,7 +174,7 @@ def take_prices(signal: Following, account: Record, market: MarketData, moment: 
             signal.prices[asset] = market.close[account.bar, asset]
     if Moment.OPEN.value < moment < Moment.CLOSE.value:
         for line in range(signal.line[0], moment_end(signal, account, moment)):
-            signal.prices[signal.log[line].asset] = signal.quoted[line]
+            signal.prices[signal.log[line].asset] = quoted_price(signal, line)
 
 
 @step
@@ -207,7 +212,7 @@ def show_triggers(extras: Extras, signal: Following, account: Record) -> None:
         for line in range(
             moment_end(signal, account, Moment.EXIT.value) - 1, signal.line[0] - 1, -1
         ):
-            extras.triggers[signal.log[line].asset] = signal.quoted[line]
+            extras.triggers[signal.log[line].asset] = quoted_price(signal, line)
 
 
 def place_as_decided(signal: None, *arguments: Any) -> None:

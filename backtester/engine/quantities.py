@@ -175,10 +175,12 @@ def funding(
 
     The account may borrow only what its targets ask it to, and never against a waiting sale.
     """
-    if account.owed and not equity:  # everything is being closed
-        return 1.0, False
+    buys = False
     for asset in range(len(book)):
         book[asset].purchase = 0.0
+        buys |= book[asset].order > 0
+    if not buys or (account.owed and not equity):  # or everything is being closed
+        return 1.0, False
     net_target = drift = unsold = 0.0
     for asset in range(len(book)):
         position = book[asset]

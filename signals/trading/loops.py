@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from backtester.arrays import Flags, Floats, Record, Records
+from backtester.arrays import Flags, Floats, Ints, Record, Records
 from backtester.compiled import inlined, kernel, step
+from backtester.contracts.trade_log import Moment
 from backtester.registers import put_back, take_out
 from backtester.signals.trading.fills import is_quiet, quiet_range, run_bar, stays_within
 from backtester.signals.trading.orders import decide, is_overdue, lasting_size
@@ -156,6 +157,7 @@ def follow_requests(
             return -1
         for asset in range(len(trades)):
             trade, request = trades[asset], requests[asset]
+            trade.asset = asset
             if at.decides:
                 if len(scores):
                     request_size(trade, request, scores[at.row, asset])
@@ -189,3 +191,18 @@ def last_quiet_row(at: Record, trades: Records, prices: BlockPrices) -> int:
             row += 1
         last = row
     return int(last)
+
+
+@kernel
+def order_by_moment(log: Records, order: Ints) -> None:
+    """List the lines by bar and moment, from a log by bar and asset. `order` has a spare place."""
+    first = 0
+    while first < len(log):
+        end = place = first
+        while end < len(log) and log[end].bar == log[first].bar:
+            end += 1
+        for moment in range(Moment.DECISION.value + 1):
+            for line in range(first, end):
+                order[np.uint64(place)] = line
+                place += log[np.uint64(line)].moment == moment
+        first = end

@@ -8,6 +8,7 @@ from backtester.contracts.plugins import failure
 from backtester.contracts.trade_log import TRADE_LOG, SignalTrades
 from backtester.contracts.validation import BadAnswer
 from backtester.errors import BacktestError, DataError
+from backtester.signals.trading.loops import order_by_moment
 from backtester.signals.trading.state import (
     CURSOR,
     FILLS,
@@ -28,13 +29,12 @@ class Tracker:
     def __init__(self, name: str, bars: Bars) -> None:
         assets = len(bars.symbols)
         self.name, self.cursor, self.trades = name, np.zeros(1, CURSOR), repeated(FLAT, assets)
-        self.trades["asset"] = np.arange(assets)
         self.out = NO_OUTPUT  # it begins with the current block, and may have room for later ones
 
     @property
     def lines(self) -> int:
         """Those that the block has written to the log."""
-        return int(self.cursor[0]["lines"])
+        return self.cursor["lines"].item()
 
     def begin(
         self, bars: Bars, first: int, needs_days: bool, allowed: Flags | None = None, end: int = 0
@@ -91,8 +91,8 @@ class Tracker:
         (wanted, held, pending, log), rows = self.out, len(self.prices.close)
         log = log[: self.lines]
         if len(self.trades) > 1:
-            order = np.argsort(8 * log["bar"] + log["moment"], kind="stable")
-            as_words(log)[:] = as_words(log).take(order, axis=0)
+            order_by_moment(log, order := np.empty(len(log) + 1, np.int64))
+            as_words(log)[:] = as_words(log).take(order[:-1], axis=0)
         score, bars = wanted[:rows], range(self.first, self.first + rows)
         trades = SignalTrades(
             bars, score, held[:rows], pending[:rows], log, repeated(self.trades, 1)
