@@ -22,8 +22,8 @@ def is_quiet(trade: Record, prices: BlockPrices, row: int) -> bool:
 
 @step
 def quiet_range(trade: Record) -> tuple[float, float]:
-    """The prices between which an open trade's stop and target neither move nor are reached."""
-    if trade.session:
+    """The prices between which the stop and the target, if any, neither move nor are reached."""
+    if trade.session or trade.side:
         return np.inf, 0.0
     if trade.size > 0:
         floor, ceiling = (

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from backtester.arrays import Flags, Floats, Ints, Record, Records
 from backtester.compiled import inlined, kernel, step
 from backtester.contracts.trade_log import Moment
-from backtester.registers import put_back, take_out
+from backtester.registers import put_back, rarely, take_out
 from backtester.signals.trading.fills import is_quiet, quiet_range, run_bar, stays_within
 from backtester.signals.trading.orders import decide, is_overdue, lasting_size
 from backtester.signals.trading.state import LINES_A_BAR, BlockPrices, Conditions, Output
@@ -25,19 +25,18 @@ def follow_conditions(
 ) -> bool:
     """Follow `Trades` to the block's end, and return whether it got there. It has one request."""
     own_cursor, request = take_out(cursor), take_out(requests)[0]
-    if len(trades) == 1 and not len(prices.eligible):
+    if len(trades) == 1:  # told so, the compiler keeps it in registers
         own_trades = take_out(trades)
-        follow_bars(True, own_cursor[0], own_trades, request, prices, tables, out)
+        follow_bars(own_cursor[0], own_trades, request, prices, tables, out)
         put_back(trades, own_trades)
     else:
-        follow_bars(False, own_cursor[0], trades, request, prices, tables, out)
+        follow_bars(own_cursor[0], trades, request, prices, tables, out)
     put_back(cursor, own_cursor)
     return bool(cursor[0].row == len(prices.close))
 
 
 @step
 def follow_bars(
-    is_alone: bool,
     at: Record,
     trades: Records,
     request: Record,
@@ -47,42 +46,32 @@ def follow_bars(
 ) -> None:
     room, faults = len(out.log) - LINES_A_BAR * len(trades), 0
     while 0 <= at.row < len(prices.close) and at.lines <= room and not faults:
-        if is_alone and not trades[0].side:
-            skip_idle_bars(at, trades[0], prices, tables, out)
         for asset in range(len(trades)):
-            trade = trades[asset]
-            trade.asset = asset
-            if not is_quiet(trade, prices, at.row):
-                run_bar(at, trade, prices, out.log)
-            read_conditions(at, trade, request, prices, tables)
-            decide(at, trade, request, prices, out)
-            faults += trade.fault
+            trade, row = trades[asset], at.row
+            if rarely(not is_idle(at, trade, prices, tables, asset)):
+                trade.asset = asset
+                if not is_quiet(trade, prices, row):
+                    run_bar(at, trade, prices, out.log)
+                read_conditions(at, trade, request, prices, tables)
+                decide(at, trade, request, prices, out)
+                trade.floor, trade.ceiling = quiet_range(trade)
+                faults += trade.fault
+            else:
+                out.wanted[row, asset] = out.held[row, asset] = trade.size
+                out.pending[row, asset], trade.close = 0, prices.close[row, asset]
         at.row += not faults
 
 
 @step
-def skip_idle_bars(
-    at: Record, trade: Record, prices: BlockPrices, tables: Conditions, out: Output
-) -> None:
-    """Go on to the next bar on which a lone asset may do anything, or to the block's last."""
-    row, size, last = at.row, trade.size, len(prices.close) - 1
-    if trade.bar_limit:
-        last = min(last, trade.entered + trade.bar_limit - 1 - at.first)
-    if size:
-        exits, (floor, ceiling) = tables.exit if size > 0 else tables.cover, quiet_range(trade)
-        while 0 <= row < last and not holds(exits, row, 0):
-            if not stays_within(floor, ceiling, prices, row, 0):
-                break
-            out.wanted[row, 0], out.held[row, 0], out.pending[row, 0] = size, size, 0
-            row += 1
-    else:
-        while 0 <= row < last and not (holds(tables.enter, row, 0) or holds(tables.short, row, 0)):
-            if np.isnan(prices.close[row, 0]):
-                break
-            out.wanted[row, 0], out.held[row, 0], out.pending[row, 0] = size, size, 0
-            row += 1
-    if row > at.row:
-        at.row, trade.close = row, prices.close[row - 1, 0]
+def is_idle(at: Record, trade: Record, prices: BlockPrices, tables: Conditions, asset: int) -> bool:
+    """Whether an asset neither fills nor orders on this bar. It has no branch to mispredict."""
+    row, size = at.row, trade.size
+    acts = (size == 0) & (holds(tables.enter, row, asset) | holds(tables.short, row, asset))
+    acts |= (size > 0) & holds(tables.exit, row, asset)
+    acts |= (size < 0) & holds(tables.cover, row, asset)
+    acts |= len(prices.eligible) > 0 and not prices.eligible[row, asset]
+    is_within = stays_within(trade.floor, trade.ceiling, prices, row, asset)
+    return bool(is_within & (not acts | is_overdue(at, trade)))
 
 
 @inlined
