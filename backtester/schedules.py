@@ -330,8 +330,12 @@ def as_schedule(rebalance: Any) -> Schedule:
     if isinstance(rebalance, type) and issubclass(rebalance, Periodic | Bands):
         return as_schedule(rebalance())
     if isinstance(rebalance, str):
-        what = "rebalance, unless it is a number of bars, a list of dates or like Monthly(day=5),"
-        return NAMED[one_of(what, rebalance, NAMED)]
+        if rebalance not in NAMED:
+            raise ParameterError(
+                f"rebalance must be one of {', '.join(map(repr, NAMED))}, a number of bars, a list "
+                f"of dates or a schedule such as Monthly(day=5), not {rebalance!r}."
+            )
+        return NAMED[rebalance]
     if isinstance(rebalance, Iterable):
         return on_dates(list(rebalance))
     return EveryBars(whole("rebalance, as a number of bars,", rebalance))

@@ -34,16 +34,16 @@ def group_of(annotation: Any) -> Command | None:
 def with_groups(command: Command) -> Command:
     """Put each group's options in the place of its parameter.
 
-    An option of several groups, such as --start, goes to each and is described by the first. One
-    that the command declares itself goes to no group.
+    An option of several groups, such as --start, goes to each. --help has the first one's words in
+    the last one's place. An option that the command declares itself goes to no group.
     """
     declared = inspect.signature(command).parameters
     groups = {name: g for name, each in declared.items() if (g := group_of(each.annotation))}
     own = {name: each for name, each in declared.items() if name not in groups}
     options = {name: inspect.signature(group).parameters for name, group in groups.items()}
-    every = dict(own)
-    for group in options.values():
-        every |= {name: each for name, each in group.items() if name not in every}
+    every: dict[str, inspect.Parameter] = {}
+    for group in (options.get(name, {name: each}) for name, each in declared.items()):
+        every |= {name: own.get(name) or every.pop(name, each) for name, each in group.items()}
 
     @wraps(command)
     def wrapped(**given: Any) -> Any:

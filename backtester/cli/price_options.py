@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from backtester.cli.values import one_or_pairs, pairs
+from backtester.cli.values import one_or_pairs, pairs, weights_in
 from backtester.errors import ParameterError, one_of
 
 if TYPE_CHECKING:
@@ -102,6 +102,12 @@ class PriceOptions:
 
     def read(self) -> "Prices":
         """The files and Yahoo's symbols together."""
+        for file in self.files or ():
+            if not file.exists() and weights_in(str(file)) and not file.suffix[1:].isalpha():
+                raise ParameterError(
+                    f"{file} is no file. Join weights with commas and no spaces, as in "
+                    "--weights VTI=60,AGG=40."
+                )
         options = self.keywords(*READING, "splits")
         return self.combine([*(self.files or ()), *self.download()], **options)
 

@@ -10,6 +10,7 @@ from zipfile import ZipFile
 from backtester.data.options import MAX_BYTES, check_bytes, check_cells
 
 LONGEST_GAP = 100  # rows or columns
+SHEET = re.compile(r"content\.xml|xl/worksheets/[^/]+\.xml")
 # An OpenDocument sheet counts its empty rows and cells.
 REPEATS = re.compile(rb'(number-rows-repeated="|number-columns-repeated="(?=\d+"[^>]*/>))\d{4,}')
 
@@ -18,12 +19,11 @@ def without_gaps(content: bytes, name: str) -> bytes:
     """An .xlsx or .ods workbook with long empty runs shortened, or itself if it has none."""
     with ZipFile(io.BytesIO(content)) as book:
         check_bytes(name, sum(info.file_size for info in book.infolist()), MAX_BYTES)
-        closed = {}
-        for part in book.namelist():
-            close = _closed_ods if part == "content.xml" else _closed_xlsx
-            is_sheet = re.fullmatch(r"content\.xml|xl/worksheets/[^/]+", part)
-            if is_sheet and (xml := close(book.read(part), name)):
-                closed[part] = xml
+        closed = {
+            part: xml
+            for part in filter(SHEET.fullmatch, book.namelist())
+            if (xml := _closed(book.read(part), part, name))
+        }
         if not closed:
             return content
         with ZipFile(copy := io.BytesIO(), "w") as packed:
@@ -32,7 +32,11 @@ def without_gaps(content: bytes, name: str) -> bytes:
     return copy.getvalue()
 
 
-def _closed_ods(xml: bytes, name: str) -> bytes | None:
+def _closed(xml: bytes, part: str, name: str) -> bytes | None:
+    return _closed_ods(xml) if part == "content.xml" else _closed_xlsx(xml, name)
+
+
+def _closed_ods(xml: bytes) -> bytes | None:
     """The runs after the last value cost nothing."""
     end = xml.rfind(b"office:value-type")
     closed, count = REPEATS.subn(rb"\g<1>%d" % LONGEST_GAP, xml[:end])
@@ -40,7 +44,7 @@ def _closed_ods(xml: bytes, name: str) -> bytes | None:
 
 
 def _closed_xlsx(xml: bytes, name: str) -> bytes | None:
-    """None if the sheet has fewer places than bytes."""
+    """None if the sheet has fewer cells, empty ones too, than its XML has bytes."""
     rows = {0, *map(int, re.findall(rb' r="(\d{1,9})"', xml))}
     columns = {26, *map(_number, set(re.findall(rb' r="([A-Z]{2,3})\d', xml)))}
     if max(rows) * max(columns) <= len(xml):
