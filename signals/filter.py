@@ -92,9 +92,11 @@ class Filter(Combined):
         """The least of `when`'s scores that bear on each view, and whether it judged them all."""
         if self.canaries is None and not legs:
             return score, covered
+        if self.canaries is not None:
+            score, covered = score.T[self.canaries], covered.T[self.canaries]
         test = np.where(covered, np.fmax(score, 0.0), np.nan)
         if self.canaries is not None:
-            test = test.T[self.canaries].min(axis=0)[:, None]
+            test = test.min(axis=0)[:, None]
         elif legs:
             test = test[np.arange(len(test))[:, None, None], legs.asset].min(axis=2)
         return test, ~np.isnan(test)

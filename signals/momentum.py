@@ -1,16 +1,15 @@
 """Buy what has risen."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 
-from backtester.arrays import Floats, Ints
+from backtester.arrays import Floats, Ints, read_only
 from backtester.compiled import kernel
 from backtester.contracts import Bars, BlockSignal, Views
 from backtester.errors import ParameterError, whole
+from backtester.market.months import months_ago
 from backtester.signals.adapters.combining import checked_weights
-from backtester.signals.adapters.sparse import closes_months_before
 
 
 class Momentum(BlockSignal):
@@ -65,15 +64,20 @@ class Momentum(BlockSignal):
             score = np.empty(close.shape)
             trailing_returns(close, last_close, self.windows, self.counts, self.skip, score)
             return Views(score)
-        score = self._monthly_score(partial(bars.months_ago, first=first))
+        score = self._monthly_score(bars, slice(first, len(bars)))
         bars.blank_unlisted(score)
         return Views(score)
 
-    def _monthly_score(self, months_ago: Callable[[int], Floats]) -> Floats:
-        end = months_ago(self.skip)
-        score = np.zeros(end.shape)
+    def _monthly_score(self, bars: Bars, rows: Ints | slice) -> Floats:
+        close, tape = bars.last_close, bars._tape
+        if self.skip:
+            ends = months_ago(tape, self.skip)[rows]
+        else:
+            ends = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows.copy()
+        score = np.zeros((len(ends), close.shape[1]))
         for months, share in zip(self.lengths, self.shares, strict=True):
-            add_returns(months_ago(months), end, share, score)
+            starts = read_only(months_ago(tape, months)[rows])
+            add_returns(close, starts, read_only(ends), share, score)
         return score
 
     def _views_at(self, bars: Bars, rows: Ints) -> Views | None:
@@ -83,15 +87,18 @@ class Momentum(BlockSignal):
                 return None  # the lookback is in each asset's own bars
             end, start = (close.take(rows - back, axis=0) for back in (self.skip, self.lengths[0]))
             return Views(end / start - 1)
-        score = self._monthly_score(partial(closes_months_before, bars, rows))
+        score = self._monthly_score(bars, rows)
         return Views(np.where(bars.listed[rows], score, np.nan) if bars.has_gaps else score)
 
 
 @kernel
-def add_returns(start: Floats, end: Floats, share: float, score: Floats) -> None:
-    starts, ends, scores = start.flat, end.flat, score.flat
-    for cell in range(score.size):
-        scores[cell] += share * (ends[cell] / starts[cell] - 1)
+def add_returns(close: Floats, starts: Ints, ends: Ints, share: float, score: Floats) -> None:
+    """Each row's return between two bars. It is NaN if either is −1, which is before the data."""
+    for row in range(len(score)):
+        start, end = starts[row], ends[row]
+        weight = share if min(start, end) >= 0 else np.nan
+        for asset in range(score.shape[1]):
+            score[row, asset] += weight * (close[end, asset] / close[start, asset] - 1)
 
 
 @kernel

@@ -10,7 +10,13 @@ from backtester.compiled import kernel, step
 from backtester.contracts import Bars, Views
 from backtester.contracts.signal import AnySignal
 from backtester.errors import ParameterError, whole
-from backtester.signals.adapters.combining import Combined, Selection, row_sums, selection_of
+from backtester.signals.adapters.combining import (
+    Combined,
+    Selection,
+    on_bars,
+    row_sums,
+    selection_of,
+)
 from backtester.signals.adapters.groups import AnyGroups, Groups, checked_symbols, named
 from backtester.signals.adapters.netting import parts_of, ratio, resized, scaled, with_rest
 from backtester.signals.adapters.sparse import views_at
@@ -73,14 +79,17 @@ class Rank(Combined):
         if views.legs and (self.among or self.groups):
             raise ParameterError("Rank's among and groups need views of assets, not with legs.")
         if self.chosen is not None:
-            chosen = self.chosen & self.has_begun(0, scored.covered)[:, None]
+            chosen = on_bars(
+                self.has_begun(0, scored.covered), np.tile(self.chosen, (len(covered), 1))
+            )
             views = Views(np.where(chosen, views.score, np.nan))
             covered, rejected = covered & chosen, rejected & chosen
         self.grouping.refuse_ungrouped(covered, bars)
         candidates = Selection(views, covered, rejected).candidates
-        score = np.full(candidates.shape, np.nan)
-        for group in self.columns:
-            score[:, group] = ranked(candidates[:, group], self.top or 0, self.bottom or 0)
+        ends = self.top or 0, self.bottom or 0
+        score = np.full(candidates.shape, np.nan) if self.groups else ranked(candidates, *ends)
+        for group in self.columns if self.groups else ():
+            score[:, group] = ranked(candidates[:, group], *ends)
         if rejected.any():
             names = range(views.score.shape[1]) if views.legs else bars.symbols
             order = np.argsort(names).argsort()

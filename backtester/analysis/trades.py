@@ -14,7 +14,8 @@ from backtester.engine.ledger_events import Category, names_in
 
 FILLS = names_in(Category.TRADE, Category.FORCED_TRADE)
 TRADING_COSTS = names_in(Category.TRADING_COST)
-SIGNAL_EVENTS = np.array([event.name.lower() for event in TradeEvent])
+SIGNAL_EVENTS = [event.name.lower() for event in TradeEvent]
+REASONS = ("entry", "add", "reduce", "reversal", "exit", "rebalance", "withdrawal")  # besides those
 
 
 def scores(history: History) -> pd.DataFrame:
@@ -95,7 +96,7 @@ def fills_in(history: History, ledger: Records, held: Floats) -> pd.DataFrame:
     """`held` is each asset's position before these lines, and last a place for no asset."""
     is_fill = are_fills(history, ledger)
     is_cost = np.isin(history.events, TRADING_COSTS)[ledger["event"]]
-    fills = ledger[is_fill]
+    fills = ledger.compress(is_fill)
     cost = np.bincount(is_fill.cumsum()[is_cost] - 1, -ledger["cash"][is_cost], len(fills))
     after = pd.Series(ledger["shares"]).groupby(ledger["asset"]).cumsum().to_numpy()[is_fill]
     after += held[fills["asset"]]
@@ -105,7 +106,7 @@ def fills_in(history: History, ledger: Records, held: Floats) -> pd.DataFrame:
     columns = {
         "time": history.time[fills["bar"]],
         "symbol": pd.Categorical.from_codes(fills["asset"], pd.Index(history.symbols)),
-        "reason": pd.Categorical(reason),
+        "reason": reason,
         "shares": fills["shares"].copy(),
         "price": fills["price"].copy(),
         "value": -fills["cash"],
@@ -113,12 +114,16 @@ def fills_in(history: History, ledger: Records, held: Floats) -> pd.DataFrame:
         "position": after,
         "decided": history.time[decided].where(decided >= 0),
     }
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns, copy=False)
 
 
-def causes(history: History, fills: Records, before: Floats, after: Floats) -> tuple[Ints, Ints]:
+def causes(
+    history: History, fills: Records, before: Floats, after: Floats
+) -> tuple[pd.Categorical, Ints]:
     """Each fill's reason, and the row of the decision that it carried out, or −1."""
-    event, bar = np.array(history.events, object)[fills["event"]], fills["bar"]
+    names = sorted({*history.events, *SIGNAL_EVENTS, *REASONS})
+    code, bar = names.index, fills["bar"]
+    event = np.array([code(name) for name in history.events])[fills["event"]]
     latest = bar - (history.fill != "close")
     decided = np.append(history.decisions, -1)[history.decisions.searchsorted(latest, "right") - 1]
     flow = np.where(decided < latest, history.deposits[bar], 0)
@@ -129,17 +134,19 @@ def causes(history: History, fills: Records, before: Floats, after: Floats) -> t
         "withdrawal": flow < 0,
         "exit": after == 0,
     }
-    reason = np.select(list(kinds.values()), list(kinds), "rebalance").astype(object)
+    reason = np.select(list(kinds.values()), list(map(code, kinds)), code("rebalance"))
     if history.trade_log is not None:
         own, ordered, is_late = signal_causes(history, history.trade_log, fills)
-        is_order = own == TradeEvent.FILL
-        resized = np.where(abs(after) > abs(before), "add", "reduce")
-        reason = np.where(is_order & (reason == "rebalance"), resized, reason)
-        reason = np.where(is_order & is_late, "max_bars", reason)
-        reason = np.where(own > TradeEvent.FILL, SIGNAL_EVENTS[own], reason)
-        decided = np.select([is_order, own > TradeEvent.FILL], [ordered, -1], decided)
-    is_decided = (event == "trade") & ~np.isin(reason, ("deposit", "withdrawal"))
-    return np.where(event == "trade", reason, event), np.where(is_decided, decided, -1)
+        is_order, is_exit = own == TradeEvent.FILL, own > TradeEvent.FILL
+        resized = np.where(abs(after) > abs(before), code("add"), code("reduce"))
+        reason = np.where(is_order & (reason == code("rebalance")), resized, reason)
+        reason[is_order & is_late] = code("max_bars")
+        reason[is_exit] = np.take(list(map(code, SIGNAL_EVENTS)), own[is_exit])
+        decided = np.select([is_order, is_exit], [ordered, -1], decided)
+    is_trade = event == code("trade")
+    is_decided = is_trade & (reason != code("deposit")) & (reason != code("withdrawal"))
+    reasons = pd.Categorical.from_codes(np.where(is_trade, reason, event), pd.Index(names))
+    return reasons.remove_unused_categories(), np.where(is_decided, decided, -1)
 
 
 def signal_causes(history: History, log: Records, fills: Records) -> tuple[Ints, Ints, Flags]:

@@ -91,10 +91,11 @@ class Combined(BlockSignal):
         if self.begun[place]:
             return np.ones(len(covered), bool)
         awaited = self.awaited[place]
-        ready = covered[:, awaited].all(axis=1) if awaited else covered.any(axis=1)
-        self.begun[place] = bool(ready.any())
-        self.unscored[place] = [] if ready.any() else [i for i in awaited if not covered[-1, i]]
-        return np.logical_or.accumulate(ready)
+        ready = covered.T[awaited].all(axis=0)[:, None] if awaited else covered
+        begun = self.begun[place] = bool(ready.any())
+        self.unscored[place] = [] if begun else [i for i in awaited if not covered[-1, i]]
+        first = ready.argmax() // ready.shape[1] if begun else len(covered)
+        return np.arange(len(covered)) >= first
 
 
 def selection_of(signal: BlockSignal, bars: Bars, first: int, to_compare: bool) -> Selection:
@@ -110,6 +111,12 @@ def checked_weights(owner: str, weights: Sequence[float] | None, count: int) -> 
     if len(shares) != count or not shares.any():
         raise ParameterError(f"{owner} needs {count} weight{'s' * (count > 1)}, not all zero.")
     return shares
+
+
+def on_bars(live: Flags, flags: Flags) -> Flags:
+    """`flags`, bar × view, cleared in place before the bars that `has_begun` gave."""
+    flags[: len(live) - np.count_nonzero(live)] = False
+    return flags
 
 
 def row_sums(table: Floats | Flags) -> Floats:
@@ -129,4 +136,6 @@ def gross(weights: Floats) -> Floats:
 
 def bets_of(views: Views) -> Floats:
     """The fraction of capital that the default sizer puts on each view. NaN is no view."""
-    return views._replace(legs=None).proportional(views.score.shape[1]) + 0 * views.score
+    bets = 0 * views.score
+    bets += views._replace(legs=None).proportional(views.score.shape[1])
+    return bets

@@ -1,12 +1,13 @@
 """Several signals' portfolios in one account."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
 from backtester.arrays import Flags, Floats
 from backtester.contracts import Legs, Views
-from backtester.signals.adapters.combining import Selection
+from backtester.signals.adapters.combining import Selection, on_bars
 
 
 def mixed(parts: Sequence[Selection], scores: Sequence[Floats], live: Flags) -> Selection:
@@ -14,24 +15,24 @@ def mixed(parts: Sequence[Selection], scores: Sequence[Floats], live: Flags) -> 
 
     Views of one asset add up, wherever any part has one. Views with legs stand side by side.
     """
-    live = live[:, None]
     if any(part.views.legs for part in parts):
-        views = Views(
-            np.where(live, np.hstack(scores), np.nan),
-            legs=side_by_side([part.views for part in parts]),
-        )
-        covered = np.hstack([part.covered for part in parts]) & live
-        return Selection(views, covered, np.hstack([part.rejected for part in parts]) & live)
-    total = scores[0]
-    for score in scores[1:]:
-        both = total + score
-        gaps = np.isnan(both)
-        total = np.where(gaps, np.fmax(total, score), both) if gaps.any() else both
-    covered = np.any([part.covered for part in parts], axis=0) & live
-    rejected = np.any([part.rejected for part in parts], axis=0)
-    if rejected.any():  # one part's filter does not bind another part
-        rejected &= np.all([np.isnan(p.views.score) | p.rejected for p in parts], axis=0) & live
-    return Selection(Views(total if live[0] else np.where(live, total, np.nan)), covered, rejected)
+        total, legs = np.hstack(scores), side_by_side([part.views for part in parts])
+        covered = np.hstack([part.covered for part in parts])
+        rejected = np.hstack([part.rejected for part in parts])
+    else:
+        total, legs = reduce(added, scores), None
+        covered = np.any([part.covered for part in parts], axis=0)
+        rejected = np.any([part.rejected for part in parts], axis=0)
+        for part in parts if rejected.any() else ():  # one part's filter does not bind another
+            rejected &= np.isnan(part.views.score) | part.rejected
+    views = Views(total if live[0] else np.where(live[:, None], total, np.nan), legs=legs)
+    return Selection(views, on_bars(live, covered), on_bars(live, rejected))
+
+
+def added(one: Floats, other: Floats) -> Floats:
+    """NaN only where both are."""
+    total = one + other
+    return np.where(gaps, np.fmax(one, other), total) if (gaps := np.isnan(total)).any() else total
 
 
 def side_by_side(parts: Sequence[Views]) -> Legs:
