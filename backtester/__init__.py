@@ -11,8 +11,8 @@ from backtester.errors import (
     ParameterError,
 )
 from backtester.lazy import lazy_exports
+from backtester.version import __version__ as __version__
 
-__version__ = "0.2.0"
 __all__ = [
     "AsOf",
     "BacktestError",

@@ -36,4 +36,7 @@ def collector_paused() -> Iterator[None]:
         yield
     finally:
         if was_collecting:
+            if not gc.get_freeze_count():
+                gc.freeze()  # and back, into the oldest generation, which is seldom searched
+                gc.unfreeze()
             gc.enable()

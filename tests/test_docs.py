@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from backtester.cli import app
+from backtester.cli import app_for
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.options import OPTIONS
 
@@ -42,7 +42,7 @@ def test_links_lead_somewhere(page):
 def test_the_reference_has_every_public_name_and_command():
     modules = ["", ".data", ".signals", ".sizers", ".rules", ".schedules", ".testing"]
     names = [name for module in modules for name in import_module(f"backtester{module}").__all__]
-    names += [command.name for command in app.registered_commands]
+    names += [command.name for command in app_for().registered_commands]
     reference = (ROOT / "docs/reference.md").read_text("utf-8")
     assert [name for name in names if f"`{name}`" not in reference] == []
 

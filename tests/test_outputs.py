@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 from backtester import ParameterError, Result, backtest
-from backtester.cli import app
+from backtester.cli import app_for
 from backtester.data import sample
 from backtester.signals import Hold
 
@@ -46,11 +46,11 @@ def runs():
 def test_each_output_replaces_its_own_kind_and_no_other(here):
     for number, writer in enumerate(WRITERS):
         for _ in range(2):
-            assert CliRunner().invoke(app, [*writer, f"out{number}"]).exit_code == 0
+            assert CliRunner().invoke(app_for(), [*writer, f"out{number}"]).exit_code == 0
     before = contents(here)
     for number, writer in enumerate(WRITERS):
         for name in before.keys() - {f"out{number}"}:
-            refusal = CliRunner().invoke(app, [*writer, name]).exception
+            refusal = CliRunner().invoke(app_for(), [*writer, name]).exception
             assert str(refusal).startswith(f"{name} exists, and is not")
     assert contents(here) == before
 

@@ -21,7 +21,7 @@ from backtester import (
     sweep,
     timing_luck,
 )
-from backtester.cli import app
+from backtester.cli import app_for
 from backtester.cli.run_options import read_benchmark
 from backtester.cli.values import weights_in
 from backtester.rules import Multipliers
@@ -209,7 +209,7 @@ def test_the_command_line(tmp_path):
     CLOSE.rename_axis("date").to_csv(path := tmp_path / "prices.csv")
 
     def run(command, *flags):
-        done = CliRunner().invoke(app, [command, str(path), "--json", *flags])
+        done = CliRunner().invoke(app_for(), [command, str(path), "--json", *flags])
         return json.loads(done.stdout) if done.exit_code == 0 else str(done.exception)
 
     expected = backtest(CLOSE, MIX, benchmark={"C": 0.5, "D": 0.5}).metrics

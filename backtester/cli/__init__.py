@@ -5,26 +5,19 @@ import gc
 import pkgutil
 import sys
 import warnings
-from copy import copy
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from backtester import BacktestError, __version__
 from backtester.cli import commands
 from backtester.cli.option_groups import names_flags, with_groups
 from backtester.cli.output import keeps_json_clean
 from backtester.cli.strategy_file import takes_strategy_file
 from backtester.console import never_fail_to_encode
-from backtester.errors import BacktestWarning
-
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-
-for module in pkgutil.iter_modules(commands.__path__):
-    command = import_module(f"{commands.__name__}.{module.name}").command
-    command = names_flags(takes_strategy_file(keeps_json_clean(with_groups(command))))
-    app.command(module.name.replace("_", "-"))(command)
+from backtester.errors import BacktestError, BacktestWarning
+from backtester.version import __version__
 
 
 def show_version(asked: bool) -> None:
@@ -33,7 +26,6 @@ def show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def backtester(
     version: Annotated[
         bool, typer.Option("--version", help="Show the version.", callback=show_version)
@@ -42,14 +34,16 @@ def backtester(
     """Backtest a strategy, and learn whether it was the signal or the sizing."""
 
 
-def app_for(words: list[str]) -> typer.Typer:
-    """With only the command named, since Typer builds the options of all that it has."""
-    named = [each for each in app.registered_commands if each.name in words[:1]]
-    if not named or any(word.startswith("--strategy") for word in words):
-        return app  # a strategy file may hold any command's keys
-    narrowed = copy(app)
-    narrowed.registered_commands = named
-    return narrowed
+def app_for(words: Sequence[str] = ()) -> typer.Typer:
+    """With only the command that the `words` name, if any, since each takes time to build."""
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback()(backtester)
+    names = [module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__)]
+    has_file = any(word.startswith("--strategy") for word in words)  # with any command's keys
+    for name in [name for name in words[:1] if name in names and not has_file] or names:
+        command = import_module(f"{commands.__name__}.{name.replace('-', '_')}").command
+        app.command(name)(names_flags(takes_strategy_file(keeps_json_clean(with_groups(command)))))
+    return app
 
 
 def main() -> None:

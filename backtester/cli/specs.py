@@ -40,12 +40,12 @@ THOUSANDS = re.compile(r"(?:Deposits|Withdrawals)\(\s*(?:amount=)?(-?\d{1,3}(?:,
 def build(text: str, role: str, variables: Mapping[str, Any] | None = None) -> Any:
     """The signal, sizer, rule or costs that `text` names. `variables` stand in for bare words."""
     home = import_module(f"backtester.{HOMES[role]}")
-    names = {name: getattr(home, name) for name in (["Costs"] if role == "costs" else home.__all__)}
+    names = dict.fromkeys(["Costs"] if role == "costs" else home.__all__, home)
     if role == "signal":
-        names["Weights"] = import_module("backtester.contracts").Weights
+        names["Weights"] = import_module("backtester.contracts")
     if "Sleeves" in text and role == "signal":  # each sleeve may name a sizer
         sizers = import_module("backtester.sizers")
-        names = {name: getattr(sizers, name) for name in sizers.__all__} | names
+        names = dict.fromkeys(sizers.__all__, sizers) | names
     call, path = text.strip(), None
     if role == "sizer" and call == NO_SIZER:
         return None
@@ -56,7 +56,8 @@ def build(text: str, role: str, variables: Mapping[str, Any] | None = None) -> A
         )
     if in_file := IN_FILE.fullmatch(call):
         call, path = (in_file["call"] or "").strip(), Path(in_file["path"]).expanduser().resolve()
-        names |= {name: x for name, x in vars(user_module(path)).items() if name[0] != "_"}
+        own = user_module(path)
+        names |= {name: own for name in vars(own) if name[0] != "_"}
     try:
         tree = ast.parse(call, mode="eval").body
         if not isinstance(tree, ast.Name | ast.Call | (ast.Dict if role == "signal" else ast.Call)):
@@ -71,7 +72,9 @@ def build(text: str, role: str, variables: Mapping[str, Any] | None = None) -> A
 
 
 class Reader:
-    def __init__(self, names: Mapping[str, Any], variables: Mapping[str, Any]) -> None:
+    """`names` gives the module of each, so that only those in use are imported."""
+
+    def __init__(self, names: Mapping[str, ModuleType], variables: Mapping[str, Any]) -> None:
         self.names, self.variables = names, variables
 
     def value(self, node: ast.expr, is_argument: bool = True) -> Any:
@@ -101,8 +104,8 @@ class Reader:
 
     def find(self, name: str, may_be_text: bool = False) -> Any:
         if name in self.names:
-            return self.names[name]
-        choices = {known.lower(): known for known, x in self.names.items() if callable(x)}
+            return getattr(self.names[name], name)
+        choices = {x.lower(): x for x, home in self.names.items() if callable(getattr(home, x))}
         if close := difflib.get_close_matches(name.lower(), choices, 1, cutoff=0.75):
             raise ParameterError(f"there is no {name}. Did you mean {choices[close[0]]}?")
         if may_be_text:

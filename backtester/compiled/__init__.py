@@ -24,7 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # So kernels cannot allocate, and work in the arrays that they are given.
 OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 STEP_OPTIONS = {"forceinline": True, "fastmath": {"nsz"}, **OPTIONS}
-FEW_CALLS = 1_000  # of all kernels. Without Numba, each takes some microseconds longer
+FEW_CALLS = 10_000  # of all kernels. Without Numba, each takes some microseconds longer
 
 
 def kernel(function: Function) -> Function:
@@ -102,12 +102,6 @@ class Kernel(backend.Jitted):
         with self.lock:
             found = self.variants.get(types) or self.cache.load(name) or self.build(name, arguments)
             return self.variants.setdefault(types, found)
-
-    def typeof_pyval(self, value: Any) -> Any:  # with `compile`, for engine/account.py
-        return value
-
-    def compile(self, arguments: tuple[Any, ...]) -> Callable[..., Any]:
-        return self.variant(*arguments)
 
     def build(self, name: str, arguments: tuple[Any, ...]) -> Callable[..., Any]:
         if not Kernel.announced:

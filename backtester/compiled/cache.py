@@ -117,10 +117,13 @@ def fingerprint(module: str) -> str:
 @cache
 def read_module(name: str) -> tuple[str, set[str]]:
     """The digest of a loaded module's text, and the modules of ours that it imports at its top."""
-    text = Path(str(sys.modules[name].__file__)).read_bytes()
-    imported = {
-        f"{home}.{member}" if f"{home}.{member}" in sys.modules else home
-        for home, members in IMPORT.findall(text.decode())
-        for member in re.findall(r"\w+", members)
-    }
-    return digest(text), {name for name in imported if name in sys.modules}
+    with open(str(sys.modules[name].__file__), "rb") as file:
+        text = file.read()
+    imported = set()
+    for home, members in IMPORT.findall(text.decode()):
+        if hasattr(sys.modules.get(home), "__path__"):  # a package's members may be modules
+            paths = [f"{home}.{member}" for member in re.findall(r"\w+", members)]
+            imported.update(path if path in sys.modules else home for path in paths)
+        elif home in sys.modules:
+            imported.add(home)
+    return digest(text), imported

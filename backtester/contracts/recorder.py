@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,19 @@ import pandas as pd
 from backtester.arrays import Floats
 from backtester.errors import ParameterError
 
-if TYPE_CHECKING:
-    from backtester.contracts.bars import Bars
 
-Answer = TypeVar("Answer")
+class Assets(Protocol):
+    """As much of `Bars` as says where a value belongs."""
+
+    @property
+    def symbols(self) -> tuple[str, ...]: ...
+
+    def column(self, symbol: str) -> int: ...
+
+    def __len__(self) -> int: ...
+
+
+Answer, Shown = TypeVar("Answer"), TypeVar("Shown")
 
 # Runs on several threads share a tape, so the recorder in use cannot be kept there.
 RECORDER: ContextVar["Recorder | None"] = ContextVar("recorder", default=None)
@@ -26,7 +35,7 @@ class Recorder:
         self.tape, self.first = tape, 0
         self.tables: dict[str, Floats] = {}
 
-    def during(self, on_block: Callable[["Bars", int], Answer], bars: "Bars", first: int) -> Answer:
+    def during(self, on_block: Callable[[Shown, int], Answer], bars: Shown, first: int) -> Answer:
         """Call a signal, and keep what it records on the bars from `first` on."""
         outer, self.first, token = self.first, first, RECORDER.set(self)
         try:
@@ -35,7 +44,7 @@ class Recorder:
             self.first = outer
             RECORDER.reset(token)
 
-    def add_bar(self, name: str, value: Any, bars: "Bars") -> None:
+    def add_bar(self, name: str, value: Any, bars: Assets) -> None:
         stop, assets = len(bars), len(bars.symbols)
         if isinstance(value, float):  # the usual case
             self.table(name, stop, ())[stop - 1] = value
@@ -47,7 +56,7 @@ class Recorder:
             row = numbers(name, value, "a number, or one for each asset", (), (assets,))
             self.table(name, stop, row.shape)[stop - 1] = row
 
-    def add_block(self, name: str, value: Any, bars: "Bars") -> None:
+    def add_block(self, name: str, value: Any, bars: Assets) -> None:
         stop, count = len(bars), len(bars) - self.first
         if count <= 0:
             return

@@ -1,7 +1,7 @@
 """`Rule`: what the accountant asks of each rule. The rules themselves are in `backtester.rules`."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -12,9 +12,6 @@ from backtester.data.prices import Prices
 from backtester.engine.hooks import Step
 from backtester.engine.ledger_feed import LedgerReader
 from backtester.market.tape import Tape
-
-if TYPE_CHECKING:
-    from backtester.engine.account import Account
 
 Fields = tuple[tuple[str, str], ...]
 FRACTION = "It is a fraction: 0.1 is 10%."
@@ -70,6 +67,6 @@ class Rule(Component):
         """The shares in one contract of each of the `symbols`."""
         return np.ones(len(symbols))
 
-    def notes(self, account: "Account") -> list[str]:
-        """What a reader of the result should know, once the `account` has come to its end."""
+    def notes(self, account: Any) -> list[str]:
+        """What a reader of the result should know, once the `Account` has come to its end."""
         return []

@@ -1,6 +1,7 @@
 """One self-contained HTML page: the answer first, then sections of charts and tables."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+import textwrap
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from importlib.resources import files
@@ -9,12 +10,13 @@ from typing import Any
 
 import pandas as pd
 
-from backtester import __version__
+from backtester.console import printable
 from backtester.errors import as_typed
 from backtester.report.embedding import ArrayPool, is_shaded_table, shaded_table
 from backtester.report.files import Place
 from backtester.report.formats import Formats, cells
 from backtester.report.style import Chart, dark_colours
+from backtester.version import __version__
 from backtester.writing import PAGE, replacing
 
 MOST_ROWS = 200  # of a table on a page; the page says how many more there are
@@ -108,8 +110,6 @@ class Page:
 
     def text(self) -> str:
         """For a terminal: the words and the tables, without the charts."""
-        from backtester.report.terminal import page_text
-
         return page_text(self)
 
     def html(self) -> str:
@@ -152,6 +152,32 @@ class Reportable:
 
     def _repr_html_(self) -> str:
         return self._page()._repr_html_()
+
+
+def page_text(page: Page) -> str:
+    """A page's words and tables, without its charts."""
+    from backtester.report.terminal import GAP, WIDTH, table_text  # rich is slow to import
+
+    def wrapped(text: str, indent: str = "") -> str:
+        return textwrap.fill(printable(text), WIDTH, subsequent_indent=indent)
+
+    def section_text(section: Section) -> Iterator[str]:
+        yield from map(wrapped, section.text.split("\n"))
+        for table in section.items:
+            if isinstance(table, Table):
+                yield table_text(table.frame, table.formats, table.title)
+                yield wrapped(table.caption)
+
+    room = max(map(len, page.facts), default=0) + GAP
+    facts = [wrapped(name.ljust(room) + fact, " " * room) for name, fact in page.facts.items()]
+    blocks = [
+        "\n".join(map(wrapped, filter(None, (page.title, page.subtitle)))),
+        *map(wrapped, page.opening),
+        *(block for section in page.sections for block in section_text(section)),
+        "\n".join(facts),
+        *(wrapped(f"Note: {note}", "  ") for note in page.notes),
+    ]
+    return "\n\n".join(filter(None, blocks))
 
 
 def render(template: str, **values: Any) -> str:

@@ -134,9 +134,8 @@ def monthly_chart(run: Analysis) -> list[Chart]:
 def risk_section(run: Analysis) -> Section:
     falls = drawdown(run.benchmark.to_numpy(), run.capital)
     benchmark = pd.Series(falls, run.history.time, copy=False)
-    worst = (
-        run.worst_drawdowns.astype(object).fillna("not yet").rename(columns=words).rename_axis(None)
-    )
+    worst = run.worst_drawdowns.astype(object).rename(columns=words).rename_axis(None)
+    worst[worst.isna()] = "not yet"
     items: list[Chart | Table] = [
         charts.lines(
             "Drawdown: the fall from the last peak",

@@ -1,7 +1,6 @@
 """Tables for a terminal. Markup and escape codes in users' text are shown, never obeyed."""
 
 import io
-import textwrap
 from collections.abc import Iterator
 
 import pandas as pd
@@ -13,7 +12,6 @@ from rich.text import Text
 
 from backtester.console import printable
 from backtester.report.formats import Formats, cells
-from backtester.report.page import Page, Section, Table
 
 WIDTH = 80  # where there is no terminal to ask
 GAP = 2
@@ -80,28 +78,3 @@ def fitting(widths: list[int], room: int) -> Iterator[list[int]]:
         columns.append(column)
         used += GAP + width
     yield columns
-
-
-def page_text(page: Page) -> str:
-    """A page's words and tables, without its charts."""
-
-    def wrapped(text: str, indent: str = "") -> str:
-        return textwrap.fill(printable(text), WIDTH, subsequent_indent=indent)
-
-    def section_text(section: Section) -> Iterator[str]:
-        yield from map(wrapped, section.text.split("\n"))
-        for table in section.items:
-            if isinstance(table, Table):
-                yield table_text(table.frame, table.formats, table.title)
-                yield wrapped(table.caption)
-
-    room = max(map(len, page.facts), default=0) + GAP
-    facts = [wrapped(name.ljust(room) + fact, " " * room) for name, fact in page.facts.items()]
-    blocks = [
-        "\n".join(map(wrapped, filter(None, (page.title, page.subtitle)))),
-        *map(wrapped, page.opening),
-        *(block for section in page.sections for block in section_text(section)),
-        "\n".join(facts),
-        *(wrapped(f"Note: {note}", "  ") for note in page.notes),
-    ]
-    return "\n\n".join(filter(None, blocks))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from backtester import ParameterError, backtest
-from backtester.cli import app
+from backtester.cli import app_for
 from backtester.errors import FLAGS, as_typed
 from backtester.signals import Hold
 from tests.markets import walks
@@ -50,7 +50,9 @@ def test_errors_and_notes_name_flags_on_the_command_line_and_keywords_in_python(
 
 
 def test_every_command_with_a_page_takes_a_title(cli):
-    options = [inspect.signature(each.callback).parameters for each in app.registered_commands]
+    options = [
+        inspect.signature(each.callback).parameters for each in app_for().registered_commands
+    ]
     assert {"title" in names for names in options if "report" in names} == {True}
     page = "--report", "page.html", "--title", "Mrs <Smith>"
     files = {"p.csv": walks(100, 2, seed=0).to_csv()}

@@ -12,7 +12,7 @@ from pyarrow import parquet
 from typer.testing import CliRunner
 
 from backtester import DataError, LookAheadError, backtest
-from backtester.cli import app
+from backtester.cli import app_for
 from backtester.cli.price_options import PriceOptions
 from backtester.data import load_rate, yahoo
 from backtester.data.remote import cache
@@ -189,7 +189,7 @@ def test_a_flip_of_unit_stops_a_download_too(server):
 def test_the_command_line_joins_downloads_and_files(server, save):
     path = save("Date,Close\n2024-01-05,7\n")
     assert PriceOptions([path], "SPY").read().close.iloc[-1].to_dict() == {"X": 7, "SPY": 102}
-    assert "SPY  (Yahoo's SPY)" in CliRunner().invoke(app, ["check", "--yahoo", "SPY"]).output
+    assert "SPY  (Yahoo's SPY)" in CliRunner().invoke(app_for(), ["check", "--yahoo", "SPY"]).output
 
 
 def test_an_index_is_not_said_to_include_dividends(server):
@@ -366,7 +366,9 @@ def test_the_bars_before_start_warm_up_as_far_back_as_they_are_sound(bad_at_both
     prices = yahoo("SPY", "2023-10-02", "2023", warm_up=True, repair=False)
     assert dates(prices)[0] == "2023-07-18"
     assert "before 2023-07-18 hold an error" in prices.notes[0]
-    printed = CliRunner().invoke(app, ["run", *bad_at_both_ends, "--signal", "RSI(20)"]).stdout
+    printed = (
+        CliRunner().invoke(app_for(), ["run", *bad_at_both_ends, "--signal", "RSI(20)"]).stdout
+    )
     assert "2023-10-02 to 2023-12-29" in printed
 
 
@@ -379,5 +381,5 @@ def test_the_bars_before_start_warm_up_as_far_back_as_they_are_sound(bad_at_both
     ],
 )
 def test_start_and_end_reach_yahoo(bad_at_both_ends, command):
-    assert CliRunner().invoke(app, [*command, *bad_at_both_ends]).exit_code == 0
-    assert CliRunner().invoke(app, [*command, *bad_at_both_ends[:3]]).exit_code != 0
+    assert CliRunner().invoke(app_for(), [*command, *bad_at_both_ends]).exit_code == 0
+    assert CliRunner().invoke(app_for(), [*command, *bad_at_both_ends[:3]]).exit_code != 0

@@ -8,7 +8,7 @@ from pytest import approx
 from typer.testing import CliRunner
 
 from backtester import Costs, ParameterError, Result, Stream, backtest, sweep
-from backtester.cli import app
+from backtester.cli import app_for
 from backtester.events import Fee
 from backtester.rules import ManagementFee, WholeShares
 from backtester.signals import Hold, Momentum
@@ -76,7 +76,7 @@ def test_a_sweep_pays_it():
 def test_the_command_line_takes_it(tmp_path):
     walks(50, 1, 0).rename_axis("date").to_csv(path := tmp_path / "prices.csv")
     words = f"--signal Hold --costs none --cash-rate 0 --json --rule {FEE[0]}".split()
-    done = CliRunner().invoke(app, ["run", str(path), *words])
+    done = CliRunner().invoke(app_for(), ["run", str(path), *words])
     assert json.loads(done.stdout)["terms"]["costs"] == approx(-1e-4 * 69)
 
 

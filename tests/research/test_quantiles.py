@@ -7,7 +7,7 @@ from scipy.stats import spearmanr
 from typer.testing import CliRunner
 
 from backtester import BacktestError, LookAheadError, quantile_returns
-from backtester.cli import app
+from backtester.cli import app_for
 from backtester.data import Prices, load
 from backtester.signals import Filter, Hold, Momentum, Precomputed
 from tests.markets import market, table, walks
@@ -96,7 +96,9 @@ def test_the_command_prints_and_writes_what_python_gives(tmp_path):
     walks(200, 6, 0).to_csv(prices)
     line = ["quantiles", prices, "--signal", "Momentum(10)", "--quantiles", 3, "--json"]
     for _ in range(2):  # the second replaces the files of the first
-        done = CliRunner().invoke(app, list(map(str, [*line, "--csv", csv, "--report", page])))
+        done = CliRunner().invoke(
+            app_for(), list(map(str, [*line, "--csv", csv, "--report", page]))
+        )
     study = quantile_returns(prices, Momentum(10), 3)
     assert json.loads(done.stdout)["mean_ic"]["value"] == pytest.approx(study.mean_ic.value)
     np.testing.assert_allclose(pd.read_csv(csv)["ic"], study.ic)

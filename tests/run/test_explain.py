@@ -18,7 +18,7 @@ from backtester import (
     backtest,
     walk_forward,
 )
-from backtester.cli import app
+from backtester.cli import app_for
 from backtester.data import sample
 from backtester.rules import Deposits, NoTradeBand, StopLoss
 from backtester.schedules import Bands
@@ -236,7 +236,9 @@ def test_the_command_takes_prices_or_a_saved_run(tmp_path, monkeypatch):
     result = backtest("walks.csv", SIXTY, rebalance="monthly")
     result.save("a.run")
     for source in ("walks.csv --weights A=60,B=40 --rebalance monthly", "a.run --report a.html"):
-        ran = CliRunner().invoke(app, f"explain {source} --date 2024-02-01 --json")
+        ran = CliRunner().invoke(app_for(), f"explain {source} --date 2024-02-01 --json")
         assert json.loads(ran.stdout)["sentences"] == result.explain("2024-02-01").sentences
     assert "Trades in A" in Path("a.html").read_text("utf-8")
-    assert "no effect" in str(CliRunner().invoke(app, "explain a.run --signal Hold").exception)
+    assert "no effect" in str(
+        CliRunner().invoke(app_for(), "explain a.run --signal Hold").exception
+    )

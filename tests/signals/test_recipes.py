@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 from backtester import Stream, backtest, next_orders, timing_luck
-from backtester.cli import app
+from backtester.cli import app_for
 from backtester.data import load
 from backtester.schedules import Monthly
 from backtester.testing import cut
@@ -139,7 +139,7 @@ def test_a_recipe_runs_from_the_command_line(rule, close, tmp_path):
     line = ["run", str(file), "--adjusted", "--rebalance", "monthly", "--json"]
     for flag, part in zip(("--signal", "--sizer"), NAMES.get(name, [name]), strict=False):
         line += [flag, f"{EXAMPLES / name}.py:{part}"]
-    printed = json.loads(CliRunner().invoke(app, line, catch_exceptions=False).stdout)
+    printed = json.loads(CliRunner().invoke(app_for(), line, catch_exceptions=False).stdout)
     expected = backtest(load(file, adjusted=True), *recipe(name), rebalance="monthly")
     assert printed["metrics"]["cagr"] == pytest.approx(expected.metrics["cagr"])
 

@@ -9,7 +9,7 @@ from pytest import approx
 from typer.testing import CliRunner
 
 from backtester import frontier
-from backtester.cli import app
+from backtester.cli import app_for
 from backtester.data import load
 from backtester.errors import DataError, ParameterError
 from tests.sizers.markets import closes_of, random_returns
@@ -87,7 +87,7 @@ def test_the_command_gives_what_python_does(tmp_path):
     CLOSES.rename_axis("Date").to_csv(prices := tmp_path / "prices.csv")
     limits = ["--max-weight", "A3=0.3", "--groups", "{'g': (['A0', 'A1'], (0.2, None))}"]
     flags = ["--adjusted", "--cash-rate", "2%", "--csv", str(tmp_path / "out.csv"), "--json"]
-    output = CliRunner().invoke(app, ["frontier", str(prices), *limits, *flags]).stdout
+    output = CliRunner().invoke(app_for(), ["frontier", str(prices), *limits, *flags]).stdout
     found = found_on(max_weight={"A3": 0.3}, groups={"g": (["A0", "A1"], (0.2, None))})
     kelly = found.portfolio_weights.loc["Kelly"].to_dict()
     assert json.loads(output)["portfolios"]["Kelly"]["weights"] == approx(kelly)
