@@ -83,7 +83,8 @@ class Following(NamedTuple):
         *tables, assets, prices, _, parts = self
         if parts:
             parts = parts._replace(state=state)
-        return self._make((*tables, assets if parts else state, prices, np.zeros(1, np.int64), parts))
+        assets = assets if parts else state
+        return self._make((*tables, assets, prices, np.zeros(1, np.int64), parts))
 
     @property
     def state(self) -> Records:
