@@ -28,5 +28,5 @@ def any_of(flags: Flags) -> bool:
 
 
 def read_only(array: Array) -> Array:
-    array.setflags(False)  # `write=` would take as long again
+    array.setflags(False)  # type: ignore[call-arg]  # `write=` would take as long again
     return array

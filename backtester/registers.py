@@ -59,4 +59,4 @@ def unlikely(typing: Any, condition: Any) -> Any:
 @step
 def rarely(condition: Any) -> bool:
     """The condition, with a hint to move its branch aside and spend no registers on it."""
-    return unlikely(bool(condition))
+    return unlikely(bool(condition))  # type: ignore[no-any-return]

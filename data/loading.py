@@ -108,7 +108,7 @@ def load(
         raise ParameterError("Name the account's currency too, as in currency='EUR' (--currency).")
     if isinstance(source, Prices) and splits is None and currency is None:
         return source
-    is_plain = columns is timezone is returns is splits is currency is None
+    is_plain = all(option is None for option in (columns, timezone, returns, splits, currency))
     is_plain = is_plain and adjusted in (None, True, False)
     if is_plain and isinstance(source, pd.DataFrame) and (prices := clean_closes(source, adjusted)):
         return prices

@@ -81,7 +81,7 @@ class Neutral(Combined):
             score *= count_of(score)  # the sizer divides
         neutral = Views(score, are_weights=views.are_weights)
         if trades:
-            changes = self.lagged.changes("held", held * 1.0)
+            changes = self.lagged.changes("held", held.astype(float))
             trades = resized(trades, changes, np.zeros(len(score), bool))
             trades = with_rest(trades, neutral, bars, self.lagged.moves(trades))
         return Selection(neutral._replace(trades=trades), covered, rejected & covered)

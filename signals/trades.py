@@ -136,7 +136,9 @@ class Trades(AuditedSignal):
         return remarks
 
     def views(self, bars: Bars, first: int) -> Views:
-        tables = {role: table.flags(bars, first, places) for role, table, places in self.placed}
+        tables: dict[str, Any] = {
+            role: table.flags(bars, first, places) for role, table, places in self.placed
+        }
         is_cold = self.add_running(tables, bars, first) if self.running else None
         self.conditions = conditions = Conditions(**tables)
         tracker = self.tracker

@@ -42,8 +42,8 @@ def cone(history: History, growth: Decomposition) -> pd.DataFrame:
     reach = path_margin(np.maximum(variance, squares, out=squares))
     outside = np.abs(realised - expected) > reach
     outside[:FEWEST_BETS] = False  # a sum of so few returns is not yet normal
-    columns = {"expected": expected, "low": expected - reach, "high": expected + reach}
-    columns = {"realised": realised, **columns, "outside": outside}
+    cone = {"expected": expected, "low": expected - reach, "high": expected + reach}
+    columns = {"realised": realised, **cone, "outside": outside}
     return pd.DataFrame(columns, growth.time[bars], copy=False)
 
 

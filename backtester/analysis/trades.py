@@ -119,7 +119,7 @@ def fills_in(history: History, ledger: Records, held: Floats) -> pd.DataFrame:
 
 def causes(
     history: History, fills: Records, before: Floats, after: Floats
-) -> tuple[pd.Categorical, Ints]:
+) -> tuple["pd.Categorical[str]", Ints]:
     """Each fill's reason, and the row of the decision that it carried out, or −1."""
     names = sorted({*history.events, *SIGNAL_EVENTS, *REASONS})
     code, bar = names.index, fills["bar"]

@@ -28,7 +28,8 @@ def with_parameters(function: Command, parameters: Iterable[inspect.Parameter]) 
 
 def group_of(annotation: Any) -> Command | None:
     group = getattr(annotation, "__metadata__", [annotation])[0]
-    return group if is_dataclass(group) or inspect.isfunction(group) else None
+    is_group = is_dataclass(group) or inspect.isfunction(group)
+    return group if is_group else None
 
 
 def with_groups(command: Command) -> Command:

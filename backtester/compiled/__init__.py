@@ -82,7 +82,7 @@ class Kernel(backend.Jitted):
         update_wrapper(self, function)
         self.cache = KernelCache(function)
         self.variants: dict[object, Callable[..., Any]] = {}
-        self.__call__ = self.dispatch
+        self.__call__ = self.dispatch  # type: ignore[method-assign]
 
     def __reduce__(self) -> str:
         return self.py_func.__qualname__
@@ -90,7 +90,7 @@ class Kernel(backend.Jitted):
     def dispatch(self, *arguments: Any, **keywords: Any) -> Any:
         if next(self.calls) < FEW_CALLS and not keywords and "numba" not in sys.modules:
             return self.variant(*arguments)(*arguments)
-        self.__call__ = backend.fast_dispatcher(self.py_func, self.variant)
+        self.__call__ = backend.fast_dispatcher(self.py_func, self.variant)  # type: ignore[method-assign]
         return self(*arguments, **keywords)
 
     def variant(self, *arguments: Any) -> Callable[..., Any]:
@@ -111,7 +111,7 @@ class Kernel(backend.Jitted):
             function, code = self.compile_for(arguments)
         if code:
             self.cache.save(name, code)
-        return function
+        return cast(Callable[..., Any], function)
 
 
 def type_of(value: Any) -> object:

@@ -119,7 +119,7 @@ def read_module(name: str) -> tuple[str, set[str]]:
     """The digest of a loaded module's text, and the modules of ours that it imports at its top."""
     with open(str(sys.modules[name].__file__), "rb") as file:
         text = file.read()
-    imported = set()
+    imported: set[str] = set()
     for home, members in IMPORT.findall(text.decode()):
         if hasattr(sys.modules.get(home), "__path__"):  # a package's members may be modules
             paths = [f"{home}.{member}" for member in re.findall(r"\w+", members)]

@@ -22,7 +22,8 @@ class Assets(Protocol):
     def __len__(self) -> int: ...
 
 
-Answer, Shown = TypeVar("Answer"), TypeVar("Shown")
+Answer = TypeVar("Answer")
+Shown = TypeVar("Shown")
 
 # Runs on several threads share a tape, so the recorder in use cannot be kept there.
 RECORDER: ContextVar["Recorder | None"] = ContextVar("recorder", default=None)

@@ -84,7 +84,7 @@ class Following(NamedTuple):
         if parts:
             parts = parts._replace(state=state)
         assets = assets if parts else state
-        return self._make((*tables, assets, prices, np.zeros(1, np.int64), parts))
+        return Following._make((*tables, assets, prices, np.zeros(1, np.int64), parts))
 
     @property
     def state(self) -> Records:

@@ -255,7 +255,7 @@ class History:
         """The signal's own book at each close: what `Proportional` would hold."""
         assets = len(self.symbols)
         if (parts := self.signal_parts) is not None:
-            return parts.reshape(len(parts), -1, assets).sum(axis=1)
+            return np.asarray(parts.reshape(len(parts), -1, assets).sum(axis=1))
         return np.concatenate([views.proportional(assets) for views, _ in self.each_block()])
 
     @cached_property

@@ -91,7 +91,7 @@ class Combined(BlockSignal):
         if self.begun[place]:
             return np.ones(len(covered), bool)
         awaited = self.awaited[place]
-        ready = covered.T[awaited].all(axis=0)[:, None] if awaited else covered
+        ready = covered.T[awaited].all(axis=0, keepdims=True).T if awaited else covered
         begun = self.begun[place] = bool(ready.any())
         self.unscored[place] = [] if begun else [i for i in awaited if not covered[-1, i]]
         first = ready.argmax() // ready.shape[1] if begun else len(covered)

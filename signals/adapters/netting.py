@@ -60,7 +60,9 @@ def scaled(trades: SignalTrades, factor: Any) -> SignalTrades:
 
 
 def ratio(new: Floats, old: Floats, otherwise: Any = 0.0) -> Floats:
-    return np.divide(new, old, out=np.zeros(old.shape) + otherwise, where=old != 0)
+    ratios: Floats = np.zeros(old.shape) + otherwise
+    np.divide(new, old, out=ratios, where=old != 0)
+    return ratios
 
 
 def resized(trades: SignalTrades, changes: Any, is_urgent: Flags) -> SignalTrades:
@@ -123,8 +125,8 @@ def as_scores(views: Views) -> Views:
 def with_rest(trades: SignalTrades, views: Views, bars: Bars, is_urgent: Flags) -> SignalTrades:
     """With a further part for whatever else `views` hold."""
     rest = views.proportional(len(bars.symbols)) - by_asset(parts(trades).bets, bars)
-    rest = on_schedule(rest * (np.abs(rest) > ROUNDING), bars)
-    return netted([trades, resized(rest, False, is_urgent)])
+    part = on_schedule(rest * (np.abs(rest) > ROUNDING), bars)
+    return netted([trades, resized(part, False, is_urgent)])
 
 
 def making_room(
@@ -158,5 +160,4 @@ class Lagged:
 
     def moves(self, trades: SignalTrades) -> Flags:
         """The bars on which any trade is entered, left or changed in size."""
-        moved: Flags = self.changes("position", trades.position).any(axis=1)
-        return moved
+        return np.asarray(self.changes("position", trades.position).any(axis=1))

@@ -167,7 +167,7 @@ def is_significant(z: Floats, spans: Ints, gap: int, rows: int) -> bool:
                     return True
     count = 0
     for value in z.flat:
-        count += value > MIN_Z
+        count += int(value > MIN_Z)
     return count > 0
 
 

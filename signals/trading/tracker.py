@@ -34,7 +34,7 @@ class Tracker:
     @property
     def lines(self) -> int:
         """Those that the block has written to the log."""
-        return self.cursor["lines"].item()
+        return int(self.cursor["lines"][0])
 
     def begin(
         self, bars: Bars, first: int, needs_days: bool, allowed: Flags | None = None, end: int = 0

@@ -50,7 +50,7 @@ Either = TypeVar("Either", bound=Matrices)
 
 def is_wide(loadings: Floats) -> bool:
     """Whether their products are better kept as a factor model."""
-    return loadings.shape[1] > max(MANY_VIEWS, 3 * loadings.shape[2])
+    return bool(loadings.shape[1] > max(MANY_VIEWS, 3 * loadings.shape[2]))
 
 
 def dense(matrices: Matrices) -> Floats:

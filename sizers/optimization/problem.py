@@ -107,7 +107,7 @@ class Problem(NamedTuple):
 
     def take(self, rows: Any) -> "Problem":
         *batched, floor, cap, charges, penalty = self
-        return Problem._make([*(x[rows] for x in batched), floor, cap, charges.take(rows), penalty])  # type: ignore[index]
+        return Problem._make([*(x[rows] for x in batched), floor, cap, charges.take(rows), penalty])
 
 
 def build_problem(

@@ -61,7 +61,7 @@ class QuadraticProgram:
     def solve_all(self, guess: Floats | None = None) -> Floats:
         """The bets of every decision, where none depends on the book."""
         if self.baskets is not None:
-            bets = np.full(self.problem.known.shape, np.nan)
+            bets: Floats = np.full(self.problem.known.shape, np.nan)
             if bets.shape[1] == 1:
                 bets = solve_single_view(self.problem, self.baskets[..., 0])
             for decision in np.flatnonzero(~np.isfinite(bets[:, 0])).tolist():

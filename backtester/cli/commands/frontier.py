@@ -46,7 +46,7 @@ def command(
         "groups": groups,
         "equalities": equalities,
     }
-    limits = {"max_leverage": max_leverage, "long_only": long_only} | {
+    limits: dict[str, Any] = {"max_leverage": max_leverage, "long_only": long_only} | {
         name: literal(f"--{name.replace('_', '-')}", text, MEND)
         for name, text in texts.items()
         if text is not None
