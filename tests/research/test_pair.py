@@ -103,7 +103,8 @@ def test_less_than_a_year_is_not_annualised():
     made = np.log(verdict.result.equity.iloc[-1] / 100_000)
     assert f"{made:+.1%} in all" in verdict.verdict
     shown = " ".join((repr(verdict) + verdict._repr_html_()).split())
-    assert "a year" not in re.sub(r"(fee|rate):? \S+ a year", "", shown)
+    assumed = r"rate:? \S+ a year|a year to borrow"  # rates that were given, not measured
+    assert "a year" not in re.sub(assumed, "", shown)
 
 
 def test_the_spread_is_one_thing(planted):
