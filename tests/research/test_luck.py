@@ -139,7 +139,7 @@ def test_a_planted_edge_passes():
     assert swept.best["lookback"] == 1
     assert swept.best["deflated_sharpe"] > 0.95
     assert swept.overfitting_probability < 0.05
-    assert "more than luck explains" in " ".join(repr(swept).split())
+    assert "is better than luck explains" in " ".join(repr(swept).split())
     assert "The market may" not in repr(swept)
 
 
