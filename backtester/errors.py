@@ -89,15 +89,24 @@ def options_go_to(call: str, *, flags: bool = True) -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        if not re.search(FLAG, written := error.args[0]) or (flags and FLAGS.get()):
+        names_option = re.search(FLAG, written := error.args[0]) and re.search(r"\w=", written)
+        if not names_option or (flags and FLAGS.get()):
             raise
         raise DataError(f"{re.sub(FLAG, '', written)} {IN_A_CALL} {call}.") from None
 
 
 def unknown_symbol(symbol: object, symbols: Sequence[str], named_in: str = "") -> DataError:
-    known = ", ".join(symbols[:12]) + ", ..." * (len(symbols) > 12)
     place = f", named in {named_in}" if named_in else ""
-    return DataError(f"There are no prices for {symbol!r}{place}. The symbols are {known}.")
+    return DataError(f"There are no prices for {symbol!r}{place}. {choices_for(symbol, symbols)}")
+
+
+def choices_for(symbol: object, symbols: Sequence[str]) -> str:
+    """The symbol that differs from this one only in case or punctuation, or else the first few."""
+    for known in symbols:
+        if re.sub(r"\W", "", known).upper() == re.sub(r"\W", "", str(symbol)).upper():
+            return f"Did you mean {known!r}?"
+    rest = f" and {len(symbols) - 12:,} more" * (len(symbols) > 12)
+    return f"The symbols are {', '.join(symbols[:12])}{rest}."
 
 
 def refuse_unknown(named: Iterable[str], symbols: Sequence[str], named_in: str) -> None:

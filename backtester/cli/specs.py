@@ -58,6 +58,11 @@ def build(text: str, role: str, variables: Mapping[str, Any] | None = None) -> A
         call, path = (in_file["call"] or "").strip(), Path(in_file["path"]).expanduser().resolve()
         own = user_module(path)
         names |= {name: own for name in vars(own) if name[0] != "_"}
+        if not call:
+            raise ParameterError(
+                f"--{role} {text!r}: name what to use from the file, as in "
+                f"{in_file['path']}:{last_defined(own)}."
+            )
     try:
         tree = ast.parse(call, mode="eval").body
         if not isinstance(tree, ast.Name | ast.Call | (ast.Dict if role == "signal" else ast.Call)):
@@ -125,6 +130,12 @@ def called(name: str, maker: Any, /, *args: Any, **options: Any) -> Any:
         takes = ", ".join(str(each.replace(annotation=each.empty)) for each in every)
         problem = str(error).partition("() ")[2]
         raise ParameterError(f"{name} {problem}. It is {name}({takes}).") from None
+
+
+def last_defined(module: ModuleType) -> str:
+    """The name of a file's last function or class, which is most often the one to use."""
+    own = [n for n, x in vars(module).items() if getattr(x, "__module__", "") == module.__name__]
+    return own[-1] if own else "NAME"
 
 
 @cache

@@ -16,8 +16,9 @@ from backtester.contracts.weights import fixed_weights, in_words
 from backtester.data import load
 from backtester.data.prices import Prices, Quotes
 from backtester.data.readers.dates import nanoseconds
+from backtester.data.readers.files import MissingFileError
 from backtester.data.readers.vocabulary import CURRENCIES
-from backtester.errors import DataError, options_go_to, refuse_unknown
+from backtester.errors import DataError, choices_for, options_go_to, refuse_unknown
 from backtester.market.calendar import LONG_BAR, usual_gap
 from backtester.market.listings import SILENT_DAYS
 from backtester.market.tape import Tape
@@ -110,8 +111,13 @@ def benchmark_tape(benchmark: Any, tape: Tape) -> Tape:
     try:
         with options_go_to("benchmark=load(path, option=...)"):
             prices = load(benchmark) if prices is None else prices
+    except MissingFileError:
+        raise DataError(
+            f"The benchmark {str(benchmark)!r} is not a symbol of the prices, or a file. "
+            + choices_for(benchmark, tape.symbols)
+        ) from None
     except DataError as error:
-        problem = f"The benchmark is no symbol of the run, and cannot be read as prices. {error}"
+        problem = f"The benchmark cannot be read. {error}"
         if "--splits" in problem:
             problem += (
                 " --splits is for the run's own prices, so add the benchmark's file to those, and "

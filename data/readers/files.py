@@ -44,6 +44,10 @@ MAX_WORKBOOK_BYTES = 200 * 10**6
 MAX_GRID_BYTES = 20 * 10**6
 
 
+class MissingFileError(DataError):
+    """Nothing is at the path, which may have been meant as a symbol."""
+
+
 @dataclass(frozen=True)
 class File:
     """A file on disk, or a member of a zip file, whose path is like `etfs.zip/SPY.csv`."""
@@ -271,7 +275,7 @@ def _names(paths: list[Path]) -> str:
 
 def _nothing_found(path: Path, skipped: list[Path]) -> DataError:
     if not skipped and not path.exists():
-        return DataError(
+        return MissingFileError(
             f"{path}: no such file or folder. To download a symbol, use yahoo() (--yahoo)."
         )
     return DataError(

@@ -109,7 +109,7 @@ def test_it_prints_tables_and_writes_what_is_asked(run):
         (["--signal", "RSI(2 ** 3)"], "2 ** 3 is not a plain value"),
         (["--sizer", "RSI"], "there is no RSI. The names are"),
         (["--signal", "none.py:Trend"], "There is no file"),
-        (["--signal", "my.py"], "is not like"),
+        (["--signal", "my.py"], "as in my.py:"),
         (["--weights", "A=60", "B=40"], "Join weights with commas"),
         (["--signal", "my.py:Trnd"], "Did you mean Trend?"),
         (["--signal", "my.py:broken"], "my.py, line 15: return bars.clsoe[-1]"),
