@@ -21,6 +21,8 @@ from backtester.data.readers.labelled import match_frames
 from backtester.data.wording import some as some
 from backtester.errors import DataError, unknown_symbol
 
+ADD_DIVIDENDS = "For total returns, give files with an adjusted close or a column of dividends."
+
 
 class Quotes(NamedTuple):
     """Read-only, C-ordered float arrays, time × asset, that share no memory with the source.
@@ -292,5 +294,6 @@ def _dividends(origins: Mapping[str, Origin]) -> tuple[bool | None, list[str]]:
     worst = False if False in answers else None
     whose = some([symbol for symbol, o in origins.items() if o.includes_dividends is worst])
     if worst is False:
-        return worst, [f"The prices of {whose} leave dividends out."]
-    return worst, [f"The data does not say whether the prices of {whose} include dividends."]
+        return worst, [f"The prices of {whose} leave dividends out. {ADD_DIVIDENDS}"]
+    doubt = f"The data does not say whether the prices of {whose} include dividends."
+    return worst, [f"{doubt} {ADD_DIVIDENDS}"]

@@ -80,7 +80,7 @@ class RatesByDate(Inflation):
 
 
 class PriceIndex(Inflation):
-    """Each figure stands until the next is known."""
+    """Each figure stands until the next is known. Past the end, the last year's rate goes on."""
 
     stated = "The given price index"
 
@@ -92,15 +92,31 @@ class PriceIndex(Inflation):
 
     def levels(self, times: Ints, bars: Ints) -> Floats:
         known_from, values = self.index()
-        return np.append(np.nan, values)[known_from.searchsorted(times[bars], side="right")]
+        levels = np.append(np.nan, values)[known_from.searchsorted(times[bars], side="right")]
+        if (is_late := times[bars] > self.current_until()).any():
+            years = times[bars][is_late] / YEAR - known_from[-1] / YEAR
+            levels[is_late] *= (1 + self.last_rate()) ** years
+        return levels
+
+    def current_until(self) -> int:
+        """When the next figure is a month overdue."""
+        known_from = self.index().known_from
+        return int(known_from[-1] + np.diff(known_from[-3:]).max(initial=0)) + 31 * DAY
+
+    def last_rate(self) -> float:
+        """Over the index's last year. Zero if it is shorter, since prices are seasonal."""
+        known_from, values = self.index()
+        if (first := known_from.searchsorted(known_from[-1] - 365 * DAY, side="right") - 1) < 0:
+            return 0.0
+        return float((values[-1] / values[first]) ** (YEAR / np.ptp(known_from[first:]))) - 1
 
     def notes(self, last: int) -> list[str]:
-        known_from = self.index().known_from
-        if last <= known_from[-1] + np.diff(known_from[-3:]).max(initial=0) + 31 * DAY:
+        if last <= self.current_until():
             return []
         return [
-            f"The price index has no figure after that of {pd.Timestamp(known_from[-1]):%Y-%m-%d}, "
-            "so later inflation is taken as zero. Give inflation= (--inflation)."
+            f"The price index ends on {pd.Timestamp(self.index().known_from[-1]):%Y-%m-%d}, so "
+            f"later inflation is taken as {self.last_rate():.1%} a year. For the true figures, "
+            "give inflation= (--inflation) a newer index."
         ]
 
 

@@ -26,6 +26,7 @@ class CashRate:
     """One annual rate, and what every kind of cash rate can do."""
 
     stated: float | str  # for the result's assumptions: the rate, or its name
+    note = ""
     depends_on_bar_length = False
 
     def __init__(self, rate: float, note: str = "") -> None:
@@ -58,10 +59,7 @@ class RateSeries(CashRate):
             rates = load_rate(source)
         self.series = DatedRows(as_yields(rates), "cash_rate")
         is_discount = rates.attrs["discount_days"]
-        self.stated, self.note = (
-            "The given T-bill rates, as yields" if is_discount else "series",
-            "",
-        )
+        self.stated = "The given T-bill rates, as yields" if is_discount else "series"
 
     def known(self, instants: Ints, zone: tzinfo | None, intraday: bool) -> Floats:
         """Before the series begins the rate is zero, since bars there can only be warming up."""
@@ -77,7 +75,10 @@ class RateSeries(CashRate):
         last = self.series.time[-1]
         if (time[-1].tz_localize(None) - last.tz_localize(None)).days <= STALE_DAYS:
             return []
-        return [f"The cash rate ends on {bar_name(last)}; its last value is used after that."]
+        return [
+            f"The cash rate ends on {bar_name(last)}; its last value is used after that. Give a "
+            "longer series, or set end=."
+        ]
 
 
 class TreasuryBillRate(CashRate):
@@ -123,10 +124,13 @@ class TreasuryBillRate(CashRate):
                 f"Cash earns nothing before {pd.Timestamp(begins):%Y-%m-%d}, where the T-bill "
                 "history begins. Give cash_rate= (--cash-rate) for earlier years."
             )
-        if instants[-1] > ends + CURRENT_FOR:
+        carried = int(instants[-1]) - ends
+        # A short stretch of a long run moves its annual figures by a few basis points at most.
+        if carried > max(CURRENT_FOR, (int(instants[-1]) - int(instants[0])) // 10):
             notes.append(
                 f"The T-bill history ends on {pd.Timestamp(ends):%Y-%m-%d}, so its last rate, "
-                f"{self.values[-1]:.2%}, was carried for {(instants[-1] - ends) // DAY:,} days."
+                f"{self.values[-1]:.2%}, was carried for {carried // DAY:,} days. "
+                'cash_rate="^IRX" downloads the true rates.'
             )
         return notes
 

@@ -110,6 +110,8 @@ def test_it_prints_tables_and_writes_what_is_asked(run):
         (["--sizer", "RSI"], "there is no RSI. The names are"),
         (["--signal", "none.py:Trend"], "There is no file"),
         (["--signal", "my.py"], "as in my.py:"),
+        (["--weights", "a=1"], "Did you mean 'A'?"),
+        (["--benchmark", "SPX"], "'SPX' is not a symbol of the prices, or a file. The symbols are"),
         (["--weights", "A=60", "B=40"], "Join weights with commas"),
         (["--signal", "my.py:Trnd"], "Did you mean Trend?"),
         (["--signal", "my.py:broken"], "my.py, line 15: return bars.clsoe[-1]"),

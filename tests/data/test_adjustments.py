@@ -168,10 +168,8 @@ def test_prices_say_whether_they_include_dividends(read):
     prices = read(text.format("Close"), adjusted=True)
     assert (closes(prices), prices.includes_dividends) == ([10, 11], True)
     mixed = load([prices, read(text.format("Close/Last"), "Y.csv")])
-    assert (mixed.includes_dividends, mixed.notes) == (
-        False,
-        ("The prices of Y leave dividends out.",),
-    )
+    assert mixed.includes_dividends is False
+    assert [note.split(". ")[0] for note in mixed.notes] == ["The prices of Y leave dividends out"]
 
 
 def test_a_hole_in_either_close_is_filled_from_the_other():

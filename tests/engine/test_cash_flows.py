@@ -158,10 +158,20 @@ def test_the_month_without_a_cpi_keeps_the_one_before():
 
 
 def test_cpi_s_ends_are_told():
-    with pytest.warns(BacktestWarning, match="later inflation is taken as zero"):
+    with pytest.warns(BacktestWarning, match="later inflation is taken as"):
         held(flat(pd.bdate_range("2100", periods=5)), Withdrawals(1, 2, indexed=True))
     with pytest.raises(DataError, match="Inflation is not known for 1900-01-01"):
         held(flat(pd.bdate_range("1900", periods=5)), Withdrawals(1, 2, indexed=True))
+
+
+def test_past_an_index_its_last_year_s_rate_goes_on():
+    cpi = pd.Series(
+        [100.0, 150.0, 165.0], pd.to_datetime(["2016-06-30", "2017-06-30", "2018-06-30"])
+    )
+    prices = flat(pd.bdate_range("2018-07-02", "2021-06-30"))
+    with pytest.warns(BacktestWarning, match="taken as 10.0% a year"):
+        level = held(prices, inflation=cpi.rename("CPI")).real["price_level"]
+    assert [level["2019-06-28"], level.iloc[-1]] == pytest.approx([1, 1.1**3], rel=1e-3)
 
 
 def test_an_account_in_euros_is_not_indexed_by_us_prices():
