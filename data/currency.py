@@ -19,7 +19,7 @@ from backtester.data.wording import some
 from backtester.errors import DataError, ParameterError, refuse_unknown
 
 STALE_DAYS = 7  # longer than any holiday of the currency markets
-SAY_WHICH = "quoted_in= (--quoted-in)"
+QUOTED_IN = "quoted_in= (--quoted-in)"
 EARLIEST = -(2**63)
 
 Route = list[tuple[ExchangeRate, int]]  # the rates to multiply, each to the power of 1 or −1
@@ -44,15 +44,15 @@ def in_currency(
     if currency in MINOR_UNITS:
         raise ParameterError(f"currency must be a major unit: {MINOR_UNITS[currency][0]}.")
     rates, symbols = read_rates(fx, currency), [history.symbol for history in histories]
-    told = quoted_in if isinstance(quoted_in, Mapping) else dict.fromkeys(symbols, quoted_in)
-    refuse_unknown(told, symbols, SAY_WHICH)
+    given = quoted_in if isinstance(quoted_in, Mapping) else dict.fromkeys(symbols, quoted_in)
+    refuse_unknown(given, symbols, QUOTED_IN)
     suggested = {symbol: market.currency for symbol, market in markets_of(symbols).items()}
     converted, guesses, uses = [], dict[str, list[PriceHistory]](), dict[int, str]()
     for history in on_period_ends(histories):
         symbol = history.symbol
-        own, units = _stated(history, told.get(symbol), suggested.get(symbol))
+        own, units = _stated(history, given.get(symbol), suggested.get(symbol))
         is_guess = own is None
-        own = own or _guess(symbol, suggested.get(symbol), rates, currency)
+        own = own or _inferred(symbol, suggested.get(symbol), rates, currency)
         route = [] if own == currency else _route(symbol, own, currency, rates)
         if own and route and route[0][0].pair is None:
             _refuse_second_use(uses, route[0][0], own)
@@ -63,12 +63,12 @@ def in_currency(
     if rates and guesses and all(history.origin.exchange_rates is None for history in converted):
         raise DataError(
             f"fx converts nothing, since the prices state no other currency than {currency}. Say "
-            f"which they are in with {SAY_WHICH}."
+            f"which they are in with {QUOTED_IN}."
         )
     for own, guessed in guesses.items():
         note = (
             f"The prices of {some([history.symbol for history in guessed])} state no currency, and "
-            f"were taken to be in {own}. If they are not, say so with {SAY_WHICH}."
+            f"were taken to be in {own}. If they are not, say so with {QUOTED_IN}."
         )
         for history in guessed:
             history.origin.notes.append(note)
@@ -76,24 +76,24 @@ def in_currency(
 
 
 def _stated(
-    history: PriceHistory, told: str | None, suggested: str | None
+    history: PriceHistory, given: str | None, suggested: str | None
 ) -> tuple[str | None, int]:
     """The currency that the data or else the user gives, and how many of its units make one."""
     sign = history.origin.currency or ""
     codes = currencies_of(sign)
-    if told is not None and len(codes) != 1:
-        return MINOR_UNITS.get(str(told)) or (currency_code("quoted_in", told), 1)
+    if given is not None and len(codes) != 1:
+        return MINOR_UNITS.get(str(given)) or (currency_code("quoted_in", given), 1)
     if not codes:
         return None, 1
     if len(codes) > 1 and suggested not in codes and sign != "$":
         raise DataError(
             f"{history.symbol} is in {sign}, which may be {' or '.join(codes)}. Say which with "
-            f"{SAY_WHICH}."
+            f"{QUOTED_IN}."
         )
     return suggested if suggested in codes else codes[0], 1
 
 
-def _guess(
+def _inferred(
     symbol: str, suggested: str | None, rates: dict[str, list[ExchangeRate]], currency: str
 ) -> str | None:
     """None where rates are given for the asset, whatever its currency is called."""
@@ -109,7 +109,7 @@ def _guess(
     if suggested:
         return suggested
     if rates:
-        raise DataError(f"{symbol} does not state its currency. Give it with {SAY_WHICH}.")
+        raise DataError(f"{symbol} does not state its currency. Give it with {QUOTED_IN}.")
     return currency
 
 
@@ -131,7 +131,7 @@ def _route(
             return [steps[leg] for leg in legs]
     raise DataError(
         f"There is no rate from {own} to {currency}, for {symbol}. Give one with fx= (--fx) or, if "
-        f"{symbol} is not in {own}, give its currency with {SAY_WHICH}."
+        f"{symbol} is not in {own}, give its currency with {QUOTED_IN}."
     )
 
 
@@ -155,7 +155,7 @@ def _converted(
     origin = replace(history.origin, currency=currency, notes=list(history.origin.notes))
     history = replace(history, origin=origin)
     for rate, _ in route:
-        history = _within(history, rate, trim, needed_from)
+        history = _trimmed(history, rate, trim, needed_from)
     factors = np.ones(len(history.rows))
     for rate, power in route:
         factors *= _as_of(history, rate, own, currency) ** power
@@ -187,7 +187,7 @@ def _ages(history: PriceHistory, rate: ExchangeRate) -> tuple[Ints, Ints]:
     return latest, bars - np.append(stamps, 0)[latest]
 
 
-def _within(
+def _trimmed(
     history: PriceHistory, rate: ExchangeRate, trim: bool, needed_from: int
 ) -> PriceHistory:
     """Without the bars before the first rate and after the last, where they may be left out."""

@@ -69,7 +69,7 @@ def _as_code(header: str) -> str:
 def _per_euro(table: pd.DataFrame) -> list[bool]:
     """For a table with the ECB's columns: whether each whose size tells is in units per euro."""
     codes = table.select_dtypes("number") if "USD" in table and "EUR" not in table else ()
-    answers = [_runs_as_stated(table[code].dropna(), "EUR", str(code)) for code in codes]
+    answers = [_is_right_way_up(table[code].dropna(), "EUR", str(code)) for code in codes]
     return [answer for answer in answers if answer is not None]
 
 
@@ -154,7 +154,7 @@ def _checked(given: "pd.Series[Any]", source: str) -> "pd.Series[float]":
     return rates
 
 
-def _runs_as_stated(rates: "pd.Series[float]", base: str, quote: str) -> bool | None:
+def _is_right_way_up(rates: "pd.Series[float]", base: str, quote: str) -> bool | None:
     """None unless the two currencies differ much in size, or one is the pound.
 
     A pound has always been worth more than a dollar or a euro.
@@ -169,7 +169,7 @@ def _runs_as_stated(rates: "pd.Series[float]", base: str, quote: str) -> bool | 
 
 def refuse_upside_down(rate: ExchangeRate, base: str, quote: str) -> None:
     recent = rate.values.iloc[-250:]
-    if _runs_as_stated(recent, base, quote) is False:
+    if _is_right_way_up(recent, base, quote) is False:
         raise DataError(
             f"{rate.source} is upside down: it should be in {quote} per {base}, about "
             f"{PER_DOLLAR[quote] / PER_DOLLAR[base]:.3g}, and is about {recent.median():.3g}. Give "

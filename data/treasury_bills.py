@@ -4,7 +4,6 @@ treasury_bills.csv is the series TB3MS of the Board of Governors of the Federal 
 (H.15), from FRED at the Federal Reserve Bank of St. Louis. It is in the public domain.
 """
 
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from backtester.arrays import DAY, Floats, Ints
-from backtester.data.cleaning.history import Origin
 
 BUNDLE = Path(__file__).with_suffix(".csv")
 THREE_MONTHS = 91  # days
@@ -24,13 +22,6 @@ class Yields(NamedTuple):
 
     known_from: Ints  # midnights, in nanoseconds since 1970
     values: Floats
-
-
-@dataclass
-class YahooOrigin(Origin):
-    """The origin of prices that came with Yahoo's bill yields for after the bundled ones."""
-
-    recent_yields: Yields | None = None
 
 
 def bond_equivalent_yield(discount: Floats, days: int) -> Floats:

@@ -35,8 +35,8 @@ def group_of(annotation: Any) -> Command | None:
 def with_groups(command: Command) -> Command:
     """Put each group's options in the place of its parameter.
 
-    An option of several groups, such as --start, goes to each. --help has the first one's words in
-    the last one's place. An option that the command declares itself goes to no group.
+    An option of several groups, such as --start, is passed to each, and --help lists it once. An
+    option that the command declares itself is passed to no group.
     """
     declared = inspect.signature(command).parameters
     groups = {name: g for name, each in declared.items() if (g := group_of(each.annotation))}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from backtester.cli.values import one_or_pairs, pairs, weights_in
-from backtester.errors import ParameterError, one_of
+from backtester.errors import ParameterError
 
 if TYPE_CHECKING:
     from backtester.data import Prices
@@ -97,7 +97,7 @@ class PriceOptions:
         return {
             name: PARSERS[name](value) if name in PARSERS else value
             for name, value in given.items()
-            if value not in (None, "")
+            if value not in (None, "", getattr(PriceOptions, name))
         }
 
     def read(self) -> "Prices":
@@ -131,10 +131,6 @@ class PriceOptions:
         return prices
 
 
-def read_unit(text: str) -> str | bool:
-    return text != "no" and one_of("--returns", text, ("fraction", "percent", "gross", "log"))
-
-
 def read_splits(text: str) -> dict[str, dict[str, str]]:
     splits: dict[str, dict[str, str]] = {}
     for entry in text.split(","):
@@ -152,6 +148,6 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "extend": lambda text: pairs("--extend", text, "VOO=SPY"),
     "fx": one_or_pairs,
     "quoted_in": one_or_pairs,
-    "returns": read_unit,
+    "returns": lambda text: False if text == "no" else text,
     "splits": read_splits,
 }

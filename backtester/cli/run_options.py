@@ -33,8 +33,8 @@ def read_schedule(text: str) -> Any:
     """A name, a count of bars, dates with commas between them, or a call such as Monthly(5)."""
     if text.isdecimal():
         return int(text)
-    if text.islower() and text.isidentifier():
-        return text
+    if text.isidentifier() and (text.islower() or text.isupper()):
+        return text.lower()
     dates = [date.strip(" '\"") for date in text.strip("[]").split(",")]
     return dates if dates[0][:1].isdecimal() else build(text, "rebalance")
 
@@ -50,7 +50,7 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
 }
 TYPES: dict[str, Any] = {"": bool, "AMOUNT": float, "COUNT": float, "RULE": list[str]}
 PRICE_FLAGS = inspect.signature(PriceOptions).parameters
-TERMS = {*OPTIONS, *PRICE_FLAGS} - {"files"}  # the flags that a saved run has settled
+RUN_FLAGS = {*OPTIONS, *PRICE_FLAGS} - {"files"}  # refused beside a saved run
 
 
 def flag(name: str) -> inspect.Parameter:
@@ -78,8 +78,8 @@ def parse(**flags: Any) -> dict[str, Any]:
         for name, value in flags.items()
         if value is not None
     }
-    if reading.keywords(*READING) not in ({}, {"accept_jumps": False}):
-        read_if_refused(options, reading.keywords(*READING))
+    if given := reading.keywords(*READING):
+        read_if_refused(options, given)
     return options
 
 

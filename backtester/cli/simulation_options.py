@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-Trials = Annotated[int, typer.Option(help="How many times to play it through.", metavar="COUNT")]
-Seed = Annotated[int, typer.Option(help="Another gives other luck.", metavar="NUMBER")]
+Trials = Annotated[int, typer.Option(help="The number of simulated trials.", metavar="COUNT")]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same draws.", metavar="NUMBER")]
 
 
 def listed(help: str, metavar: str = "LIST", *names: str) -> Any:

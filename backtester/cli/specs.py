@@ -14,7 +14,7 @@ from typing import Any
 
 from backtester.errors import BacktestError, ParameterError, blame
 
-HOMES = {
+MODULES = {
     "learner": "games.learners",
     "signal": "signals",
     "sizer": "sizers",
@@ -39,8 +39,8 @@ THOUSANDS = re.compile(r"(?:Deposits|Withdrawals)\(\s*(?:amount=)?(-?\d{1,3}(?:,
 
 def build(text: str, role: str, variables: Mapping[str, Any] | None = None) -> Any:
     """The signal, sizer, rule or costs that `text` names. `variables` stand in for bare words."""
-    home = import_module(f"backtester.{HOMES[role]}")
-    names = dict.fromkeys(["Costs"] if role == "costs" else home.__all__, home)
+    module = import_module(f"backtester.{MODULES[role]}")
+    names = dict.fromkeys(["Costs"] if role == "costs" else module.__all__, module)
     if role == "signal":
         names["Weights"] = import_module("backtester.contracts")
     if "Sleeves" in text and role == "signal":  # each sleeve may name a sizer
@@ -88,10 +88,10 @@ class Reader:
                 return self.variables[name]
             case ast.Name(name):
                 found = self.find(name, may_be_text=is_argument)
-                return called(name, found) if isinstance(found, type) else found
+                return checked_call(name, found) if isinstance(found, type) else found
             case ast.Call(ast.Name(name), args, keywords) if all(word.arg for word in keywords):
                 options = {str(word.arg): self.value(word.value) for word in keywords}
-                return called(name, self.find(name), *map(self.value, args), **options)
+                return checked_call(name, self.find(name), *map(self.value, args), **options)
             case ast.List(items):
                 return [self.value(item) for item in items]
             case ast.Tuple(items):
@@ -110,7 +110,7 @@ class Reader:
     def find(self, name: str, may_be_text: bool = False) -> Any:
         if name in self.names:
             return getattr(self.names[name], name)
-        choices = {x.lower(): x for x, home in self.names.items() if callable(getattr(home, x))}
+        choices = {x.lower(): x for x, module in self.names.items() if callable(getattr(module, x))}
         if close := difflib.get_close_matches(name.lower(), choices, 1, cutoff=0.75):
             raise ParameterError(f"there is no {name}. Did you mean {choices[close[0]]}?")
         if may_be_text:
@@ -119,7 +119,7 @@ class Reader:
         raise ParameterError(f"there is no {name}. The names are {names}.")
 
 
-def called(name: str, maker: Any, /, *args: Any, **options: Any) -> Any:
+def checked_call(name: str, maker: Any, /, *args: Any, **options: Any) -> Any:
     """Make the call or, if the arguments do not fit, say which it takes."""
     try:
         return maker(*args, **options)

@@ -13,7 +13,7 @@ from backtester.errors import ParameterError
 
 SIGNAL = 'As in "RSI(20)" or my.py:Trend.'
 SIZER = 'As in "Kelly(fraction=0.5)" or my.py:Mine.'
-WEIGHTS = "A fixed portfolio, as in VTI=60,AGG=40 (or 0.6, or 60%), or a file of weights by date."
+WEIGHTS = "A fixed portfolio, as in VTI=60,AGG=40 (or 0.6, or 60%), or a file of weights."
 REPEAT = " Repeat it for more."
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ class Weights:
     Pass it in the signal's place, or return it from a signal. Another sizer takes it as scores.
 
     Args:
-        weights: Fractions of equity by symbol, a table of them (time × symbol) or a file of one,
+        weights: Fractions of equity by symbol, a table of them (time × symbol), a file of either,
             or a signal whose scores are weights. What they leave over stays in cash.
 
     Example:
@@ -36,6 +37,10 @@ class Weights:
     __slots__ = ("weights",)
 
     def __init__(self, weights: Any) -> None:
+        if isinstance(weights, (str, PathLike)):
+            from backtester.data.readers.records import read_fixed_weights
+
+            weights = read_fixed_weights(weights) or weights
         self.weights: Any = weights.weights if isinstance(weights, Weights) else weights
 
     def __repr__(self) -> str:

@@ -14,7 +14,7 @@ from backtester.arrays import DAY, Floats, Ints, read_only
 from backtester.data.cleaning.history import Origin
 from backtester.data.cleaning.markets import foreign_currency
 from backtester.data.rates import as_yields, load_rate
-from backtester.data.treasury_bills import CURRENT_FOR, YahooOrigin, Yields, bundled_yields
+from backtester.data.treasury_bills import CURRENT_FOR, Yields, bundled_yields
 from backtester.errors import DataError, number, options_go_to
 from backtester.market.calendar import bar_name
 from backtester.market.dated import DatedRows
@@ -103,8 +103,8 @@ class TreasuryBillRate(CashRate):
                 f"Cash earns nothing, since the {reason} in {currency} and the default rate is "
                 "for US dollars. Give cash_rate= (--cash-rate).",
             )
-        recent = [o.recent_yields for o in origins.values() if isinstance(o, YahooOrigin)]
-        longest = max(filter(None, recent), key=lambda yields: len(yields.values), default=None)
+        recent = [origin.recent_yields for origin in origins.values() if origin.recent_yields]
+        longest = max(recent, key=lambda yields: len(yields.values), default=None)
         return self if longest is None else TreasuryBillRate(longest)
 
     def known(self, instants: Ints, zone: tzinfo | None, intraday: bool) -> Floats:

@@ -27,7 +27,7 @@ def total_return(history: PriceHistory, adjusted: bool | None) -> PriceHistory:
     priced = on_priced_bars(history, rebase=False)
     if not len(priced.rows):
         return priced
-    jumps = _splits_show(priced, adjusted)
+    jumps = _jumps_at_splits(priced, adjusted)
     history = on_priced_bars(history) if jumps and priced is not history else priced
     stated = history.fields["close"]
     _restore_splits(history, jumps)
@@ -35,10 +35,10 @@ def total_return(history: PriceHistory, adjusted: bool | None) -> PriceHistory:
     vendor = fields.pop("adj_close", None)
     pays = "dividends" in fields and bool(fields["dividends"][1:].any())
     if vendor is not None and not pays:
-        _follow(history, vendor)
+        _scale_to_adjusted_close(history, vendor)
     elif vendor is not None and _adjusts_for_dividends(history, vendor):
         _reconcile(history, vendor)
-    elif pays and not _pays_cash(history, stated, adjusted, jumps):
+    elif pays and not _excludes_dividends(history, stated, adjusted, jumps):
         del fields["dividends"]
         history.origin.remarks.append("already adjusted, so its dividends are not paid again")
     if vendor is not None or "dividends" in history.fields or pays:
@@ -87,7 +87,7 @@ def _use_adjusted_columns(history: PriceHistory) -> bool:
     return True
 
 
-def _splits_show(history: PriceHistory, adjusted: bool | None) -> bool:
+def _jumps_at_splits(history: PriceHistory, adjusted: bool | None) -> bool:
     """Whether the close jumps at the splits, as it does where prices are as traded."""
     fields = history.fields
     bars = np.flatnonzero(fields.get("splits", np.ones(1))[1:] != 1) + 1
@@ -146,7 +146,7 @@ def to_major_units(history: PriceHistory) -> None:
         )
 
 
-def _follow(history: PriceHistory, vendor: Floats) -> None:
+def _scale_to_adjusted_close(history: PriceHistory, vendor: Floats) -> None:
     """Without dividends to pay, the adjusted close is the price, and the rest is scaled to it."""
     fields = history.fields
     close = vendor * _later_splits(fields["splits"]) if "splits" in fields else vendor
@@ -208,7 +208,9 @@ def _reconcile(history: PriceHistory, vendor: Floats) -> None:
             )
 
 
-def _pays_cash(history: PriceHistory, stated: Floats, adjusted: bool | None, jumps: bool) -> bool:
+def _excludes_dividends(
+    history: PriceHistory, stated: Floats, adjusted: bool | None, jumps: bool
+) -> bool:
     """Whether dividends are still to be paid, where no adjusted close says.
 
     Adjusting leaves fractions of a cent before an ex-date, unless it is rounded again.

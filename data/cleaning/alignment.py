@@ -36,7 +36,7 @@ def align(histories: Sequence[PriceHistory]) -> tuple[pd.DatetimeIndex, dict[str
             stacks = list(pool.map(stack, names))
     else:
         stacks = list(map(stack, names))
-    fields = {name: v for name, v in zip(names, stacks, strict=True) if _says_anything(name, v)}
+    fields = {name: v for name, v in zip(names, stacks, strict=True) if _has_values(name, v)}
     coarse = instants // 1000  # pandas' usual unit, wherever it loses nothing
     exact = USUAL_UNIT == "us" and np.array_equal(coarse * 1000, instants)
     time = pd.DatetimeIndex(coarse.view("M8[us]") if exact else instants.view("M8[ns]"), copy=False)
@@ -120,7 +120,7 @@ def _stack(
     return read_only(stacked)
 
 
-def _says_anything(name: str, values: Floats) -> bool:
+def _has_values(name: str, values: Floats) -> bool:
     if name in NO_EVENT:
         return bool((values != NO_EVENT[name]).any())
     return not (np.isnan(values[-1]).all() and np.isnan(values).all())

@@ -8,6 +8,7 @@ import pandas as pd
 from backtester.arrays import DAY, Floats, Ints
 from backtester.data.cleaning.markets import market_of
 from backtester.data.readers.dates import HOUR, NO_TIME, Stamps, nanoseconds
+from backtester.data.treasury_bills import Yields
 from backtester.errors import DataError
 
 LEVELS = ("close", "open", "high", "low")
@@ -34,6 +35,8 @@ class Origin:
     currency: str | None = None
     # By instant, the rates at which the prices were converted to `currency`.
     exchange_rates: "pd.Series[float] | None" = field(default=None, compare=False)
+    # The T-bill yields that Yahoo gave with the prices, for after the bundled ones.
+    recent_yields: Yields | None = field(default=None, compare=False)
 
     @property
     def hides_dividends(self) -> bool:

@@ -14,7 +14,7 @@ LARGE_MOVE = 0.25
 STALE_BARS = 10
 
 
-def doubts(history: PriceHistory) -> Iterator[str]:
+def quality_warnings(history: PriceHistory) -> Iterator[str]:
     if len(history.rows) < 2:
         return
     fields, close = history.fields, history.fields["close"]

@@ -27,9 +27,11 @@ def compound(
     clocks = [bars.instants if bars.clock is None else bars.clock for bars in assets]
     clock = distinct(np.concatenate(clocks))
     if not len(clock):
-        return [_index(bars, np.empty(0), clock) for bars in assets]
+        return [_price_index(bars, np.empty(0), clock) for bars in assets]
     clock = np.append(_bar_before(clock, assets[0].daily), clock)
-    assets = [_index(bars, _gross(bars, unit, accepted(bars.symbol)), clock) for bars in assets]
+    assets = [
+        _price_index(bars, _gross(bars, unit, accepted(bars.symbol)), clock) for bars in assets
+    ]
     if holed := [bars for bars in assets if len(bars.rows) and _has_holes(bars, clock)]:
         whose = some([bars.symbol for bars in holed], 1)
         note = f"Some dates have no return for {whose}. Nothing is earned on them."
@@ -63,7 +65,7 @@ def _gross(bars: PriceHistory, unit: str, accepted: bool) -> Floats:
     return gross
 
 
-def _index(bars: PriceHistory, gross: Floats, clock: Ints) -> PriceHistory:
+def _price_index(bars: PriceHistory, gross: Floats, clock: Ints) -> PriceHistory:
     known = np.flatnonzero(~np.isnan(gross))
     bars, origin = bars.take(known), bars.origin
     bars.fields = {"close": FIRST_PRICE * np.maximum(gross[known], TOTAL_LOSS).cumprod()}

@@ -87,7 +87,7 @@ def _find_top(content: bytes, name: str, options: LoadOptions) -> tuple[str, Top
     start = content[:60].decode(errors="ignore")
     found = f"it starts {start!r}" if start.strip() else "it is empty"
     if not options.dated:
-        raise DataError(f"{name} has no row of numbers under a header: {found}.")
+        raise DataError(f"{name} has no table with a header and rows under it: {found}.")
     raise DataError(
         f"{name} has no row with a date and a number: {found}. It needs a header such as "
         "Date,Close, and then a row for each date."
@@ -154,8 +154,8 @@ def _read(body: memoryview, separator: str, types: list[Any]) -> list[Cells]:
     from pyarrow import csv as arrow
 
     names = list(map(str, range(len(types))))
-    # Two blocks at least, for two cores; but Arrow pays for each column of each block.
-    block = max(min(BLOCK, len(body) // 2 + 1), len(types) << 14)
+    block = max(BLOCK, len(types) << 14)  # Arrow has a fixed cost for each column of each block
+    # Threads cost a small file more than they save, and a folder's files have a thread each.
     in_parallel = len(body) > (block if current_thread() is main_thread() else 4 * BLOCK)
     # Not looking for quotes is quicker. A later one is no number, so the caller reads it as text.
     is_bare = pa.string() not in types and b'"' not in bytes(body[:4096])

@@ -33,7 +33,9 @@ def read_groups(source: pd.DataFrame | str | PathLike[str]) -> list[tuple[str, s
         )
     symbol, group = (words[(own or others).pop(0)] for own in named)
     symbols, groups = as_text(table.columns[symbol]), respelled(as_text(table.columns[group]))
-    first = [(table.headers[symbol], table.headers[group])]  # no header, if others are in its group
-    return first * (table.headers[group] in groups) + list(
-        zip(symbols.to_pylist(), groups, strict=True)
-    )
+    rows = list(zip(symbols.to_pylist(), groups, strict=True))
+    if (
+        table.headers[group] in groups
+    ):  # the file has no header, and its first row was taken for one
+        rows.insert(0, (table.headers[symbol], table.headers[group]))
+    return rows

@@ -162,7 +162,7 @@ def _headers(
     if len(rows) > 1 and _are_levels(rows[-2], rows[-1], options):
         upper, lower = ([_cell(row, i) for i in range(max(width, len(row)))] for row in rows[-2:])
         for i in range(1 + (plain(upper[0]) in LEVELS or bool(options.field(upper[0]))), width):
-            upper[i] = upper[i] or upper[i - 1]  # merged cells
+            upper[i] = upper[i] or upper[i - 1] * bool(_cell(lower, i))  # merged cells
         return [("date",), *zip(upper[1:], lower[1:], strict=False)], (upper[0], lower[0])
     return [(header,) for header in rows[-1]], ()
 

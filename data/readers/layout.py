@@ -225,6 +225,9 @@ def _may_hold_amounts(table: RawTable, column: int) -> bool:
         if not any(first) or first in (["0", "1", "2"][: len(first)], ["1", "2", "3"]):
             return False
     header = table.headers[column]
+    if not header and len(cells) > 2 and pc.sum(pc.not_equal(as_text(cells), "")).as_py() < 2:
+        table.remarks.append(f"left out column {column + 1}, which has no header")  # a stray note
+        return False
     is_part_of_date = field_of(header) == "date" and not header.isupper()
     if is_part_of_date and not (first_values(cells) % 1).any():  # Year
         table.remarks.append(f"left out {header!r}")

@@ -15,30 +15,21 @@ from backtester.data.readers.dates import NO_TIME, read_stamps
 from backtester.data.readers.files import find_file, read_tables
 from backtester.data.readers.records import COMMENTS
 from backtester.data.readers.table import RawTable, as_text, from_frame, respelled
-from backtester.data.readers.vocabulary import field_of, plain
+from backtester.data.readers.vocabulary import MISSING, field_of, plain
 from backtester.errors import DataError
 
 # Headers, as `plain` writes them.
 SYMBOLS = {"symbol", "symbols", "ticker", "tickers", "permno", "members", "constituents"}
 STARTS = {"start", "startdate", "from", "added", "dateadded", "add", "mbrstartdt"}
-ENDS = {
-    "end",
-    "enddate",
-    "ending",
-    "to",
-    "thru",
-    "until",
-    "removed",
-    "dateremoved",
-    "remove",
-    "mbrenddt",
-}
+ENDS = {"end", "enddate", "ending", "to", "thru", "until", "mbrenddt"}
+ENDS |= {"removed", "dateremoved", "remove"}
 DATES = {"asof", "asofdate", "effectivedate", "rebalancedate", "month", "quarter", "year"}
 FLAGS = {"member", "ismember", "inindex", "inuniverse", "membership", "weight"}
 CHANGES = {"action", "change", "event", "type"}
 NO_END = r"(?i)^(present|current|now|ongoing|-+)$|^9999|\D9999$"
 SYMBOL = r"""[^,;\s\[\](){}'"]+"""  # in a list, which may be as Python prints one
-WORDS = dict.fromkeys(("true", "yes", "y", "x"), "1") | dict.fromkeys(("false", "no", "n", ""), "0")
+WORDS = dict.fromkeys(("true", "yes", "y", "x"), "1")
+WORDS |= dict.fromkeys(("false", "no", "n", *map(str.lower, MISSING)), "0")
 
 
 def read_membership(source: pd.DataFrame | str | PathLike[str], **options: Any) -> pd.DataFrame:
@@ -106,6 +97,8 @@ def from_spells(
         raise table.error(int(backward.argmax()), end, "it ends before it starts.")
     is_over = ends < pd.Timestamp("2262")  # false where it is empty
     symbols = respelled(as_text(table.columns[symbol]))
+    for row in np.flatnonzero(starts.notna() & (np.array(symbols) == ""))[:1]:
+        raise table.error(int(row), symbol, "the symbol is missing. Add it.")
     joins = pd.DataFrame({"date": starts, "symbol": symbols, "change": 1})
     leaves = joins[is_over].assign(date=ends[is_over] + pd.Timedelta(days=1), change=-1)
     changes = pd.concat([joins, leaves]).groupby(["date", "symbol"])["change"].sum()
@@ -125,7 +118,9 @@ def texts_in(table: RawTable, column: int) -> pd.Series:
 
 def flags_in(table: RawTable, column: int) -> Flags:
     texts = texts_in(table, column)
-    values = pd.to_numeric(texts.str.lower().replace(WORDS).str.rstrip("%"), errors="coerce")
+    # Only the sign counts, so a weight's decimal mark need not be known.
+    digits = texts.str.lower().replace(WORDS).str.replace(r"(?<=\d)[,.]|\s*%$", "", regex=True)
+    values = pd.to_numeric(digits, errors="coerce")
     if (unread := values.isna().to_numpy()).any():
         row = int(unread.argmax())
         raise table.error(row, column, f"{texts[row]!r} is not 1 for a member, or 0 or empty.")

@@ -7,14 +7,16 @@ import pandas as pd
 
 from backtester.arrays import DAY
 from backtester.data.options import LoadOptions
+from backtester.data.readers.columns import holds_dates
 from backtester.data.readers.dates import NO_TIME, read_stamps
 from backtester.data.readers.files import find_file, read_tables
 from backtester.data.readers.numbers import Amounts, holds_amounts
-from backtester.data.readers.table import as_text
+from backtester.data.readers.table import RawTable, as_text, respelled
 from backtester.data.readers.vocabulary import FIELDS, plain
 from backtester.errors import DataError
 
 COMMENTS = ("comment", "comments", "note", "notes", "remark", "remarks")  # headers
+WEIGHTS = ("weight", "weights", "targetweight", "target", "allocation")
 
 
 def read_table(
@@ -61,6 +63,34 @@ def read_table(
     return frame[(frame.notna() & (frame != "")).any(axis=1)]
 
 
+def read_fixed_weights(path: str | os.PathLike[str]) -> dict[str, float] | None:
+    """The weights in a file of symbols without dates. None for any other file."""
+    options = LoadOptions(dated=False)
+    try:
+        table = read_tables(find_file(path), options)[0]
+    except DataError:
+        return None
+    symbol = _symbol_column(table, options)
+    is_dated = "date" in map(options.field, table.headers) or any(map(holds_dates, table.columns))
+    if symbol is None or is_dated:
+        return None
+    frame = read_table(path)
+    numbers = frame.select_dtypes(float)
+    named = [header for header in frame if plain(header) in WEIGHTS] or list(numbers)
+    if len(named) != 1 or named[0] not in numbers:
+        raise DataError(f"{table.name} needs one column of numbers, headed weight, by its symbols.")
+    symbols, weights = frame[table.headers[symbol]], frame[named[0]]
+    for row in frame.index[(symbols == "") | symbols.duplicated() | weights.isna()][:1]:
+        raise DataError(f"{table.name}, row {row}: give each symbol one row, with its weight.")
+    return dict(zip(symbols, weights, strict=True))
+
+
+def _symbol_column(table: RawTable, options: LoadOptions) -> int | None:
+    named = [i for i, header in enumerate(table.headers) if options.field(header) == "symbol"]
+    of_words = [i for i in named if not holds_amounts(table.columns[i])]
+    return min(of_words, key=lambda i: FIELDS[plain(table.headers[i])][1], default=None)
+
+
 def read_dated(
     path: str | os.PathLike[str],
     *,
@@ -73,7 +103,8 @@ def read_dated(
 
     Args:
         path: A CSV, Excel or Parquet file with a column of dates, which may be zipped. A column
-            headed notes, comments or remarks is left out.
+            headed notes, comments or remarks is left out. A long table, of date, symbol and one
+            number, gives a column for each symbol.
         dayfirst: Whether 01/02/2024 is in February. By default the dates settle it.
         decimal: The decimal mark, "." or ",". By default the numbers settle it.
         sheet: The name of a workbook's sheet. By default, the first with dates.
@@ -96,6 +127,8 @@ def read_dated(
     dates = [i for i, header in enumerate(headers) if options.field(header) == "date"]
     date = min(dates, key=lambda i: FIELDS[plain(headers[i])][1], default=0)
     wanted = [i for i, h in enumerate(headers) if h and i != date and plain(h) not in COMMENTS]
+    if (symbol := _symbol_column(table, options)) is not None and len(wanted) == 2:
+        wanted.remove(symbol)
     if not wanted:
         raise DataError(f"{table.name} needs a header, as in date,SPY,TLT.")
     stamps, amounts = read_stamps(table, date, None, dayfirst), Amounts(table, wanted, decimal)
@@ -109,4 +142,10 @@ def read_dated(
         if (offsets == NO_TIME).any():
             raise DataError(f"{table.name} has times with a UTC offset and without. Give all one.")
         time = pd.DatetimeIndex(wall - offsets, tz="UTC")
-    return pd.DataFrame(values[dated], time, [headers[i] for i in wanted])
+    if symbol is None:
+        return pd.DataFrame(values[dated], time, [headers[i] for i in wanted])
+    symbols = np.array(respelled(as_text(table.columns[symbol])))[dated]
+    keys = pd.MultiIndex.from_arrays([time, symbols])
+    for row in np.flatnonzero(dated)[keys.duplicated() | (symbols == "")][:1]:
+        raise table.error(int(row), symbol, "give each symbol one row on a date.")
+    return pd.Series(values[dated, 0], keys).unstack()

@@ -1,4 +1,4 @@
-"""Closing the gaps in a workbook's sheets, before it is opened.
+"""Shortening the empty runs in a workbook's sheets, before it is opened.
 
 calamine allocates every cell up to a sheet's farthest, so one stray cell would take gigabytes.
 """
@@ -19,37 +19,37 @@ def without_gaps(content: bytes, name: str) -> bytes:
     """An .xlsx or .ods workbook with long empty runs shortened, or itself if it has none."""
     with ZipFile(io.BytesIO(content)) as book:
         check_bytes(name, sum(info.file_size for info in book.infolist()), MAX_BYTES)
-        closed = {
+        compacted = {
             part: xml
             for part in filter(SHEET.fullmatch, book.namelist())
-            if (xml := _closed(book.read(part), part, name))
+            if (xml := _compacted(book.read(part), part, name))
         }
-        if not closed:
+        if not compacted:
             return content
         with ZipFile(copy := io.BytesIO(), "w") as packed:
             for part in book.namelist():
-                packed.writestr(part, closed.get(part) or book.read(part))
+                packed.writestr(part, compacted.get(part) or book.read(part))
     return copy.getvalue()
 
 
-def _closed(xml: bytes, part: str, name: str) -> bytes | None:
-    return _closed_ods(xml) if part == "content.xml" else _closed_xlsx(xml, name)
+def _compacted(xml: bytes, part: str, name: str) -> bytes | None:
+    return _compacted_ods(xml) if part == "content.xml" else _compacted_xlsx(xml, name)
 
 
-def _closed_ods(xml: bytes) -> bytes | None:
+def _compacted_ods(xml: bytes) -> bytes | None:
     """The runs after the last value cost nothing."""
     end = xml.rfind(b"office:value-type")
-    closed, count = REPEATS.subn(rb"\g<1>%d" % LONGEST_GAP, xml[:end])
-    return closed + xml[end:] if count else None
+    compacted, count = REPEATS.subn(rb"\g<1>%d" % LONGEST_GAP, xml[:end])
+    return compacted + xml[end:] if count else None
 
 
-def _closed_xlsx(xml: bytes, name: str) -> bytes | None:
+def _compacted_xlsx(xml: bytes, name: str) -> bytes | None:
     """None if the sheet has fewer cells, empty ones too, than its XML has bytes."""
     rows = {0, *map(int, re.findall(rb' r="(\d{1,9})"', xml))}
     columns = {26, *map(_number, set(re.findall(rb' r="([A-Z]{2,3})\d', xml)))}
     if max(rows) * max(columns) <= len(xml):
         return None
-    new_rows, new_columns = _closed_up(rows), _closed_up(columns)
+    new_rows, new_columns = _renumbered(rows), _renumbered(columns)
     check_cells(name, max(new_rows.values()), max(new_columns.values()))
     first_moved = min((row for row in rows if new_rows[row] != row), default=10**9)
 
@@ -61,7 +61,7 @@ def _closed_xlsx(xml: bytes, name: str) -> bytes | None:
     return re.sub(rb' r="([A-Z]{2,3}|[A-Z]?(?=\d{%d}))(\d{1,9})"' % digits, move, xml)
 
 
-def _closed_up(used: set[int]) -> dict[int, int]:
+def _renumbered(used: set[int]) -> dict[int, int]:
     """The new number of each row or column."""
     new, last = {0: 0}, 0
     for number in sorted(used):

@@ -28,7 +28,7 @@ def read_workbook(content: bytes, path: Path, options: LoadOptions) -> list[RawT
     tables = [table for sheet in sheets if (table := _table(sheet, options))]
     if not tables:
         wanted = f"named {options.sheet!r} " if options.sheet else ""
-        holding = "dates and prices" if options.dated else "numbers under a header"
+        holding = "dates and prices" if options.dated else "a header and rows under it"
         raise DataError(f"{path} has no sheet {wanted}with {holding}. Its sheets are {names}.")
     if len(tables) == 1 and not options.sheet:
         tables[0].symbol = path.stem
@@ -44,15 +44,15 @@ def read_sheets(content: bytes, path: Path) -> list[RawRows]:
 
 def _sheets(content: bytes, path: Path, only: str | None) -> tuple[list[str], list[Sheet]]:
     """The names of all the sheets, and those that are wanted."""
-    closed = without_gaps(content, str(path)) if content.startswith(b"PK") else content
-    aside = "" if closed is content else " without its long runs of empty rows"
+    compacted = without_gaps(content, str(path)) if content.startswith(b"PK") else content
+    caveat = "" if compacted is content else " without its long runs of empty rows"
     merged = path.suffix.lower() != ".ods"
     try:
-        with CalamineWorkbook.from_filelike(io.BytesIO(closed)) as book:
+        with CalamineWorkbook.from_filelike(io.BytesIO(compacted)) as book:
             sheets = [
                 Sheet(
                     name,
-                    f"{path}, sheet {name!r}{aside}",
+                    f"{path}, sheet {name!r}{caveat}",
                     _rows(book.get_sheet_by_name(name, load_merged_cells=merged), merged),
                 )
                 for name in book.sheet_names

@@ -39,7 +39,7 @@ class Client:
 
     session: Any = None
     repair: bool = True
-    tell: Callable[[str], None] = lambda status: None  # shows progress
+    progress: Callable[[str], None] = lambda status: None
     back_off: tuple[int, ...] = BACK_OFF
 
 
@@ -57,7 +57,7 @@ def download(symbol: str, start: float, end: float, interval: str, client: Clien
                 return _download(symbol, start, end, interval, client)
         except YFRateLimitError:
             if wait:
-                client.tell(f"{symbol}: Yahoo's rate limit, waiting {wait} s")
+                client.progress(f"{symbol}: Yahoo's rate limit, waiting {wait} s")
                 time.sleep(wait)
         except (DataError, ParameterError):
             raise

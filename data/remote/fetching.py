@@ -57,7 +57,7 @@ def fetch(
     cached = read_cached(path)
     if cached and not refresh and _is_current(cached, dates, client):
         return cached, []
-    client.tell(f"Fetching {symbol} from Yahoo")
+    client.progress(f"Fetching {symbol} from Yahoo")
     try:
         found = _download(symbol, dates, interval, client, cached)
         if cached and not refresh and _loses_history(found, cached, dates):
@@ -71,7 +71,7 @@ def fetch(
     try:
         write_cached(path, found)
     except OSError as error:
-        client.tell(f"{symbol} cannot be cached in {folder}: {error.strerror}")
+        client.progress(f"{symbol} cannot be cached in {folder}: {error.strerror}")
     return found, []
 
 
@@ -130,7 +130,7 @@ def _cache_notes(
     if dates.warm_up and cached.start > -math.inf:
         lacks.append(f"warm a strategy up from {cached.bars.index[0]:%Y-%m-%d} only")
     cause = "has dropped them" if isinstance(error, SymbolError) else "could not be reached"
-    client.tell(f"{symbol} is read from the cache, since Yahoo {cause}")
+    client.progress(f"{symbol} is read from the cache, since Yahoo {cause}")
     if not lacks:
         return []
     return [f"{symbol}'s bars are cached ones, since Yahoo {cause}. They {' and '.join(lacks)}."]

@@ -35,7 +35,6 @@ from backtester.data.remote.repair import (
     repair_notes,
     with_own_adjusted_close,
 )
-from backtester.data.treasury_bills import YahooOrigin
 from backtester.errors import DataError, ParameterError, one_of
 
 DateLike = str | date | None
@@ -95,9 +94,8 @@ def yahoo(
     downloads, failures = {}, []
     for count, symbol in enumerate(listed, 1):
         is_rate = plain(symbol) in RATES  # the repair is for prices
-        client = Client(
-            session, bool(repair) and not is_rate, partial(_tell, f"[{count}/{len(listed)}]")
-        )
+        progress = partial(_print_progress, f"[{count}/{len(listed)}]")
+        client = Client(session, bool(repair) and not is_rate, progress)
         try:
             downloads[symbol] = fetch(symbol, dates, interval, folder, client, refresh)
         except SymbolError as error:
@@ -107,7 +105,7 @@ def yahoo(
     assets = [_asset(symbol, *downloads[symbol], dates, interval, options) for symbol in listed]
     if currency is not None:
         if fx is None:
-            client = Client(session, False, partial(_tell, "[rates]"))
+            client = Client(session, False, partial(_print_progress, "[rates]"))
             fx = _exchange_rates(
                 assets, currency, partial(fetch, folder=folder, client=client, refresh=refresh)
             )
@@ -117,7 +115,7 @@ def yahoo(
         last = pd.Timestamp(max(int(asset.instants[-1]) for asset in in_dollars))
         recent = recent_yields(last, folder, session)
         for asset in in_dollars:
-            asset.origin = YahooOrigin(**vars(asset.origin), recent_yields=recent)
+            asset.origin.recent_yields = recent
     return Prices.from_histories(assets)
 
 
@@ -284,5 +282,5 @@ def _describe(history: PriceHistory, found: Download, zone: str) -> None:
         origin.notes.append(f"{history.symbol} is an index, and most indices leave dividends out.")
 
 
-def _tell(place: str, status: str) -> None:
+def _print_progress(place: str, status: str) -> None:
     print(place, status, file=sys.stderr, flush=True)

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from backtester import DataError
-from backtester.data import load, read_membership, read_table
+from backtester import DataError, Weights, backtest
+from backtester.data import load, read_membership, read_table, sample
 from backtester.data.readers.groups import read_groups
 
 HOLDINGS = {"Symbol": ["SPY", "NA"], "Shares": [1200.5, -3.0], "Weight": [0.25, 0.75]}
@@ -62,7 +62,7 @@ def test_one_column(tmp_path):
     ("text", "message"),
     [
         ("", "it is empty"),
-        ("SPY,10\nTLT,20\n", "under a header"),
+        ("SPY,10\nTLT,20\n", "with a header"),
         ("a,a\n1,2\n", "two columns headed 'a'"),
         ('Symbol,Shares\nSPY,"1,200"\n', "row 2, column 'Shares'.*decimal="),
     ],
@@ -111,3 +111,52 @@ def test_membership_with_an_empty_row_or_another_spelling(save, text):
 def test_a_total_under_a_long_table_is_no_bar(save):
     text = "symbol,date,close\nKO,2020-01-15,50\nKO,2020-01-16,51\nTotal,,101\n"
     assert load(save(text)).close.to_dict("list") == {"KO": [50, 51]}
+
+
+@pytest.mark.parametrize("weight", ["0,55", "0.55", "55 %", "5.5e-1", ".5"])
+def test_a_member_s_weight_in_any_spelling(save, weight):
+    text = f"date;symbol;weight\n2020-01-15;KO;{weight}\n2020-01-15;PEP;0,00\n2020-01-15;X;n/a\n"
+    assert list(read_membership(save(text))) == ["KO"]
+
+
+def test_a_spell_needs_its_symbol(save):
+    with pytest.raises(DataError, match=r"row 3.*the symbol is missing"):
+        read_membership(save("symbol,start,end\nKO,2020-01-15,\n,2020-01-15,\n"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "symbol,weight\nKO,0.6\nPEP,0.4\n",
+        "Ticker;Name;Price;Allocation\nKO;Coca-Cola;60,5;60 %\nPEP;PepsiCo;170;40 %\n",
+        "symbol,percent\nKO,60\nPEP,40\nTotal,100\n",
+        "date,symbol,weight\n2014-01-02,JPM,1\n2020-01-15,PEP,0.4\n2020-01-15,KO,0.6\n",
+    ],
+)
+def test_weights_by_symbol(save, text):
+    targets = backtest(sample("JPM", "KO", "PEP"), Weights(save(text))).targets.iloc[-1]
+    assert targets[targets != 0].to_dict() == {"KO": 0.6, "PEP": 0.4}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "symbol,weight\nKO,0.6\nKO,0.4\n",
+        "symbol,weight\nKO,0.6\nPEP,\n",
+        "date,symbol,weight\n2020-01-15,KO,0.6\n2020-01-15,ko,0.4\n",
+    ],
+)
+def test_each_symbol_needs_one_weight(save, text):
+    with pytest.raises(DataError, match=r"row 3.*give each symbol one row"):
+        backtest(sample("KO", "PEP"), Weights(save(text)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Date,KO,PEP,\n2020-01-15,50,130,\n2020-01-16,51,131,x\n2020-01-17,52,132,\n",
+        "Price,Close,Close,\nTicker,KO,PEP,\nDate,,,\n2020-01-15,50,130,\n2020-01-17,52,132,\n",
+    ],
+)
+def test_a_column_without_a_header_or_prices_is_no_asset(save, text):
+    assert load(save(text)).close.iloc[-1].to_dict() == {"KO": 52, "PEP": 132}

@@ -53,7 +53,7 @@ def command(
     refuse_with(context, "without a record", *vars(reading))
     if outcomes is not None:
         refuse_with(context, "with --outcomes", "payoff")
-    bet = described(numbers("--p", p), payoff, outcomes)
+    bet = bet_of(numbers("--p", p), payoff, outcomes)
     stakes = bet.label_fractions(None) | bet.label_fractions(
         numbers("--fraction", ",".join(fraction)) if fraction else []
     )
@@ -63,7 +63,7 @@ def command(
     output.show_page(bet_page(bet, table, bets, trials, seed), data)
 
 
-def described(chances: list[float], payoff: float, outcomes: str | None) -> "Bet":
+def bet_of(chances: list[float], payoff: float, outcomes: str | None) -> "Bet":
     from backtester.games import Bet
 
     if outcomes is not None:

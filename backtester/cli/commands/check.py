@@ -61,13 +61,13 @@ def _read(file: PathLike[str], source: PriceOptions) -> list["Prices"]:
 
 
 def _describe(history: "PriceHistory") -> None:
-    from backtester.data.cleaning.quality import doubts
+    from backtester.data.cleaning.quality import quality_warnings
 
     _say(f"{history.symbol}  ({history.origin.source})", bold=True)
     for label, fact in _facts(history):
         _say(f"  {label:<10} {fact}")
-    for doubt in doubts(history):
-        _say(f"  {'look at':<10} {doubt}", "yellow")
+    for warning in quality_warnings(history):
+        _say(f"  {'look at':<10} {warning}", "yellow")
     _say("")
 
 

@@ -5,7 +5,7 @@ import typer
 from backtester.cli.option_groups import refuse_with
 from backtester.cli.output import Output
 from backtester.cli.price_options import PriceOptions
-from backtester.cli.run_options import TERMS, Account
+from backtester.cli.run_options import RUN_FLAGS, Account
 from backtester.cli.strategy_options import StrategyLists
 from backtester.errors import ParameterError
 
@@ -24,7 +24,7 @@ def command(
     if any(vars(lists).values()):
         results = on_shared_dates(prices.read(), lists.build(), account)
     elif prices.files and len(prices.files) > 1:
-        refuse_with(context, "with saved runs, which keep their own terms", *TERMS)
+        refuse_with(context, "with saved runs, which keep their own terms", *RUN_FLAGS)
         files = named(prices.files, lambda file: file.stem)
         results = {name: Result.load(file) for name, file in files.items()}
     else:

@@ -1,7 +1,6 @@
 """`backtester explain`: why a run traded."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,11 +8,8 @@ import typer
 from backtester.cli.option_groups import refuse_with
 from backtester.cli.output import Output, wrote
 from backtester.cli.price_options import PriceOptions
-from backtester.cli.run_options import TERMS, Account
+from backtester.cli.run_options import RUN_FLAGS, Account
 from backtester.cli.strategy_options import StrategyOptions
-from backtester.writing import (
-    is_saved_run,
-)
 
 MOST_CHARTS, MOST_FILLS = 6, 20
 
@@ -36,10 +32,13 @@ def command(
     from backtester.report.explanation import assets_in, fills_table
     from backtester.report.page import Section
     from backtester.report.trade_chart import trade_chart
+    from backtester.run.benchmark import is_run
 
-    if saved := saved_run(prices.files or []):
-        refuse_with(context, "with a saved run, which keeps its own terms", *TERMS, *vars(strategy))
-        result = Result.load(saved)
+    if prices.files and len(prices.files) == 1 and is_run(prices.files[0]):
+        refuse_with(
+            context, "with a saved run, which keeps its own terms", *RUN_FLAGS, *vars(strategy)
+        )
+        result = Result.load(prices.files[0])
     else:
         result = backtest(prices.read(), *strategy.build(), **account)
     fills = result.trades[result.trades["symbol"].isin(assets_in(result, symbol))]
@@ -56,10 +55,3 @@ def command(
         charts = [trade_chart(result, name) for name in ([symbol] if symbol else most_traded)]
         page = replace(page, sections=[Section("Trades", charts), *page.sections])
         wrote(page.titled(output.title).write(output.report))
-
-
-def saved_run(files: list[Path]) -> Path | None:
-    if len(files) != 1 or not files[0].is_file():
-        return None
-    with files[0].open("rb") as file:
-        return files[0] if is_saved_run(file) else None

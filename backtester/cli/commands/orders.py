@@ -10,9 +10,7 @@ from backtester.cli.output import AsJson, output_file, print_json, wrote
 from backtester.cli.price_options import PriceOptions
 from backtester.cli.run_options import Keywords, run_options
 from backtester.cli.strategy_options import StrategyOptions
-from backtester.writing import (
-    ORDERS_TABLE,
-)
+from backtester.writing import ORDERS_TABLE
 
 OLD_DAYS = 7
 
@@ -50,6 +48,6 @@ def command(
     else:
         print(orders)
     if (days := (date.today() - orders.time.date()).days) > OLD_DAYS:
-        typer.echo(f"Warning: these prices are {days:,} days old.", err=True)
+        typer.echo(f"Warning: these prices are {days:,} days old. Update them first.", err=True)
     if csv:
         wrote(orders.to_csv(csv))

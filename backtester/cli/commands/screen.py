@@ -8,18 +8,11 @@ from typing import Annotated
 import typer
 
 from backtester.cli.cluster import Scheduler, cluster_at
-from backtester.cli.output import (
-    AsJson,
-    output_file,
-    print_json,
-    write_table,
-)
+from backtester.cli.output import AsJson, output_file, print_json, write_table
 from backtester.cli.price_options import PriceOptions
 from backtester.cli.run_options import Keywords, run_options
 from backtester.cli.values import literal, number_or_text
-from backtester.writing import (
-    SCREEN_TABLE,
-)
+from backtester.writing import SCREEN_TABLE
 
 TABLE_ROWS = 20
 GROUPS = "\"{'staples': ['KO', 'PEP']}\""
