@@ -8,7 +8,7 @@ from backtester.engine.fills import announce_waits, fill, mark
 from backtester.engine.following import Following, fills_on_this_bar, follow_signal, place
 from backtester.engine.hooks import after_fills
 from backtester.engine.income import accrue, apply_corporate_actions, reinvest_dividends
-from backtester.engine.ledger import log_notice, weight
+from backtester.engine.ledger import log_notice, write_weights
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.phases import begin_phase, is_idle, phases
 from backtester.engine.state import (
@@ -101,7 +101,10 @@ def is_quiet(extras: Extras | None, signal: Following | None, account: Record) -
 @kernel
 def run_book(accounts: Records, book: Records, run: Run) -> bool:
     account = take_out(accounts)
-    paused = run_bars(None, None, account[0], book, run)
+    if is_plain(run):
+        paused = run_bars(None, None, account[0], book, plain(run))
+    else:
+        paused = run_bars(None, None, account[0], book, run)
     put_back(accounts, account)
     return paused
 
@@ -168,12 +171,6 @@ def plain(run: Run) -> Run:
 def is_due(account: Record, orders: OrderBlock) -> bool:
     decision = np.uint64(account.decision)
     return bool(decision < np.uint64(len(orders.due)) and orders.due[decision] == account.bar)
-
-
-@step
-def write_weights(account: Record, book: Records, weights: Floats) -> None:
-    for asset in range(len(book)):
-        weights[asset] = weight(account, book[asset]) if account.equity > 0 else 0.0
 
 
 @step

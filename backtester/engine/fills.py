@@ -60,9 +60,11 @@ def find_ready(book: Records, prices: Floats) -> bool:
     all_ready, any_waits = True, False
     for asset in range(len(book)):
         position = book[asset]
-        position.ready = position.waiting & (not np.isnan(prices[asset]))
-        all_ready &= position.ready | (not position.waiting) & (position.shares == 0)
-        any_waits |= position.waiting != position.ready
+        position.ready = True
+        if not position.waiting or rarely(np.isnan(prices[asset])):
+            position.ready = False
+            all_ready &= (not position.waiting) & (position.shares == 0)
+            any_waits |= position.waiting
     if rarely(any_waits):
         keep_legs_together(book)
     return all_ready

@@ -1,6 +1,6 @@
 """The one place where cash and shares change."""
 
-from backtester.arrays import Record, Records
+from backtester.arrays import Floats, Record, Records
 from backtester.compiled import step
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.state import NO_PRICE
@@ -65,6 +65,13 @@ def exchange(
 @step
 def weight(account: Record, position: Record) -> float:
     return float(position.shares * position.price / account.equity)
+
+
+@step
+def write_weights(account: Record, book: Records, weights: Floats) -> None:
+    equity = account.equity  # read inside the loop, it would keep the account out of registers
+    for asset in range(len(book)):
+        weights[asset] = book[asset].shares * book[asset].price / equity if equity > 0 else 0.0
 
 
 @step

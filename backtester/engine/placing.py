@@ -6,7 +6,7 @@ from backtester.arrays import Record, Records
 from backtester.compiled import inlined, step
 from backtester.contracts.orders import Status
 from backtester.engine.hooks import on_targets, with_extras
-from backtester.engine.ledger import DUST, log_notice, weight
+from backtester.engine.ledger import DUST, log_notice, weight, write_weights
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.resting import rest_order, withdraw_order
 from backtester.engine.state import WHOLE_ACCOUNT, Action, Extras, OrderBlock
@@ -21,12 +21,10 @@ def place_orders(
     account.decision += 1
     if rarely(len(orders.status) and orders.status[decision] != Status.PLACED.value):
         failed = orders.status[decision] == Status.FAILED.value
-        for asset in range(len(book)):
-            position = book[asset]
-            stands = position.waiting and not failed
-            orders.targets[decision, asset] = (
-                position.target if stands else weight(account, position)
-            )
+        write_weights(account, book, orders.targets[decision])
+        for asset in range(0 if failed else len(book)):
+            if book[asset].waiting:
+                orders.targets[decision, asset] = book[asset].target
         if failed:
             account.failures += 1
             log_notice(account, ledger, LedgerEvent.SOLVER_FAILURE, WHOLE_ACCOUNT)

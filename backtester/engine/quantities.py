@@ -20,11 +20,14 @@ def equity_after_costs(extras: Extras | None, account: Record, book: Records) ->
     This is Newton's method. Flat costs are linear once each trade's side is known, so one step
     nearly always lands on the answer. Where there is none, it settles on an E that is affordable.
     """
-    if len(book) == 1 and not restricts_orders(extras, account):
+    is_flat = not restricts_orders(extras, account)
+    if len(book) == 1 and is_flat:
         equity = size_lone_order(account, book[0])
         if not rarely(not equity > 0):
             return equity
-    equity = max(investable(account), 0.0)
+    equity = first_step(account, book) if is_flat else 0.0
+    if not equity > 0:
+        equity = max(investable(account), 0.0)
     for attempt in range(10 * NEWTON_STEPS):
         surplus, slope = size_orders(extras, account, book, equity)
         if abs(surplus) <= DUST * equity or (surplus > 0 and attempt >= NEWTON_STEPS) or not equity:
@@ -35,6 +38,21 @@ def equity_after_costs(extras: Extras | None, account: Record, book: Records) ->
             size_orders(extras, account, book, equity)
             break
     return equity
+
+
+@inlined
+def first_step(account: Record, book: Records) -> float:
+    """Newton's, under flat costs. It works in values, which spares a division for each asset."""
+    equity, rate = investable(account), account.commission + account.slippage
+    traded = bought = 0.0  # the value, and the net weight that is bought
+    for asset in range(len(book) if rate else 0):
+        position = book[asset]
+        if position.ready:
+            gap = position.target * equity - position.shares * position.price
+            traded += abs(gap)
+            bought += np.copysign(1.0, gap) * position.target
+    slope = 1 + rate * bought
+    return float(equity - rate * traded / slope) if slope > 0 else 0.0
 
 
 @inlined
