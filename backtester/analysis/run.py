@@ -19,6 +19,7 @@ from backtester.analysis.signal_alone import SignalAlone
 from backtester.analysis.signal_book import SignalBook
 from backtester.arrays import Floats
 from backtester.engine.history import History
+from backtester.memory import copy_of
 
 
 class Analysis:
@@ -78,12 +79,12 @@ class Analysis:
     @cached_property
     def equity(self) -> pd.Series:
         """The account's value at each close."""
-        return self._by_bar(self.history.equity.copy(), "equity")
+        return self._by_bar(copy_of(self.history.equity), "equity")
 
     @cached_property
     def value(self) -> pd.Series:
         """The time-weighted value: what the equity would be without deposits."""
-        return self._by_bar(self.history.value.copy(), "value")
+        return self._by_bar(copy_of(self.history.value), "value")
 
     @cached_property
     def benchmark(self) -> pd.Series:

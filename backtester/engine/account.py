@@ -33,6 +33,7 @@ from backtester.engine.state import (
 )
 from backtester.errors import DataError, ParameterError
 from backtester.market.tape import Tape
+from backtester.memory import allocate
 
 Kernel = Callable[..., bool]
 
@@ -78,7 +79,7 @@ class Account:
         config, symbols, first = self.config, self.tape.symbols, self.first
         self.state, self.book = np.zeros(1, ACCOUNT), np.zeros(len(symbols), POSITION)
         self.view_state()
-        self.stop, self.ruined, self.closes = first, False, np.empty(self.tape.length - first)
+        self.stop, self.ruined, self.closes = first, False, allocate((self.tape.length - first,))
         self.blocks: list[Block] = []
         self.extras: ExtraState | None = None
         self.followed = NOT_FOLLOWED
@@ -125,12 +126,12 @@ class Account:
         ledger: Records = NO_LEDGER,
         bands: tuple[float, float] = NO_BANDS,
         unchanged: Flags | None = None,
-        trades: tuple[SignalTrades, Codes] | None = None,
+        trades: tuple[SignalTrades, Codes, Floats] | None = None,
     ) -> None:
         """Run the bars up to `stop`, with decisions on those that are `due`.
 
         `bands` are the schedule's. `unchanged`, decision × asset, marks what is not to be traded.
-        `trades` are the signal's own, with the decisions at which the open ones are resized.
+        `trades` are the signal's own, with the `resizes` and `standing` of `Following`.
         """
         bars = range(self.stop, stop)
         self.fields.entries[0] = self.fields.decision[0] = 0
@@ -212,7 +213,7 @@ class Account:
             )
         if self.followed is NOT_FOLLOWED:
             self.now["checks_cash"], self.now["skips_open"] = True, False
-        signal = block.signal.started(self.followed)
+        signal, self.now["line"] = block.signal.started(self.followed), 0
         self.followed = signal.state
         return signal
 

@@ -169,8 +169,9 @@ def plain(run: Run) -> Run:
 
 @inlined
 def is_due(account: Record, orders: OrderBlock) -> bool:
-    decision = np.uint64(account.decision)
-    return bool(decision < np.uint64(len(orders.due)) and orders.due[decision] == account.bar)
+    return bool(
+        0 <= account.decision < len(orders.due) and orders.due[account.decision] == account.bar
+    )
 
 
 @step

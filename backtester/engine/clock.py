@@ -18,6 +18,7 @@ from backtester.engine.netting import JOINED, RESIZED
 from backtester.engine.state import Codes
 from backtester.errors import DataError
 from backtester.market.tape import Tape
+from backtester.memory import FEW_CELLS, Arena
 from backtester.schedules import CalendarSchedule, Conditional, EveryBars
 
 EVERY_BAR, NO_BETS = EveryBars(1), np.empty((0, 0))
@@ -33,6 +34,8 @@ def first_scored_row(score: Floats) -> int | None:
 
 class Clock:
     """Every part carries its state from block to block, so their size changes nothing."""
+
+    arena: Arena | None = None  # of a long run
 
     def __init__(self, tape: Tape, signal: BlockSignal, sizer: BlockSizer, capital: float) -> None:
         self.tape, self.signal, self.sizer, self.capital = tape, signal, sizer, capital
@@ -58,6 +61,8 @@ class Clock:
     def run(self, start: int, stop: int, ledger: Records = NO_LEDGER) -> None:
         """Advance to bar `stop`. The account opens on bar `start`, or as soon after as it can."""
         size = BLOCK_CELLS // len(self.tape.symbols) or 1
+        if (stop - self.bar) * len(self.tape.symbols) > FEW_CELLS:
+            self.arena = Arena()
         while (first := self.bar) < stop:
             self.bar = stop if stop - first <= size else first + size
             self.tick(Bars(self.tape, self.bar), first, start, ledger)
@@ -70,6 +75,8 @@ class Clock:
                 return
             self.first_view = first = first + skipped
             views = views.take(slice(skipped, None)) if skipped else views
+        if self.arena:
+            views = views._replace(score=self.arena.keep(views.score))
         self.views.append(views)
         changed = self.changes(views) if self.tape.config.rebalance.waits_for_change else None
 
@@ -92,10 +99,13 @@ class Clock:
             if own.parts:
                 own = own._replace(parts=self.on_schedule(own.parts, decisions.due, changed))
                 decisions = decisions._replace(views=decisions.views._replace(trades=own))
-            trades = own, self.resizes(self.account.stop, stop)
+            standing = (self.arena or np).empty((len(decisions.due), len(self.tape.symbols)))
+            trades = own, self.resizes(self.account.stop, stop), standing
         elif changed is not None:
             decisions, unchanged = self.on_change(decisions, changed[-len(decisions.due) :])
         plan = self.sizer.plan(decisions) if len(decisions.due) else np.empty((0, 0))
+        if self.arena and isinstance(plan, np.ndarray):
+            plan = self.arena.keep(plan)
         groups, bands = self.groups(decisions), self.tape.config.rebalance.bands
         self.account.advance(stop, decisions.due, plan, groups, ledger, bands, unchanged, trades)
 

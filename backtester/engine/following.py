@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from backtester.arrays import Floats, Ints, Record, Records
+from backtester.arrays import Floats, Record, Records
 from backtester.compiled import step
 from backtester.contracts.orders import Status
 from backtester.contracts.trade_log import Moment, Pending, SignalTrades, TradeEvent
@@ -41,7 +41,7 @@ FOLLOWED = np.dtype(
     ],
     align=True,
 )
-NOT_FOLLOWED, NO_LINE, AS_LOGGED = np.empty(0, FOLLOWED), np.empty(0, np.int64), np.empty(0)
+NOT_FOLLOWED, AS_LOGGED = np.empty(0, FOLLOWED), np.empty(0)
 with_signal = with_extras  # these steps are likewise left out where the first argument is None
 
 
@@ -58,11 +58,12 @@ class Following(NamedTuple):
     standing: Floats  # decision × asset: the loop writes the weights that stand
     assets: Records
     prices: Floats  # by asset, for the fills of one moment
-    line: Ints  # one number: the log's next line
     parts: Netting | None = None  # of several signals. `assets` and the tables are then by part
 
     @classmethod
-    def of(cls, trades: SignalTrades, resizes: Codes, weights: Floats, tape: Tape) -> "Following":
+    def of(
+        cls, trades: SignalTrades, resizes: Codes, standing: Floats, weights: Floats, tape: Tape
+    ) -> "Following":
         log, parts = trades.lines(), None
         if len(trades.open) > weights.shape[1]:
             at_open = tape.config.fill == "next" and "open" in tape.given
@@ -71,20 +72,19 @@ class Following(NamedTuple):
         quoted = AS_LOGGED
         if tape.has_actions:
             quoted = log["price"] / tape.shares[log["bar"], log["asset"]]
-        standing, prices = np.empty(weights.shape), np.empty(weights.shape[1])
+        prices = np.empty(weights.shape[1])
         tables = weights, trades.wanted, trades.held, trades.pending
-        return cls(*tables, log, quoted, resizes, standing, NOT_FOLLOWED, prices, NO_LINE, parts)
+        return cls(*tables, log, quoted, resizes, standing, NOT_FOLLOWED, prices, parts)
 
     def started(self, state: Records) -> "Following":
         """Ready for its first bar, with the `state` that the last block left if that fits."""
         if len(state) != self.wanted.shape[1]:
             state = np.zeros(self.wanted.shape[1], PART if self.parts else FOLLOWED)
             state[["planned", "resized"] if self.parts else "planned"] = np.nan
-        *tables, assets, prices, _, parts = self
+        *tables, assets, prices, parts = self
         if parts:
             parts = parts._replace(state=state)
-        assets = assets if parts else state
-        return Following._make((*tables, assets, prices, np.zeros(1, np.int64), parts))
+        return Following._make((*tables, assets if parts else state, prices, parts))
 
     @property
     def state(self) -> Records:
@@ -133,11 +133,13 @@ def fills_on_this_bar(signal: Following, account: Record) -> bool:
 @step
 def next_moment(signal: Following, account: Record) -> int:
     """Move to the log's next fill, and return its moment if it is before this bar's decision."""
-    while signal.line[0] < len(signal.log):
-        line = signal.log[signal.line[0]]
-        if line.bar > account.bar or (line.bar == account.bar and is_fill(line)):
-            return int(line.moment) if line.bar == account.bar else Moment.DECISION.value
-        signal.line[0] += 1
+    while 0 <= account.line < len(signal.log):
+        line = signal.log[account.line]
+        if line.bar > account.bar:
+            break
+        if line.bar == account.bar and is_fill(line):
+            return int(line.moment)
+        account.line += 1
     return Moment.DECISION.value
 
 
@@ -148,12 +150,12 @@ def is_fill(line: Record) -> bool:
 
 @step
 def moment_end(signal: Following, account: Record, moment: int) -> int:
-    end = signal.line[0]
+    end = account.line
     while end < len(signal.log):
         if signal.log[end].bar != account.bar or signal.log[end].moment > moment:
             break
         is_inside = Moment.OPEN.value < moment < Moment.CLOSE.value
-        if is_inside and not is_same_signal(signal.parts, signal.line[0], end, len(signal.prices)):
+        if is_inside and not is_same_signal(signal.parts, account.line, end, len(signal.prices)):
             break  # two signals may fill one asset at different prices
         end += 1
     return int(end)
@@ -174,7 +176,7 @@ def take_prices(signal: Following, account: Record, market: MarketData, moment: 
         elif moment == Moment.CLOSE.value:
             signal.prices[asset] = market.close[account.bar, asset]
     if Moment.OPEN.value < moment < Moment.CLOSE.value:
-        for line in range(signal.line[0], moment_end(signal, account, moment)):
+        for line in range(account.line, moment_end(signal, account, moment)):
             signal.prices[signal.log[line].asset] = quoted_price(signal, line)
 
 
@@ -183,13 +185,13 @@ def take_fills(
     signal: Following, account: Record, book: Records, ledger: Records, moment: int
 ) -> None:
     end = moment_end(signal, account, moment)
-    fill_parts(signal.parts, account, book, ledger, signal.log, (signal.line[0], end), moment)
-    for number in range(signal.line[0], 0 if is_netted(signal.parts) else end):
+    fill_parts(signal.parts, account, book, ledger, signal.log, (account.line, end), moment)
+    for number in range(account.line, 0 if is_netted(signal.parts) else end):
         line = signal.log[number]
         if is_fill(line):
             asset = line.asset if len(book) > 1 else 0
             aim(account, book[asset], signal.assets[asset].planned, line.before, line.after)
-    signal.line[0] = end
+    account.line = end
 
 
 @step
@@ -210,9 +212,7 @@ def show_triggers(extras: Extras, signal: Following, account: Record) -> None:
     for asset in range(len(extras.triggers)):
         extras.triggers[asset] = np.nan
     if next_moment(signal, account) < Moment.CLOSE.value:
-        for line in range(
-            moment_end(signal, account, Moment.EXIT.value) - 1, signal.line[0] - 1, -1
-        ):
+        for line in range(moment_end(signal, account, Moment.EXIT.value) - 1, account.line - 1, -1):
             extras.triggers[signal.log[line].asset] = quoted_price(signal, line)
 
 

@@ -29,6 +29,7 @@ ACCOUNT = np.dtype(
         ("first", "i8"),  # the bar at whose close the account opens
         ("bar", "i8"),
         ("decision", "i8"),  # the next row of the orders
+        ("line", "i8"),  # the next one of a signal's own log
         ("paused", "?"),  # for the sizer, in the middle of a bar
         ("waiting", "?"),  # whether any target is
         ("has_shorted", "?"),  # until then, no position is looked at for a borrow fee

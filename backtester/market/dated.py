@@ -14,6 +14,7 @@ from backtester.compiled import kernel
 from backtester.data.readers.dates import NO_TIME, nanoseconds, ticks_of
 from backtester.errors import DataError, ParameterError
 from backtester.market.calendar import bar_name
+from backtester.memory import copy_of
 
 When = str | date | np.datetime64 | int | None
 
@@ -41,7 +42,7 @@ class DatedRows:
                 raise DataError(f"{name} has two rows dated {twice}. Keep one.")
             self.set_time(time)
         kind = bool if keeps_flags and values.dtype.kind == "b" else float
-        self.values: NDArray[Any] = values.astype(kind, "C").reshape(len(values), -1)
+        self.values: NDArray[Any] = copy_of(values, kind).reshape(len(values), -1)
 
     def set_time(self, time: pd.DatetimeIndex) -> None:
         ticks, self.scale = ticks_of(time)

@@ -18,6 +18,7 @@ from backtester.data.treasury_bills import CURRENT_FOR, Yields, bundled_yields
 from backtester.errors import DataError, number, options_go_to
 from backtester.market.calendar import bar_name
 from backtester.market.dated import DatedRows
+from backtester.memory import allocate
 
 STALE_DAYS = 42  # a monthly series is never this late
 
@@ -38,7 +39,9 @@ class CashRate:
 
     def known(self, instants: Ints, zone: tzinfo | None, intraday: bool) -> Floats:
         """The annual rate at each of these rising instants."""
-        return np.full(len(instants), self.stated) if self.stated else np.zeros(len(instants))
+        rates = allocate(instants.shape)
+        rates.fill(self.stated)
+        return rates
 
     def check_cover(self, time: pd.DatetimeIndex, instants: Ints, intraday: bool) -> list[str]:
         """The warnings for an account that is open on these bars."""

@@ -23,6 +23,7 @@ from backtester.data.prices import Prices, Quotes
 from backtester.data.readers.dates import USUAL_UNIT, ticks_of
 from backtester.data.readers.table import RawTable, as_array
 from backtester.data.readers.vocabulary import is_ticker, plain
+from backtester.memory import allocate
 
 BLOCK = 1 << 16  # values worked on at once, so that they stay in the processor's cache
 FEW_COLUMNS = 12  # so few may be the parts of one bar, under unknown headers
@@ -82,7 +83,7 @@ def clean_closes(frame: pd.DataFrame, adjusted: bool | None) -> Prices | None:
 def _rising_instants(time: pd.DatetimeIndex) -> Ints | None:
     ticks, scale = ticks_of(time)
     in_range = -(2**63) < int(ticks[0]) * scale <= int(ticks[-1]) * scale < 2**63
-    instants = np.empty(len(ticks), np.int64)
+    instants = allocate(ticks.shape, np.int64)
     is_rising = in_range and _scale_rising(read_only(ticks.ravel()), scale, instants)
     return read_only(instants) if is_rising else None
 
@@ -116,7 +117,7 @@ def _checked_copy(values: Floats, instants: Ints, daily: bool) -> tuple[Floats, 
     """
     if values.dtype.kind not in "fiu":
         return None
-    close: Floats = np.empty(values.shape)
+    close: Floats = allocate(values.shape)
     close[0] = values[0]
     gaps = not _are_prices(close[0])
     doubtful: set[int] = set()

@@ -1,5 +1,7 @@
 """One asset's trade through one bar's prices. Where their order is in doubt, assume the worse."""
 
+from typing import Any
+
 import numpy as np
 
 from backtester.arrays import Record, Records
@@ -23,7 +25,7 @@ def is_quiet(trade: Record, prices: BlockPrices, row: int) -> bool:
 @step
 def quiet_range(trade: Record) -> tuple[float, float]:
     """The prices between which the stop and the target, if any, neither move nor are reached."""
-    if trade.session or trade.side:
+    if trade.session:
         return np.inf, 0.0
     if trade.size > 0:
         floor, ceiling = (
@@ -39,7 +41,7 @@ def quiet_range(trade: Record) -> tuple[float, float]:
 
 
 @step
-def stays_within(floor: float, ceiling: float, prices: BlockPrices, row: int, asset: int) -> bool:
+def stays_within(floor: float, ceiling: float, prices: BlockPrices, row: int, asset: Any) -> bool:
     """False if a price is missing."""
     close = prices.close[row, asset]
     start = prices.open[row, asset] if len(prices.open) else close

@@ -1,5 +1,7 @@
 """The compiled loops over a block's bars. Each stops early at a fault, or if the log is full."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -46,32 +48,45 @@ def follow_bars(
 ) -> None:
     room, faults = len(out.log) - LINES_A_BAR * len(trades), 0
     while 0 <= at.row < len(prices.close) and at.lines <= room and not faults:
+        next_row = len(prices.close)
         for asset in range(len(trades)):
-            trade, row = trades[asset], at.row
-            if rarely(not is_idle(at, trade, prices, tables, asset)):
+            trade = trades[asset]
+            if trade.idle_until <= at.first + at.row:
                 trade.asset = asset
-                if not is_quiet(trade, prices, row):
+                if not is_quiet(trade, prices, at.row):
                     run_bar(at, trade, prices, out.log)
                 read_conditions(at, trade, request, prices, tables)
                 decide(at, trade, request, prices, out)
-                trade.floor, trade.ceiling = quiet_range(trade)
                 faults += trade.fault
-            else:
-                out.wanted[row, asset] = out.held[row, asset] = trade.size
-                out.pending[row, asset], trade.close = 0, prices.close[row, asset]
-        at.row += not faults
+                if not (trade.side or trade.fault):
+                    pass_idle_bars(at, trade, prices, tables, out)
+            next_row = min(next_row, max(trade.idle_until - at.first, at.row + 1))
+        at.row = at.row if faults else next_row
 
 
 @step
-def is_idle(at: Record, trade: Record, prices: BlockPrices, tables: Conditions, asset: int) -> bool:
-    """Whether an asset neither fills nor orders on this bar. It has no branch to mispredict."""
-    row, size = at.row, trade.size
-    acts = (size == 0) & (holds(tables.enter, row, asset) | holds(tables.short, row, asset))
-    acts |= (size > 0) & holds(tables.exit, row, asset)
-    acts |= (size < 0) & holds(tables.cover, row, asset)
-    acts |= len(prices.eligible) > 0 and not prices.eligible[row, asset]
-    is_within = stays_within(trade.floor, trade.ceiling, prices, row, asset)
-    return bool(is_within & (not acts | is_overdue(at, trade)))
+def pass_idle_bars(
+    at: Record, trade: Record, prices: BlockPrices, tables: Conditions, out: Output
+) -> None:
+    """Write the coming rows of an asset without an order, until it may exit or place one."""
+    asset, size, end = np.uint64(trade.asset), trade.size, len(prices.close)
+    if trade.bar_limit:
+        end = min(end, trade.entered + trade.bar_limit - 1 - at.first)
+    acts = tables.exit if size > 0 else tables.cover if size < 0 else tables.enter
+    floor, ceiling = quiet_range(trade)
+    row = at.row + 1
+    while 0 <= row < end and not holds(acts, row, asset):
+        if size:
+            is_barred = len(prices.eligible) > 0 and not prices.eligible[row, asset]
+            if is_barred or not stays_within(floor, ceiling, prices, row, asset):
+                break
+        elif holds(tables.short, row, asset):
+            break
+        out.wanted[row, asset], out.held[row, asset], out.pending[row, asset] = size, size, 0
+        if not rarely(np.isnan(prices.close[row, asset])):
+            trade.close = prices.close[row, asset]
+        row += 1
+    trade.idle_until = at.first + row
 
 
 @inlined
@@ -111,7 +126,7 @@ def read_conditions(
 
 
 @step
-def holds(table: Flags, row: int, asset: int) -> bool:
+def holds(table: Flags, row: int, asset: Any) -> bool:
     return len(table) > 0 and bool(table[row, asset])
 
 

@@ -42,8 +42,7 @@ TRADE = np.dtype(
         ("bar_limit", "i8"),  # the `max_bars` in force
         ("session", "i8"),  # the `hold` in force
         ("close", "f8"),  # the last one
-        ("floor", "f8"),  # its `quiet_range`, as `Trades` keeps it
-        ("ceiling", "f8"),
+        ("idle_until", "i8"),  # the next bar at which `Trades` must look at it
         ("fault", "i8"),  # why its order cannot be valid
         # The standing order.
         ("side", "f8"),  # 1 to buy, −1 to sell, and 0 without one

@@ -8,6 +8,7 @@ from backtester.contracts.plugins import failure
 from backtester.contracts.trade_log import TRADE_LOG, SignalTrades
 from backtester.contracts.validation import BadAnswer
 from backtester.errors import BacktestError, DataError
+from backtester.memory import allocate
 from backtester.signals.trading.loops import order_by_moment
 from backtester.signals.trading.state import (
     CURSOR,
@@ -41,8 +42,7 @@ class Tracker:
     ) -> None:
         """Get ready for the block of `bars` from number `first` on. It trades where `allowed`.
 
-        Room is made at once for all the bars up to `end`, since NumPy gives large arrays huge
-        pages, whose first use costs a tenth as much.
+        Room is made at once for all the bars up to `end`, since large arrays get huge pages.
         """
         config, close = bars.config, bars.close[first:]
         opens = bars.open[first:] if bars.has("open") else NO_ROWS
@@ -69,10 +69,10 @@ class Tracker:
         else:
             shape = max(rows, expected), assets
             log = self.new_log(min(shape[0] * assets // 2, LOG_LINES))
-            self.out = Output(np.empty(shape), np.empty(shape), np.empty(shape, np.int8), log)
+            self.out = Output(allocate(shape), allocate(shape), allocate(shape, np.int8), log)
 
     def new_log(self, lines: int) -> Records:
-        return np.empty(lines + 2 * LINES_A_BAR * len(self.trades), TRADE_LOG)
+        return allocate((lines + 2 * LINES_A_BAR * len(self.trades),), TRADE_LOG)
 
     def resume(self) -> BacktestError | None:
         """After a loop stopped early: lengthen the log, or return the error of a faulty order."""
