@@ -34,7 +34,7 @@ def run_bars(
     while 0 <= account.first <= account.bar < stop and account.equity > 0:
         if rarely(account.bar == account.first):
             open_the_book(account, book, market.close[account.bar])
-        elif not account.paused:
+        elif not (len(orders.held) and account.paused):
             accrue(extras, account, book, market, ledger)  # 1
             apply_corporate_actions(extras, account, book, market, ledger)  # 2
             if is_quiet(extras, signal, account):
@@ -101,7 +101,7 @@ def is_quiet(extras: Extras | None, signal: Following | None, account: Record) -
 @kernel
 def run_book(accounts: Records, book: Records, run: Run) -> bool:
     account = take_out(accounts)
-    if is_plain(run):
+    if is_plain(run, len(book)):
         paused = run_bars(None, None, account[0], book, plain(run))
     else:
         paused = run_bars(None, None, account[0], book, run)
@@ -113,7 +113,7 @@ def run_book(accounts: Records, book: Records, run: Run) -> bool:
 def run_one_asset(accounts: Records, book: Records, run: Run) -> bool:
     """The same loop. Told that there is one position, the compiler drops the loops over them."""
     account, position = take_out(accounts), take_out(book)
-    if is_plain(run):
+    if is_plain(run, 1):
         paused = run_bars(None, None, account[0], position, plain(run))
     else:
         paused = run_bars(None, None, account[0], position, run)
@@ -141,7 +141,7 @@ def run_one_with_extras(
     accounts: Records, book: Records, run: Run, extras: Extras | None, signal: Following | None
 ) -> bool:
     account, position = take_out(accounts), take_out(book)
-    if extras is None and is_plain(run):
+    if extras is None and is_plain(run, 1):
         paused = run_bars(extras, signal, account[0], position, plain(run))
     else:
         paused = run_bars_inlined(extras, signal, account[0], position, run)
@@ -151,9 +151,11 @@ def run_one_with_extras(
 
 
 @inlined
-def is_plain(run: Run) -> bool:
+def is_plain(run: Run, assets: int) -> bool:
     """Whether the orders are bare weights, and the equity is all that is written down."""
-    _, orders, journal, _ = run
+    market, orders, journal, _ = run
+    if not market.close.shape[1] == orders.targets.shape[1] == assets:
+        return False  # it never is, but the compiler learns the length of a row
     rows = len(orders.groups) + len(orders.status) + len(orders.actions) + len(orders.held)
     return not (rows or orders.absolute_band or len(journal.totals) or len(journal.ledger))
 

@@ -24,10 +24,13 @@ def accrue(
     last = market.instants[np.uint64(account.bar - 1)]
     years = (market.instants[account.bar] - last) * (1 / (365 * DAY))
     if abs(account.cash) > 10 * DUST * account.equity:
-        spread = account.margin_spread if is_loan else 0.0
-        event = LedgerEvent.MARGIN_INTEREST if is_loan else LedgerEvent.INTEREST
-        account.financing -= account.cash * spread * years
-        credit(account, ledger, event, WHOLE_ACCOUNT, account.cash * ((rate + spread) * years))
+        if rarely(is_loan):
+            account.financing -= account.cash * account.margin_spread * years
+            interest = account.cash * ((rate + account.margin_spread) * years)
+            credit(account, ledger, LedgerEvent.MARGIN_INTEREST, WHOLE_ACCOUNT, interest)
+        else:
+            interest = account.cash * (rate * years)
+            credit(account, ledger, LedgerEvent.INTEREST, WHOLE_ACCOUNT, interest)
     if pays_fees or (account.has_shorted and rate > 0):
         withheld = (1 - account.short_rebate) * max(rate, 0.0)  # of the interest on the proceeds
         for asset in range(len(book)):

@@ -17,7 +17,7 @@ from backtester.registers import rarely
 def place_orders(
     extras: Extras | None, account: Record, book: Records, orders: OrderBlock, ledger: Records
 ) -> None:
-    decision = account.decision
+    decision = np.uint64(account.decision)
     account.decision += 1
     if rarely(len(orders.status) and orders.status[decision] != Status.PLACED.value):
         failed = orders.status[decision] == Status.FAILED.value
