@@ -47,11 +47,14 @@ def fill(
     for asset in range(len(book)):
         position = book[asset]
         if position.ready:
-            position.waiting, position.partial = position.partial, False
+            position.waiting = False
+            if rarely(position.partial):
+                account.waiting, position.waiting, position.partial = True, True, False
             if is_a_trade(position):
                 trade(extras, account, position, ledger, cause, asset, position.order)
             record_shortfall(extras, account, position, ledger, asset, equity)
-        account.waiting |= position.waiting
+        elif rarely(position.waiting):
+            account.waiting = True
 
 
 @inlined

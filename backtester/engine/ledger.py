@@ -58,7 +58,8 @@ def exchange(
     cash = -shares * position.price
     position.shares += shares
     account.cash += cash
-    account.has_shorted |= position.shares < 0
+    if not account.has_shorted and rarely(position.shares < 0):
+        account.has_shorted = True
     log_line(account, ledger, event, asset, shares, position.price, cash)
 
 

@@ -36,7 +36,7 @@ def place_orders(
         action = action_on(orders, decision, asset)
         if action == Action.REPLACE.value:
             position.target, position.announced = orders.targets[decision, asset], False
-            position.waiting = position.target != 0 or position.shares != 0
+            position.waiting = abs(position.target) + abs(position.shares) > 0
         elif action == Action.DRIFT.value:
             if not position.waiting:
                 position.target = orders.targets[decision, asset]
