@@ -4,8 +4,9 @@ import numpy as np
 
 from backtester.arrays import Floats
 from backtester.compiled import kernel
-from backtester.contracts import Bars, Decisions, Plan
+from backtester.contracts import Bars, Decisions, Plan, Views
 from backtester.errors import number
+from backtester.registers import rarely
 from backtester.sizers.proportional import Proportional
 
 
@@ -38,26 +39,33 @@ class EntryExit(Proportional):
         self.held = np.zeros(len(bars.symbols))
 
     def warm_up(self, decisions: Decisions) -> None:
-        self.plan(decisions)
+        self.sides(decisions.views.score)
 
     def plan(self, decisions: Decisions) -> Plan:
-        sides = np.array(decisions.views.score, order="C")
+        views = decisions.views
+        return Views(self.sides(views.score), *views[1:]).proportional(len(decisions.bars.symbols))
+
+    def sides(self, score: Floats) -> Floats:
+        sides = score.astype(float, "C")
         if len(self.held) != sides.shape[1]:  # a signal with legs may add and drop views
             self.held = np.append(self.held, np.zeros(sides.shape[1]))[: sides.shape[1]]
         take_sides(sides, self.held, self.enter, self.exit, self.long_only)
-        return decisions.views._replace(score=sides).proportional(len(decisions.bars.symbols))
+        return sides
 
 
 @kernel
 def take_sides(scores: Floats, held: Floats, enter: float, exit: float, long_only: bool) -> None:
     """Overwrite each score with the side held after it. No view closes the position."""
     least = exit or np.nextafter(0.0, 1.0)  # the lowest score that keeps a long
+    lowest = -np.inf if long_only else -enter  # that opens no short
     for view in range(len(held)):
-        long, short = held[view] > 0, held[view] < 0
+        side, low, high = held[view], np.inf, -np.inf  # scores from low to high change nothing
         for bar in range(len(scores)):
-            score = scores[bar, view]
-            buys, sells = score > enter, (score < -enter) & (not long_only)
-            long = buys | (long & (score >= least) & (not sells))
-            short = sells | (short & (-score >= least) & (not buys))
-            scores[bar, view] = score if np.isnan(score) else int(long) - int(short)
-        held[view] = int(long) - int(short)
+            score, scores[bar, view] = scores[bar, view], side
+            if rarely(not low <= score <= high):
+                kept = side if side * score >= least else 0.0
+                side = 1.0 if score > enter else -1.0 if score < lowest else kept
+                low = max(least, lowest) if side > 0 else lowest if not side else -np.inf
+                high = min(-least, enter) if side < 0 else enter if not side else np.inf
+                scores[bar, view] = score if np.isnan(score) else side
+        held[view] = side

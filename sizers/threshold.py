@@ -1,10 +1,8 @@
 """Bet only on strong scores."""
 
-import numpy as np
-
 from backtester.arrays import Floats
 from backtester.compiled import kernel
-from backtester.contracts import Decisions, Plan
+from backtester.contracts import Decisions, Plan, Views
 from backtester.errors import number
 from backtester.sizers.proportional import Proportional
 
@@ -28,9 +26,9 @@ class Threshold(Proportional):
         self.level = number("Threshold's level", level, at_least=0)
 
     def plan(self, decisions: Decisions) -> Plan:
-        strong = np.array(decisions.views.score, float, order="C")
-        drop_weak(strong.reshape(-1), self.level)
-        return decisions.views._replace(score=strong).proportional(len(decisions.bars.symbols))
+        views = decisions.views
+        drop_weak((strong := views.score.astype(float, "C")).ravel(), self.level)
+        return Views(strong, *views[1:]).proportional(len(decisions.bars.symbols))
 
 
 @kernel

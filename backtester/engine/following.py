@@ -230,7 +230,8 @@ def place(
     ledger: Records,
 ) -> None:
     """Note the sizer's weight for each of the signal's orders."""
-    decision, is_idle = np.uint64(account.decision), True
+    decision: Any = np.uint64(account.decision)
+    is_idle = True
     account.decision += 1
     if is_netted(signal.parts):
         row = decision, checked_status(account, orders, ledger, decision), signal.resizes[decision]

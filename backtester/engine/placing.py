@@ -1,5 +1,7 @@
 """Placing one decision's orders."""
 
+from typing import Any
+
 import numpy as np
 
 from backtester.arrays import Record, Records
@@ -17,7 +19,7 @@ from backtester.registers import rarely
 def place_orders(
     extras: Extras | None, account: Record, book: Records, orders: OrderBlock, ledger: Records
 ) -> None:
-    decision = np.uint64(account.decision)
+    decision: Any = np.uint64(account.decision)
     account.decision += 1
     if rarely(len(orders.status) and orders.status[decision] != Status.PLACED.value):
         failed = orders.status[decision] == Status.FAILED.value

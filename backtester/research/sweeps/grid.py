@@ -28,6 +28,7 @@ class Grid:
         self.values = {name: listed(name, values) for name, values in grid.items()}
         self.shape = tuple(map(len, self.values.values()))
         self.strides = [math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))]
+        self.axes = list(zip(self.values, self.values.values(), self.strides, strict=True))
         if math.prod(self.shape) > MOST_SETTINGS:
             raise ParameterError(
                 f"The grid has more than {MOST_SETTINGS:,} settings. Take fewer values."
@@ -40,8 +41,7 @@ class Grid:
         return f"{len(self):,} setting{'s' * (len(self) > 1)}"
 
     def __getitem__(self, number: int) -> dict[str, Any]:
-        axes = zip(self.values.items(), self.strides, strict=True)
-        return {name: values[number // stride % len(values)] for (name, values), stride in axes}
+        return {name: values[number // step % len(values)] for name, values, step in self.axes}
 
     def name(self, number: int) -> str:
         return ", ".join(f"{name}={label(value)}" for name, value in self[number].items())
@@ -64,7 +64,7 @@ class Grid:
     def frame(self, numbers: Ints, taken: Collection[str]) -> pd.DataFrame:
         """A row a setting. A name that the caller's own columns have `taken` gets a prefix."""
         columns = {}
-        for (name, values), stride in zip(self.values.items(), self.strides, strict=True):
+        for name, values, stride in self.axes:
             kinds = {type(value) for value in values}
             is_typed = kinds <= {int, float} or (len(kinds) == 1 and is_scalar(values[0]))
             column = pd.Series(
