@@ -12,7 +12,7 @@ from backtester.engine.ledger_events import LedgerEvent
 from backtester.options import OPTIONS
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 LINK = re.compile(r"\]\((?!http)([^)#]*)#?([^)]*)\)")
 
@@ -48,13 +48,14 @@ def test_the_reference_has_every_public_name_and_command():
 
 
 def test_the_accounting_page_has_every_line_of_the_ledger():
-    page = (ROOT / "docs/accounting.md").read_text("utf-8")
+    page = (ROOT / "docs/reference/accounting.md").read_text("utf-8")
     assert [event for event in LedgerEvent if f"`{event.name.lower()}`" not in page] == []
 
 
-def test_the_readme_links_every_page():
-    readme = (ROOT / "README.md").read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if f"{page.name})" not in readme] == []
+def test_the_readme_or_the_reference_links_every_page():
+    indexes = [ROOT / "README.md", ROOT / "docs/reference.md"]
+    linked = {x.parent / file for x in indexes for file, _ in LINK.findall(x.read_text("utf-8"))}
+    assert [page for page in PAGES[1:] if page not in linked] == []
 
 
 def test_the_reference_has_every_option_of_a_run():

@@ -1,4 +1,6 @@
-"""From the signal's book to the sizer's, one change at a time. docs/results.md has the formulas.
+"""From the signal's book to the sizer's, one change at a time.
+
+docs/reference/results.md has the formulas.
 
 Nothing here builds a pandas object, so a sweep can afford it for every setting.
 """

@@ -1,4 +1,4 @@
-"""The exact split of log growth into signal, sizing and friction. docs/results.md derives it."""
+"""The exact split of log growth into signal, sizing and friction. See docs/reference/results.md."""
 
 from functools import cached_property
 

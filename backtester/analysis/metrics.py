@@ -1,4 +1,4 @@
-"""Performance metrics, as pure functions of arrays. docs/results.md defines each."""
+"""Performance metrics, as pure functions of arrays. docs/reference/results.md defines each."""
 
 import math
 from typing import NamedTuple

@@ -67,7 +67,7 @@ class SignalAlone(ShownAsTable):
 
     @cached_property
     def finding(self) -> SignalFinding:
-        """What its record shows. docs/report.md says what each word means."""
+        """What its record shows. docs/reference/verdict.md says what each word means."""
         if self.bars and not self.book.scale:
             return "silent"
         if self.bars < FEWEST_BARS:

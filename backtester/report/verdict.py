@@ -73,7 +73,7 @@ PORTFOLIO_ADVICE = {
 
 
 class Verdict(NamedTuple):
-    """Whether it was the signal or the sizing. docs/report.md lists the values."""
+    """Whether it was the signal or the sizing. docs/reference/verdict.md lists the values."""
 
     signal: str
     """What was found of the signal, such as "edge", "tilt" or "none"."""

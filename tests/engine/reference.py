@@ -1,4 +1,4 @@
-"""A slow account, written from docs/accounting.md with dicts and no tricks, to check ours against.
+"""A slow account, written from the manual with dicts and no tricks, to check ours against.
 
 It needs a close for every asset on every bar.
 """

@@ -1,4 +1,4 @@
-"""A slow lot ledger, written from docs/life.md with lists and dates, to check ours against."""
+"""A slow lot ledger, written from the manual with lists and dates, to check ours against."""
 
 from collections import Counter, defaultdict
 from copy import deepcopy

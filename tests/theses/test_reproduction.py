@@ -12,7 +12,7 @@ from backtester.theses.findings import published
 from backtester.theses.reproduction import SCRIPTS
 from tests.report.browser import check_page
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "theses.md").read_text("utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs/reference/theses.md").read_text("utf-8")
 ON_PRICES = [place for place, (_, _, symbols) in enumerate(SCRIPTS) if symbols]
 
 
