@@ -60,9 +60,9 @@ def overruled(context: typer.Context) -> list[str]:
     return [names[key] for key in keys if sources.get(key) == "DEFAULT_MAP"]
 
 
-def set_defaults(context: typer.Context, paths: list[Path] | None) -> None:
+def set_defaults(context: typer.Context, paths: list[Path] | None) -> list[Path]:
     if not paths:
-        return
+        return []  # older versions of Typer take no None from a list's callback
     if len(paths) > 1:
         raise ParameterError(
             "Give one --strategy. To compare several, `backtester run --save` each, then name the "
@@ -80,6 +80,7 @@ def set_defaults(context: typer.Context, paths: list[Path] | None) -> None:
             except (ParameterError, typer.BadParameter) as error:
                 raise ParameterError(f"{path}, {key}: {error}") from None
             context.default_map[str(parameter.name)] = value
+    return paths
 
 
 def read_toml(path: Path) -> dict[str, Any]:
