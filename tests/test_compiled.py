@@ -10,6 +10,7 @@ import pytest
 
 import backtester
 from backtester import compiled
+from backtester.compiled.backend import LINKS_WITHOUT_NUMBA
 
 COMPILING = "Compiling the engine; later runs reuse it.\n"
 MODULES = {
@@ -49,8 +50,7 @@ def total(values, start):
 @pytest.fixture
 def package(tmp_path):
     (folder := tmp_path / "backtester").mkdir()
-    for name in ("errors.py", "lazy.py"):
-        shutil.copy(Path(backtester.__file__).with_name(name), folder)
+    shutil.copy(Path(backtester.__file__).with_name("lazy.py"), folder)
     shutil.copytree(compiled.__path__[0], folder / "compiled")
     for name, text in MODULES.items():
         (folder / f"{name}.py").write_text(text)
@@ -108,7 +108,54 @@ def test_saved_code_runs_without_numba_and_each_type_gets_its_own(package):
     later = "There are no values.\nnumba.core.registry There are no values. 35.0\n3.0 34.5\n"
     assert in_new_process(package, VARIANTS) == (f"True {later}", COMPILING)
     assert len(list(package.rglob("*.nbc"))) == 4
-    assert in_new_process(package, VARIANTS) == (f"False {later}", "")
+    assert in_new_process(package, VARIANTS) == (f"{not LINKS_WITHOUT_NUMBA} {later}", "")
+
+
+def test_on_other_systems_numba_supplies_the_symbols_of_saved_code(package):
+    grow_ten(package)
+    code = """
+import sys, backtester.kernels as k
+from backtester.compiled import backend
+backend.LINKS_WITHOUT_NUMBA = False
+print(k.grow(10), sys.modules["numba"].core.externals.c_math_functions._installed)
+"""
+    assert in_new_process(package, code) == ("21 True\n", "")
+
+
+def test_a_user_may_turn_off_numba_for_their_own_functions(package):
+    code = """
+import numba, backtester.kernels as k
+print(k.grow(10), type(numba.njit(lambda: 0)).__name__)
+"""
+    for said in (COMPILING, ""):
+        assert in_new_process(package, code, NUMBA_DISABLE_JIT="1") == ("21 function\n", said)
+
+
+THREADS = """
+import pickle, sys
+from concurrent.futures import ThreadPoolExecutor
+from backtester.compiled import FEW_CALLS
+from backtester.kernels import grow
+
+assert pickle.loads(pickle.dumps(grow)) is grow
+sys.setswitchinterval(1e-5)
+with ThreadPoolExecutor(4) as pool:
+    print(*pool.map(lambda x: {grow(x) for _ in range(FEW_CALLS)}, [1, 1.25, 2, 2.25]))
+"""
+
+
+def test_threads_share_a_kernel_while_it_is_compiled_loaded_and_handed_to_numba(package):
+    for said in (COMPILING, ""):
+        assert in_new_process(package, THREADS) == ("{3} {3.5} {5} {5.5}\n", said)
+
+
+def test_code_that_was_loaded_before_an_edit_is_not_saved_as_the_edited_code(package):
+    edit = (
+        "import backtester.compiled, backtester.rates as rates, pathlib, time; time.sleep(0.02); "
+        "pathlib.Path(rates.__file__).write_text('RATE = 3'); "
+    )
+    assert grow_ten(package, before=edit) == (21, COMPILING)
+    assert grow_ten(package) == (31, COMPILING)
 
 
 def test_code_that_needs_a_missing_symbol_is_compiled_again(package):

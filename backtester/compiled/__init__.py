@@ -7,7 +7,7 @@ there is something to compile, or kernels are called often enough to need its qu
 import sys
 from collections.abc import Callable
 from enum import Enum
-from functools import update_wrapper
+from functools import lru_cache, update_wrapper
 from itertools import count
 from threading import RLock
 from typing import Any, TypeVar, cast
@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from backtester.compiled import backend
+from backtester.compiled.backend import REGISTRATIONS
 from backtester.compiled.cache import KernelCache
 from backtester.lazy import collector_paused
 
@@ -47,7 +48,7 @@ def specialised(function: Function, *arguments: Any) -> Function:
 
 def step(function: Function) -> Function:
     """Compile into each kernel that calls it. Python can call it too, uncompiled."""
-    backend.register(lambda extending: extending.register_jitable(**STEP_OPTIONS)(function))
+    REGISTRATIONS.append(lambda extending: extending.register_jitable(**STEP_OPTIONS)(function))
     return function
 
 
@@ -62,7 +63,7 @@ def inlined(function: Function) -> Function:
 def overload(function: Callable[..., Any], choose: Callable[..., Callable[..., Any]]) -> None:
     """Compile calls of `function` as the step that `choose` returns for their Numba types."""
     options = {"jit_options": STEP_OPTIONS, "strict": False}
-    backend.register(lambda extending: extending.overload(function, **options)(choose))
+    REGISTRATIONS.append(lambda extending: extending.overload(function, **options)(choose))
 
 
 def intrinsic(definition: Callable[..., Any]) -> Any:
@@ -75,7 +76,6 @@ class Kernel(backend.Jitted):
 
     __slots__ = ("__call__",)  # so that each kernel has its own, and can replace it
     calls, lock = count(), RLock()
-    announced = False  # that there is a pause for compiling
 
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         super().__init__(function, nogil=True, **OPTIONS, **options)
@@ -104,14 +104,20 @@ class Kernel(backend.Jitted):
             return self.variants.setdefault(types, found)
 
     def build(self, name: str, arguments: tuple[Any, ...]) -> Callable[..., Any]:
-        if not Kernel.announced:
-            Kernel.announced = True
-            print("Compiling the engine; later runs reuse it.", file=sys.stderr, flush=True)
+        say_once("Compiling the engine; later runs reuse it.")
         with collector_paused():
             function, code = self.compile_for(arguments)
-        if code:
-            self.cache.save(name, code)
+        if code and not self.cache.save(name, code):
+            say_once(
+                "The compiled engine could not be saved, so every run must compile it. Set "
+                "NUMBA_CACHE_DIR to a folder that can be written, on a disk with room."
+            )
         return cast(Callable[..., Any], function)
+
+
+@lru_cache
+def say_once(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
 
 
 def type_of(value: Any) -> object:

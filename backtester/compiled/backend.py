@@ -7,11 +7,11 @@ again takes only LLVM and two of Numba's C modules, which load without the rest 
 import ctypes
 import os
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from importlib import import_module
-from importlib.machinery import PathFinder
+from importlib.machinery import EXTENSION_SUFFIXES, PathFinder
 from importlib.util import find_spec, module_from_spec
 from typing import Any, NamedTuple
 
@@ -20,7 +20,11 @@ import llvmlite.binding as llvm
 from backtester.lazy import collector_paused
 
 SETTINGS = ("BOUNDSCHECK", "CPU_FEATURES", "CPU_NAME", "ENABLE_AVX", "OPT")  # that alter the code
-REGISTRATIONS: list[Callable[[Any], object]] = []  # which wait for Numba to be imported
+REGISTRATIONS: list[Callable[[Any], object]] = []  # to be called with `numba.extending`
+
+# Machine code also calls what LLVM chose for it, such as `pow`, and a symbol that is missing aborts
+# the process. On Linux, Python's own libraries have them all. Elsewhere, Numba supplies them.
+LINKS_WITHOUT_NUMBA = sys.platform == "linux" and sys.maxsize > 2**32
 
 
 class ObjectCode(NamedTuple):
@@ -37,12 +41,18 @@ def import_numba() -> Any:
         return import_module("numba")
 
 
-def register(registration: Callable[[Any], object]) -> None:
-    """Have it called with `numba.extending` before anything more is compiled."""
-    if "numba" in sys.modules:
-        registration(import_numba().extending)
-    else:
-        REGISTRATIONS.append(registration)
+@contextmanager
+def compiler() -> Iterator[Any]:
+    """Numba, with all steps registered. NUMBA_DISABLE_JIT is left to the user's own functions."""
+    numba = import_numba()
+    with numba.core.compiler_lock.global_compiler_lock:
+        is_disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, False
+        try:
+            while REGISTRATIONS:
+                REGISTRATIONS.pop()(numba.extending)
+            yield numba
+        finally:
+            numba.config.DISABLE_JIT = is_disabled
 
 
 class Jitted:
@@ -56,10 +66,8 @@ class Jitted:
 
     @cached_property
     def dispatcher(self) -> Any:
-        numba = import_numba()
-        while REGISTRATIONS:
-            REGISTRATIONS.pop()(numba.extending)
-        return numba.njit(**self.targetoptions)(self.py_func)
+        with compiler() as numba:
+            return numba.njit(**self.targetoptions)(self.py_func)
 
     @property
     def _numba_type_(self) -> Any:
@@ -67,8 +75,9 @@ class Jitted:
 
     def compile_for(self, arguments: tuple[Any, ...]) -> tuple[Any, ObjectCode | None]:
         """The function for arguments like these, and its code if another process can use that."""
-        types = tuple(map(import_numba().typeof, arguments))
-        function = self.dispatcher.compile(types)
+        with compiler() as numba:
+            types = tuple(map(numba.typeof, arguments))
+            function = self.dispatcher.compile(types)
         result = self.dispatcher.overloads[types]
         if result.library.has_dynamic_globals or result.environment.consts:
             return function, None
@@ -87,17 +96,17 @@ class Intrinsic:
 
     @cached_property
     def _numba_type_(self) -> Any:
-        numba = import_numba()
-        intrinsic = numba.extending.intrinsic(self.definition)
-        context = numba.core.registry.cpu_target.typing_context
-        context.refresh()
-        return context.resolve_value_type(intrinsic)
+        with compiler() as numba:
+            intrinsic = numba.extending.intrinsic(self.definition)
+            context = numba.core.registry.cpu_target.typing_context
+            context.refresh()
+            return context.resolve_value_type(intrinsic)
 
 
 def fast_dispatcher(function: Callable[..., Any], variant: Callable[..., Any]) -> Any:
     """Numba's dispatcher, which is in C. It asks `variant(*arguments)` for code that it lacks."""
     numba = import_numba()
-    dispatcher = numba.njit(function)
+    dispatcher = numba.core.registry.CPUDispatcher(function, targetoptions={"nopython": True})
     known: dict[object, object] = {}
 
     def learn(*arguments: Any) -> Any:
@@ -112,25 +121,40 @@ def fast_dispatcher(function: Callable[..., Any], variant: Callable[..., Any]) -
 
 def link(code: ObjectCode, function: Callable[..., Any]) -> Any:
     """The `function`'s machine code, for Python to call, or None if a symbol is not to be found."""
+    if not LINKS_WITHOUT_NUMBA:
+        add_numbas_symbols()
+    llvm.check_jit_execution()  # it raises where memory may not be executed
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(jit=True)
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
-    helpers, dynfunc = numba_part("_helperlib").c_helpers, numba_part("_dynfunc")
-    for name in code.undefined:
-        if address := helpers.get(name.removeprefix("numba_")):
-            llvm.add_symbol(name, address)
-        elif not llvm.address_of_symbol(name):
-            return None  # LLVM would abort the process
+    if not all(map(is_found, code.undefined)):
+        add_numbas_symbols()  # such as Intel's vector mathematics
+        if not all(map(is_found, code.undefined)):
+            return None
     engine.add_object_file(llvm.ObjectFileRef.from_data(code.content))
     engine.finalize_object()
     variable = engine.get_global_value_address(code.environment)
     wrapper = engine.get_function_address(code.wrapper)
     if not (variable and wrapper):
         return None
+    dynfunc = numba_part("_dynfunc")
     module, environment = sys.modules[function.__module__], dynfunc.Environment({})
     ctypes.c_void_p.from_address(variable).value = id(environment)
     return dynfunc.make_function(module, function.__name__, "", wrapper, environment, (engine,))
+
+
+def is_found(symbol: str) -> bool:
+    """Whether LLVM knows its address, having been told it if it is one of Numba's helpers."""
+    if address := numba_part("_helperlib").c_helpers.get(symbol.removeprefix("numba_")):
+        llvm.add_symbol(symbol, address)
+    return bool(address or llvm.address_of_symbol(symbol))
+
+
+@cache
+def add_numbas_symbols() -> None:
+    with compiler() as numba:
+        numba.core.registry.cpu_target.target_context  # noqa: B018 (making it adds them)
 
 
 @cache
@@ -158,4 +182,4 @@ def target() -> tuple[object, ...]:
     with suppress(RuntimeError):  # LLVM cannot list the features of some
         processor.append(llvm.get_host_cpu_features().flatten())
     settings = (os.environ.get(f"NUMBA_{name}") for name in SETTINGS)
-    return *processor, sys.implementation.cache_tag, *settings
+    return *processor, sys.implementation.cache_tag, EXTENSION_SUFFIXES[0], *settings

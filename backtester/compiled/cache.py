@@ -9,7 +9,7 @@ import os
 import pickle
 import re
 import sys
-import warnings
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -18,12 +18,12 @@ from pathlib import Path
 from typing import Any
 
 from backtester.compiled.backend import ObjectCode, link, numba_version, target
-from backtester.errors import BacktestWarning
 
 IMPORT = re.compile(r"\nfrom (backtester\S*) import (\([^)]*|.*)")
 DIGITS = 12  # of a digest
 FINGERPRINT = re.compile(rf"(?<=_)[0-9a-f]{{{DIGITS}}}\b")
 PRECOMPILED = Path(__file__).parent.with_name("precompiled")  # filled when the package is built
+STARTED = time.time()
 
 
 class KernelCache:
@@ -59,16 +59,17 @@ class KernelCache:
                     return link(pickle.loads(payload), self.function)
         return None
 
-    def save(self, name: str, code: ObjectCode) -> None:
+    def save(self, name: str, code: ObjectCode) -> bool:
+        """Whether any folder took it. A file that is read half written fails its checksum."""
         self.prune(name.split("-")[1])
         payload = pickle.dumps(code)
         for folder in self.folders():
             with suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(digest(payload).encode() + payload)
-                return
+                return True
             remove(folder / name)  # as much as a full disk took
-        warn_of_no_cache()
+        return False
 
     def prune(self, version: str) -> None:
         """Delete what was compiled from other versions of the module."""
@@ -86,16 +87,6 @@ class KernelCache:
 def remove(file: Path) -> None:
     with suppress(OSError):
         file.unlink()
-
-
-@cache
-def warn_of_no_cache() -> None:
-    warnings.warn(
-        "The compiled engine could not be saved, so every run must compile it. Set "
-        "NUMBA_CACHE_DIR to a folder that can be written, on a disk with room.",
-        BacktestWarning,
-        stacklevel=1,
-    )
 
 
 def digest(data: bytes) -> str:
@@ -119,6 +110,8 @@ def read_module(name: str) -> tuple[str, set[str]]:
     """The digest of a loaded module's text, and the modules of ours that it imports at its top."""
     with open(str(sys.modules[name].__file__), "rb") as file:
         text = file.read()
+        if STARTED < os.fstat(file.fileno()).st_mtime <= time.time():
+            text += f"\n{STARTED}".encode()  # it may have been loaded before the edit
     imported: set[str] = set()
     for home, members in IMPORT.findall(text.decode()):
         if hasattr(sys.modules.get(home), "__path__"):  # a package's members may be modules

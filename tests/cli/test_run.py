@@ -190,6 +190,7 @@ def test_help_loads_nothing_heavy():
     assert not imported & {"numba", "pandas", "numpy"}
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, linking needs Numba")
 def test_a_warm_run_loads_no_compiler():
     run = "from backtester import backtest, data, signals; backtest(data.sample(), signals.RSI())"
     _, warm = (imported_by("-c", run) for _ in range(2))
