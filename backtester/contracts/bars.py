@@ -56,13 +56,16 @@ class Bars:
 
     def column(self, symbol: str) -> int:
         """Where a symbol stands in every array."""
-        if symbol not in self._tape.place:
-            raise unknown_symbol(symbol, self.symbols)
-        return self._tape.place[symbol]
+        try:
+            return self._tape.place[symbol]
+        except KeyError:
+            raise unknown_symbol(symbol, self.symbols) from None
 
     def __getitem__(self, symbol: str) -> "AssetBars":
         """One asset's bars, as in `bars["SPY"].close[-1]`."""
-        return AssetBars(self, self.column(symbol))
+        asset = AssetBars()  # which has no `__init__`, since that call would take as long again
+        asset._bars, asset._column = self, self.column(symbol)
+        return asset
 
     def __contains__(self, symbol: object) -> bool:
         return symbol in self._tape.place
@@ -301,9 +304,13 @@ class AssetBars:
     """One column of each of the fields of `Bars`."""
 
     __slots__ = ("_bars", "_column")
+    _bars: Bars
+    _column: int
 
-    def __init__(self, bars: Bars, column: int) -> None:
-        self._bars, self._column = bars, column
+    @property
+    def close(self) -> Floats:
+        """Nearly every signal reads it, and `__getattr__` is slow to be reached."""
+        return self._bars.close[:, self._column]
 
     @property
     def trade(self) -> Trade:

@@ -2,13 +2,14 @@
 
 from datetime import tzinfo
 from functools import cached_property
+from math import isnan
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
-from backtester.arrays import DAY, Flags, Floats, Ints, Records, any_of, read_only
+from backtester.arrays import DAY, Flags, Floats, Ints, Records, read_only
 from backtester.data.cleaning.reinvestment import shares_held
 from backtester.data.prices import Quotes
 from backtester.market import calendar
@@ -24,8 +25,8 @@ NOT_QUOTED = read_only(np.empty((0, 0)))
 
 
 def has_nan(values: Floats) -> bool:
-    """The minimum of many values needs no array, but is slow to start."""
-    return any_of(np.isnan(values if values.size < 4096 else values.min()))
+    """Of prices. NumPy's minimum is slow to start, which counts on a stream's one bar."""
+    return isnan(sum(values.ravel().tolist()) if values.size < 128 else values.min())
 
 
 class Tape:

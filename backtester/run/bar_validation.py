@@ -17,16 +17,17 @@ from backtester.errors import DataError, unknown_symbol
 from backtester.market.tape import ABSENT, Tape
 
 MEND = "Correct it, give its split, or make the stream with accept_jumps=True."
-OPTIONAL_FIELDS = Quotes._fields[1:]
+FIELDS = tuple(enumerate(Quotes._fields))
 UNLABELLED = np.ndarray, list, float  # the usual types, which are quicker to test for than Mapping
 SQUARED_MOVE = SMALLEST_MOVE**2
 
 
 def as_quotes(given: tuple[Any, ...], symbols: tuple[str, ...]) -> Quotes:
     """One bar, from the user's value for each of the fields of `Quotes`."""
-    rows: list[Any] = [row_of("close", given[0], symbols)]
-    for name, values in zip(OPTIONAL_FIELDS, given[1:]):  # noqa: B905 (strict is slow)
-        rows.append(None if values is None else row_of(name, values, symbols))
+    rows: list[Any] = list(given)
+    for place, name in FIELDS:
+        if rows[place] is not None or name == "close":
+            rows[place] = row_of(name, rows[place], symbols)
     return Quotes._make(rows)
 
 

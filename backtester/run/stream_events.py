@@ -1,5 +1,7 @@
 """What happened on a stream's latest bar, as events."""
 
+from struct import Struct
+
 import numpy as np
 import pandas as pd
 
@@ -8,7 +10,7 @@ from backtester.engine.account import Account
 from backtester.engine.clock import Clock
 from backtester.engine.ledger_events import NAMES, Category, LedgerEvent
 from backtester.engine.signal_fills import name_exits
-from backtester.engine.state import Action
+from backtester.engine.state import ENTRY, Action
 from backtester.events import (
     Deposit,
     Dividend,
@@ -23,6 +25,7 @@ from backtester.events import (
 )
 from backtester.run.resting_orders import resting_orders, traded_now
 
+LINE = Struct("".join(ENTRY[name].char for name in ENTRY.names or ()))  # twice as quick as `tolist`
 CATEGORIES = [event.category for event in LedgerEvent]
 TRADE, TRADING_COST = Category.TRADE, Category.TRADING_COST  # most lines; an enum is slow to read
 
@@ -62,15 +65,15 @@ def new_targets(account: Account) -> Floats | None:
 
 def events_of(ledger: Records, time: pd.Timestamp, symbols: tuple[str, ...]) -> list[Event]:
     events: list[Event] = []
-    for _, code, asset, shares, price, cash in ledger.tolist():
-        category, symbol = CATEGORIES[code], symbols[asset]
+    for _, code, asset, shares, price, cash in LINE.iter_unpack(ledger.tobytes()):
+        category = CATEGORIES[code]
         if category is TRADE:
-            events.append(fill := Fill(time, symbol, shares, price, cash))
+            events.append(fill := Fill(time, symbols[asset], shares, price, cash))
             continue
         if category is TRADING_COST:
             fill.cost -= cash
             continue
-        kind = NAMES[code]
+        kind, symbol = NAMES[code], symbols[asset]
         match category:
             case Category.FORCED_TRADE:
                 events.append(fill := Stop(time, symbol, shares, price, cash, reason=kind))

@@ -37,7 +37,8 @@ from backtester.signals.checks.causality import UserBlockSignal
 from backtester.signals.precomputed import Precomputed
 from backtester.signals.trading.per_bar import OwnTrade, is_orders
 
-SCALARS = {float, int, bool, np.float64, np.bool_}
+ONE_ASSET = np.ndarray, np.bool_, {float, int, bool, np.float64}  # the usual types of its score
+MANY_ASSETS = None, None, ()
 SEQUENCES = np.ndarray, list
 SHORTEST_WARM_UP = 10  # bars; a shorter one that was not stated is traded through
 KINDS = {
@@ -114,6 +115,7 @@ class PerBarSignal(AuditedSignal):
         super().start(bars)
         self.call = user_method(own_copy(self.signal), "on_bar", "signal")
         self.kind: str | None = None
+        self.assets = len(bars.symbols)
         self.trade, self.first_order = OwnTrade(self.name), 0
         self.names_assets = False  # whether it has answered with labels
         self.may_warm_up = isfunction(self.signal) and not hasattr(self.signal, "warmup")
@@ -138,7 +140,7 @@ class PerBarSignal(AuditedSignal):
     def answers(self, bars: Bars, first: int) -> Views:
         """Call the signal on each bar from `first` on."""
         close, trade = bars.last_close, self.trade
-        score = np.empty((len(close) - first, close.shape[1]))
+        score = np.empty((len(close) - first, self.assets))
         score.fill(np.nan)
         trade.begin(bars, first, score)
         self.forecasts: dict[int, Views] = {}
@@ -146,14 +148,15 @@ class PerBarSignal(AuditedSignal):
         self.refuse_infinity(score, bars, first)
         if self.kind == "orders":
             return trade.views(bars, self.first_order)
-        if self.kind in (None, "scores", "weights"):
-            return on_listed(Views(score, None, None, None, self.kind == "weights"), bars)
+        if self.kind in ("scores", "weights", None):
+            bars.blank_unlisted(score)
+            return Views(score, None, None, None, self.kind == "weights")
         return on_listed(stack_forecasts(self.forecasts, len(score), like=self.latest), bars)
 
     def call_on_each(self, bars: Bars, close: Floats, first: int, score: Floats) -> None:
         """A simple signal takes under half a microsecond, so every step of this loop counts."""
-        call, offset, assets = self.call, first + 1, score.shape[1]
-        lone_array, scalars = (np.ndarray, SCALARS) if assets == 1 else (None, ())
+        call, offset, assets = self.call, first + 1, self.assets
+        array, truth, scalars = ONE_ASSET if assets == 1 else MANY_ASSETS
         cells: Any = score.ravel().data if assets == 1 else None  # quicker to set than an array
         gives_scores, gives_orders = self.kind == "scores", self.kind == "orders"
         now = bars.carried(self.trade)
@@ -162,12 +165,16 @@ class PerBarSignal(AuditedSignal):
             for stop in range(max(offset, self.warmup), len(close) + 1):
                 if getrefcount(now) > unshared:  # the signal has kept them, so they must not move
                     now = bars.carried(self.trade)
-                now._stop, now.close = stop, close[:stop]
+                now._stop = stop
+                now.close = close[:stop]
                 answer = call(now)
                 if gives_scores:  # infinity is looked for once, afterwards
                     try:
-                        if type(answer) is lone_array:
+                        if type(answer) is array:
                             cells[stop - offset] = answer.item()
+                            continue
+                        if type(answer) is truth:  # which is slow to turn into a number
+                            cells[stop - offset] = 1.0 if answer else 0.0
                             continue
                         if type(answer) in scalars:
                             cells[stop - offset] = answer

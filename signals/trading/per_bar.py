@@ -23,15 +23,15 @@ class OwnTrade:
     def __init__(self, name: str) -> None:
         self.name, self.has_begun = name, False
         self.fault: Exception | None = None
-        self.blocks: list[tuple[Bars, int, Floats]] = []  # not followed yet
+        self.blocks: list[tuple[int, Floats]] = []  # not followed yet
         self.gives_orders = self.is_used = False
         self.allowed: Flags | None = None  # by the filters around it, on the latest block
         self.valid_until = self.bar = -1  # the last bar on which the fields stand; and the cursor's
 
     def begin(self, bars: Bars, first: int, scores: Floats) -> None:
         """A new block, whose `scores` the signal is about to fill in."""
-        self.blocks.append((bars, first, scores))
-        self.valid_until = -1
+        self.blocks.append((first, scores))
+        self.bars, self.valid_until = bars, -1
 
     def field(self, name: str, bar: int) -> Floats:
         if bar > self.valid_until:
@@ -61,7 +61,8 @@ class OwnTrade:
                 self.run(len(self.tracker.bars))
         self.run(bar)
 
-    def start_block(self, bars: Bars, first: int, scores: Floats) -> None:
+    def start_block(self, first: int, scores: Floats) -> None:
+        bars = self.bars.until(first + len(scores))
         if not self.has_begun:
             self.has_begun, self.tracker = True, Tracker(self.name, bars)
             self.requests = repeated(NO_REQUEST, len(bars.symbols))
