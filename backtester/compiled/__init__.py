@@ -7,10 +7,10 @@ there is something to compile, or kernels are called often enough to need its qu
 import sys
 from collections.abc import Callable
 from enum import Enum
-from functools import lru_cache, update_wrapper
+from functools import update_wrapper
 from itertools import count
 from threading import RLock
-from typing import Any, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 
@@ -76,6 +76,8 @@ class Kernel(backend.Jitted):
 
     __slots__ = ("__call__",)  # so that each kernel has its own, and can replace it
     calls, lock = count(), RLock()
+    said: ClassVar[set[str]] = set()
+    is_silent = False  # in a worker, whose parent speaks for it
 
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         super().__init__(function, nogil=True, **OPTIONS, **options)
@@ -104,20 +106,20 @@ class Kernel(backend.Jitted):
             return self.variants.setdefault(types, found)
 
     def build(self, name: str, arguments: tuple[Any, ...]) -> Callable[..., Any]:
-        say_once("Compiling the engine; later runs reuse it.")
+        self.say("Compiling the engine; later runs reuse it.")
         with collector_paused():
             function, code = self.compile_for(arguments)
         if code and not self.cache.save(name, code):
-            say_once(
+            self.say(
                 "The compiled engine could not be saved, so every run must compile it. Set "
                 "NUMBA_CACHE_DIR to a folder that can be written, on a disk with room."
             )
         return cast(Callable[..., Any], function)
 
-
-@lru_cache
-def say_once(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    def say(self, message: str) -> None:
+        if not (self.is_silent or message in self.said):
+            self.said.add(message)
+            print(message, file=sys.stderr, flush=True)
 
 
 def type_of(value: Any) -> object:

@@ -46,7 +46,7 @@ def on_all_cores(
 
 
 def load_job(job: str, payload: bytes) -> None:
-    Kernel.announced = True  # by the parent
+    Kernel.is_silent = True
     JOBS[job] = deserialize(payload)
 
 
