@@ -19,6 +19,14 @@ EVERYDAY = [
     "pair KO PEP prices.csv",
     "sweep prices.csv --signal RSI(n) --grid n=10,20",
     "orders prices.csv --signal RSI --cash 10000",
+    "run prices.csv --signal Rank(Momentum(),top=2) --sizer MinVariance --rebalance monthly",
+    "run prices.csv --signal sma_crossover.py:crossover --rule WholeShares",
+    "compare prices.csv --signal RSI --sizer Proportional --sizer Kelly",
+    "explain prices.csv --weights KO=60,PEP=40 --date 2020-04-01",
+    "walk-forward prices.csv --signal RSI(n) --grid n=10,20 --train 504 --test 504",
+    "simulate prices.csv --weights KO=60,PEP=40 --years 5 --paths 100",
+    "screen prices.csv",
+    "race --horses 3 --trials 10",
 ]
 # Strict mypy refuses an ignore that hides nothing, so these fail if the types are lost.
 MISTAKES = """
@@ -68,8 +76,10 @@ def check_use(venv, home, example):
     options = {"cwd": home, "env": {"HOME": str(home), "PATH": os.defpath, "PYTHONUTF8": "1"}}
 
     shutil.copy(ROOT / "data/sample.csv", home / "prices.csv")
+    shutil.copy(ROOT / "examples/sma_crossover.py", home)
     for command in EVERYDAY:
-        run(venv / "bin/backtester", *command.split(), **options)
+        said = run(venv / "bin/backtester", *command.split(), **options)
+        assert "Compiling" not in said, f"`{command}` compiled. Mend scripts/everyday.py."
     run(venv / "bin/python", "-m", "backtester", "--version", **options)
     run(venv / "bin/python", "example.py", **options)
     compiled = sorted({file.name.partition("-")[0] for file in home.rglob("*.nbc")})

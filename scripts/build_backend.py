@@ -20,7 +20,7 @@ from setuptools import build_meta
 from setuptools.build_meta import *  # noqa: F403
 
 PRECOMPILED = Path("backtester/precompiled")  # a backend runs in the project's root
-JOBS = ("trades", "sizing", "account_rules", "pages", "research")  # of everyday.py
+JOBS = ("account_rules", "netting", "trades", "sizing", "pages", "research")  # of everyday.py
 JOB_SECONDS = 600
 # Dependencies that the jobs do not import, and that a build need not wait for.
 NOT_USED = {"babel", "exchange-calendars", "python-calamine", "statsmodels", "typer", "yfinance"}

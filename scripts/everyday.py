@@ -11,8 +11,9 @@ import warnings
 import numpy as np
 
 import backtester as bt
-from backtester import backtest, rules, signals, sizers
+from backtester import backtest, games, rules, signals, sizers
 from backtester.data import Prices, sample
+from backtester.models import DLM
 
 
 def markets():
@@ -43,15 +44,24 @@ def breakout(bars):
 trend.warmup = breakout.warmup = 21
 
 
+def netting():
+    for prices in markets():
+        stopped = signals.Trades(rising, stop_loss=0.05, lookback=50)
+        backtest(prices, signals.Blend([stopped, signals.Hold()])).decompose()
+
+
 def trades():
     for prices in markets():
         backtest(prices, signals.Trades(rising, max_bars=10, lookback=50))
         stopped = signals.Trades(rising, stop_loss=0.05, take_profit=0.1, lookback=50)
         backtest(prices, stopped, sizers.RiskPerTrade(0.01))._repr_html_()
-        backtest(prices, stopped)
-        backtest(prices, signals.Blend([stopped, signals.Hold()])).decompose()
+        backtest(prices, stopped).ledger  # noqa: B018
         backtest(prices, signals.Trades(rising, limit=lambda close: 0.99 * close, lookback=50))
         str(backtest(prices, breakout))
+    for signal in (trend, breakout, stopped):
+        stream = bt.Stream(prices.symbols, signal)
+        for time, close in prices.close[:60].iterrows():
+            stream.push(time, close)
 
 
 def account_rules():
@@ -59,6 +69,7 @@ def account_rules():
     for prices in markets():
         backtest(prices, signals.RSI(), rules=[rules.StopLoss(0.05), taxes])
         backtest(prices, {"KO": 1}, rules=[rules.Deposits(100, "monthly"), rules.WholeShares()])
+        backtest(prices, signals.Trades(rising, lookback=50), rules=[rules.WholeShares()])
 
 
 def pages():
@@ -99,9 +110,12 @@ def research():
         str(bt.screen_pairs(prices, method=method))
     str(bt.evaluate_pair(prices, "KO", ["PEP", "XOM"]))
     bt.evaluate_pair(prices, "KO", "PEP")._repr_html_()
+    DLM(half_life=80, regressors=1).update(1.0, 0.5)
+    learners = [games.Laplace(), games.TauMixture(), games.MeanVariance(), games.ModelSelection()]
+    games.simulate_races([0.5, 0.3, 0.2], [2.4, 3.2, 3], learners, races=10, trials=10, seed=0)
 
 
-JOBS = {job.__name__: job for job in (trades, sizing, account_rules, pages, research)}
+JOBS = {job.__name__: job for job in (account_rules, netting, trades, sizing, pages, research)}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", bt.BacktestWarning)

@@ -183,14 +183,15 @@ class Account:
         market = MarketData(
             tape.instants, tape.rate, tape.quoted_close, opens, dividends, splits, listed
         )
-        is_netted = bool(block.signal and block.signal.parts)  # one compiled loop serves all those
+        is_netted = bool(block.signal and block.signal.parts)
         if self.extras is None and (len(block.prices) or is_netted):
             self.extras = ExtraState(self.config, tape.symbols)
         run = Run(market, block.for_kernel(held), journal, block.bars.stop)
         kernel: Kernel = run_book if len(self.book) > 1 else run_one_asset
         arguments: tuple[Any, ...] = self.state, self.book, run
         if self.extras or block.signal:
-            kernel = run_with_extras if len(self.book) > 1 or is_netted else run_one_with_extras
+            has_both = self.extras and block.signal  # slow to compile, so not built for one asset
+            kernel = run_with_extras if len(self.book) > 1 or has_both else run_one_with_extras
             extras = None
             if self.extras:
                 extras = self.extras.for_bars(tape, self.first, block.bars, block.prices)
