@@ -1,8 +1,11 @@
-"""`Result`: what happened in a run, and the ways to show it and keep it."""
+"""`Result`: what happened in a run, and the ways to show it and keep it.
+
+The report's modules are imported when they are used, since that takes longer than a small run.
+"""
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -12,19 +15,14 @@ from backtester.analysis.run import Analysis
 from backtester.data.cleaning.splicing import SPLICED
 from backtester.errors import ParameterError
 from backtester.market.dated import When
-from backtester.report import export
-from backtester.report.explanation import Explanation
-from backtester.report.factors import FactorExposures
 from backtester.report.files import Place, as_json
-from backtester.report.growth_terms import growth_frame
-from backtester.report.page import Page
-from backtester.report.plain_data import page_data
-from backtester.report.run_page import run_page, with_unshown_figures
-from backtester.report.summary import short_page
-from backtester.report.titles import is_portfolio
-from backtester.report.trade_chart import trade_chart
-from backtester.report.verdict import Verdict, verdict
 from backtester.run import saving
+
+if TYPE_CHECKING:
+    from backtester.report.explanation import Explanation
+    from backtester.report.factors import FactorExposures
+    from backtester.report.page import Page
+    from backtester.report.verdict import Verdict
 
 
 class Result(Analysis):
@@ -43,8 +41,11 @@ class Result(Analysis):
     """
 
     @cached_property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> "Verdict":
         """Whether it was the signal or the sizing, in plain sentences."""
+        from backtester.report.titles import is_portfolio
+        from backtester.report.verdict import verdict
+
         return verdict(self.diagnosis, is_portfolio(self.assumptions))
 
     @cached_property
@@ -52,7 +53,7 @@ class Result(Analysis):
         """On converted prices, each bar's log growth in two parts: `local` and `currency`."""
         return currency_split(self.history)
 
-    def factors(self, table: Any, percent: bool | None = None) -> FactorExposures:
+    def factors(self, table: Any, percent: bool | None = None) -> "FactorExposures":
         """Regress the account's excess returns on factors, with Newey-West standard errors.
 
         Args:
@@ -68,12 +69,14 @@ class Result(Analysis):
             >>> result.factors(prices.close.pct_change()).loadings.round(2).tolist()
             [0.6, 0.4]
         """
+        from backtester.report.factors import FactorExposures
+
         notes = [note for note in self.notes if SPLICED in note]
         if (currency := self.assumptions.get("currency", "USD")) != "USD":
             notes.append(f"The account is in {currency}, and French's factors are in dollars.")
         return FactorExposures(regress(self.history, read_factors(table, percent)), notes)
 
-    def explain(self, date: When, symbol: str | None = None) -> Explanation:
+    def explain(self, date: When, symbol: str | None = None) -> "Explanation":
         """Say why it traded on a date, or did not: from score to target to rule to fill.
 
         Args:
@@ -88,6 +91,8 @@ class Result(Analysis):
             >>> result.explain(result.trades["time"][0]).sentences[0]
             'KO: at the close of ..., the score was 0.6. The target was 60.0%, against 0.0% held...'
         """
+        from backtester.report.explanation import Explanation
+
         return Explanation(self, date, symbol)
 
     def plot(self, symbol: str | None = None, start: When = None, end: When = None) -> Any:
@@ -105,6 +110,8 @@ class Result(Analysis):
             >>> backtest(sample()["KO"], RSI(20)).plot("KO").layout.title.text
             'Trades in KO'
         """
+        from backtester.report.trade_chart import trade_chart
+
         views = list(self.scores.columns) or self.history.symbols
         if symbol is None and len(views) > 1:
             raise ParameterError(f"Name what to plot, as in result.plot({views[0]!r}).")
@@ -130,6 +137,8 @@ class Result(Analysis):
     @cached_property
     def figures(self) -> dict[str, Any]:
         """The page's charts by name, as Plotly figures."""
+        from backtester.report.run_page import with_unshown_figures
+
         return with_unshown_figures(self, self._page())
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -143,6 +152,8 @@ class Result(Analysis):
             >>> list(result.tables()["weights"])
             ['KO']
         """
+        from backtester.report import export
+
         return export.tables(self)
 
     def export(self, folder: Place, format: str = "csv") -> Path:
@@ -160,6 +171,8 @@ class Result(Analysis):
             >>> (result.export("tables") / "ledger.csv").exists()
             True
         """
+        from backtester.report import export
+
         return export.write_folder(self, self.to_dict(), folder, format)
 
     def to_dict(self) -> dict[str, Any]:
@@ -173,6 +186,9 @@ class Result(Analysis):
             >>> result.to_dict()["ruined"]
             False
         """
+        from backtester.report.growth_terms import growth_frame
+        from backtester.report.plain_data import page_data
+
         growth, time = self.decompose(), self.history.time
         summary = {
             "start": time[0],
@@ -227,10 +243,14 @@ class Result(Analysis):
         """
         return Result(*saving.load(path))
 
-    def _page(self) -> Page:
+    def _page(self) -> "Page":
+        from backtester.report.run_page import run_page
+
         return run_page(self)
 
-    def _short_page(self) -> Page:
+    def _short_page(self) -> "Page":
+        from backtester.report.summary import short_page
+
         return short_page(self)
 
     def __repr__(self) -> str:

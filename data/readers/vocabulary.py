@@ -122,6 +122,8 @@ ZONES |= {"BST": 1, "CET": 1, "CEST": 2, "HKT": 8, "JST": 9}
 @lru_cache(maxsize=1 << 14)
 def plain(header: str) -> str:
     """`"4. Close (USD)"`, `"<CLOSE>"` and `"Close*"` are all `"close"`."""
+    if header.isascii() and header.isalnum():  # as most are, and the pattern is slow to compile
+        return header.lower()
     bare = re.sub(rf"^\s*\d\w?\.\s|{HEADER_CURRENCY.pattern}|{FOOTNOTE}", "", header)
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", bare))).lower()
 
