@@ -95,7 +95,12 @@ def rising(bars):
     return bars.close[-1] > bars.close[-21]
 
 
-rising.warmup = 21
+def rising_number(bars):
+    """On numbers, as raptorbt's side is written. NumPy takes longer to compare arrays of one."""
+    return bars.close[-1, 0] > bars.close[-21, 0]
+
+
+rising.warmup = rising_number.warmup = 21
 
 
 def equal_shares(close):
@@ -112,6 +117,7 @@ def python_signal(bars, assets, target):
     size = f"{assets} × {bars:,}"
     jobs = [(f"A Python signal, {size}", rising, equal_shares(close), target)]
     jobs += [(f"A Python sizer, {size}", Momentum(20), if_rising, 5)] * (assets > 1)
+    jobs += [("The same, on numbers", rising_number, equal_shares(close), target)] * (assets == 1)
     for work, signal, sizer, wanted in jobs:
         ours = partial(final, close, signal, sizer, BASIS_POINT)
         race(work, ours, "raptorbt", theirs, wanted, rtol=2e-3)

@@ -34,11 +34,16 @@ FIRST_USES = {
 }
 TREND = "def trend(bars):\n    return bars.close[-1] > bars.close[0]\n"
 MOST_FIRST_USE = 3  # times the second
+BYTECODE = tempfile.TemporaryDirectory()
 
 
 def final_equity(python, job):
+    """Both sides keep their bytecode, whatever their installers and this shell do."""
     script = f"from timing import random_walks\nclose = random_walks(3500, 1)\n{job}"
-    return float(subprocess.check_output([python, "-c", script], cwd=HERE))
+    settings = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": BYTECODE.name}
+    return float(
+        subprocess.check_output([python, "-c", script], cwd=HERE, env=os.environ | settings)
+    )
 
 
 def whole_process(peer, target):
