@@ -1,6 +1,5 @@
 """Pairs and baskets as positions: their names, their parts of the ledger, and their prices."""
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis.timing_luck import fill_prices
-from backtester.arrays import Flags, Floats, Ints, Records
-from backtester.contracts import Legs, Views
-from backtester.engine.history import History, implied_bets
+from backtester.arrays import Flags, Floats, Records
+from backtester.contracts import Views
+from backtester.engine.claims import NO_BET, bets_on, distinct_baskets
+from backtester.engine.history import History
 from backtester.engine.ledger_events import COSTS
 
 FLAT = 1e-9  # of the shares traded
-NO_BET = 1e-7  # of the largest bet; a smaller one is rounding
-CELLS_AT_ONCE = 2**22  # of decision × leg × leg
+STOPS = ("stop_loss", "trailing_stop", "take_profit")
 
 
 class LegLedger(NamedTuple):
@@ -25,17 +24,6 @@ class LegLedger(NamedTuple):
     asset: int
     lines: Records
     final_value: float
-
-
-def distinct_baskets(legs: Legs) -> tuple[list[tuple[int, ...]], Ints]:
-    """The assets of each basket, and which of them each view is, by decision × view."""
-    is_new = np.append(True, (legs.asset[1:] != legs.asset[:-1]).any(axis=(1, 2)))
-    numbers: dict[tuple[int, ...], int] = {}
-    which = [
-        [numbers.setdefault(tuple(dict.fromkeys(view)), len(numbers)) for view in decision]
-        for decision in legs.asset[is_new].tolist()
-    ]
-    return list(numbers), np.array(which)[is_new.cumsum() - 1]
 
 
 def basket_name(history: History, basket: tuple[int, ...]) -> str:
@@ -48,7 +36,7 @@ def leg_ledgers(history: History, views: Views) -> Iterator[LegLedger]:
     ledger, (baskets, which) = history.ledger, distinct_baskets(views.legs)
     decision, view, leg = np.nonzero(views.legs.weight * views.side[..., None])
     assets, owners = views.legs.asset[decision, view, leg], which[decision, view]
-    bets = None
+    bets, is_kept = None, np.ones(which.shape, bool)
     for asset in np.union1d(ledger["asset"][ledger["shares"] != 0], assets).tolist():
         lines, mine = ledger[ledger["asset"] == asset], assets == asset
         sharing, column = np.unique(owners[mine], return_inverse=True)
@@ -58,49 +46,70 @@ def leg_ledgers(history: History, views: Views) -> Iterator[LegLedger]:
             continue
         if bets is None:
             bets = bets_on(views, history.targets[history.decisions])
+            if history.barred_views is not None:
+                is_kept[tuple(history.barred_views.T)] = False
         claims, cells = np.zeros((len(which), len(sharing))), (decision[mine], view[mine])
         weights = bets[cells] * views.legs.weight[(*cells, leg[mine])]
         np.add.at(claims, (decision[mine], column), weights)
-        crossed = np.abs(claims.sum(axis=1)) <= NO_BET * np.abs(claims).sum(axis=1)
-        parts = divided(history, lines, claims * ~crossed[:, None]) if len(lines) else ()
+        claims = adding_up(claims, history.targets[history.decisions, asset])
+        claims[decision[mine], column] *= is_kept[cells]
+        parts = divided(history, lines, claims) if lines["shares"].any() else ()
         for owner, (own, share) in zip(sharing, parts, strict=False):
             yield LegLedger(baskets[owner], asset, own, share * history.holdings[asset])
         linked = [leg for owner in sharing for leg in baskets[owner]]
         is_held = np.count_nonzero(history.weights[:, linked], axis=1) > 0
-        for owner, claim in zip(sharing, claims.T * crossed, strict=True):
+        stops = lines[are_stops(history, lines)]
+        for owner, claim in zip(sharing, claims.T * are_crossed(claims), strict=True):
             if claim.any():
-                yield crossed_leg(history, baskets[owner], asset, claim, is_held)
+                yield crossed_leg(history, baskets[owner], asset, claim, is_held, stops)
 
 
-def bets_on(views: Views, targets: Floats) -> Floats:
-    """The bets, decision × view, that add up to the `targets`. A sizer reports only their sum.
+def adding_up(parts: Floats, totals: Floats) -> Floats:
+    """Share each row's gap from its total among the `parts`, in proportion to their size."""
+    gap, gross = totals - parts.sum(axis=1), np.abs(parts).sum(axis=1)
+    mended: Floats = parts + np.abs(parts) * (gap / np.where(gross, gross, 1.0))[:, None]
+    return mended
 
-    Where several would do, they are the nearest to being in proportion to the scores.
-    """
-    assert views.legs is not None
-    scores = np.nan_to_num(views.score)
-    book = views.to_assets(scores, targets.shape[1])
-    scale = np.vecdot(book, targets) / np.maximum(np.vecdot(book, book), np.finfo(float).tiny)
-    bets, rest = scale[:, None] * scores, targets - scale[:, None] * book
-    unexplained = np.flatnonzero(np.abs(rest).sum(axis=1) > FLAT * np.abs(targets).sum(axis=1))
-    size = max(1, CELLS_AT_ONCE // math.prod(views.legs.asset.shape[1:]) ** 2)
-    for first in range(0, len(unexplained), size):
-        rows = unexplained[first : first + size]
-        legs = views.legs.take(rows)
-        on_legs = np.take_along_axis(rest[rows, None], legs.asset, axis=-1)
-        bets[rows] += implied_bets(legs, scores[rows] != 0, np.vecdot(on_legs, legs.weight))
-    return np.where(np.abs(bets) > NO_BET * np.abs(bets).max(axis=1, keepdims=True), bets, 0.0)
+
+def are_crossed(claims: Floats) -> Flags:
+    """The rows whose claims cancel."""
+    crossed: Flags = np.abs(claims.sum(axis=1)) <= NO_BET * np.abs(claims).sum(axis=1)
+    return crossed
+
+
+def are_stops(history: History, lines: Records) -> Flags:
+    is_stop: Flags = np.isin(history.events, STOPS)[lines["event"]]
+    return is_stop
+
+
+def claims_by_line(history: History, lines: Records, is_trade: Flags, claims: Floats) -> Floats:
+    """The claims that stand after each trade. A stop ends that of the view which it closed."""
+    trades, before = lines[is_trade], (lines["shares"].cumsum() - lines["shares"])[is_trade]
+    is_stop = are_stops(history, trades)
+    at_decision = ~is_stop & (history.fill == "close")
+    deciding = np.maximum(history.decisions.searchsorted(trades["bar"] + at_decision) - 1, 0)
+    standing, after = claims[deciding], before + trades["shares"]
+    for stop in np.flatnonzero(is_stop):
+        bar, shares, price = trades[["bar", "shares", "price"]][stop]
+        asked = claims[deciding[stop]] * history.equity[bar - 1] / price
+        is_held = abs(before[stop]) > FLAT * abs(shares) and standing[stop - 1].sum() != 0
+        held = standing[stop - 1] / standing[stop - 1].sum() * before[stop] if is_held else asked
+        view = np.abs(held + shares).argmin()
+        later = slice(stop + 1, deciding.searchsorted(deciding[stop], "right"))
+        is_kept = (np.arange(len(held)) != view) | (asked * held < 0)  # it may be being turned
+        standing[later] = adding_up(asked * is_kept * (standing[later] != 0), after[later])
+        standing[stop] = adding_up((held * (np.arange(len(held)) != view))[None], after[[stop]])
+    by_line: Floats = standing[np.maximum(is_trade.cumsum() - 1, 0)]
+    return by_line
 
 
 def divided(history: History, lines: Records, claims: Floats) -> Iterator[tuple[Records, float]]:
     """One asset's lines for each column of `claims`, and that column's share of it at the end."""
-    net = claims.sum(axis=1, keepdims=True)
-    shares = pd.DataFrame(claims / np.where(net, net, np.nan)).ffill().fillna(1 / claims.shape[1])
-    side = "right" if history.fill == "close" else "left"
-    deciding = np.maximum(history.decisions.searchsorted(lines["bar"], side) - 1, 0)  # type: ignore[call-overload]
     is_trade = (lines["shares"] != 0) & ~np.isnan(lines["price"])
     last_trade = np.maximum.accumulate(np.where(is_trade, np.arange(len(lines)), 0))
-    share = shares.to_numpy()[deciding[last_trade]]
+    claims = claims_by_line(history, lines, is_trade, claims)
+    net = np.where(are_crossed(claims), np.nan, claims.sum(axis=1))[:, None]
+    share = pd.DataFrame(claims / net).ffill().fillna(1 / claims.shape[1]).to_numpy()
 
     # A trade moves each basket from its old share of the holding to its new one.
     traded = np.where(is_trade, lines["shares"], np.nan)[:, None]
@@ -119,15 +128,32 @@ def divided(history: History, lines: Records, claims: Floats) -> Iterator[tuple[
 
 
 def crossed_leg(
-    history: History, basket: tuple[int, ...], asset: int, claim: Floats, is_held: Flags
+    history: History,
+    basket: tuple[int, ...],
+    asset: int,
+    claim: Floats,
+    is_held: Flags,
+    stops: Records,
 ) -> LegLedger:
-    """The trades of a leg that others cancel exactly, so that the account never makes them."""
+    """The trades of a leg that others cancel exactly, so that the account never makes them.
+
+    Any of the asset's `stops` ends that, since it leaves the other legs with real shares.
+    """
     prices, delay = fill_prices(history, asset), int(history.fill != "close")
     decided = history.decisions[history.decisions + delay < len(prices)]
     bars, price = decided + delay, prices[decided]
     held = is_held[bars] * claim[: len(bars)] * history.equity[decided] / price
     lines = np.zeros(len(bars), history.ledger.dtype)
-    lines["bar"], lines["shares"], lines["price"] = bars, np.diff(held, prepend=0), price
+    lines["bar"], lines["price"] = bars, price
+    places, stops, at = (
+        bars.searchsorted(stops["bar"], "right"),
+        stops.copy(),
+        (stops["bar"], asset),
+    )
+    grown = np.nancumprod(1 + history.asset_returns[:, asset])[stops["bar"]]  # as `prices` are
+    stops["price"] *= grown * history.adjustment[at] / history.closes[at]
+    lines, held = np.insert(lines, places, stops), np.insert(held, places, 0.0)
+    lines["shares"] = np.diff(held, prepend=0)
     lines["cash"] = -lines["shares"] * lines["price"]
     return LegLedger(basket, asset, lines, held[-1:].sum() * prices[-1])
 

@@ -88,6 +88,7 @@ def merged(legs: Records) -> Records:
     legs = legs[np.lexsort((legs["asset"], legs["opened"]))]
     ends = np.where(legs["closed"] < 0, STILL_OPEN, legs["closed"])
     was_flat = legs["opened"] >= np.append(0, np.maximum.accumulate(ends))[:-1]
+    was_flat[1:] &= np.diff(legs["opened"]) > 0  # a trip may end on the bar that it began
     starts = np.flatnonzero((legs["asset"] == 0) | was_flat)
     heads = legs[starts]
     # A leg that another basket cancels for a while comes in pieces, end to end on one side.

@@ -6,9 +6,10 @@ from collections import deque
 import numpy as np
 import pandas as pd
 
-from backtester.analysis.baskets import FLAT, basket_name, distinct_baskets
+from backtester.analysis.baskets import FLAT, basket_name
 from backtester.arrays import Flags, Floats, Ints, Records
 from backtester.contracts.trade_log import TradeEvent
+from backtester.engine.claims import distinct_baskets
 from backtester.engine.history import History
 from backtester.engine.ledger_events import Category, names_in
 

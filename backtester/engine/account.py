@@ -8,7 +8,7 @@ import numpy as np
 
 from backtester.arrays import Flags, Floats, Ints, Record, Records, for_kernel, read_only
 from backtester.compiled import specialised
-from backtester.contracts import Orders, Plan, RunConfig
+from backtester.contracts import Orders, Plan, RunConfig, Views
 from backtester.contracts.plugins import shallow_copy
 from backtester.contracts.trade_log import SignalTrades
 from backtester.engine.accountant import (
@@ -18,6 +18,7 @@ from backtester.engine.accountant import (
     run_with_extras,
 )
 from backtester.engine.blocks import NO_BANDS, NO_PAUSE, Block
+from backtester.engine.claims import weigh_claims
 from backtester.engine.extras import ExtraState
 from backtester.engine.following import NOT_FOLLOWED, Following
 from backtester.engine.state import (
@@ -127,11 +128,13 @@ class Account:
         bands: tuple[float, float] = NO_BANDS,
         unchanged: Flags | None = None,
         trades: tuple[SignalTrades, Codes, Floats] | None = None,
+        views: Views | None = None,
     ) -> None:
         """Run the bars up to `stop`, with decisions on those that are `due`.
 
         `bands` are the schedule's. `unchanged`, decision × asset, marks what is not to be traded.
         `trades` are the signal's own, with the `resizes` and `standing` of `Following`.
+        `views` are those of the decisions, for rules that treat a basket as one position.
         """
         bars = range(self.stop, stop)
         self.fields.entries[0] = self.fields.decision[0] = 0
@@ -144,16 +147,24 @@ class Account:
         block = Block(bars, due, targets, groups, bands, signal=signal)
         if unchanged is not None and unchanged.any():
             block = block.with_drift(unchanged)
+        if self.extras and self.extras.leg_rows and len(groups) and views and views.legs:
+            block = block._replace(claims=self.extras.leg_rows.claims(views.legs))
         if callable(plan):
-            block = self.run_with_pauses(block, plan, journal)
+            block = self.run_with_pauses(block, plan, journal, views)
         else:
             if isinstance(plan, Orders):
                 block = block.with_orders(slice(None), plan, self.tape)
+            if len(block.claims) and views:
+                weigh_claims(block.claims, views, block.targets)
             self.loop(block, journal)()
         self.keep(block)
 
     def run_with_pauses(
-        self, block: Block, plan: Callable[[int, Floats, float], Floats | Orders], journal: Journal
+        self,
+        block: Block,
+        plan: Callable[[int, Floats, float], Floats | Orders],
+        journal: Journal,
+        views: Views | None,
     ) -> Block:
         held, equity, targets = np.empty(len(self.book)), self.fields.equity, block.targets
         run_bars, decision = self.loop(block, journal, held), 0
@@ -163,6 +174,9 @@ class Account:
                 targets[decision] = answer
             elif (grown := block.with_orders(decision, answer, self.tape)) is not block:
                 block, run_bars = grown, self.loop(grown, journal, held)
+            if len(block.claims) and views:
+                row = slice(decision, decision + 1)
+                weigh_claims(block.claims[row], views.take(row), targets[row])
             decision += 1
         return block
 
@@ -194,7 +208,9 @@ class Account:
             kernel = run_with_extras if len(self.book) > 1 or has_both else run_one_with_extras
             extras = None
             if self.extras:
-                extras = self.extras.for_bars(tape, self.first, block.bars, block.prices)
+                extras = self.extras.for_bars(
+                    tape, self.first, block.bars, block.prices, block.claims
+                )
             arguments += extras, self.following(block)
         if len(block.bars) == 1:
             kernel = for_one_bar(kernel, arguments, is_netted)

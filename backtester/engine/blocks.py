@@ -6,6 +6,7 @@ import numpy as np
 
 from backtester.arrays import Flags, Floats, Ints, Records, for_kernel
 from backtester.contracts import Orders
+from backtester.engine.claims import NO_CLAIMS
 from backtester.engine.following import Following
 from backtester.engine.state import ORDER_PRICES, Action, Codes, OrderBlock
 from backtester.market.tape import Tape
@@ -30,13 +31,14 @@ class Block(NamedTuple):
     actions: Codes = ALL_REPLACED
     prices: Records = ALL_AT_MARKET
     signal: Following | None = None  # for one that enters and exits
+    claims: Records = NO_CLAIMS
 
     @property
     def decision_bars(self) -> Ints:
         return np.arange(self.bars.start, self.bars.stop) if self.due is None else self.due
 
     def for_kernel(self, held: Floats = NO_PAUSE) -> OrderBlock:
-        _, _, targets, groups, (absolute, relative), status, actions, _, _ = self
+        _, _, targets, groups, (absolute, relative), status, actions, *_ = self
         due = self.decision_bars
         return OrderBlock(due, targets, groups, status, actions, held, absolute, relative)
 

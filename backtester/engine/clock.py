@@ -5,7 +5,7 @@ from math import isnan
 import numpy as np
 
 from backtester.arrays import Flags, Floats, Ints, Records, any_of
-from backtester.contracts import Bars, BlockSignal, BlockSizer, Decisions, Views
+from backtester.contracts import Bars, BlockSignal, BlockSizer, Decisions, Legs, Views
 from backtester.contracts.recorder import Recorder
 from backtester.contracts.trade_log import Parts, Resize
 from backtester.contracts.validation import on_eligible
@@ -106,8 +106,9 @@ class Clock:
         plan = self.sizer.plan(decisions) if len(decisions.due) else np.empty((0, 0))
         if self.arena and isinstance(plan, np.ndarray):
             plan = self.arena.keep(plan)
-        groups, bands = self.groups(decisions), self.tape.config.rebalance.bands
-        self.account.advance(stop, decisions.due, plan, groups, ledger, bands, unchanged, trades)
+        held, bands = self.held_views(decisions), self.tape.config.rebalance.bands
+        groups, due = self.groups(held.legs), decisions.due
+        self.account.advance(stop, due, plan, groups, ledger, bands, unchanged, trades, held)
 
     def resizes(self, first: int, stop: int) -> Codes:
         """A signal that enters and exits is heard on every bar. A schedule resizes its trades."""
@@ -175,9 +176,12 @@ class Clock:
         rows = slice(first - offset, stop - offset) if every_bar else due - offset
         return Decisions(due, views.take(rows), bars)
 
-    def groups(self, decisions: Decisions) -> Ints:
-        legs = decisions.views.legs
-        if legs is None or not len(decisions.due):
+    def held_views(self, decisions: Decisions) -> Views:
+        """The views as the account holds them, with each pair or basket whole."""
+        return decisions.views
+
+    def groups(self, legs: Legs | None) -> Ints:
+        if legs is None or not len(legs.asset):
             return NO_GROUPS
         previous, self.last_legs = self.last_legs, legs.asset[-1]
         return linked_assets(legs.asset, previous, len(self.tape.symbols))

@@ -7,6 +7,7 @@ import numpy as np
 from backtester.arrays import Floats, Records
 from backtester.contracts import RunConfig
 from backtester.engine import hooks
+from backtester.engine.claims import LegRows
 from backtester.engine.ledger_feed import LedgerFeed
 from backtester.engine.rule import Fields, Rule
 from backtester.engine.state import Extras
@@ -34,6 +35,7 @@ ASSET_FIELDS: Fields = (
     ("rejected", "?"),  # during a fill
     ("needs_volume", "?"),
 )
+LEG_FIELDS: Fields = (("asset", "i8"), ("first", "i8"))  # as in `CLAIM`
 
 
 class Layout:
@@ -53,6 +55,7 @@ class Layout:
         version = ((f"rules_{fingerprint}", "?"),)
         self.account = record_type(ACCOUNT_FIELDS, version, *(k.account_fields for k in kinds))
         self.asset = record_type(ASSET_FIELDS, *(kind.asset_fields for kind in kinds))
+        self.leg = record_type(LEG_FIELDS, *(kind.leg_fields for kind in kinds))
         self.bar = record_type(version, *(kind.bar_fields for kind in kinds))
 
     def in_force(self, rules: Sequence[Rule]) -> int:
@@ -73,6 +76,7 @@ class ExtraState:
     """The part of the `Extras` that lasts from block to block."""
 
     feed: LedgerFeed | None = None
+    leg_rows: LegRows | None = None
 
     def __init__(self, config: RunConfig, symbols: tuple[str, ...]) -> None:
         self.rules, costs = config.rules, config.cost_table(symbols)
@@ -80,6 +84,10 @@ class ExtraState:
             np.zeros(1, LAYOUT.account),
             np.zeros(len(symbols), LAYOUT.asset),
         )
+        if any(rule.leg_fields for rule in self.rules):
+            self.leg_rows = LegRows(len(symbols))
+        self.legs = np.zeros(len(symbols) if self.leg_rows else 0, LAYOUT.leg)
+        self.legs["asset"] = self.legs["first"] = np.arange(len(self.legs))
         self.triggers = np.full(len(symbols), np.nan)
         for name in COSTS:
             self.assets[name] = getattr(costs, name)
@@ -100,15 +108,25 @@ class ExtraState:
         multipliers: Floats = self.assets["multiplier"]
         return multipliers
 
-    def for_bars(self, tape: Tape, opened: int, bars: range, order_prices: Records) -> Extras:
+    def for_bars(
+        self, tape: Tape, opened: int, bars: range, order_prices: Records, claims: Records
+    ) -> Extras:
+        if len(claims) and self.leg_rows:
+            self.add_legs(claims)
         rows = np.zeros(len(bars), LAYOUT.bar)
         for rule in self.rules:
             rule.schedule(rows, tape, opened, bars)
         self.accounts["first_bar"] = bars.start
         high, low, volume = map(tape.quoted_or_empty, ("high", "low", "volume"))
-        return Extras(
-            self.accounts, self.assets, rows, high, low, volume, order_prices, self.triggers
-        )
+        state = self.accounts, self.assets, self.legs
+        return Extras(*state, claims, rows, high, low, volume, order_prices, self.triggers)
+
+    def add_legs(self, claims: Records) -> None:
+        if len(new := claims[claims["leg"] >= len(self.legs)]):
+            known, self.legs = self.legs, np.zeros(new["leg"].max() + 1, LAYOUT.leg)
+            self.legs[: len(known)] = known
+            for name in ("asset", "first"):
+                self.legs[name][new["leg"]] = new[name]
 
 
 def need_volume(config: RunConfig, symbols: tuple[str, ...]) -> list[int]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from backtester.arrays import Floats, Record, Records
 from backtester.compiled import inlined, step
-from backtester.engine.hooks import round_shares, with_extras
+from backtester.engine.hooks import on_filled, round_shares, with_extras
 from backtester.engine.ledger import DUST, first_leg, log_notice
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.quantities import equity_after_costs, funding, is_a_trade, may_outrun_cash
@@ -55,6 +55,7 @@ def fill(
             record_shortfall(extras, account, position, ledger, asset, equity)
         elif rarely(position.waiting):
             account.waiting = True
+    on_filled(extras, account, book)
 
 
 @inlined

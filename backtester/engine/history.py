@@ -10,6 +10,7 @@ from backtester.arrays import Flags, Floats, Ints, Records
 from backtester.contracts import Legs, Views
 from backtester.contracts.trade_log import TRADE_LOG, SignalTrades
 from backtester.engine.account import NO_LEDGER, NO_TOTALS, NO_WEIGHTS, Account
+from backtester.engine.claims import implied_bets
 from backtester.engine.ledger_events import NAMES
 from backtester.engine.replay import ledger_by_block
 from backtester.engine.signal_fills import name_exits, no_trades, signal_fills, standing_parts
@@ -404,6 +405,16 @@ class History:
         return stacked([views for views, _ in self.each_block()]).take(self.decisions)
 
     @cached_property
+    def barred_views(self) -> Ints | None:
+        """Rows of (decision, view), as in `baskets`, for the views that a stop kept out."""
+        found, first = [], 0
+        for block in self.account.blocks:
+            if len(block.claims):
+                found.append(np.argwhere(block.claims["is_barred"][..., 0]) + np.array([first, 0]))
+            first += len(block.targets)
+        return np.concatenate(found) if found else None
+
+    @cached_property
     def scored(self) -> Views:
         """The signal's scores on each of the account's bars, with their legs if they have any."""
         blocks = [views for views, _ in self.each_block()]
@@ -463,15 +474,6 @@ def stacked(blocks: list[Views]) -> Views:
         )
     score, asset, weight = map(np.concatenate, zip(*parts, strict=True))
     return Views(score, legs=Legs(asset, weight))
-
-
-def implied_bets(legs: Legs, known: Flags, exposures: Floats) -> Floats:
-    """Bets on the `known` views whose sum has these inner products with their baskets."""
-    asset, weight = legs.asset, np.where(known[..., None], legs.weight, 0.0)
-    shared = asset[:, :, None, :, None] == asset[:, None, :, None, :]
-    overlap = np.einsum("tvwlm,tvl,twm->tvw", shared, weight, weight)
-    overlap += 1e-12 * np.eye(known.shape[1])
-    return np.linalg.solve(overlap, np.where(known, exposures, 0.0)[..., None])[..., 0]
 
 
 def implied_means(views: Views, means: Floats, assets: int) -> Floats:

@@ -136,6 +136,11 @@ def on_targets(extras: Extras, account: Record, book: Records, ledger: Records) 
 
 
 @hook
+def on_filled(extras: Extras | None, account: Record, book: Records) -> None:
+    """The positions that are `ready` have been traded to their targets, whatever the cause."""
+
+
+@hook
 def after_trade(extras: Extras | None, position: Record, asset: int, before: float) -> None:
     """A position that had `before` shares has traded, at `position.price`."""
 

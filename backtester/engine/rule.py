@@ -25,6 +25,7 @@ class Rule(Component):
 
     account_fields: ClassVar[Fields] = ()
     asset_fields: ClassVar[Fields] = ()
+    leg_fields: ClassVar[Fields] = ()  # for each leg of each view
     bar_fields: ClassVar[Fields] = ()
     hooks: ClassVar[tuple[tuple[Step, Step], ...]] = ()
 

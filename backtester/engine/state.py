@@ -135,6 +135,8 @@ class Extras(NamedTuple):
 
     account: Records  # one row
     assets: Records
+    legs: Records  # with a rule that treats a view as a whole; `claims.py` gives the rows
+    claims: Records  # decision × view × leg, if there are baskets
     bars: Records  # from `account[0].first_bar` on
     high: Floats
     low: Floats

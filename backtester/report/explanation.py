@@ -54,7 +54,7 @@ NOTICES = {
 }
 OF_THE_ACCOUNT = {
     "solver_failure": "The sizer's solver found no weights, so the book was held.",
-    "cut": "The targets were cut to the margin.",
+    "cut": "The targets were cut to the margin, or to the exposure asked for before a stop.",
     "ruin": "The account was ruined, and the run ended.",
     "depleted": "A withdrawal took all that was left, and the run ended.",
 }

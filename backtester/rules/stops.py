@@ -1,29 +1,39 @@
-"""Stop-loss, trailing stop and take-profit. They share one walk through each bar's prices."""
+"""Stop-loss, trailing stop and take-profit, on each view as a whole."""
 
 from typing import ClassVar
 
 import numpy as np
 
 from backtester.arrays import Record, Records
-from backtester.compiled import inlined
+from backtester.compiled import inlined, step
 from backtester.data.prices import some
 from backtester.engine import hooks
 from backtester.engine.account import Account
 from backtester.engine.hooks import round_shares
-from backtester.engine.ledger import DUST, first_leg, log_notice
+from backtester.engine.ledger import DUST, log_notice
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.resting import bar_range, withdraw_order
 from backtester.engine.rule import FRACTION, Rule
 from backtester.engine.state import Extras, MarketData, Phase
 from backtester.engine.trades import tradable_shares, trade
 from backtester.errors import number, whole
+from backtester.market.exits import Path, exit_along, follow_with_stop, worst_path
 from backtester.market.tape import Tape
-from backtester.rules.basket_profit import (
-    BASKET_FIELDS,
-    basket_exit,
+from backtester.rules.legs import (
+    ASSET_FIELDS,
+    LEG_FIELDS,
+    adjust_legs,
     basket_returns,
-    note_trade,
-    value_baskets,
+    cut_to_gross,
+    divide_positions,
+    drop_claim,
+    end_of_view,
+    gross_target,
+    is_only_claim,
+    latest_claims,
+    move_leg,
+    take_claims,
+    trades_whole,
 )
 
 NAMES = ("stop_loss", "trailing_stop", "take_profit")
@@ -36,15 +46,17 @@ class ExitRule(Rule):
     watched at each open and close, and closed there.
     """
 
-    account_fields = (
-        *((name + part, "f8") for name in NAMES for part in ("", "_cooldown")),
-        ("has_baskets", "?"),
-    )
-    asset_fields = (
-        *((name, "f8") for name in NAMES),  # the prices that close the position, or NaN
+    account_fields = tuple((name + part, "f8") for name in NAMES for part in ("", "_cooldown"))
+    asset_fields = ASSET_FIELDS
+    leg_fields = (
+        *LEG_FIELDS,
+        *((name, "f8") for name in ("stop_price", "target_price", "trail")),  # of an asset alone
+        ("is_trailing", "?"),
+        # On a view's first leg.
         ("locked_side", "f8"),  # on which it was stopped, and may not be entered
         ("locked_until", "f8"),  # a bar
-        *BASKET_FIELDS,
+        ("was_not_long", "?"),  # at some decision
+        ("was_not_short", "?"),
     )
     bar_fields = (("is_staggered", "?"),)
     overrules = needs_history = acts_intrabar = True
@@ -58,7 +70,7 @@ class ExitRule(Rule):
 
     def configure(self, account: Record, assets: Records) -> None:
         for name in NAMES:
-            account[name], assets[name] = account[name] or np.nan, np.nan
+            account[name] = account[name] or np.nan
         account[self.field] = self.distance
         account[f"{self.field}_cooldown"] = np.inf if self.cooldown is None else self.cooldown
 
@@ -67,14 +79,13 @@ class ExitRule(Rule):
 
     def notes(self, account: Account) -> list[str]:
         assert account.extras
-        assets = account.extras.assets
-        stuck = (assets["locked_side"] != 0) & np.isinf(assets["locked_until"])
-        for block in account.blocks if stuck.any() else ():
-            if len(block.targets):
-                stuck &= (block.targets * assets["locked_side"] > 0).all(axis=0)
+        legs, names = account.extras.legs, np.array(account.tape.symbols)
+        has_left = np.where(legs["locked_side"] > 0, legs["was_not_long"], legs["was_not_short"])
+        stuck = (legs["locked_side"] != 0) & np.isinf(legs["locked_until"]) & ~has_left
         if not stuck.any():
             return []
-        symbols = some([account.tape.symbols[asset] for asset in np.flatnonzero(stuck)])
+        views = [names[legs["asset"][legs["first"] == first]] for first in np.flatnonzero(stuck)]
+        symbols = some([":".join(view) for view in views])
         return [
             f"After a stop, {symbols} stayed out for good, since the target never left that side. "
             "Give the stop a cooldown=, in bars."
@@ -147,49 +158,44 @@ class TakeProfit(ExitRule):
     field, furthest = "take_profit", 100.0
 
 
-@ExitRule._at(hooks.after_trade)
-def set_levels(extras: Extras, position: Record, asset: int, before: float) -> None:
-    """Measure from the price at which the position was opened, or turned."""
-    note_trade(extras.assets[asset], position, before)
-    if before * position.shares <= 0:
-        distances, levels, side = extras.account[0], extras.assets[asset], np.sign(position.shares)
-        levels.stop_loss = position.price * (1 - side * distances.stop_loss)
-        levels.trailing_stop = position.price * (1 - side * distances.trailing_stop)
-        levels.take_profit = position.price * (1 + side * distances.take_profit)
-
-
-@ExitRule._at(hooks.on_corporate_action)
-def adjust_levels(
-    extras: Extras,
-    account: Record,
-    book: Records,
-    ledger: Records,
-    asset: int,
-    split: float,
-    dividend: float,
-) -> None:
-    levels = extras.assets[asset]
-    levels.stop_loss = levels.stop_loss / split - dividend
-    levels.trailing_stop = levels.trailing_stop / split - dividend
-    levels.take_profit = levels.take_profit / split - dividend
-    levels.leg_price = levels.leg_price / split - dividend
+@ExitRule._at(hooks.on_filled)
+def set_levels(extras: Extras, account: Record, book: Records) -> None:
+    """Measure from the price at which an asset's own position was opened, or turned."""
+    divide_positions(extras, book, account.equity)
+    for asset in range(len(book)):
+        leg, given = extras.legs[asset], extras.account[0]
+        if leg.is_new:
+            side, price = np.sign(leg.shares), book[asset].price
+            leg.stop_price = price * (1 - side * given.stop_loss)
+            leg.target_price = price * (1 + side * given.take_profit)
+            leg.trail, leg.is_trailing, leg.is_new = -given.trailing_stop, False, False
+            follow_with_stop(leg, side, price)
 
 
 @ExitRule._at(hooks.on_targets)
 def enforce_lockouts(extras: Extras, account: Record, book: Records, ledger: Records) -> None:
+    take_claims(extras, account, book)
+    asked = gross_target(book)
     for asset in range(len(book)):
         book[asset].flag = False
-        extras.account[0].has_baskets |= book[asset].group != asset
+    for row, leg in enumerate(extras.legs):
+        view, position = extras.legs[leg.first], book[leg.asset]
+        if row == leg.first:
+            leg.was_not_long |= leg.claim <= 0
+            leg.was_not_short |= leg.claim >= 0
+            has_cooled = account.bar >= leg.locked_until and trades_whole(extras, book, row)
+            if leg.claim * leg.locked_side <= 0 or has_cooled:
+                leg.locked_side = 0.0
+        if view.locked_side and leg.claim:
+            drop_claim(extras, position, leg)
+            position.waiting = position.waiting if position.target else position.shares != 0
+            position.flag = True
     for asset in range(len(book)):
-        position, state = book[asset], extras.assets[asset]
-        if position.target * state.locked_side <= 0 or account.bar >= state.locked_until:
-            state.locked_side = 0.0
-        first_leg(book, asset).flag |= state.locked_side != 0
-    for asset in range(len(book)):
-        position = book[asset]
-        if first_leg(book, asset).flag and position.target:
-            position.target, position.waiting = 0.0, position.shares != 0
+        if book[asset].flag:
             log_notice(account, ledger, LedgerEvent.BARRED, asset)
+    for claim in latest_claims(extras, account):
+        claim.is_barred = extras.legs[claim.first].locked_side != 0
+    cut_to_gross(extras, account, book, ledger, asked)
 
 
 @ExitRule._at(hooks.before_fills)
@@ -201,25 +207,39 @@ def watch_levels(
     ledger: Records,
     phase: Phase,
 ) -> None:
-    """A price that runs through a level fills there. One that gaps over it fills where it lands."""
-    has_baskets = len(book) > 1 and extras.account[0].has_baskets
-    if has_baskets:
+    if phase == Phase.OPEN and len(market.splits) + len(market.dividends):
+        adjust_legs(extras, market, account.bar)
+    if len(extras.legs) > len(book) and phase != Phase.INTRABAR:
         watch_baskets(extras, account, book, market, ledger, phase)
     for asset in range(len(book)):
-        position = book[asset]
-        if not position.shares or (phase == Phase.CLOSE and np.isnan(extras.triggers[asset])):
+        leg, position = extras.legs[asset], book[asset]
+        if len(extras.legs) == len(book):
+            leg.shares = position.shares
+        is_watched = leg.shares != 0 and leg.size > 0
+        if not is_watched or (phase == Phase.CLOSE and np.isnan(extras.triggers[asset])):
             continue
-        if has_baskets and extras.assets[position.group].basket_legs > 1:
-            continue
-        path = price_path(extras, market, account.bar, asset, position, phase)
-        for turn in range(1 if phase == Phase.OPEN else len(path)):
-            level, event, cooldown = level_reached(extras, position, asset, path[turn])
-            if not np.isnan(level):
-                lock_out(extras, account, book, ledger, asset, cooldown)
-                close_out(
-                    extras, account, position, ledger, event, asset, level if turn else path[0]
-                )
-                break
+        side = np.sign(leg.shares)
+        path = price_path(extras, market, account.bar, asset, position.price, side, phase)
+        price, is_target = exit_along(leg, side, path, True)
+        if not np.isnan(price):
+            event = exit_event(is_target, leg.is_trailing)
+            position.price = price
+            stop_out(extras, account, book, ledger, asset, event)
+
+
+@inlined
+def price_path(
+    extras: Extras, market: MarketData, bar: int, asset: int, last: float, side: float, phase: Phase
+) -> Path:
+    """Where a resting order fills inside the bar, the path ends at its price, and then goes on."""
+    if phase == Phase.OPEN:
+        start = market.open[bar, asset] if len(market.open) else np.nan
+        return start, start, start, start
+    prices, trigger = bar_range(extras, market, bar, asset, last), extras.triggers[asset]
+    path = worst_path(side, prices, trigger if phase == Phase.CLOSE else np.nan)
+    if phase == Phase.CLOSE or np.isnan(trigger):
+        return path
+    return path[0], trigger if side * (trigger - path[0]) <= 0 else path[1], trigger, trigger
 
 
 @inlined
@@ -231,96 +251,76 @@ def watch_baskets(
     ledger: Records,
     phase: Phase,
 ) -> None:
-    prices = (market.open if phase == Phase.OPEN else market.close)[account.bar]
-    value_baskets(extras, book, prices[: len(book) * (phase != Phase.INTRABAR)])
-    for first in range(len(book)):
-        basket = extras.assets[first]
-        gain, peak = basket_returns(basket, extras.bars[0].is_staggered, phase == Phase.CLOSE)
-        is_reached, event, cooldown = basket_exit(extras.account[0], gain, peak)
-        if is_reached and basket.basket_legs > 1:
-            lock_out(extras, account, book, ledger, first, cooldown)
-            for leg in range(len(book)):
-                if book[leg].group == first and book[leg].shares:
-                    close_out(extras, account, book[leg], ledger, event, leg, prices[leg])
+    divide_positions(extras, book, np.nan)
+    prices, given = (market.open if phase == Phase.OPEN else market.close), extras.account[0]
+    end = len(book)
+    while len(prices) and end < len(extras.legs):
+        first, end = end, end_of_view(extras.legs, end)
+        legs, is_late = extras.legs[first:end], extras.bars[0].is_staggered
+        gain, peak = basket_returns(legs, prices[account.bar], is_late, phase == Phase.CLOSE)
+        trail = (1 + peak) * (1 - given.trailing_stop) - 1
+        is_trailing = gain <= trail + DUST and not trail <= -given.stop_loss
+        is_stopped = is_trailing or gain <= DUST - given.stop_loss
+        if is_stopped or gain >= given.take_profit - DUST:
+            for leg in legs:
+                if leg.shares:
+                    book[leg.asset].price = prices[account.bar, leg.asset]
+            stop_out(extras, account, book, ledger, first, exit_event(not is_stopped, is_trailing))
 
 
-@inlined
-def price_path(
-    extras: Extras, market: MarketData, bar: int, asset: int, position: Record, phase: Phase
-) -> tuple[float, float, float, float]:
-    """From the open to the worse extreme, the better one, and the close.
-
-    Where a resting order fills inside the bar, the path is walked up to its price before the fill,
-    and on from there in the next phase.
-    """
-    if phase == Phase.OPEN:
-        start = market.open[bar, asset] if len(market.open) else np.nan
-        return start, start, start, start
-    start, low, high, close = bar_range(extras, market, bar, asset, position.price)
-    worse, better = (low, high) if position.shares > 0 else (high, low)
-    trigger = extras.triggers[asset]
-    if np.isnan(trigger):
-        return start, worse, better, close
-    is_adverse = position.shares * (trigger - start) <= 0
-    if phase == Phase.INTRABAR:
-        return start, trigger if is_adverse else worse, trigger, trigger
-    return trigger, worse, close if is_adverse else better, close  # the better may have come first
+@step
+def exit_event(is_target: bool, is_trailing: bool) -> LedgerEvent:
+    stop = LedgerEvent.TRAILING_STOP if is_trailing else LedgerEvent.STOP_LOSS
+    return LedgerEvent.TAKE_PROFIT if is_target else stop
 
 
-@inlined
-def level_reached(
-    extras: Extras, position: Record, asset: int, price: float
-) -> tuple[float, LedgerEvent, float]:
-    """The level that this price reaches (or NaN), its event and its cooldown. Move the trail."""
-    given, levels, side = extras.account[0], extras.assets[asset], np.sign(position.shares)
-    level, event, cooldown = levels.stop_loss, LedgerEvent.STOP_LOSS, given.stop_loss_cooldown
-    if np.isnan(level) or side * levels.trailing_stop > side * level:
-        level, event = levels.trailing_stop, LedgerEvent.TRAILING_STOP
-        cooldown = given.trailing_stop_cooldown
-    if side * (price - level) <= DUST * price:
-        return level, event, cooldown
-    if side * (levels.take_profit - price) <= DUST * price:
-        return levels.take_profit, LedgerEvent.TAKE_PROFIT, given.take_profit_cooldown
-    trail = price * (1 - side * given.trailing_stop)
-    if side * trail > side * levels.trailing_stop:
-        levels.trailing_stop = trail
-    return np.nan, event, cooldown
-
-
-@inlined
-def lock_out(
-    extras: Extras, account: Record, book: Records, ledger: Records, asset: int, cooldown: float
+@step
+def stop_out(
+    extras: Extras, account: Record, book: Records, ledger: Records, first: int, event: LedgerEvent
 ) -> None:
-    """Aim every leg of the asset's view at zero, unless it is already being turned."""
-    for leg in range(len(book)):
-        position, state = book[leg], extras.assets[leg]
-        is_turning = position.waiting and position.target * position.shares < 0
-        if position.group == book[asset].group and position.shares and not is_turning:
-            position.target, position.waiting, account.waiting = 0.0, True, True
-            state.locked_side, state.locked_until = np.sign(position.shares), account.bar + cooldown
-            if state.order_target * position.shares >= 0:
-                withdraw_order(extras, account, ledger, LedgerEvent.CANCELLED, leg)
+    """Close a view at its positions' prices, and lock it out unless it is already being turned."""
+    view, given = extras.legs[first], extras.account[0]
+    position = book[view.asset]
+    wanted = position.target if is_only_claim(extras, view) else view.claim
+    is_turning = position.waiting and wanted * view.shares < 0
+    if not is_turning:
+        cooldown = given.stop_loss_cooldown
+        cooldown = given.trailing_stop_cooldown if event == LedgerEvent.TRAILING_STOP else cooldown
+        cooldown = given.take_profit_cooldown if event == LedgerEvent.TAKE_PROFIT else cooldown
+        view.locked_side, view.locked_until = np.sign(view.shares), account.bar + cooldown
+        if extras.assets[view.asset].order_target * view.shares >= 0:
+            withdraw_order(extras, account, ledger, LedgerEvent.CANCELLED, view.asset)
+    legs, asked = extras.legs[first : end_of_view(extras.legs, first)], gross_target(book)
+    for leg in legs[: len(legs) * (not is_turning)]:
+        drop_claim(extras, book[leg.asset], leg)
+    for asset in range(len(book)):  # in the order of any other fill
+        for leg in legs:
+            if leg.asset == asset:
+                close_leg(extras, account, book[asset], ledger, leg, event)
+    view.size = np.nan
+    if len(extras.legs) > len(book):
+        divide_positions(extras, book, np.nan)
+        cut_to_gross(extras, account, book, ledger, asked)
 
 
 @inlined
-def close_out(
+def close_leg(
     extras: Extras,
     account: Record,
     position: Record,
     ledger: Records,
+    leg: Record,
     event: LedgerEvent,
-    asset: int,
-    price: float,
 ) -> None:
-    """Close as much of the position as the volume allows. The rest waits."""
-    state = extras.assets[asset]
-    shares = min(abs(position.shares), tradable_shares(extras, account, asset))
-    if shares < abs(position.shares):
-        shares = round_shares(extras, shares, asset)
-    position.price, state.unbought = price, 0.0
+    """Close as much of it as the volume allows. The rest waits."""
+    shares = min(abs(leg.shares), tradable_shares(extras, account, leg.asset))
+    left = np.copysign(abs(leg.shares) - shares, leg.shares)
+    if left or leg.shares != position.shares:
+        shares = round_shares(extras, shares, leg.asset)
+    extras.assets[leg.asset].unbought = 0.0
     if shares:
-        trade(
-            extras, account, position, ledger, event, asset, -np.copysign(shares, position.shares)
-        )
-    position.waiting = position.target != 0 or position.shares != 0
-    state.stop_loss = state.trailing_stop = state.take_profit = state.leg_size = np.nan
+        trade(extras, account, position, ledger, event, leg.asset, -np.copysign(shares, leg.shares))
+    move_leg(leg, left, position.price)
+    is_unfilled = position.waiting and (position.target != 0 or position.shares != 0)
+    position.waiting = is_unfilled or left != 0
+    account.waiting |= position.waiting

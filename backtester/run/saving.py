@@ -65,7 +65,7 @@ def save(run: Analysis, path: Place) -> Path:
         "signal_time": (time.tz_convert(None) if time.tz else time).to_numpy(),
         "benchmark": one_series(history.benchmark_marks),
     }
-    arrays["currency_returns"] = history.currency_returns
+    arrays |= {"currency_returns": history.currency_returns, "barred_views": history.barred_views}
     arrays |= {f"record_{n}": rows for n, rows in enumerate(history.records.values())}
     arrays |= dict(zip(SCORED, (history.scored.score, *(history.scored.legs or ())), strict=False))
     if history.sleeves is not None:
@@ -143,6 +143,7 @@ def restored(about: dict[str, Any], arrays: dict[str, Any]) -> History:
         tax_returns=arrays.get("tax_returns"),
         inflation_notes=about["inflation_notes"],
         baskets=saved_views(arrays, BASKETS),
+        barred_views=arrays.get("barred_views"),
         scored=saved_views(arrays, SCORED),
         records={name: arrays[f"record_{n}"] for n, name in enumerate(about["records"])},
         symbols=tuple(about["symbols"]),

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from backtester.analysis.baskets import bets_on
 from backtester.arrays import Floats, Ints, Records
 from backtester.contracts import Bars, BlockSignal, Decisions, Views
 from backtester.contracts.trade_log import SignalTrades
 from backtester.contracts.validation import on_eligible
 from backtester.engine.account import NO_LEDGER, Account
+from backtester.engine.claims import bets_on
 from backtester.engine.clock import Clock
 from backtester.engine.history import History, stacked
 from backtester.errors import ParameterError
@@ -205,9 +205,9 @@ class SleevesClock(Clock):
         self.signal.earliest = start
         super().run(start, stop, ledger)
 
-    def groups(self, decisions: Decisions) -> Ints:
+    def held_views(self, decisions: Decisions) -> Views:
         bets = self.signal.bets[-1].take(decisions.due - len(decisions.bars))
-        return super().groups(Decisions(decisions.due, bets, decisions.bars))
+        return bets._replace(trades=decisions.views.trades)
 
     def history(self, start: int) -> History:
         history = super().history(start)

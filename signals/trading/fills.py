@@ -7,7 +7,14 @@ import numpy as np
 from backtester.arrays import Record, Records
 from backtester.compiled import inlined, step
 from backtester.contracts.trade_log import Moment, TradeEvent
-from backtester.market.intrabar import bar_path, price_at_gap, price_inside, touches, trades_through
+from backtester.market.exits import (
+    distance,
+    exit_along,
+    follow_with_stop,
+    level_reached,
+    worst_path,
+)
+from backtester.market.intrabar import bar_path, price_at_gap, price_inside
 from backtester.signals.trading.state import DAY, NEXT_CLOSE, OVERNIGHT, BlockPrices
 
 MARGIN = 1e-9  # of a level: far more than the tolerance with which it is reached
@@ -78,7 +85,7 @@ def at_open(at: Record, trade: Record, log: Records, price: float, is_new_day: b
     if trade.size and trade.session and is_new_day:
         close_trade(at, trade, log, Moment.OPEN, TradeEvent.SESSION_END, price)
     elif trade.size and not is_leaving:
-        exit_if_reached(at, trade, log, Moment.OPEN, price, True)
+        exit_if_reached(at, trade, log, Moment.OPEN, (price,))
     if fills and trade.side and not np.isnan(price_at_gap(trade, price)):
         fill_order(at, trade, log, Moment.OPEN, price)
 
@@ -91,16 +98,14 @@ def inside_bar(
     entry = (
         price_inside(trade, start, low, high, close) if trade.side and trade.is_priced else np.nan
     )
-    is_filled = not np.isnan(entry) and np.isnan(level_reached(trade, entry)[0])
-    if is_filled:
+    if not np.isnan(level_reached(trade, np.sign(trade.size), entry, False)[0]):
+        entry = np.nan  # the trade is closed on the way there
+    if not np.isnan(entry):
         fill_order(at, trade, log, Moment.ENTRY, entry)
-    worse, better = (low, high) if trade.size > 0 else (high, low)
-    if is_filled and trade.size * (entry - start) <= 0:
-        better = close  # the better extreme may have come before the entry
-    stop, path = trade.stop_price, (entry if is_filled else start, worse, better, close)
-    for turn in range(len(path)):
-        if trade.size:
-            exit_if_reached(at, trade, log, Moment.EXIT, path[turn], turn == 0)
+    stop = trade.stop_price
+    if trade.size:
+        path = worst_path(np.sign(trade.size), (start, low, high, close), entry)
+        exit_if_reached(at, trade, log, Moment.EXIT, path)
     if trade.size and trade.stop_price != stop and trade.is_trailing:
         write(at, trade, log, Moment.CLOSE, TradeEvent.MOVED, np.nan, trade.size)
 
@@ -119,34 +124,13 @@ def may_fill_at_close(trade: Record, ends_day: bool) -> bool:
 
 
 @step
-def level_reached(trade: Record, price: float) -> tuple[float, TradeEvent]:
-    """The stop or target that this price reaches, or NaN."""
-    side = -1.0 if trade.size > 0 else 1.0
-    if touches(side, trade.stop_price, price):
-        event = TradeEvent.TRAILING_STOP if trade.is_trailing else TradeEvent.STOP_LOSS
-        return trade.stop_price, event
-    is_through = trades_through(side, trade.target_price, price)
-    return trade.target_price if is_through else np.nan, TradeEvent.TAKE_PROFIT
-
-
-@step
 def exit_if_reached(
-    at: Record, trade: Record, log: Records, moment: Moment, price: float, is_gap: bool
+    at: Record, trade: Record, log: Records, moment: Moment, path: tuple[float, ...]
 ) -> None:
-    """A price that runs through a level fills there. One that gaps over it fills where it lands."""
-    level, event = level_reached(trade, price)
-    if np.isnan(level):
-        follow_with_stop(trade, price)
-    else:
-        close_trade(at, trade, log, moment, event, price if is_gap else level)
-
-
-@step
-def follow_with_stop(trade: Record, price: float) -> None:
-    side = np.sign(trade.size)
-    stop = price - side * trade.trail
-    if not (np.isnan(stop) or side * (stop - trade.stop_price) <= 0):
-        trade.stop_price, trade.is_trailing = stop, True
+    price, is_target = exit_along(trade, np.sign(trade.size), path, False)
+    if not np.isnan(price):
+        stop = TradeEvent.TRAILING_STOP if trade.is_trailing else TradeEvent.STOP_LOSS
+        close_trade(at, trade, log, moment, TradeEvent.TAKE_PROFIT if is_target else stop, price)
 
 
 @step
@@ -195,13 +179,8 @@ def set_exits(trade: Record, price: float) -> None:
         trade.target_price = price + side * distance(trade.take_profit, price)
     if not np.isnan(trade.trailing_stop):
         trade.trail = distance(trade.trailing_stop, price)
-    follow_with_stop(trade, price)
+    follow_with_stop(trade, side, price)
     trade.bar_limit, trade.session = trade.max_bars or trade.bar_limit, trade.hold or trade.session
-
-
-@step
-def distance(term: float, price: float) -> float:
-    return -term * price if term < 0 else term
 
 
 @step

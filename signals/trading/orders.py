@@ -5,9 +5,9 @@ import numpy as np
 from backtester.arrays import Record, Records
 from backtester.compiled import inlined, step
 from backtester.contracts.trade_log import Moment, Pending, TradeEvent
+from backtester.market.exits import distance
 from backtester.market.intrabar import TOLERANCE
 from backtester.signals.trading.fills import (
-    distance,
     fill_order,
     may_fill_at_close,
     withdraw,

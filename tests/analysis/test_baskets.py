@@ -202,3 +202,109 @@ def test_ewa_against_ewc_counts_the_pairs_trades(real_prices):
         "all"
     ]
     assert (summary["trips"], summary["win_rate"]) == (34, approx(0.76, abs=0.03))
+
+
+SHARING = [AB, {"C": 0.5, "B": -0.5}]
+
+
+def by_views(forecast, portfolio):
+    """A sizer that the account pauses for."""
+    return forecast.score
+
+
+@pytest.mark.parametrize("sizer", [AsWeights(), by_views])
+@pytest.mark.parametrize("other", [1, -0.5, -1])
+@pytest.mark.parametrize("fill", ["close", "next"])
+def test_pairs_that_share_a_leg_are_each_stopped_on_their_own_profit(fill, other, sizer):
+    """A:B loses 6%, and the other gains as much as that, so together they are flat."""
+    close = table(A=[100, 88, 88], B=[100] * 3, C=[100, 100 + 12 / other, 100 + 12 / other])
+    signal = lambda bars: Forecast(score=[1, other], legs=SHARING)  # noqa: E731
+    prices = Prices(close, open=close.shift().bfill())
+    result = backtest(prices, signal, sizer, **FREE | {"fill": fill}, rules=[StopLoss(0.05)])
+    made = result.trades.query("reason == 'stop_loss'")
+    assert made[["symbol", "price"]].values.tolist() == [["A", 88], ["B", 100]]
+    assert made["shares"].tolist() == approx([-5, 5])
+    assert result.weights.iloc[-1].tolist() == approx([0, -other / 2, other / 2])
+    trips = result.round_trips.set_index("symbol")
+    assert trips["profit"].to_dict() == approx({"A:B": -60, "C:B": 60})
+    assert trips["closed"].isna().tolist() == [False, True]
+
+
+def test_a_pair_is_not_stopped_by_its_neighbours_loss_and_keeps_its_own_stop():
+    close = table(A=[100, 70, 70, 70], B=[100] * 4, C=[100, 100, 91, 89])
+    result = run(close, [[1, 1]], SHARING, rebalance="once", rules=[StopLoss(0.05)])
+    assert [(bar, symbol) for bar, _, symbol, _ in stops(result)] == [
+        (1, "A"), (1, "B"), (3, "B"), (3, "C")
+    ]  # fmt: skip
+    trips = result.round_trips.set_index("symbol")
+    assert trips["profit"].to_dict() == approx({"A:B": -150, "C:B": -55})
+    assert trips["bars"].to_dict() == {"A:B": 1, "C:B": 3}
+
+
+def test_a_holding_beside_a_pair_is_stopped_at_its_own_level_and_leaves_the_pair():
+    close = table(A=[100, 85, 85], B=[100, 85, 85])
+    prices = Prices(close, open=close.shift().bfill(), low=close, high=close.shift().bfill())
+    result = run(prices, [[1, 0.3]], [AB, {"A": 1}], rules=[StopLoss(0.1)])
+    assert stops(result) == [(1, "stop_loss", "A", 90)]
+    assert result.trades.query("reason == 'stop_loss'")["shares"].tolist() == approx([-3])
+    assert result.weights.iloc[-1].tolist() == approx([0.5, -0.5])
+
+
+def test_a_stop_follows_its_pair_when_the_views_change_places():
+    def signal(bars):
+        return Forecast(score=[1, 1], legs=SHARING[:: 1 if len(bars) % 2 else -1])
+
+    close = table(A=[100, 96, 92, 88, 88], B=[100] * 5, C=[100] * 5)
+    with pytest.warns(match="A:B stayed out for good"):
+        result = backtest(close, signal, AsWeights(), **FREE, rules=[StopLoss(0.05)])
+    assert [(bar, symbol) for bar, _, symbol, _ in stops(result)] == [(3, "A"), (3, "B")]
+
+
+@pytest.mark.parametrize("rule", [StopLoss(0.002), TrailingStop(0.002, 5), TakeProfit(0.003)])
+def test_a_pair_is_stopped_on_the_same_dates_beside_one_that_shares_its_hedge(rule, tmp_path):
+    close, both = universe(1, 2, 2, 600, 0.9), [("P0", "W0"), ("P1", "W0")]
+    prices = Prices(close, dividends=(close * 0).add((np.arange(600) % 60 == 7) / 9, axis=0))
+
+    def trips(pairs):
+        signal = PairsSpread(pairs, rule="bands", entry=1)
+        result = backtest(prices, signal, rules=[rule], cash_rate=0)
+        assert Result.load(result.save(tmp_path / "run")).round_trips.equals(result.round_trips)
+        return result.round_trips.query("symbol == 'P0:W0'"), len(stops(result))
+
+    (alone, count), (among, _) = trips(both[:1]), trips(both)
+    assert count > 10
+    assert among["closed"].tolist() == alone["closed"].tolist()
+    assert among["return"].values == approx(alone["return"].values, abs=1e-3)
+
+
+TRIANGLE = [AB, {"B": 0.5, "C": -0.5}, {"C": 0.5, "A": -0.49}]
+
+
+def test_a_stop_on_a_view_that_offset_the_others_does_not_lever_the_account():
+    """Three pairs hold A against D at a gross of 2. Without B:C, they would come to 4."""
+    legs = [AB, {"B": 0.5, "C": -0.5}, {"C": 0.5, "D": -0.5}]
+    close = table(A=[100, 90, 90], B=[100, 90, 90], C=[100, 110, 110], D=[100, 110, 110])
+    result = run(close, [[2, 2, 2]], legs, rules=[StopLoss(0.05)])
+    assert {symbol for *_, symbol, _ in stops(result)} == {"B", "C"}
+    assert result.weights.to_numpy()[1:] == approx(np.array([[0.5, -0.5, 0.5, -0.5]] * 2))
+    assert "cut" in set(result.ledger["event"])
+
+
+def test_views_that_nearly_cancel_are_counted_and_stopped_at_the_size_that_the_account_holds():
+    close = table(A=[100, 100, 100], B=[100, 120, 120], C=[100, 100, 100])
+    result = run(close, [[100, 100, 100]], TRIANGLE, rules=[StopLoss(0.05)])  # 100% in A
+    assert result.trades["value"].abs().max() <= 1000
+    assert result.round_trips["size"].max() < 2000
+
+
+def test_a_pair_that_is_stopped_on_the_bar_that_it_opened_is_one_trip():
+    prices = Prices(table(A=[100, 80], B=[100, 100]), open=table(A=[100, 100], B=[100, 100]))
+    trips = run(prices, [1], fill="next", rules=[StopLoss(0.05)]).round_trips
+    assert trips[["side", "bars", "profit"]].values.tolist() == [["long", 0, approx(-100)]]
+
+
+def test_a_neighbours_change_does_not_bring_back_half_of_a_stopped_pair():
+    close = table(A=[100, 80, 80, 80], B=[100] * 4, C=[100] * 4)
+    scores, rules = [[1, 1], [1, 1], [1, 0.5]], [StopLoss(0.05, cooldown=1)]
+    result = run(close, scores, SHARING, rebalance="on_change", rules=rules)
+    assert result.weights.iloc[-1].tolist() == approx([0, -0.25, 0.25])

@@ -97,13 +97,13 @@ class TestStops:
         result = replay(table(A=[100] + [130] * 4), {"A": 1}, rules=given)
         assert result.weights["A"].tolist() == approx([1, 0, 0, 0, 1])
 
-    def test_a_view_stays_out_whole_while_one_leg_is_barred(self):
+    def test_a_stop_bars_its_own_pair_and_not_another_with_the_same_leg(self):
         def pair(bars):
             return Forecast(score=[1.0], legs=[{"B": 0.5, "C" if len(bars) < 3 else "A": -0.5}])
 
         close = table(A=[50] * 3, B=[100, 80, 80], C=[50] * 3)
         result = backtest(close, pair, AsWeights(), **FREE, rules=[StopLoss(0.1)])
-        assert result.weights.iloc[-1].tolist() == [0, 0, 0]
+        assert result.weights.to_numpy()[1:].tolist() == [[0, 0, 0], [-0.5, 0.5, 0]]
 
     def test_a_stopped_side_is_barred_until_the_target_leaves_it(self):
         close = table(A=[100, 80, 80, 80, 80])
