@@ -54,6 +54,27 @@ def test_a_spreadsheet_gets_no_formula_and_numbers_stay_numbers(tmp_path):
         ]
 
 
+def test_a_csv_has_the_cells_that_pandas_would_write(tmp_path):
+    times = pd.date_range("2024-03-09 09:30", periods=3, tz="America/New_York")
+    table = pd.DataFrame(
+        {
+            "number": [0.1 + 0.2, np.nan, -np.inf],
+            "count": pd.array([1, None, 3], "Int64"),
+            "flag": [True, False, True],
+            "day": pd.to_datetime(["2024-01-02", None, "2024-01-02"]),
+            "kind": pd.Categorical(["é", None, "b"]),
+            "any": [[1, 2], None, -1.5],
+            "none": [None] * 3,
+        },
+        pd.MultiIndex.from_arrays([times, [1, 2, 3]], names=["time", None]),
+    )
+    for part in (table, table.drop(columns="any"), table[:0]):
+        write_csv(part, tmp_path / "t.csv", None)
+        with open(tmp_path / "t.csv", encoding="utf-8-sig", newline="") as file:
+            assert list(csv.reader(file)) == list(csv.reader(part.to_csv().splitlines()))
+        (tmp_path / "t.csv").unlink()
+
+
 def test_a_time_in_a_table_is_as_short_as_it_can_be():
     times = pd.DatetimeIndex(["2024-01-02", "2024-01-02 10:00", "2024-01-02 10:00:30"], tz="EST")
     rows = formats.cells(pd.DataFrame({"Peak": times}))
