@@ -25,6 +25,7 @@ LONGEST_HORIZON = 4  # times the history
 LAST_YEAR = 2261  # of a timestamp
 # A tape's series that no price changes, so all paths share them. So do those of "N months ago".
 CALENDAR = {"local", "bars_per_year", "listed", "eligible", "month"}
+BARS_AT_ONCE = 128  # an even number, few enough to stay in the cache from one asset to the next
 NO_DRIFT = np.ones(1)
 
 
@@ -246,11 +247,19 @@ def fill_blocks(edges: Ints, starts: Ints, count: int, rows: Ints) -> None:
 
 @kernel
 def compound(growth: Floats, rows: Ints, drift: Floats, last: Floats, prices: Floats) -> None:
-    for bar in range(len(rows)):
-        row = np.uint64(rows[bar])
+    """Each price waits on the one before, so it is kept in a register and moved two bars a step."""
+    for first in range(0, len(rows), BARS_AT_ONCE):
+        own, out = rows[first : first + BARS_AT_ONCE], prices[first:]
         for asset in range(len(last)):
-            last[asset] *= growth[row, asset] * drift[asset]
-            prices[bar, asset] = last[asset]
+            price, trend = last[asset], drift[asset]
+            for pair in range(len(own) // 2):
+                one = growth[np.uint64(own[2 * pair]), asset] * trend
+                out[2 * pair, asset] = price * one
+                price *= one * (growth[np.uint64(own[2 * pair + 1]), asset] * trend)
+                out[2 * pair + 1, asset] = price
+            if len(own) % 2:
+                out[len(own) - 1, asset] = price * growth[own[-1], asset] * trend
+            last[asset] = price
 
 
 @kernel

@@ -16,7 +16,7 @@ PERCENTILES = 5, 25, 50, 75, 95
 
 def outcomes_of(candidates: Sequence[Candidate], runner: PathRunner, path: MarketPath) -> Floats:
     """A row for each strategy: `COLUMNS`, and then the real wealth at each step."""
-    bars, start = path.months[runner.settings.steps], int(path.months[0])
+    bars, start = path.months[runner.steps], int(path.months[0])
     rows = np.zeros((len(candidates), len(COLUMNS) + len(bars)))
     levels = path.levels[bars] / path.levels[start]
     for candidate, row in zip(candidates, rows, strict=True):

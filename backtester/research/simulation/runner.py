@@ -49,7 +49,7 @@ class PathRunner(threading.local):
         ready: int,  # the first bar on which all the strategies can trade
     ) -> None:
         self.prices, self.options, self.fixed = prices, options, fixed
-        self.settings, self.ready = settings, ready
+        self.settings, self.steps, self.ready = settings, settings.steps, ready
         self.schedules: dict[tuple[int, int, int], tuple[Ints, Ints]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
