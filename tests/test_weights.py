@@ -185,10 +185,19 @@ def test_portfolios_are_compared_on_their_shared_dates():
     runs = compare(close, [MIX, {"C": 1}, {"D": 1}, (Hold(), FixedWeights({"A": 1}))], **FREE)
     expected = 100_000 * grown(MIX, CLOSE.iloc[40:150])
     np.testing.assert_allclose(runs["60% A, 40% B"].equity, expected)
-    assert "different benchmarks" in repr(runs)
+    assert "different benchmarks" not in repr(runs)
+    assert "different benchmarks" in repr(compare([backtest(CLOSE, w) for w in (MIX, {"A": 1})]))
     assert "different benchmarks" not in repr(compare(close, [MIX, {"A": 1}], benchmark="B"))
     with pytest.raises(ParameterError, match="two or more portfolios"):
         compare(CLOSE, MIX)
+
+
+def test_compared_strategies_share_a_benchmark_of_all_that_they_can_hold():
+    for strategies, held in ([{"A": 1}, {"B": 1}], "AB"), ([{"A": 1}, Hold()], CLOSE.columns):
+        equal = CLOSE[list(held)].pct_change().mean(axis=1).fillna(0)
+        for run in compare(CLOSE, strategies).results.values():
+            np.testing.assert_allclose(run.benchmark, 100_000 * (1 + equal).cumprod())
+            assert run.assumptions["benchmark"].startswith("equal weights in A")
 
 
 def test_the_text_of_weights():

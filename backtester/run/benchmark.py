@@ -14,7 +14,7 @@ import pandas as pd
 from backtester.arrays import DAY, Floats, Ints, read_only
 from backtester.contracts.weights import fixed_weights, in_words
 from backtester.data import load
-from backtester.data.prices import Prices, Quotes
+from backtester.data.prices import Prices, Quotes, some
 from backtester.data.readers.dates import nanoseconds
 from backtester.data.readers.files import MissingFileError
 from backtester.data.readers.vocabulary import CURRENCIES
@@ -200,6 +200,10 @@ def benchmark_name(benchmark: object, symbols: tuple[str, ...], universe: Univer
     if isinstance(benchmark, str | PathLike):
         return str(benchmark) if benchmark in symbols else Path(benchmark).stem
     return str(getattr(benchmark, "name", None) or "benchmark")
+
+
+def equal_weights_name(symbols: list[str]) -> str:
+    return symbols[0] if len(symbols) == 1 else f"equal weights in {some(sorted(symbols))}"
 
 
 def benchmark_terms(benchmark: object) -> dict[str, str]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from backtester.analysis.comparison import SideBySide
 from backtester.contracts.weights import fixed_weights, in_words
-from backtester.data import load
+from backtester.data import Prices, load
 from backtester.errors import DataError, ParameterError
 from backtester.market.calendar import bar_name
 from backtester.report.comparison import (
@@ -22,7 +22,11 @@ from backtester.report.comparison import (
 )
 from backtester.report.files import Place, as_json
 from backtester.run.backtesting import backtest
+from backtester.run.benchmark import equal_weights_name
+from backtester.run.named_assets import tradable_assets
+from backtester.run.options import Options
 from backtester.run.result import Result
+from backtester.run.universe import Universe
 
 USAGE = (
     'Write compare({"name": result, ...}), compare(prices, {"name": strategy, ...}), or '
@@ -94,7 +98,8 @@ def compare(runs: Any, signal: Any = None, sizers: Any = None, **options: Any) -
             `(signal, sizer)`. The first is the baseline. With `sizers`, the one signal for every
             run. The default, None, compares results.
         sizers: Two or more sizers, by name or in a list. The default is None.
-        options: With `signal`: those of `backtest`.
+        options: With `signal`: those of `backtest`. The runs share one `benchmark`, by default
+            equal weights in the assets that any of them can hold.
 
     Example:
         >>> from backtester import compare
@@ -137,6 +142,8 @@ def on_shared_dates(
 ) -> dict[str, Result]:
     """All start once the last is ready, and end with the first whose prices do."""
     prices = load(prices)
+    if shared := shared_benchmark(prices, strategies.values(), Options(**options)):
+        options = options | {"benchmark": prices[shared]}
     results = {name: backtest(prices, *pair, **options) for name, pair in strategies.items()}
     start = max(result.history.time[0] for result in results.values())
     end = min(result.history.signal_time[-1] for result in results.values())
@@ -150,7 +157,21 @@ def on_shared_dates(
         dates |= {"end": end} if result.history.signal_time[-1] > end else {}
         if dates:
             results[name] = backtest(prices, *strategies[name], **options | dates)
+        if shared:
+            results[name].assumptions["benchmark"] = equal_weights_name(shared)
     return results
+
+
+def shared_benchmark(
+    prices: Prices, strategies: Iterable[tuple[Any, Any]], options: Options
+) -> list[str]:
+    """The assets that any strategy can hold. Empty where the runs' own benchmarks will do."""
+    universe = options.universe or Universe()
+    traded = set(prices.symbols).difference(universe.watch)
+    held = [traded.intersection(tradable_assets(*pair) or traded) for pair in strategies]
+    if options.benchmark is not None or universe.table or all(own == held[0] for own in held):
+        return []
+    return sorted(set().union(*held))
 
 
 def named(items: Any, name: Any) -> dict[str, Any]:

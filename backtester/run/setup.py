@@ -23,6 +23,7 @@ from backtester.run.benchmark import (
     benchmark_marks,
     benchmark_name,
     benchmark_terms,
+    equal_weights_name,
     refuse_unconverted,
 )
 from backtester.run.fixed import fixed_portfolio, narrowed, on_own_bars
@@ -215,7 +216,7 @@ class Setup:
             return None
         columns = [tape.place[symbol] for symbol in kept]
         history.benchmark_marks = tape.last_close[history.signal_bars].take(columns, axis=1)
-        return kept[0] if len(kept) == 1 else f"equal weights in {some(sorted(kept))}"
+        return equal_weights_name(kept)
 
     def result(self, clock: Clock) -> Result:
         options, tape, history = self.options, self.tape, clock.history(self.first)
