@@ -24,7 +24,9 @@ def write_csv(
 
     frame = pd.DataFrame(table)
     header = frame[:0].rename(columns=as_text).rename_axis(list(map(as_text, frame.index.names)))
-    labels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels * index)]
+    labels: list[Any] = [
+        frame.index.get_level_values(level) for level in range(frame.index.nlevels * index)
+    ]
     columns, quotes = [], False
     for values in (*labels, *(column for _, column in frame.items())):
         if values.dtype.kind in "fiu":
