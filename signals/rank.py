@@ -8,6 +8,7 @@ import numpy as np
 from backtester.arrays import Flags, Floats, Ints, for_kernel
 from backtester.compiled import kernel, step
 from backtester.contracts import Bars, Views
+from backtester.contracts.rankings import RankingLog, places_of
 from backtester.contracts.signal import AnySignal
 from backtester.errors import ParameterError, whole
 from backtester.signals.adapters.combining import (
@@ -68,6 +69,8 @@ class Rank(Combined):
         super().start(bars)
         self.chosen = None if self.among is None else named(self.among, bars, "Rank's among")
         self.columns = self.grouping.columns(bars)
+        groups = [str(name) for name in self.grouping.names(bars.symbols)] if self.groups else []
+        self.log = RankingLog(repr(self.signal), self.top or 0, self.bottom or 0, groups)
         self.awaited = [[bars.column(symbol) for symbol in self.among or ()]]
 
     def select(self, bars: Bars, first: int, to_compare: bool) -> Selection:
@@ -86,6 +89,10 @@ class Rank(Combined):
             covered, rejected = covered & chosen, rejected & chosen
         self.grouping.refuse_ungrouped(covered, bars)
         candidates = Selection(views, covered, rejected).candidates
+        if not views.legs and (recorder := bars._recorder()):
+            self.log.latest = len(bars), candidates, rejected
+            if self.log not in recorder.rankings:
+                recorder.rankings.append(self.log)
         ends = self.top or 0, self.bottom or 0
         score = np.full(candidates.shape, np.nan) if self.groups else ranked(candidates, *ends)
         for group in self.columns if self.groups else ():
@@ -178,8 +185,3 @@ def insertion_sort(row: Floats, order: Ints) -> int:
         order[hole] = view
         count += 1 if row[view] < np.inf else 0
     return count
-
-
-@step
-def places_of(size: float, count: int) -> int:
-    return max(int(size * count + 1e-9), 1) if 0 < size < 1 else int(size)

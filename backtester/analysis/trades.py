@@ -185,3 +185,12 @@ def exit_levels(history: History, symbol: str) -> list[pd.DataFrame]:
         levels = levels[["stop_price", "target_price"]].set_axis(["stop", "target"], axis=1)
         tables.append(levels.reindex(range(len(history.time)), method="ffill"))
     return [table.set_axis(history.time) for table in tables]
+
+
+def rule_levels(history: History, symbol: str) -> list[pd.DataFrame]:
+    """The same for the rules, if there are any."""
+    if history.rule_levels is None:
+        return []
+    asset = history.symbols.index(symbol)
+    levels = history.rule_levels[:, asset] * history.adjustment[:, [asset]]
+    return [pd.DataFrame(levels, history.time, ["stop", "target"])]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from backtester.arrays import DAY, Flags, Floats, Ints
 from backtester.contracts.config import RunConfig
-from backtester.contracts.recorder import RECORDER
+from backtester.contracts.recorder import RECORDER, Recorder
 from backtester.contracts.trades import Trade, TradeSource
 from backtester.errors import ParameterError, one_of, unknown_symbol, whole
 from backtester.market.as_of import AsOf
@@ -235,11 +235,15 @@ class Bars:
             >>> list(backtest(sample("KO", "PEP"), above_average).records["average"])
             ['KO', 'PEP']
         """
-        recorder = RECORDER.get()
-        if recorder is not None and recorder.tape is self._tape:  # a check's tape is another
+        if recorder := self._recorder():
             add = recorder.add_bar if isinstance(self, CarriedBars) else recorder.add_block
             for name, value in values.items():
                 add(name, value, self)
+
+    def _recorder(self) -> Recorder | None:
+        """The run's, unless these are the bars of a check, which has another tape."""
+        recorder = RECORDER.get()
+        return recorder if recorder is not None and recorder.tape is self._tape else None
 
     def has(self, field: str) -> bool:
         """Whether the data has this `field`: "open", "high", "low", "volume" and so on."""

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import Floats
+from backtester.contracts.rankings import RankingLog
 from backtester.errors import ParameterError
 
 
@@ -35,6 +36,7 @@ class Recorder:
     def __init__(self, tape: object) -> None:
         self.tape, self.first = tape, 0
         self.tables: dict[str, Floats] = {}
+        self.rankings: list[RankingLog] = []
 
     def during(self, on_block: Callable[[Shown, int], Answer], bars: Shown, first: int) -> Answer:
         """Call a signal, and keep what it records on the bars from `first` on."""

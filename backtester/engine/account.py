@@ -19,7 +19,7 @@ from backtester.engine.accountant import (
 )
 from backtester.engine.blocks import NO_BANDS, NO_PAUSE, Block
 from backtester.engine.claims import weigh_claims
-from backtester.engine.extras import ExtraState
+from backtester.engine.extras import NO_LEVELS, ExtraState
 from backtester.engine.following import NOT_FOLLOWED, Following
 from backtester.engine.state import (
     ACCOUNT,
@@ -284,8 +284,12 @@ class Account:
     def equity(self) -> Floats:
         return self.closes[: self.stop - self.first]
 
-    def replay(self, totals: Records, weights: Floats, ledger: Records) -> "Account":
+    def replay(
+        self, totals: Records, weights: Floats, ledger: Records, levels: Floats = NO_LEVELS
+    ) -> "Account":
         again = self.reopened()
+        if again.extras:
+            again.extras.levels = levels
         journal = Journal(self.first, again.closes, totals, weights, ledger)
         for block in self.blocks:
             again.now["decision"] = 0
@@ -299,6 +303,13 @@ class Account:
         totals, weights = np.empty(bars, TOTALS), np.empty((bars, len(self.book)))
         self.replay(totals, weights, NO_LEDGER)
         return totals, weights
+
+    def exit_levels(self) -> Floats | None:
+        if not (self.extras and self.extras.leg_rows):
+            return None
+        levels = np.full((self.stop - self.first, len(self.book), 2), np.nan)
+        self.replay(NO_TOTALS, NO_WEIGHTS, NO_LEDGER, levels)
+        return levels
 
     def ledger(self) -> Records:
         counted = self.replay(NO_TOTALS, NO_WEIGHTS, np.empty(1, ENTRY))

@@ -103,6 +103,8 @@ class Clock:
             trades = own, self.resizes(self.account.stop, stop), standing
         elif changed is not None:
             decisions, unchanged = self.on_change(decisions, changed[-len(decisions.due) :])
+        for ranking in self.recorder.rankings:
+            ranking.keep(decisions.due)
         plan = self.sizer.plan(decisions) if len(decisions.due) else np.empty((0, 0))
         if self.arena and isinstance(plan, np.ndarray):
             plan = self.arena.keep(plan)

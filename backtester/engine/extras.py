@@ -14,6 +14,7 @@ from backtester.engine.state import Extras
 from backtester.market.tape import Tape
 
 COSTS = ("multiplier", "commission", "slippage", "per_contract", "minimum", "impact", "borrow_fee")
+NO_LEVELS = np.empty((0, 0, 2))
 SIZING_HOOKS = hooks.round_shares, hooks.cap_shares
 ACCOUNT_FIELDS: Fields = (
     ("in_force", "i8"),  # a bit for each kind of rule
@@ -77,6 +78,7 @@ class ExtraState:
 
     feed: LedgerFeed | None = None
     leg_rows: LegRows | None = None
+    levels = NO_LEVELS
 
     def __init__(self, config: RunConfig, symbols: tuple[str, ...]) -> None:
         self.rules, costs = config.rules, config.cost_table(symbols)
@@ -118,8 +120,8 @@ class ExtraState:
             rule.schedule(rows, tape, opened, bars)
         self.accounts["first_bar"] = bars.start
         high, low, volume = map(tape.quoted_or_empty, ("high", "low", "volume"))
-        state = self.accounts, self.assets, self.legs
-        return Extras(*state, claims, rows, high, low, volume, order_prices, self.triggers)
+        state = self.accounts, self.assets, self.legs, claims, self.levels
+        return Extras(*state, rows, high, low, volume, order_prices, self.triggers)
 
     def add_legs(self, claims: Records) -> None:
         if len(new := claims[claims["leg"] >= len(self.legs)]):

@@ -8,6 +8,7 @@ import pandas as pd
 
 from backtester.arrays import Flags, Floats, Ints, Records
 from backtester.contracts import Legs, Views
+from backtester.contracts.rankings import Ranking
 from backtester.contracts.trade_log import TRADE_LOG, SignalTrades
 from backtester.engine.account import NO_LEDGER, NO_TOTALS, NO_WEIGHTS, Account
 from backtester.engine.claims import implied_bets
@@ -29,6 +30,7 @@ class History:
     events = NAMES
     currency_returns: Floats | None = None  # the exchange rates' part, on converted prices
     records: Mapping[str, Floats] = {}  # what the signal recorded, by name
+    rankings: Sequence[Ranking] = ()
     sleeves: pd.DataFrame | None = None  # each sleeve's profit by bar, in a run of `Sleeves`
 
     def __init__(
@@ -413,6 +415,11 @@ class History:
                 found.append(np.argwhere(block.claims["is_barred"][..., 0]) + np.array([first, 0]))
             first += len(block.targets)
         return np.concatenate(found) if found else None
+
+    @cached_property
+    def rule_levels(self) -> Floats | None:
+        """Time × asset × (stop, target): those of the rules after each bar, as traded prices."""
+        return self.account.exit_levels()
 
     @cached_property
     def scored(self) -> Views:

@@ -137,6 +137,7 @@ class Extras(NamedTuple):
     assets: Records
     legs: Records  # with a rule that treats a view as a whole; `claims.py` gives the rows
     claims: Records  # decision × view × leg, if there are baskets
+    levels: Floats  # bar × asset × (stop, target): the rules write theirs here if it has room
     bars: Records  # from `account[0].first_bar` on
     high: Floats
     low: Floats

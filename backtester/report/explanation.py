@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis.run import Analysis
-from backtester.analysis.trades import exit_levels, own_lines, recorded_for, views_of
+from backtester.analysis.trades import exit_levels, own_lines, recorded_for, rule_levels, views_of
 from backtester.contracts.trade_log import TradeEvent
 from backtester.data.readers.dates import nanoseconds
 from backtester.errors import ParameterError, unknown_symbol
@@ -15,6 +15,7 @@ from backtester.market.dated import When, span_of
 from backtester.report.files import as_json
 from backtester.report.formats import decimal, fixed, money, percent, plain, significant
 from backtester.report.page import Page, Section, Table
+from backtester.report.ranks import rank_sentences
 
 MOST_TOLD = 12  # fills or assets that are put into words; the tables have them all
 
@@ -130,7 +131,8 @@ class Explanation:
         if reason in CAUSES:
             rules = self.run.assumptions["rules"]
             rule = [r for r in rules if r.startswith(f"{RULES.get(reason)}(")]
-            level = self._levels(symbol, row - 1) if not rule and reason in RULES else ""
+            is_exit = reason in RULES and reason != "margin_call"
+            level = self._levels(symbol, row - 1, of_rules=bool(rule)) if is_exit else ""
             by = f", under {rule[0]}" if rule else ""
             return " ".join(filter(None, (f"{symbol}: {CAUSES[reason]}{by}.", level, made)))
         decided = self._row(fill["decided"])
@@ -143,6 +145,7 @@ class Explanation:
         """From the recorded values to the score, and from that to the target."""
         asset, history = self.history.symbols.index(symbol), self.history
         text = f"at the close of {self._day(row)}, {self._score(symbol, row)}."
+        text = " ".join([text, *rank_sentences(history.rankings, asset, row)])
         order = self._last_order(asset, row)
         if order is not None and order["bar"] == row:
             side = "purchase" if order["after"] > order["before"] else "sale"
@@ -233,6 +236,7 @@ class Explanation:
         """Where a signal that enters and exits stood at this close."""
         history, asset = self.history, self.history.symbols.index(symbol)
         text = f"at the close of {self._day(row)}, {self._score(symbol, row)}."
+        text = " ".join([text, *rank_sentences(history.rankings, asset, row)])
         if (order := self._last_order(asset, row)) is not None:
             near = price(order["price"] / history.adjustment[row, asset])
             if not history.targets[order["bar"], asset] and order["after"]:
@@ -263,9 +267,11 @@ class Explanation:
                 return last[0]
         return None
 
-    def _levels(self, symbol: str, row: int) -> str:
+    def _levels(self, symbol: str, row: int, of_rules: bool = False) -> str:
         scale = self.history.adjustment[row, self.history.symbols.index(symbol)]
-        tables = exit_levels(self.history, symbol) if row >= 0 else []
+        tables = (
+            (rule_levels if of_rules else exit_levels)(self.history, symbol) if row >= 0 else []
+        )
         levels = [level for table in tables for level in table.iloc[row].dropna().items()]
         told = [f"{name} stood at {price(level / scale)}" for name, level in levels]
         return f"Its {' and its '.join(told)}." if told else ""

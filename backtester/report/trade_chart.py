@@ -7,7 +7,7 @@ import pandas as pd
 
 from backtester.analysis.baskets import basket_value
 from backtester.analysis.run import Analysis
-from backtester.analysis.trades import exit_levels, last_trades, recorded_for, scores
+from backtester.analysis.trades import exit_levels, last_trades, recorded_for, rule_levels, scores
 from backtester.data.readers.dates import nanoseconds
 from backtester.errors import ParameterError
 from backtester.market.dated import When, span_of
@@ -93,7 +93,7 @@ def price_panel(run: Analysis, symbol: str, rows: slice, series: dict[str, pd.Se
     chart = lines(f"Trades in {symbol}", {symbol: close}, caption=caption, wide=True)
     colours = chain([style.MUTED], cycle(style.PALETTE))
     chart.traces = [line(key, values, next(colours)) for key, values in series.items()]
-    for levels in exit_levels(history, symbol):
+    for levels in (*exit_levels(history, symbol), *rule_levels(history, symbol)):
         for key, colour in (("stop", style.RED), ("target", style.GREEN)):
             if (level := levels[key].ffill(limit=1).iloc[rows]).notna().any():
                 pen = {"color": colour, "width": 1, "dash": "dot", "shape": "hv"}

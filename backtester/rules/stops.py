@@ -170,6 +170,20 @@ def set_levels(extras: Extras, account: Record, book: Records) -> None:
             leg.target_price = price * (1 + side * given.take_profit)
             leg.trail, leg.is_trailing, leg.is_new = -given.trailing_stop, False, False
             follow_with_stop(leg, side, price)
+    write_levels(extras, account, book)
+
+
+@step
+def write_levels(extras: Extras, account: Record, book: Records) -> None:
+    for asset in range(len(book) if len(extras.levels) else 0):
+        leg, levels = extras.legs[asset], extras.levels[account.bar - account.first, asset]
+        levels[0] = leg.stop_price if is_watched(leg) else np.nan
+        levels[1] = leg.target_price if is_watched(leg) else np.nan
+
+
+@step
+def is_watched(leg: Record) -> bool:
+    return bool(leg.shares != 0 and leg.size > 0)
 
 
 @ExitRule._at(hooks.on_targets)
@@ -215,8 +229,7 @@ def watch_levels(
         leg, position = extras.legs[asset], book[asset]
         if len(extras.legs) == len(book):
             leg.shares = position.shares
-        is_watched = leg.shares != 0 and leg.size > 0
-        if not is_watched or (phase == Phase.CLOSE and np.isnan(extras.triggers[asset])):
+        if not is_watched(leg) or (phase == Phase.CLOSE and np.isnan(extras.triggers[asset])):
             continue
         side = np.sign(leg.shares)
         path = price_path(extras, market, account.bar, asset, position.price, side, phase)
@@ -225,6 +238,7 @@ def watch_levels(
             event = exit_event(is_target, leg.is_trailing)
             position.price = price
             stop_out(extras, account, book, ledger, asset, event)
+    write_levels(extras, account, book)
 
 
 @inlined

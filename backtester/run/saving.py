@@ -13,6 +13,7 @@ from backtester import __version__
 from backtester.analysis.benchmark import one_series
 from backtester.analysis.run import Analysis
 from backtester.contracts import Legs, Views
+from backtester.contracts.rankings import Ranking
 from backtester.engine.history import History
 from backtester.engine.signal_fills import fits
 from backtester.errors import DataError
@@ -29,6 +30,7 @@ BY_ASSET = ("weights", "targets", "closes", "adjustment")
 SIGNAL_BY_ASSET = ("signal_bets", "signal_returns")
 OPTIONAL = ("signal_gaps", "signal_unpriced")
 OWN_TRADES = ("trade_log", "signal_fills", "signal_parts")
+OF_STOPS = ("barred_views", "rule_levels")
 OTHERS = ("signal_cash_returns", "signal_decisions", "decisions", "holdings", "ledger")
 BASKETS = ("basket_scores", "basket_assets", "basket_weights")
 SCORED = ("scores", "score_assets", "score_weights")
@@ -58,14 +60,19 @@ def save(run: Analysis, path: Place) -> Path:
         "notes": run.notes,
         "inflation_notes": history.inflation_notes,
         "records": list(history.records),
+        "rankings": [list(ranking[:4]) for ranking in history.rankings],
         "sleeves": [] if history.sleeves is None else list(history.sleeves),
     }
-    arrays = {name: getattr(history, name) for name in (*ARRAYS, *OPTIONAL, *OWN_TRADES)} | {
+    arrays = {
+        name: getattr(history, name) for name in (*ARRAYS, *OPTIONAL, *OWN_TRADES, *OF_STOPS)
+    } | {
         "about": np.frombuffer(json.dumps(as_json(about)).encode(), np.uint8),
         "signal_time": (time.tz_convert(None) if time.tz else time).to_numpy(),
         "benchmark": one_series(history.benchmark_marks),
     }
-    arrays |= {"currency_returns": history.currency_returns, "barred_views": history.barred_views}
+    arrays["currency_returns"] = history.currency_returns
+    for number, ranking in enumerate(history.rankings):
+        arrays |= {f"ranked_rows_{number}": ranking.rows, f"ranked_{number}": ranking.scores}
     arrays |= {f"record_{n}": rows for n, rows in enumerate(history.records.values())}
     arrays |= dict(zip(SCORED, (history.scored.score, *(history.scored.legs or ())), strict=False))
     if history.sleeves is not None:
@@ -131,7 +138,7 @@ def restored(about: dict[str, Any], arrays: dict[str, Any]) -> History:
         unruled = SavedHistory(**{name: arrays[f"unruled_{name}"] for name in EARNINGS})
     history = SavedHistory(
         **{name: arrays[name] for name in ARRAYS},
-        **{name: arrays.get(name) for name in (*OPTIONAL, *OWN_TRADES)},
+        **{name: arrays.get(name) for name in (*OPTIONAL, *OWN_TRADES, *OF_STOPS)},
         **{name: about[name] for name in FIGURES},
         currency_returns=arrays.get("currency_returns"),
         signal_time=time,
@@ -143,7 +150,10 @@ def restored(about: dict[str, Any], arrays: dict[str, Any]) -> History:
         tax_returns=arrays.get("tax_returns"),
         inflation_notes=about["inflation_notes"],
         baskets=saved_views(arrays, BASKETS),
-        barred_views=arrays.get("barred_views"),
+        rankings=[
+            Ranking._make((*terms, arrays[f"ranked_rows_{n}"], arrays[f"ranked_{n}"]))
+            for n, terms in enumerate(about.get("rankings", ()))
+        ],
         scored=saved_views(arrays, SCORED),
         records={name: arrays[f"record_{n}"] for n, name in enumerate(about["records"])},
         symbols=tuple(about["symbols"]),
@@ -177,6 +187,7 @@ def fits_together(history: History) -> bool:
         "signal_cash_returns": (signal_bars,),
         "benchmark_marks": (signal_bars, 1),
         "holdings": (assets,),
+        "rule_levels": (bars, assets, 2),
     }
     arrays = ((getattr(history, name), shape) for name, shape in shapes.items())
     return (

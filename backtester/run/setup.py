@@ -221,6 +221,7 @@ class Setup:
     def result(self, clock: Clock) -> Result:
         options, tape, history = self.options, self.tape, clock.history(self.first)
         bars = history.bars
+        history.rankings = [log.ranking(bars.start) for log in clock.recorder.rankings if log.bars]
         if clock.recorder.tables:
             history.records = clock.recorder.between(bars.start, bars.stop)
         if self.time is not None:

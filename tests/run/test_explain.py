@@ -19,10 +19,10 @@ from backtester import (
     walk_forward,
 )
 from backtester.cli import app_for
-from backtester.data import sample
-from backtester.rules import Deposits, NoTradeBand, StopLoss
+from backtester.data import Prices, sample
+from backtester.rules import Deposits, NoTradeBand, StopLoss, TakeProfit, TrailingStop
 from backtester.schedules import Bands
-from backtester.signals import PairsSpread, Trades, Vectorized
+from backtester.signals import Blend, Filter, Momentum, PairsSpread, Rank, Trades, Vectorized
 
 pytestmark = pytest.mark.filterwarnings("ignore::backtester.errors.BacktestWarning")
 
@@ -242,3 +242,39 @@ def test_the_command_takes_prices_or_a_saved_run(tmp_path, monkeypatch):
     assert "no effect" in str(
         CliRunner().invoke(app_for(), "explain a.run --signal Hold").exception
     )
+
+
+RISES = pd.DataFrame([[100.0] * 4, *[[104.0, 101, 103, 98]] * 2], DAYS[:3], list("ABCD"))
+
+
+def test_a_rank_is_explained_by_its_place_and_the_score_that_was_needed(tmp_path):
+    signal = Rank(Filter(Momentum(1), when=Momentum(1)), top=2)
+    result = backtest(RISES, signal, rebalance="once")
+    stream = Stream(list(RISES), signal, rebalance="once")
+    for time, row in RISES.iterrows():
+        stream.push(time, row)
+    for run in (result, stream.result(), Result.load(result.save(tmp_path / "run"))):
+        assert "ranked 2nd of 3, with 0.03, which put it in the top 2." in said(run, DAYS[2], "C")
+        assert "ranked 3rd of 3, with 0.01, but the top 2 needed 0.03." in said(run, DAYS[2], "B")
+        assert "A filter rejected it, so it was not ranked." in said(run, DAYS[2], "D")
+
+
+def test_each_of_several_ranks_is_named_and_counted_within_its_group():
+    groups = {"up": ["A", "C"], "rest": ["B", "D"]}
+    signal = Blend([Rank(Momentum(1)), Rank(Momentum(1), bottom=0.5, groups=groups)])
+    told = said(backtest(RISES, signal), DAYS[2], "C")
+    assert "ranked 2nd of 4 by Momentum(lookback=1), with 0.03. " in told
+    assert "2nd of 2 in up by Momentum(lookback=1), with 0.03, which put it in the bottom 1" in told
+
+
+def test_the_rules_levels_are_drawn_and_told(tmp_path):
+    """Bought at 100, it splits in two, peaks at 120 and is stopped 10% below that."""
+    close = pd.DataFrame({"A": [100.0, 100, 55, 60, 50, 50]}, DAYS[:6])
+    prices = Prices(close, splits=(close * 0 + 1).mask(close == 55, 2))
+    result = backtest(prices, {"A": 1}, rules=[TrailingStop(0.1), TakeProfit(0.5)], **FREE)
+    for run in (result, Result.load(result.save(tmp_path / "run"))):
+        drawn = {trace.name: np.array(trace.y) for trace in run.plot("A").data}
+        scale, gap = drawn["A"][0] / 100, np.nan
+        np.testing.assert_allclose(drawn["Stop level"] / scale, [gap, 90, 99, 108, 108, gap])
+        np.testing.assert_allclose(drawn["Target level"] / scale, [gap, 150, 150, 150, 150, gap])
+        assert "Its stop stood at 54 and its target stood at 75." in said(run, DAYS[4])
