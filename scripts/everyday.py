@@ -6,6 +6,7 @@ The jobs share few kernels, so that they can run side by side, and the longest c
 """
 
 import sys
+import tempfile
 import warnings
 
 import numpy as np
@@ -87,6 +88,8 @@ def pages():
     str(backtest(prices, signals.Vectorized(rising)))
     str(backtest(prices, signals.Precomputed(rising(prices.close)), benchmark="KO"))
     str(backtest(prices, trend))
+    with tempfile.TemporaryDirectory() as folder:
+        bt.Result.load(result.save(f"{folder}/saved.run"))._page()
     str(bt.next_orders(prices, signals.RSI(), holdings={"KO": 10}, cash=1000))
 
 
@@ -112,7 +115,8 @@ def research():
     bt.evaluate_pair(prices, "KO", "PEP")._repr_html_()
     DLM(half_life=80, regressors=1).update(1.0, 0.5)
     learners = [games.Laplace(), games.TauMixture(), games.MeanVariance(), games.ModelSelection()]
-    games.simulate_races([0.5, 0.3, 0.2], [2.4, 3.2, 3], learners, races=10, trials=10, seed=0)
+    for odds in ([2, 4, 4], [2.4, 3.2, 3]):  # fair, and with a take
+        games.simulate_races([0.5, 0.3, 0.2], odds, learners, races=10, trials=10, seed=0)
 
 
 JOBS = {job.__name__: job for job in (account_rules, netting, trades, sizing, pages, research)}
