@@ -41,6 +41,6 @@ def bundled_yields() -> Yields:
     """Each month's mean, known from the first day of the next month."""
     columns = [("day", "datetime64[D]"), ("percent", float)]
     rows = np.loadtxt(BUNDLE, columns, delimiter=",", skiprows=1)
-    next_months = rows["day"].astype("datetime64[M]") + 1
+    next_months = rows["day"].astype("datetime64[M]") + np.timedelta64(1, "M")
     known_from = next_months.astype("datetime64[ns]").view("int64")
     return Yields(known_from, bond_equivalent_yield(rows["percent"] / 100, THREE_MONTHS))

@@ -30,7 +30,7 @@ def period_starts(time: pd.DatetimeIndex, unit: str) -> tuple[pd.DatetimeIndex, 
     if not len(local):
         return time.tz_localize(None), np.empty(0, np.int64)
     first, last = local[[0, -1]].astype(f"M8[{unit}]")
-    dates = np.arange(first, last + 1).astype(local.dtype)
+    dates = np.arange(first, last + np.array(1, f"m8[{unit}]")).astype(local.dtype)
     rows = local.searchsorted(dates)
     has_bar = np.diff(rows, append=len(local)) > 0
     return pd.DatetimeIndex(dates[has_bar]), rows[has_bar]

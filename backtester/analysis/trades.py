@@ -162,8 +162,8 @@ def signal_causes(history: History, log: Records, fills: Records) -> tuple[Ints,
     made = pd.DataFrame(fills[["bar", "asset", "price"]]).assign(buys=fills["shares"] > 0)
     pairs = made.reset_index().merge(lines, on=["bar", "asset", "buys"], suffixes=("", "_own"))
     pairs = pairs[np.isclose(pairs["price"], pairs["traded_at"], rtol=1e-9, atol=0)]
-    found = pairs.drop_duplicates("index").set_index("index").reindex(made.index).fillna(-1)
-    own, placed, overdue = found[["event", "placed", "overdue"]].to_numpy(int).T
+    found = pairs.drop_duplicates("index").set_index("index").reindex(made.index)
+    own, placed, overdue = found[["event", "placed", "overdue"]].fillna(-1).to_numpy(int).T
     return own, placed, (overdue == placed) & (placed >= 0)
 
 
