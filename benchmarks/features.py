@@ -24,9 +24,15 @@ from backtester import (
     backtest,
     compare,
     evaluate_pair,
+    frontier,
+    next_orders,
+    quantile_returns,
     rules,
+    safe_withdrawal_rate,
     screen_pairs,
+    simulate,
     sweep,
+    timing_luck,
     walk_forward,
 )
 from backtester import signals as s
@@ -88,11 +94,14 @@ def strategies(prices):
     signals += [s.Vectorized(lambda close: close.pct_change(20)), s.Rank(s.Momentum(), top=3)]
     signals += [s.Blend([s.RSI(), s.Momentum()]), s.Filter(s.RSI(), s.Momentum(200))]
     signals += [s.PairsSpread(y, x), s.RollingPairs()]
+    signals += [s.Trades(lambda close: close > close.rolling(20).mean(), stop_loss=0.05)]
+    signals += [s.Sleeves({"fade": (0.5, s.RSI()), "trend": (0.5, s.Momentum())})]
     for signal in signals:
         yield f"Signal: {getattr(signal, '__name__', type(signal).__name__)}", signal, None, {}
     sizers = [z.Threshold(), z.EntryExit(), z.EqualWeight()]
     sizers += [z.InverseVolatility(), z.RiskParity(), z.MinVariance(long_only=True)]
     sizers += [z.Kelly(), z.ConstrainedKelly(max_weight=0.2), z.EmpiricalKelly()]
+    sizers += [z.HRP(), z.MinCVaR(), z.MaxSharpe()]
     sizers += [z.VolatilityTarget(z.EqualWeight()), half]
     for sizer in sizers:
         name = getattr(sizer, "__name__", type(sizer).__name__)
@@ -134,6 +143,8 @@ def in_python(prices, folder):
     yield "Run, and verdict", lambda: run().verdict
     yield "Run, and page", lambda: run().report(folder / "run.html")
     yield "Run, save and load", lambda: Result.load(run().save(folder / "run.zip")).equity
+    yield "Run, and explain", lambda: str(run().explain(prices.time[-50]))
+    yield "Run, and export to CSV", lambda: run().export(folder / "tables")
     yield "Run, and export to Parquet", lambda: run().export(folder / "tables", "parquet")
     yield (
         "Compare two sizers",
@@ -145,10 +156,25 @@ def in_python(prices, folder):
     study = prices, lambda n, level: (s.RSI(n), z.Threshold(level)), GRID
     yield "Sweep: 100 settings", lambda: sweep(*study, progress=False).overfitting_probability
     yield "Walk-forward: 100 settings", lambda: walk_forward(*study, progress=False).equity
+    yield "next_orders", lambda: str(next_orders(prices, s.RSI(), holdings={}, cash=1e6))
+    yield "quantile_returns", lambda: str(quantile_returns(prices, s.Momentum(126)))
+    yield "timing_luck", lambda: str(timing_luck(prices, s.Momentum(126), progress=False))
+    lasting = prices[long_lived(prices)]
+    yield "frontier", lambda: str(frontier(lasting))
+    future = lasting, dict.fromkeys(lasting.symbols, 1 / len(lasting.symbols))
+    terms = {"paths": 100, "rebalance": "monthly", "progress": False}
+    yield "simulate: 100 futures", lambda: str(simulate(*future, **terms))
+    yield "safe_withdrawal_rate: 100 futures", lambda: safe_withdrawal_rate(*future, **terms)
+
+
+def long_lived(prices):
+    """A frontier and a simulation use only the bars that all their assets share."""
+    share = prices.close.notna().mean()
+    return share.index[share > 0.9].tolist()
 
 
 def on_the_command_line(prices, folder):
-    y, x = prices.symbols[:2]
+    y, x = long_lived(prices)[:2]
     for words in (
         "check each",
         "run each --signal RSI",
@@ -157,13 +183,15 @@ def on_the_command_line(prices, folder):
         "orders each --cash 100000 --signal RSI",
         f"pair {y} {x} each",
         "screen each",
+        "explain each --signal RSI --date 2008-10-15",
+        "quantiles each --signal Momentum(126)",
+        "timing-luck each --signal Momentum(126)",
+        f"simulate each --weights {y}=60,{x}=40 --years 10",
         "sweep each --signal RSI(n) --grid n=5:100:5",
         "walk-forward each --signal RSI(n) --grid n=5:100:5",
     ):
-        yield (
-            f"`backtester {words.replace(f' {y} {x}', '').replace(' each', '')}`",
-            command(words, folder),
-        )
+        name = words.replace(f" {y} {x}", "").replace(f"{y}=60,{x}=40", "A=60,B=40")
+        yield f"`backtester {name.replace(' each', '')}`", command(words, folder)
 
 
 def command(words, folder):
