@@ -11,6 +11,7 @@ import pandas as pd
 from backtester.arrays import DAY, Floats, Ints
 from backtester.data.cleaning.periods import MONTH, QUARTER, WEEK, YEAR, Period
 from backtester.data.readers.dates import nanoseconds
+from backtester.data.wording import counted
 from backtester.errors import DataError, ParameterError, number, one_of, whole
 from backtester.market.columns import Column
 from backtester.market.dated import dates_of
@@ -311,7 +312,7 @@ class OnDates(CalendarSchedule):
 
     @property
     def label(self) -> str:
-        return f"on {len(self.times):,} given date{'s' * (len(self.times) > 1)}"
+        return f"on {counted(len(self.times), 'given date')}"
 
 
 PERIODIC = {kind.period.name: kind for kind in (Weekly, Monthly, Quarterly, Yearly)}

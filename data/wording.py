@@ -9,4 +9,4 @@ def some(names: Sequence[str], most: int = 8) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count > 1)}"
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -10,11 +10,7 @@ from backtester.contracts import Legs
 from backtester.errors import one_of
 from backtester.sizers.estimation.base import SINGULAR
 from backtester.sizers.estimation.forecaster import Moments
-from backtester.sizers.estimation.matrices import (
-    covariance_of,
-    dense,
-    diagonal,
-)
+from backtester.sizers.estimation.matrices import covariance_of, dense, diagonal
 from backtester.sizers.optimization.invested import RiskSplittingSizer
 from backtester.sizers.optimization.leaf_order import leaf_order
 from backtester.sizers.optimization.limits import WeightLimits

@@ -10,9 +10,7 @@ from backtester.arrays import Floats
 from backtester.contracts import Decisions, Legs
 from backtester.errors import ParameterError, number
 from backtester.sizers.estimation.forecaster import Moments
-from backtester.sizers.estimation.matrices import (
-    inverse,
-)
+from backtester.sizers.estimation.matrices import reciprocal
 from backtester.sizers.estimation.risk import RiskEstimate
 from backtester.sizers.optimization.cvar import least_cvar
 from backtester.sizers.optimization.efficient import efficient_bets
@@ -115,10 +113,10 @@ def past_returns(decisions: Decisions, risk: RiskEstimate, volatility: Floats) -
     missing = np.isnan(returns)
     since_listing = probabilities[:, None] @ ~np.logical_and.accumulate(missing, axis=1)
     returns[missing] = 0.0
-    mean = (probabilities[:, None] @ returns * inverse(since_listing))[:, 0]
+    mean = (probabilities[:, None] @ returns * reciprocal(since_listing))[:, 0]
     if legs is not None:
         mean = np.vecdot(mean[np.arange(len(mean))[:, None, None], legs.asset], legs.weight)
     unbiased = 1 - np.vecdot(probabilities, probabilities)[:, None]
-    scale = volatility * np.sqrt(unbiased * inverse(np.vecdot(risk.deviations, risk.deviations)))
-    shocks = risk.deviations * inverse(np.sqrt(probabilities))[:, None]
+    scale = volatility * np.sqrt(unbiased * reciprocal(np.vecdot(risk.deviations, risk.deviations)))
+    shocks = risk.deviations * reciprocal(np.sqrt(probabilities))[:, None]
     return mean[..., None] + scale[..., None] * shocks  # type: ignore[no-any-return]

@@ -9,9 +9,7 @@ from backtester.contracts import Legs
 from backtester.errors import ParameterError, number
 from backtester.models.equilibrium import MARKET_SHARPE, checked_market_sharpe
 from backtester.sizers.estimation.forecaster import Moments
-from backtester.sizers.estimation.matrices import (
-    dense,
-)
+from backtester.sizers.estimation.matrices import dense
 from backtester.sizers.optimization.invested import InvestedSizer, Leverage
 from backtester.sizers.optimization.limits import LimitOptions
 from backtester.sizers.optimization.problem import Objective

@@ -10,9 +10,7 @@ from backtester.arrays import Floats
 from backtester.contracts import Legs
 from backtester.errors import ParameterError, number
 from backtester.sizers.estimation.forecaster import Moments
-from backtester.sizers.estimation.matrices import (
-    inverse,
-)
+from backtester.sizers.estimation.matrices import reciprocal
 from backtester.sizers.optimization.invested import RiskSplittingSizer
 from backtester.sizers.optimization.limits import WeightLimits, by_symbol, is_labelled
 from backtester.sizers.optimization.problem import Constraints, Objective
@@ -77,7 +75,7 @@ class RiskParity(RiskSplittingSizer):
         budgets = np.abs(side) * (budgets if self.budgets else 1.0)
         side *= budgets > 0
         bets = bet_volatilities(moments.correlation, side, budgets) / moments.volatility
-        bets *= inverse(np.abs(bets).sum(axis=1, keepdims=True))
+        bets *= reciprocal(np.abs(bets).sum(axis=1, keepdims=True))
         if not self.limits:
             return bets
         objective = Objective(side != 0, moments.covariance, np.zeros(side.shape), legs, side, side)

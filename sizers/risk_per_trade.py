@@ -47,11 +47,9 @@ class RiskPerTrade(CheckedSizer):
         self.stop_distances(decisions)
 
     def plan(self, decisions: Decisions) -> Plan:
-        distances, views, symbols = (
-            self.stop_distances(decisions),
-            decisions.views,
-            decisions.bars.symbols,
-        )
+        distances = self.stop_distances(decisions)
+        views = decisions.views
+        symbols = decisions.bars.symbols
         assert views.trades
         if parts := views.trades.parts:
             units = np.sign(parts.bets) * np.abs(views.trades.wanted) * parts.has_orders

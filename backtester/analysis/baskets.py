@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from backtester.analysis.timing_luck import fill_prices
+from backtester.analysis.fill_returns import fill_prices
 from backtester.arrays import Flags, Floats, Records
 from backtester.contracts import Views
 from backtester.engine.claims import NO_BET, bets_on, distinct_baskets

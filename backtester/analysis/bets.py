@@ -97,7 +97,7 @@ class Bets:
         signal, levered = self.signal, self.levered()
         mean = np.broadcast_to(signal.mean, levered.shape)
         for assets in column_blocks(levered):
-            tilt, own, geared, sized = (
+            tilt, own, matched, sized = (
                 self.returns.by_asset(weights, assets)
                 for weights in (mean, signal.weights, levered, self.targets)
             )
@@ -105,7 +105,7 @@ class Bets:
                 tilt = self.returns.market.by_asset(mean, assets)
             own *= signal.scale
             own_squares = own * signal.earned[1:, None]
-            yield BookReturns(tilt, own, own_squares, geared, sized, sized * self.earned[1:, None])
+            yield BookReturns(tilt, own, own_squares, matched, sized, sized * self.earned[1:, None])
 
     def terms(self, books: BookReturns) -> dict[str, Any]:
         """Linear in `books`, so the same lines serve bars, assets and totals."""
@@ -130,11 +130,8 @@ class Bets:
         """An empty book has no shape of its own, which leaves its whole gap to `bet_size`."""
         return earned * math.sqrt(self.signal.squares / squares) if squares else if_empty
 
-    def shape_luck(self, earned: Floats) -> Floats:
-        """How each bar's luck moves a book's gain over the signal's, at the signal's risk.
-
-        That gain is a difference of Sharpe ratios, so this is its influence function.
-        """
+    def shape_influence(self, earned: Floats) -> Floats:
+        """The influence function of a book's gain over the signal's: a gap in Sharpe ratios."""
         own, squares = self.signal.earned[1:], self.signal.squares
         scaled = self._at_signal_risk(earned, float(earned @ earned), own)
         apart = scaled - own
@@ -142,8 +139,8 @@ class Bets:
             return np.zeros(len(own))
         return apart * (1 - (scaled + own) * (scaled.sum() / (2 * squares)))  # type: ignore[no-any-return]
 
-    def luck(self, name: str) -> Floats:
-        """How each bar's luck moves the signal, the drag, the sizing, or a part of the sizing."""
+    def influence(self, name: str) -> Floats:
+        """By bar, the influence function of the signal, the drag, the sizing or a part of it."""
         own, earned = self.signal.earned[1:], self.earned[1:]
         if name == "signal":
             return own
@@ -152,17 +149,18 @@ class Bets:
         if name == "sizing":
             return growth_of(earned) - growth_of(own)
         if name == "shape":
-            return self.shape_luck(earned)
+            return self.shape_influence(earned)
         if name == "leverage_timing":
-            return self.shape_luck(self.returns.by_bar(self.levered())[1:])
+            return self.shape_influence(self.returns.by_bar(self.levered())[1:])
         if name == "allocation":
-            return self.luck("shape") - self.luck("leverage_timing")
+            return self.influence("shape") - self.influence("leverage_timing")
         if self.up_to_kelly == self.equal_risk:  # all that the shape leaves is overbetting
-            return self.luck("sizing") - self.luck("shape") if name == "overbetting" else own * 0
+            rest = self.influence("sizing") - self.influence("shape")
+            return rest if name == "overbetting" else own * 0
         sized = growth_of(self.up_to_kelly * earned)
         if name == "overbetting":
             return growth_of(earned) - sized
-        return sized - growth_of(own) - self.luck("shape")
+        return sized - growth_of(own) - self.influence("shape")
 
 
 def growth_of(returns: Floats) -> Floats:
@@ -177,6 +175,6 @@ def match_exposure(signal: Floats, targets: Floats, levered: Floats) -> None:
         for asset in range(signal.shape[1]):
             size += abs(signal[bar, asset])
             exposure += abs(targets[bar, asset])
-        gearing = exposure / size
+        multiple = exposure / size
         for asset in range(signal.shape[1]):
-            levered[bar, asset] = gearing * signal[bar, asset] if size else targets[bar, asset]
+            levered[bar, asset] = multiple * signal[bar, asset] if size else targets[bar, asset]

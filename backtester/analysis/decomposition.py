@@ -46,10 +46,10 @@ def decompose(history: History, signal: SignalBook) -> "Decomposition":
     earnings = earnings_of(history)
     bars = len(earnings.cash)
     bets = Bets(signal.head(bars), history.targets[:bars])
-    return Decomposition(history, bets, earnings, unruled_of(history, bets, earnings))
+    return Decomposition(history, bets, earnings, earnings_without_rules(history, bets, earnings))
 
 
-def unruled_of(history: History, bets: Bets, earnings: Earnings) -> Earnings | None:
+def earnings_without_rules(history: History, bets: Bets, earnings: Earnings) -> Earnings | None:
     other = history.without_rules
     if other is None:
         return None
@@ -63,10 +63,10 @@ class Decomposition(ShownAsTable):
     """Where the log growth came from. After ruin, it stops at the bar before."""
 
     def __init__(
-        self, history: History, bets: Bets, earnings: Earnings, unruled: Earnings | None
+        self, history: History, bets: Bets, earnings: Earnings, without_rules: Earnings | None
     ) -> None:
-        """`unruled` are the earnings with no stop, band or margin call, if the run had any."""
-        self.history, self.bets, self.earnings, self.unruled = history, bets, earnings, unruled
+        self.history, self.bets, self.earnings = history, bets, earnings
+        self.without_rules = without_rules  # with no stop, band or margin call, if the run had any
         self.time, self.ruined = history.time[: len(earnings.cash)], history.ruined
         self._margins: dict[str, float] = {}
 
@@ -116,17 +116,17 @@ class Decomposition(ShownAsTable):
         if name in ("tilt", "timing", "signal"):
             self._margins[name] = getattr(self.bets.signal, name.replace("signal", "edge")).margin
         elif name not in self._margins:
-            self._margins[name] = margin(self._luck(name))
+            self._margins[name] = margin(self._influence(name))
         return Estimate(self.value(name), self._margins[name])
 
     @cached_property
     def rules_net(self) -> Estimate:
         """The log growth that the rules added, counting the charges they caused or saved."""
-        if self.unruled is None:
+        if self.without_rules is None:
             return Estimate(0.0, 0.0)
-        if (self.unruled.net <= -1).any():
+        if (self.without_rules.net <= -1).any():
             return Estimate(np.nan, np.nan)
-        return total_of(np.log1p(self.earnings.net) - np.log1p(self.unruled.net))
+        return total_of(np.log1p(self.earnings.net) - np.log1p(self.without_rules.net))
 
     @cached_property
     def by_bar(self) -> pd.DataFrame:
@@ -149,7 +149,7 @@ class Decomposition(ShownAsTable):
         terms |= {x: np.add.reduceat(self._account_term(x), starts) for x in OF_THE_ACCOUNT}
         table = pd.DataFrame(terms, years.year.rename("year"), list(GROUPS))
         for group in MAIN:
-            parts = np.split(self._luck(group), starts[1:] - 1)[: len(table)]
+            parts = np.split(self._influence(group), starts[1:] - 1)[: len(table)]
             table[f"{group}_margin"] = np.array([margin(part) for part in parts], float)
         return table
 
@@ -161,27 +161,27 @@ class Decomposition(ShownAsTable):
             sums = BookReturns(*(book.sum(axis=0) for book in books))
             others = {
                 "targeted": sums.targets - sums.target_squares / 2,
-                "luck": np.array([margin(column) for column in books.signal.T], float),
+                "margin": np.array([margin(column) for column in books.signal.T], float),
             }
             blocks.append(pd.DataFrame(self.bets.terms(sums) | others))
         table = pd.concat(blocks).set_axis(pd.Index(self.history.symbols, name="symbol"))
         growth, costs, financing = earnings_by_asset(self.history, self.earnings)
         table["execution"] = growth - table.pop("targeted")
         table["costs"], table["financing"] = -costs, -financing
-        table["signal_margin"] = table.pop("luck")
+        table["signal_margin"] = table.pop("margin")
         return table + 0.0
 
     def _account_term(self, name: str, rows: slice = slice(None)) -> Floats:
         """One of `OF_THE_ACCOUNT`, by bar."""
         earnings = self.earnings.take(rows)
         gross, costs, financing, cash, taxes = earnings
-        unruled = gross if self.unruled is None else self.unruled.gross[rows]
+        without_rules = gross if self.without_rules is None else self.without_rules.gross[rows]
         if name == "cash":
             return np.log1p(cash)
         if name == "execution":
-            return growth_of(unruled) - growth_of(self.bets.earned[rows])
-        if name == "rules" and self.unruled:
-            return growth_of(gross) - growth_of(unruled)
+            return growth_of(without_rules) - growth_of(self.bets.earned[rows])
+        if name == "rules" and self.without_rules:
+            return growth_of(gross) - growth_of(without_rules)
         if name in ("costs", "financing"):
             return -(costs if name == "costs" else financing)
         if name == "taxes" and taxes.any():  # a year's tax is too large to take to first order
@@ -194,7 +194,7 @@ class Decomposition(ShownAsTable):
         """A column of `grouped(by_bar)`, as a new array, without the memory of the others."""
         if group in OF_THE_ACCOUNT:
             return self._account_term(group)
-        return np.append(0.0, self._luck(group))[: len(self.time)]
+        return np.append(0.0, self._influence(group))[: len(self.time)]
 
     def _margin_by_bar(self, group: str) -> Floats:
         risk = self._group_by_bar(group)
@@ -202,11 +202,11 @@ class Decomposition(ShownAsTable):
         risk *= self.estimate(group).margin ** 2 / (risk.max(initial=0.0) or 1.0)
         return np.sqrt(risk, out=risk)
 
-    def _luck(self, name: str) -> Floats:
-        """How each bar's luck, after the first bar, moves a term or a sum."""
+    def _influence(self, name: str) -> Floats:
+        """Of each bar but the first, on a term or a sum. Its scatter sets the margin."""
         if name == "total":
             return self.earnings.log_growth[1:]
-        return self._account_term(name)[1:] if name in OF_THE_ACCOUNT else self.bets.luck(name)
+        return self._account_term(name)[1:] if name in OF_THE_ACCOUNT else self.bets.influence(name)
 
     @property
     def _table(self) -> pd.DataFrame:

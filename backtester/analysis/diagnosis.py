@@ -129,7 +129,7 @@ def diagnose(alone: SignalAlone, growth: Decomposition, has_fee: bool) -> Diagno
         cause = Cause.NEVER_BET
     else:
         losses = dict(faults(alone, growth, sizing, friction)) if sizing and friction else {}
-        cause = max(losses, key=losses.__getitem__) if losses else faultless_cause(alone, growth)
+        cause = max(losses, key=losses.__getitem__) if losses else signal_cause(alone, growth)
     years = years_of(growth.time)
     overbet = growth.kelly_multiple > 1 and -growth.value("overbetting") > NOTABLE * max(years, 1)
     may_overbet = bool(overbet) and cause.focus not in ("sizing", "data") and not ruin
@@ -185,12 +185,12 @@ def sizing_facts(growth: Decomposition) -> SizingFacts:
 
 
 def friction_facts(growth: Decomposition, has_fee: bool) -> FrictionFacts:
-    unruled = growth.history.without_rules
+    without_rules = growth.history.without_rules
     drag, costs, financing, cash, rest = map(
         growth.value, ("drag", "costs", "financing", "cash", "higher_order")
     )
-    rules = None if unruled is None else growth.rules_net
-    saved = unruled is not None and unruled.ruined and not growth.ruined
+    rules = None if without_rules is None else growth.rules_net
+    saved = without_rules is not None and without_rules.ruined and not growth.ruined
     execution = growth.estimate("execution")
     taxes = growth.value("taxes")
     return FrictionFacts(
@@ -217,19 +217,19 @@ def faults(
 ) -> Iterator[tuple[Cause, float]]:
     """Each fault, with the log growth that it cost at the size of the run's own bet."""
     bets = growth.bets
-    gearing = 1 / (bets.equal_risk or 1.0)  # the targets' risk, over the signal's
+    multiple = 1 / (bets.equal_risk or 1.0)  # the targets' risk, over the signal's
     if sizing.shape.side < 0 and -sizing.shape.value > NEGLIGIBLE * years_of(growth.time):
-        yield Cause.BAD_SHAPE, -sizing.shape.value * gearing
+        yield Cause.BAD_SHAPE, -sizing.shape.value * multiple
     if too_large := oversized(growth):
         best = max(growth.net_return, 0.0) ** 2 / (2 * bets.squares)
         yield too_large, best - (growth.net_return - bets.squares / 2)
     if alone.finding == "paper" and alone.lost_before_fill:
-        yield Cause.LOST_BEFORE_FILL, (alone.at_close.total - alone.book.total) * gearing
+        yield Cause.LOST_BEFORE_FILL, (alone.at_close.total - alone.book.total) * multiple
     elif alone.finding in ("paper", "edge") and alone.lost_between_decisions:
-        yield Cause.STALE, (alone.on_every_bar.total - alone.book.total) * gearing
+        yield Cause.STALE, (alone.on_every_bar.total - alone.book.total) * multiple
     if alone.finding in GAINFUL:
-        gain = max(bets.growth, bets.total / 2, bets.signal.total * gearing / 2)
-        yield from leaks(friction, gain, sizing.kelly_multiple)
+        gain = max(bets.growth, bets.total / 2, bets.signal.total * multiple / 2)
+        yield from costly_frictions(friction, gain, sizing.kelly_multiple)
 
 
 def oversized(growth: Decomposition) -> Cause | None:
@@ -249,7 +249,9 @@ def oversized(growth: Decomposition) -> Cause | None:
     return Cause.RECKLESS if is_sure and growth.value("overbetting") < 0 else None
 
 
-def leaks(friction: FrictionFacts, gain: float, multiple: float) -> Iterator[tuple[Cause, float]]:
+def costly_frictions(
+    friction: FrictionFacts, gain: float, multiple: float
+) -> Iterator[tuple[Cause, float]]:
     """Those that took half of the gain, or a quarter of it by more than luck."""
     charges = Estimate(friction.costs + friction.financing, 0.0)
     # Interest on a bet past Kelly is mended by betting less, not by a cheaper broker.
@@ -257,12 +259,12 @@ def leaks(friction: FrictionFacts, gain: float, multiple: float) -> Iterator[tup
         Cause.PAST_KELLY if multiple > 1 and friction.financing < friction.costs else Cause.COSTS
     )
     found = {Cause.DRIFT: friction.execution, Cause.RULES: friction.rules, payer: charges}
-    for cause, leak in found.items():
-        if leak is not None and -leak.value > gain / (4 if leak.side else 2):
-            yield cause, -leak.value
+    for cause, loss in found.items():
+        if loss is not None and -loss.value > gain / (4 if loss.side else 2):
+            yield cause, -loss.value
 
 
-def faultless_cause(alone: SignalAlone, growth: Decomposition) -> Cause:
+def signal_cause(alone: SignalAlone, growth: Decomposition) -> Cause:
     """With no fault in the sizing or the friction, it is all down to the signal."""
     finding = alone.finding
     if finding == "edge":

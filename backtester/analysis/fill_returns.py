@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from backtester.analysis.weights import row_blocks
 from backtester.arrays import Flags, Floats, Records, for_kernel
 from backtester.compiled import inlined, kernel, summing_kernel
 from backtester.engine.history import History
@@ -53,7 +54,7 @@ class FillReturns(NamedTuple):
         shape = self.excess.shape
         before = self.before_fill.copy() if len(self.before_fill) else np.zeros(shape)
         excess, waits, ended = self.excess.copy(), np.ones(shape, bool), np.zeros(shape, bool)
-        take_own_fills(fills, for_kernel(cash), self.excess, excess, before, waits, ended)
+        apply_own_fills(fills, for_kernel(cash), self.excess, excess, before, waits, ended)
         return FillReturns(excess, before, waits, ended, self)
 
     def netted(self, bets: Floats, own: "FillReturns") -> "FillReturns":
@@ -132,14 +133,28 @@ class FillReturns(NamedTuple):
         return returns
 
 
+def fill_prices(history: History, assets: int | slice = slice(None)) -> Floats:
+    """The total-return price at which a decision at each close would fill, or else the last."""
+    prices: Floats = history.asset_returns[:, assets] + 1
+    prices[np.isnan(prices)] = 1.0
+    prices.cumprod(axis=0, out=prices)
+    if history.fill != "close":
+        has_opens = history.fill == "next" and history.signal_gaps is not None
+        until_fill = history.signal_gaps if has_opens else history.signal_returns
+        assert until_fill is not None
+        for rows in row_blocks(prices[:-1]):
+            prices[:-1][rows] *= 1 + np.nan_to_num(until_fill[history.rows, assets][1:][rows])
+    return prices
+
+
 def excess_of(returns: Floats, cash: Floats) -> Floats:
     """Returns over cash and discounted by it. An unlisted asset's is zero."""
-    take_excess(for_kernel(returns), for_kernel(cash), excess := np.empty(returns.shape))
+    compute_excess(for_kernel(returns), for_kernel(cash), excess := np.empty(returns.shape))
     return excess
 
 
 @kernel
-def take_excess(returns: Floats, cash: Floats, excess: Floats) -> None:
+def compute_excess(returns: Floats, cash: Floats, excess: Floats) -> None:
     for bar in range(len(returns)):
         for asset in range(returns.shape[1]):
             over_cash = (returns[bar, asset] - cash[bar]) / (1 + cash[bar])
@@ -156,7 +171,7 @@ def keep_while_waiting(weights: Floats, waits: Flags, ended: Flags) -> None:
 
 
 @kernel
-def take_own_fills(
+def apply_own_fills(
     fills: Records,
     cash: Floats,
     market: Floats,

@@ -67,13 +67,13 @@ def variances(series: Floats, mean: float, window: int) -> tuple[float, float]:
 def regression(returns: Floats, market: Floats) -> tuple[Estimate, Estimate]:
     """Alpha, per bar, and beta. Both are NaN if the market never moves."""
     bars, usual = len(market), market.mean() if len(market) else 0.0
-    swings = market - usual
-    spread = swings @ swings
+    deviations = market - usual
+    spread = deviations @ deviations
     if bars < 2 or spread < bars * ROUNDING**2:
         return Estimate(np.nan, np.nan), Estimate(np.nan, np.nan)
-    beta = swings @ returns / spread
+    beta = deviations @ returns / spread
     alpha = returns.mean() - beta * usual
     errors = market * -beta + returns - alpha
-    on_beta = np.multiply(errors, swings, out=swings)  # how each bar's error moves it, times spread
+    on_beta = np.multiply(errors, deviations, out=deviations)  # each bar's influence, times spread
     alpha_margin = margin(on_beta * (-usual * bars / spread) + errors) / bars
     return Estimate(alpha, alpha_margin), Estimate(beta, margin(on_beta) / spread)

@@ -59,15 +59,15 @@ def performance_and_excess(
     rows, cash, years, per_year = timeline
     values = for_kernel(values[rows])
     excess = np.empty(max(len(values) - 1, 1))
-    return take_performance(values, float(capital), cash, years, float(per_year), excess), excess
+    return compute_performance(values, float(capital), cash, years, float(per_year), excess), excess
 
 
 @kernel
-def take_performance(
+def compute_performance(
     values: Floats, capital: float, cash: Floats, years: float, per_year: float, excess: Floats
 ) -> tuple[float, ...]:
-    take_returns(values, capital, excess)
-    deviation, mean, risk, shortfall = take_excess_moments(excess, cash[-len(excess) :])
+    compute_returns(values, capital, excess)
+    deviation, mean, risk, shortfall = subtract_cash(excess, cash[-len(excess) :])
     growth, root = values[-1] / capital, math.sqrt(per_year)
     annual, drawdown = cagr(growth, years), deepest_drawdown(values, capital)
     sharpe, sortino = ratio(mean, risk) * root, ratio(mean, shortfall) * root
@@ -75,11 +75,8 @@ def take_performance(
 
 
 @summing_kernel
-def take_excess_moments(returns: Floats, cash: Floats) -> tuple[float, float, float, float]:
-    """Take `cash` off the `returns`.
-
-    Return their deviation as they were, and then the excess's mean, deviation and shortfall.
-    """
+def subtract_cash(returns: Floats, cash: Floats) -> tuple[float, float, float, float]:
+    """In place. Return the volatility before; then the mean, deviation and downside deviation."""
     bars = len(returns)
     mean = excess_mean = squares = excess_squares = shortfalls = 0.0
     for bar in range(bars):
@@ -144,12 +141,12 @@ def benchmark_growth(history: History) -> Floats:
 def returns_of(values: Floats, capital: float) -> Floats:
     """From close to close. What the first fill cost belongs to the first return."""
     returns = np.empty(max(len(values) - 1, 1))
-    take_returns(for_kernel(values), float(capital), returns)
+    compute_returns(for_kernel(values), float(capital), returns)
     return returns
 
 
 @kernel
-def take_returns(values: Floats, capital: float, returns: Floats) -> None:
+def compute_returns(values: Floats, capital: float, returns: Floats) -> None:
     returns[0] = values[min(1, len(values) - 1)] / capital - 1
     later = values[2:]
     for bar in range(len(later)):

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from backtester.analysis.fill_returns import fill_prices
 from backtester.analysis.intervals import total_of
-from backtester.analysis.timing_luck import fill_prices
 from backtester.analysis.weights import row_blocks
 from backtester.arrays import Floats
 from backtester.engine.history import History
@@ -61,10 +61,8 @@ def run_quantiles(history: History) -> pd.DataFrame | None:
 def excess_by_quantile(scores: Floats, returns: Floats) -> Floats:
     """Quantile × row: its mean return less that of all the scored assets, or zero if empty."""
     bins = quantiles_of(scores, QUANTILES) * ~np.isnan(returns)
-    cells, size = (
-        (bins * len(bins) + np.arange(len(bins))[:, None]).ravel(),
-        (QUANTILES + 1) * len(bins),
-    )
+    cells = (bins * len(bins) + np.arange(len(bins))[:, None]).ravel()
+    size = (QUANTILES + 1) * len(bins)
     sums, counts = (
         np.bincount(cells, x, size).reshape(-1, len(bins))[1:] for x in (returns.ravel(), None)
     )

@@ -260,7 +260,7 @@ class Analysis:
     @cached_property
     def income(self) -> pd.DataFrame:
         """By year: `dividends`, `interest`, and the `dividend_yield` on the mean equity."""
-        rebate = self.assumptions.get("short_rebate", 1)  # runs saved without it earned all of it
+        rebate = self.assumptions["short_rebate"]
         return holdings.income(self.history, self._ledger_totals, rebate)
 
     @cached_property

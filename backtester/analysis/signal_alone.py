@@ -136,10 +136,10 @@ class SignalAlone(ShownAsTable):
         horizons = [k for k in HORIZONS if self.turns and k <= self.bars // 4]
         products = [np.zeros(self.bars + 1 - k) for k in horizons]
         sizes = np.zeros(2)
-        for swings, shocks in self.book.surprises():
-            sizes += (swings**2).sum(), (shocks**2).sum()
+        for deviations, returns in self.book.deviations_and_returns():
+            sizes += (deviations**2).sum(), (returns**2).sum()
             for k, product in zip(horizons, products, strict=True):
-                product += np.einsum("ta,ta->t", swings[: len(product)], shocks[k - 1 :])
+                product += np.einsum("ta,ta->t", deviations[: len(product)], returns[k - 1 :])
         for product in products[:1]:
             product += self.book.own_prices
         scale = np.sqrt(sizes.prod()) if sizes.min() > ROUNDING else np.nan

@@ -56,7 +56,7 @@ class SignalBook:
     @cached_property
     def _variation(self) -> tuple[Floats, float, float]:
         mean = np.zeros(self.weights.shape[1])
-        changes, spread = take_variation(self.weights[:-1], mean)
+        changes, spread = compute_variation(self.weights[:-1], mean)
         return mean, self.scale**2 * changes, self.scale**2 * spread
 
     @property
@@ -109,7 +109,7 @@ class SignalBook:
     def _series(self) -> TimingSeries:
         returns, mean = self.returns.market.by_decision(), self._variation[0]
         drift, series = np.einsum("ta->a", returns) / self.bars, np.empty((4, self.bars))
-        take_timing(self.weights, returns, mean, drift, np.zeros_like(mean), series)
+        compute_timing(self.weights, returns, mean, drift, np.zeros_like(mean), series)
         series *= self.scale
         series[1:] += self.own_prices
         return TimingSeries(*series)
@@ -148,7 +148,7 @@ class SignalBook:
             return 0
         return int(self.p_value <= 0.05) if self.timing.side > 0 else self.timing.side
 
-    def surprises(self) -> Iterator[tuple[Floats, Floats]]:
+    def deviations_and_returns(self) -> Iterator[tuple[Floats, Floats]]:
         """The weights less their mean so far, and the returns that followed, in column blocks."""
         counts, returns = np.arange(1, self.bars + 1)[:, None], self.returns.market.by_decision()
         for assets in column_blocks(returns):
@@ -172,7 +172,7 @@ class SignalBook:
         lags = steps // 2
         length = 1 << (steps + lags).bit_length()
         spectra = np.zeros((2, length // 2 + 1), complex)
-        for pair in folded(self.surprises(), spacing):
+        for pair in folded(self.deviations_and_returns(), spacing):
             for power, spectrum in enumerate(spectra, 1):
                 signal, returns = (np.fft.rfft(rows.T**power, length) for rows in pair)
                 spectrum += np.einsum("af,af->f", signal.conj(), returns)
@@ -194,7 +194,7 @@ def folded(pairs: Iterable[tuple[Floats, Floats]], spacing: int) -> Iterator[lis
 
 
 @summing_kernel
-def take_variation(weights: Floats, mean: Floats) -> tuple[float, float]:
+def compute_variation(weights: Floats, mean: Floats) -> tuple[float, float]:
     """Fill `mean`. Return the sums of the squared changes, and of the squared deviations."""
     bars, changes, spread = len(weights), 0.0, 0.0
     if not bars:
@@ -216,7 +216,7 @@ def take_variation(weights: Floats, mean: Floats) -> tuple[float, float]:
 
 
 @summing_kernel
-def take_timing(
+def compute_timing(
     weights: Floats, returns: Floats, mean: Floats, drift: Floats, moved: Floats, series: Floats
 ) -> None:
     """Fill the rows of `series`, as in `TimingSeries`. `moved` comes as zeros, for running sums."""

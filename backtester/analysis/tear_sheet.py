@@ -14,6 +14,7 @@ from backtester.engine.history import History
 MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()  # noqa: SIM905
 ROLLING = ("sharpe", "volatility", "turnover")
 SHORTEST_WINDOW = 20
+MOST_DRAWDOWNS = 10
 LEVEL = 1e-12  # a fall smaller than this is rounding
 
 
@@ -26,11 +27,11 @@ def drawdown(values: Floats, capital: float) -> Floats:
     return fall
 
 
-def worst_drawdowns(falls: pd.Series, count: int = 10) -> pd.DataFrame:
+def worst_drawdowns(falls: pd.Series) -> pd.DataFrame:
     """The deepest spells below a peak. One that has not ended has no recovery date."""
     depth, time = falls.to_numpy(), pd.DatetimeIndex(falls.index)
     starts, stops = np.flatnonzero(np.diff(depth < 0, prepend=False, append=False)).reshape(-1, 2).T
-    worst = np.argsort(np.minimum.reduceat(depth, starts), kind="stable")[:count]
+    worst = np.argsort(np.minimum.reduceat(depth, starts), kind="stable")[:MOST_DRAWDOWNS]
     starts, stops = starts[worst], stops[worst]
     troughs = np.array([a + depth[a:b].argmin() for a, b in zip(starts, stops, strict=True)], int)
     peaks, ends = time[np.maximum(starts - 1, 0)], time[np.minimum(stops, len(time) - 1)]

@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
+from backtester.analysis.fill_returns import fill_prices
 from backtester.analysis.metrics import cagr, years_of
-from backtester.analysis.weights import row_blocks
-from backtester.arrays import DAY, Floats, Ints
+from backtester.arrays import DAY, Ints
 from backtester.data.readers.dates import nanoseconds
 from backtester.engine.history import History
 from backtester.market.calendar import usual_gap
@@ -16,18 +16,9 @@ from backtester.schedules import PERIODIC
 FEWEST_PERIODS = 4
 
 
-def fill_prices(history: History, assets: int | slice = slice(None)) -> Floats:
-    """The total-return price at which a decision at each close would fill, or else the last."""
-    prices: Floats = history.asset_returns[:, assets] + 1
-    prices[np.isnan(prices)] = 1.0
-    prices.cumprod(axis=0, out=prices)
-    if history.fill != "close":
-        has_opens = history.fill == "next" and history.signal_gaps is not None
-        until_fill = history.signal_gaps if has_opens else history.signal_returns
-        assert until_fill is not None
-        for rows in row_blocks(prices[:-1]):
-            prices[:-1][rows] *= 1 + np.nan_to_num(until_fill[history.rows, assets][1:][rows])
-    return prices
+def days_to_try(usual: int, own: int) -> list[int]:
+    """Each trading day of a period that has the `usual` number, and `own`. The last is -1."""
+    return sorted({*range(1, usual), -1, own}, key=lambda day: (day < 0, day))
 
 
 def rebalance_days(history: History, rebalance: object) -> pd.Series | None:
@@ -57,8 +48,6 @@ def rebalance_days(history: History, rebalance: object) -> pd.Series | None:
         return cagr(float((interest + np.vecdot(weights, excess)).clip(min=0).prod()), years)
 
     own = int(named[2] or -1)
-    days = {*range(1, int(np.median(np.diff(starts)))), -1, own}
-    returns: pd.Series = pd.Series(
-        {day: annual_return(day) for day in sorted(days, key=lambda d: (d < 0, d))}
-    )
+    days = days_to_try(int(np.median(np.diff(starts))), own)
+    returns: pd.Series = pd.Series({day: annual_return(day) for day in days})
     return returns.sub(float(returns[own])).rename_axis("day")

@@ -9,7 +9,6 @@ from backtester.arrays import Floats
 from backtester.games.bets import Bet
 from backtester.models.posterior import GamePosterior, Mixture
 from backtester.report import charts, formats
-from backtester.report.game_section import density
 from backtester.report.page import Page, Section, Table
 from backtester.report.style import Chart
 
@@ -98,7 +97,7 @@ def edge_page(posterior: GamePosterior) -> Page:
 
 
 def density_chart(title: str, belief: Mixture, marks: Mapping[str, float]) -> Chart:
-    return _density(title, density(belief), marks)
+    return _density(title, charts.density(belief), marks)
 
 
 def spread_chart(

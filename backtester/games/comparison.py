@@ -30,12 +30,10 @@ class TrialStatistics:
 
     def record(self, point: int, ideal: Floats, growth: Floats, claimed: Floats) -> None:
         rows = np.empty((len(MEASURES), len(ideal)))
-        rows[0], rows[1], rows[2], rows[3] = (
-            self.log_wealth,
-            ideal - self.log_wealth,
-            growth,
-            claimed,
-        )
+        rows[0] = self.log_wealth
+        rows[1] = ideal - self.log_wealth
+        rows[2] = growth
+        rows[3] = claimed
         with np.errstate(invalid="ignore"):  # a ruined or a single trial leaves no error to state
             self.means[:, point] = means = rows.sum(axis=1) / len(ideal)
             rows -= means[:, None]

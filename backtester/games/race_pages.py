@@ -66,7 +66,7 @@ def race_page(
             table[list(WEALTH)].dropna(axis=1, how="all").rename(columns=WEALTH),
             dict.fromkeys(WEALTH.values(), formats.decimal) | {"Ends down": formats.percent},
             "Regret is Kelly's log wealth less the gambler's, on the same races.",
-        ),
+        )
     ]
     times = learners[list(LEARNING)].dropna(axis=1, how="all").rename(columns=LEARNING)
     if len(times.columns):

@@ -67,10 +67,8 @@ class Replay:
             with naming_failures(self.learner):
                 chances[race : race + 1], staked = self.learner.bet(self._wins, odds[race])
                 self.learner.observe(winner)
-            stakes[race], growth[race + 1] = (
-                staked[0],
-                realized_growth(staked, odds[race], winner)[0],
-            )
+            stakes[race] = staked[0]
+            growth[race + 1] = realized_growth(staked, odds[race], winner)[0]
             wins[0, winner] += 1
         self.chances = pd.DataFrame(chances, record.odds.index, record.odds.columns)
         self.stakes = pd.DataFrame(stakes, record.odds.index, record.odds.columns)

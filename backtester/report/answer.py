@@ -2,11 +2,13 @@
 
 from backtester.analysis.periods import extreme_years
 from backtester.analysis.run import Analysis
+from backtester.report.balance import cash_moved
 from backtester.report.formats import money, percent, plain, signed_percent, signed_rate
 from backtester.report.growth_terms import growth_rates
 from backtester.report.metrics import METRICS, return_measure
+from backtester.report.rate_format import RateFormat
 from backtester.report.titles import is_portfolio
-from backtester.report.verdict import RateFormat, advice, has_fault
+from backtester.report.verdict import advice, has_fault
 
 BORROWS_ABOVE = 1.05  # of mean gross exposure; drift alone can take it a little past 1
 
@@ -21,9 +23,7 @@ def answer(run: Analysis) -> list[str]:
 
 def what_it_became(run: Analysis) -> str:
     history, rates = run.history, RateFormat.of(run.history.time)
-    start, flows = money(run.capital), history.deposits
-    moved = {"paid in": flows.clip(min=0).sum(), "taken out": -flows.clip(max=0).sum()}
-    after = " and ".join(f"{money(cash)} {way}" for way, cash in moved.items() if cash)
+    start, after = money(run.capital), " and ".join(cash_moved(run))
     after = f", with {after} along the way" * bool(after)
     period = f"in {rates.years:.1f} years" if rates.is_annual else f"by {plain(history.time[-1])}"
     if run.ruined:

@@ -13,9 +13,9 @@ from backtester.report import blocks, charts
 from backtester.report.formats import count, fixed, money, percent, signed_rate, words
 from backtester.report.metrics import return_measure, table_of_metrics
 from backtester.report.page import Section, Table
+from backtester.report.rate_format import RateFormat
 from backtester.report.style import Chart
 from backtester.report.tear_sheet import value_chart
-from backtester.report.verdict import RateFormat
 
 LONG_RUN = 5  # years, over which inflation matters to anyone
 signed_count = fixed("+,.0f")
@@ -29,17 +29,17 @@ def uses_inflation(run: Analysis) -> bool:
     return is_asked_for and not np.isnan(run.history.price_level[0])
 
 
+def cash_moved(run: Analysis) -> list[str]:
+    flows = run.history.deposits
+    moved = {"paid in": flows.clip(min=0).sum(), "taken out": -flows.clip(max=0).sum()}
+    return [f"{money(cash)} {way}" for way, cash in moved.items() if cash]
+
+
 def balance_facts(run: Analysis) -> dict[str, str]:
     history, facts = run.history, {"Currency": currency_fact(run)}
     if history.deposits.any():
-        flows = {
-            "paid in": history.deposits.clip(min=0),
-            "taken out": -history.deposits.clip(max=0),
-        }
-        moved = [f"{money(cash.sum())} {way}" for way, cash in flows.items() if cash.any()]
-        facts["Cash flows"] = (
-            f"{', '.join(moved)}, {money(history.equity[-1])} left; returns leave these out"
-        )
+        moved, left = ", ".join(cash_moved(run)), money(history.equity[-1])
+        facts["Cash flows"] = f"{moved}, {left} left; returns leave these out"
     if uses_inflation(run):
         level, years = history.price_level[-1], years_of(history.time)
         growth = history.value[-1] / history.capital / level

@@ -123,10 +123,7 @@ def heat_map(
             "xgap": 2,
             "ygap": 2,
         }
-    layout: Spec = {
-        "xaxis": across,
-        "yaxis": axis(y_title) | cells | {"autorange": "reversed"},
-    }
+    layout: Spec = {"xaxis": across, "yaxis": axis(y_title) | cells | {"autorange": "reversed"}}
     chart = Chart(title, [trace], layout, **look)
     if best is not None:
         outline_best(chart, int(best[0]), int(best[1]))

@@ -10,6 +10,7 @@ import pandas as pd
 
 from backtester.analysis.weights import row_blocks
 from backtester.models.growth import Cone, growth_rate, kelly_fraction
+from backtester.models.posterior import Mixture
 from backtester.report import style
 from backtester.report.downsampling import POINTS, thinned, thinning_note, x_values
 from backtester.report.style import Chart, Spec, axis, label, translucent
@@ -182,21 +183,14 @@ def marked(marks: Mapping[str, Any]) -> Spec:
 
 
 def scatter(
-    title: str,
-    series: Lines,
-    *,
-    x_title: str = "",
-    y_title: str = "",
-    x_format: str = "",
-    y_format: str = "",
-    **look: Any,
+    title: str, series: Lines, *, x_title: str = "", y_title: str = "", **look: Any
 ) -> Chart:
     """Each series as points against its own index. Of very many, the outline is kept."""
     dots = {"mode": "markers", "marker": {"size": 6, "opacity": 0.6}}
     named: dict[Any, pd.Series] = {name: values.sort_index() for name, values in series.items()}
     kept = [thinned([values], POINTS)[0] for values in named.values()]
     traces = [line(name, values) | dots for name, values in zip(named, kept, strict=True)]
-    layout = {"xaxis": axis(x_title, x_format), "yaxis": axis(y_title, y_format)}
+    layout = {"xaxis": axis(x_title), "yaxis": axis(y_title)}
     return Chart(title, traces, layout, note=thinning_note([*named.values()], kept), **look)
 
 
@@ -215,17 +209,16 @@ def growth_curve(
     variance: float,
     bets: Mapping[str, float],
     *,
-    rate: float = 0.0,
     mean_interval: tuple[float, float] | None = None,
     **options: Any,
 ) -> Chart:
     """g(f), in the time unit of `mean`, with Kelly's bet and the named `bets` marked on it."""
-    kelly = kelly_fraction(mean, variance, rate)
+    kelly = kelly_fraction(mean, variance)
     ends = [0.0, 2.2 * kelly, *(1.25 * bet for bet in bets.values())]
     fractions = np.linspace(min(ends), max(ends) if any(ends) else 1.0, 201)
 
     def curve(mean: float) -> pd.Series:
-        return pd.Series(growth_rate(fractions, mean, variance, rate), fractions)
+        return pd.Series(growth_rate(fractions, mean, variance), fractions)
 
     bands = (
         {"Growth": (curve(mean_interval[0]), curve(mean_interval[1]))} if mean_interval else None
@@ -233,3 +226,8 @@ def growth_curve(
     options = {"x_title": "Fraction bet", "y_title": "Log growth", **options}
     marks = {"Kelly": kelly, **bets}
     return lines(title, {"Growth": curve(mean)}, bands=bands, marks=marks, **options)
+
+
+def density(mixture: Mixture) -> pd.Series:
+    at = np.linspace(*mixture.interval(0.999), 201)
+    return pd.Series(mixture.density(at), at)

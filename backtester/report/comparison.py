@@ -10,10 +10,10 @@ from backtester.analysis.comparison import SideBySide
 from backtester.analysis.holdings import MOST_ASSETS
 from backtester.analysis.metrics import years_of
 from backtester.analysis.run import Analysis
+from backtester.data.wording import counted
 from backtester.report import blocks, charts, formats
 from backtester.report.answer import borrowing
 from backtester.report.formats import percent, plain, signed_percent, signed_rate, words
-from backtester.report.game_section import density
 from backtester.report.growth_terms import (
     TERMS,
     growth_rates,
@@ -231,10 +231,8 @@ def as_return(runs: SideBySide, log_difference: np.ndarray) -> np.ndarray:
 def gap(row: pd.Series, unit: str) -> str:
     if row["low"] == row["high"] == 0:
         return "was the same"
-    size, half_width = (
-        formats.percent(abs(row["mean"])),
-        formats.percent((row["high"] - row["low"]) / 2),
-    )
+    size = formats.percent(abs(row["mean"]))
+    half_width = formats.percent((row["high"] - row["low"]) / 2)
     way = "higher" if row["mean"] > 0 else "lower"
     change = f"was {size} a year {way}" if unit == "a year" else f"was {size} {way} in all"
     if row["low"] == row["high"]:
@@ -299,7 +297,7 @@ def period_tables(runs: Mapping[str, Analysis]) -> list[Table]:
         pd.DataFrame({name: getattr(run, table)["strategy"] for name, run in runs.items()})
         for table in ("annual_returns", "trailing_returns", "crises")
     )
-    lasts = trailing.rename(lambda count: f"Last {count} year{'s' * (count > 1)}")
+    lasts = trailing.rename(lambda count: f"Last {counted(count, 'year')}")
     tables = (
         ("Year by year", years[::-1].rename(str), "The first and last may be parts of a year."),
         ("Trailing returns, a year", lasts, "Each period ends on the run's last bar."),
@@ -332,7 +330,7 @@ def difference_charts(runs: SideBySide) -> list[Chart]:
     drawn, (unit, years) = [], unit_of(runs)
     for what, label in (("growth", "return"), ("edge", "edge")):
         curves = {
-            name: density(found.mixture.times(years))
+            name: charts.density(found.mixture.times(years))
             for (name, of), found in runs.posteriors.items()
             if of == what and found.mixture is not None and found.mixture.sd
         }

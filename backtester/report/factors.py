@@ -7,10 +7,10 @@ import pandas as pd
 from backtester.analysis.factors import Regression
 from backtester.report import formats
 from backtester.report.files import as_json
-from backtester.report.page import Page, Section, Table
+from backtester.report.page import Page, Printable, Section, Table
 
 
-class FactorExposures:
+class FactorExposures(Printable):
     """Print it for the table, and a sentence on alpha.
 
     Attributes:
@@ -48,9 +48,3 @@ class FactorExposures:
         table = Table("Loadings", shown, dict.fromkeys(shown.columns, formats.decimal))
         span = f"{len(self.dates):,} {self.frequency} returns, {first} to {last}"
         return Page("Factors", span, [sentence], {}, self.notes, sections=[Section("", [table])])
-
-    def __repr__(self) -> str:
-        return self._page().text()
-
-    def _repr_html_(self) -> str:
-        return self._page()._repr_html_()

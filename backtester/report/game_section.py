@@ -6,12 +6,11 @@ import pandas as pd
 from backtester.analysis.holdings import most_held
 from backtester.analysis.run import Analysis
 from backtester.models.growth import Cone
-from backtester.models.posterior import Mixture
 from backtester.report import charts, formats
 from backtester.report.formats import fixed, percent, plain, signed_percent
 from backtester.report.page import Section, Table
+from backtester.report.rate_format import RateFormat
 from backtester.report.style import Chart
-from backtester.report.verdict import RateFormat
 
 
 def game_section(run: Analysis) -> Section:
@@ -38,7 +37,7 @@ def strategy_charts(run: Analysis) -> list[Chart]:
     return [
         charts.lines(
             "How large the edge may be",
-            {"Likelihood": density(edge)},
+            {"Likelihood": charts.density(edge)},
             filled=["Likelihood"],
             marks={"No edge": 0},
             x_title=f"Return over cash {rates.unit}, at this run's bet",
@@ -57,12 +56,13 @@ def strategy_charts(run: Analysis) -> list[Chart]:
             y_title=f"Growth over cash, {rates.unit}",
             y_format=".0%",
             name="growth_curve",
-            caption=f"The band is 95%. A negative multiple is the opposite trade.{borrowing(run)}",
+            caption="The band is 95%. A negative multiple is the opposite trade."
+            + borrowing_at_the_peak(run),
         ),
     ]
 
 
-def borrowing(run: Analysis) -> str:
+def borrowing_at_the_peak(run: Analysis) -> str:
     growth = run.decompose()
     if not (exposure := growth.bets.exposure / growth.kelly_multiple) > 1.005:
         return ""
@@ -70,11 +70,6 @@ def borrowing(run: Analysis) -> str:
         f" The peak is at {fixed(',.0%')(exposure)} of the account, which means borrowing. The "
         "curve leaves out what a broker would charge for more of that, and its margin calls."
     )
-
-
-def density(mixture: Mixture) -> pd.Series:
-    at = np.linspace(*mixture.interval(0.999), 201)
-    return pd.Series(mixture.density(at), at)
 
 
 def game_table(run: Analysis) -> Table | None:

@@ -21,9 +21,10 @@ from backtester.report.growth_terms import (
     total_name,
 )
 from backtester.report.page import Section, Table
+from backtester.report.rate_format import RateFormat
 from backtester.report.style import Chart, axis
 from backtester.report.titles import is_portfolio
-from backtester.report.verdict import RateFormat, verdict
+from backtester.report.verdict import verdict
 
 
 def growth_section(run: Analysis) -> Section:

@@ -9,8 +9,8 @@ from backtester.analysis.metrics import years_of
 from backtester.analysis.run import Analysis
 from backtester.report.formats import signed_rate, words
 from backtester.report.page import Table
+from backtester.report.rate_format import RateFormat
 from backtester.report.titles import is_portfolio
-from backtester.report.verdict import RateFormat
 
 # Each term's label, and what it means where the label does not say.
 TERMS = {

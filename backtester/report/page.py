@@ -133,11 +133,25 @@ class Page:
         return render("short.html", page=self)
 
 
-class Reportable:
-    """A result that prints, displays and writes itself as the page that `_page` makes."""
+class Printable:
+    """A result that prints, and displays in a notebook, as the page that `_page` makes."""
 
     def _page(self) -> Page:
         raise NotImplementedError
+
+    def _short_page(self) -> Page:
+        """One whose charts are slow to make can leave them out here."""
+        return self._page()
+
+    def __repr__(self) -> str:
+        return self._short_page().text()
+
+    def _repr_html_(self) -> str:
+        return self._short_page()._repr_html_()
+
+
+class Reportable(Printable):
+    """One that also has charts, and whose `report` writes the page."""
 
     @cached_property
     def figures(self) -> dict[str, Any]:
@@ -146,12 +160,6 @@ class Reportable:
 
     def _write(self, path: Place, title: str | None) -> Path:
         return self._page().titled(title).write(path)
-
-    def __repr__(self) -> str:
-        return self._page().text()
-
-    def _repr_html_(self) -> str:
-        return self._page()._repr_html_()
 
 
 def page_text(page: Page) -> str:

@@ -13,10 +13,10 @@ from backtester.analysis.timing_luck import rebalance_days
 from backtester.report.answer import answer
 from backtester.report.balance import after_inflation
 from backtester.report.growth_terms import growth_rates
+from backtester.report.rate_format import RateFormat
 from backtester.report.summary import run_title
 from backtester.report.titles import is_portfolio
 from backtester.report.trades_section import latest_trades
-from backtester.report.verdict import RateFormat
 
 
 def page_data(run: Analysis) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from backtester.analysis.signal_book import FEWEST_BARS
 from backtester.report import blocks, charts, formats
 from backtester.report.formats import decimal, signed, signed_percent, signed_rate
 from backtester.report.page import Section, Table
+from backtester.report.rate_format import RateFormat
 from backtester.report.style import Chart
-from backtester.report.verdict import RateFormat
 
 OTHER_FILLS = {
     "at_close": "Return if filled at the deciding close",

@@ -53,12 +53,7 @@ LAYOUT = {
     "plot_bgcolor": PAPER,
     "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
     "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
-    "hoverlabel": {
-        "bgcolor": PAPER,
-        "bordercolor": GRID,
-        "font": {"color": INK},
-        "namelength": 40,
-    },
+    "hoverlabel": {"bgcolor": PAPER, "bordercolor": GRID, "font": {"color": INK}, "namelength": 40},
     "xaxis": {**AXIS, "showgrid": False},
     "yaxis": AXIS,
 }

@@ -7,6 +7,7 @@ import pandas as pd
 from backtester.analysis.run import Analysis
 from backtester.arrays import DAY
 from backtester.data.readers.dates import nanoseconds
+from backtester.data.wording import counted
 from backtester.market.calendar import usual_gap
 from backtester.report.answer import answer
 from backtester.report.balance import balance_facts, sleeve_tables
@@ -69,7 +70,7 @@ def universe(symbols: tuple[str, ...]) -> str:
 
 
 def span(time: pd.DatetimeIndex) -> str:
-    return f"{plain(time[0])} to {plain(time[-1])}, {len(time):,} bar{'s' * (len(time) != 1)}"
+    return f"{plain(time[0])} to {plain(time[-1])}, {counted(len(time), 'bar')}"
 
 
 def bar_length(time: pd.DatetimeIndex) -> str:
@@ -103,7 +104,7 @@ def facts(run: Analysis) -> dict[str, str]:
         for name, text in CHARGES.items()
         if terms.get(name) and name not in idle
     ]
-    if terms.get("short_rebate", 1) < 1 and not idle:
+    if terms["short_rebate"] < 1 and not idle:
         charges.append(f"shorts' proceeds earn {terms['short_rebate']:.0%} of the cash rate")
     costs, is_chosen = ", ".join(charges) or "None", "walk_forward" in terms
     stated = {

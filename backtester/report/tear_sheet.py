@@ -8,6 +8,7 @@ import pandas as pd
 from backtester.analysis.periods import rolling_summary
 from backtester.analysis.run import Analysis
 from backtester.analysis.tear_sheet import drawdown, rolling, rolling_window
+from backtester.data.wording import counted
 from backtester.report import blocks, charts, style
 from backtester.report.formats import count, fixed, percent, signed_percent, words
 from backtester.report.metrics import metrics_table, own_name
@@ -25,10 +26,8 @@ ROLLING = {
 
 
 def value_chart(paths: dict[str, pd.Series], title: str, **options: Any) -> Chart:
-    lowest, highest = (
-        min(map(pd.Series.min, paths.values())),
-        max(map(pd.Series.max, paths.values())),
-    )
+    lowest = min(map(pd.Series.min, paths.values()))
+    highest = max(map(pd.Series.max, paths.values()))
     log_y = bool(0 < lowest < highest / WIDE_RANGE)
     return charts.lines(
         title,
@@ -91,7 +90,7 @@ def horizons(run: Analysis) -> list[Chart | Table]:
     trailing, windows = run.trailing_returns, run.rolling_returns
     if len(windows) < 2:
         return []
-    names = [f"{years} year{'s' * (years > 1)}" for years in trailing.index]
+    names = [counted(years, "year") for years in trailing.index]
     lines = {name: windows[f"strategy_{n}y"] for name, n in zip(names, trailing.index, strict=True)}
     shown = dict.fromkeys(ROLLING.values(), signed_percent)
     shown |= dict.fromkeys(("Gained", "Beat the benchmark"), fixed(".0%"))

@@ -9,15 +9,7 @@ from backtester.analysis.timing_luck import rebalance_days
 from backtester.analysis.trades import last_trades
 from backtester.report import blocks, style
 from backtester.report.explanation import FILL_FORMATS, fills_table
-from backtester.report.formats import (
-    by_row,
-    count,
-    decimal,
-    money,
-    percent,
-    signed_rate,
-    words,
-)
+from backtester.report.formats import by_row, count, decimal, money, percent, signed_rate, words
 from backtester.report.page import Section, Table
 from backtester.report.style import Chart
 from backtester.report.tear_sheet import rolling_chart

@@ -4,10 +4,8 @@ import html
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from backtester.analysis.diagnosis import (
-    NEGLIGIBLE,
     NOTABLE,
     Cause,
     Depletion,
@@ -16,9 +14,9 @@ from backtester.analysis.diagnosis import (
     SignalFacts,
     SizingFacts,
 )
-from backtester.analysis.intervals import Estimate
-from backtester.analysis.metrics import years_of
-from backtester.report.formats import fixed, money, percent, plain, signed_rate
+from backtester.data.wording import counted
+from backtester.report.formats import fixed, money, percent, plain
+from backtester.report.rate_format import RateFormat
 
 BIASES = {"long": "its long bias", "short": "its short bias", "mixed": "its average holdings"}
 SHAPES = {
@@ -88,46 +86,9 @@ class Verdict(NamedTuple):
         return "".join(f"<p>{html.escape(sentence)}</p>" for sentence in self.sentences)
 
 
-class RateFormat:
-    """States sums as so much a year, or as they are if the run is shorter than that."""
-
-    def __init__(self, years: float) -> None:
-        self.is_annual = years >= 1
-        self.years, self.unit = (years, "a year") if self.is_annual else (1.0, "in all")
-
-    @classmethod
-    def of(cls, time: pd.DatetimeIndex) -> "RateFormat":
-        return cls(years_of(time))
-
-    def size(self, total: float) -> str:
-        return signed_rate(abs(total) / self.years).lstrip("+")
-
-    def is_nil(self, total: float) -> bool:
-        return abs(total) / self.years < NEGLIGIBLE
-
-    def earned(self, estimate: Estimate, gain: str = "earned", loss: str = "lost") -> str:
-        if self.is_nil(estimate.value):
-            return f"{gain} nothing"
-        verb = gain if estimate.value > 0 else loss
-        sure = np.isnan(estimate.margin) or self.is_nil(estimate.margin)
-        caveat = "" if sure else f" (±{self.size(estimate.margin)})"
-        return f"{verb} {self.size(estimate.value)} {self.unit}{caveat}"
-
-    def added(self, figure: Estimate | float) -> str:
-        estimate = figure if isinstance(figure, Estimate) else Estimate(figure, np.nan)
-        return self.earned(estimate, "added", "cost")
-
-    def paid(self, total: float) -> str:
-        if self.is_nil(total):
-            return "next to nothing" if total else "nothing"
-        return f"{self.size(total)} {self.unit}"
-
-
 def verdict(found: Diagnosis, is_portfolio: bool = False) -> Verdict:
-    rates, plain_book = (
-        RateFormat(found.years),
-        "the plain weights" if is_portfolio else "the signal",
-    )
+    rates = RateFormat(found.years)
+    plain_book = "the plain weights" if is_portfolio else "the signal"
     if found.friction is None:
         middle = ["The account never traded, so sizing, trading and financing played no part."]
     elif found.ruin and found.ruin.at_first_fill:
@@ -165,7 +126,7 @@ def on_signal(signal: SignalFacts, past_ruin: bool) -> str:
     if finding == "silent":
         return "The signal never took a side, so it has no edge to judge."
     if finding == "too_short":
-        bars = f"{signal.bars} bar{'s' * (signal.bars != 1)}"
+        bars = counted(signal.bars, "bar")
         return f"With {bars} of returns, the data cannot tell whether the signal has an edge."
     if signal.missed:
         lost_to, ideal = signal.missed

@@ -2,8 +2,6 @@
 
 import warnings
 from contextlib import suppress
-from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
@@ -23,6 +21,7 @@ from backtester.errors import (
 from backtester.market.calendar import bar_name, bars_per_year
 from backtester.market.dated import When
 from backtester.report.files import Place, as_json
+from backtester.report.page import Page, Reportable
 from backtester.research.frontier_page import FrontierTables, frontier_page, sentences
 from backtester.run.options import Options
 from backtester.run.setup import Setup
@@ -57,7 +56,7 @@ class PastMoments(NamedTuple):
         )
 
 
-class Frontier(FrontierTables):
+class Frontier(FrontierTables, Reportable):
     """The efficient frontier of past returns. `frontier` makes one. All figures are annual.
 
     Attributes:
@@ -97,13 +96,7 @@ class Frontier(FrontierTables):
             path: The file to write. The default is "frontier.html".
             title: The page's heading. The default is "Efficient frontier, in-sample".
         """
-        page = frontier_page(self)
-        return replace(page, title=page.title if title is None else title).write(path)
-
-    @cached_property
-    def figures(self) -> dict[str, Any]:
-        """The page's charts, "frontier" and "weights", as Plotly figures."""
-        return frontier_page(self).figures()
+        return self._write(path, title)
 
     def to_dict(self) -> dict[str, Any]:
         """The sentences and every portfolio as plain values, ready for JSON."""
@@ -125,11 +118,8 @@ class Frontier(FrontierTables):
         }
         return dict(as_json(summary))
 
-    def __repr__(self) -> str:
-        return frontier_page(self).text()
-
-    def _repr_html_(self) -> str:
-        return frontier_page(self)._repr_html_()
+    def _page(self) -> Page:
+        return frontier_page(self)
 
 
 def frontier(

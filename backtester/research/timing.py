@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis.metrics import Performance
+from backtester.analysis.timing_luck import days_to_try
 from backtester.arrays import DAY
 from backtester.contracts.signal import AnySignal
 from backtester.contracts.sizer import AnySizer
@@ -144,7 +145,6 @@ def timing_luck(
 
 
 def trading_days(run: Result, schedule: Periodic) -> list[int]:
-    """The days of a usual period, of which the last is -1, and the schedule's own."""
     dates = np.unique(run.history.tape.local // DAY) * DAY
     counts = np.unique(schedule.period.number(dates), return_counts=True)[1]
     usual = int(np.median(counts[1:-1] if len(counts) > 2 else counts.max()))
@@ -153,4 +153,4 @@ def trading_days(run: Result, schedule: Periodic) -> list[int]:
             f"These prices have one bar for each {schedule.period.name} decision, so there is no "
             "other day to try. Give daily prices, or a longer period."
         )
-    return sorted({*range(1, usual), -1, schedule.day}, key=lambda day: (day < 0, day))
+    return days_to_try(usual, schedule.day)

@@ -1,7 +1,6 @@
 """`compare`: runs side by side."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -21,6 +20,7 @@ from backtester.report.comparison import (
     short_comparison,
 )
 from backtester.report.files import Place, as_json
+from backtester.report.page import Page, Reportable
 from backtester.run.backtesting import backtest
 from backtester.run.benchmark import equal_weights_name
 from backtester.run.named_assets import tradable_assets
@@ -34,7 +34,7 @@ USAGE = (
 )
 
 
-class Comparison(SideBySide):
+class Comparison(SideBySide, Reportable):
     """Runs side by side, as `compare` returns them. `comparison["name"]` is that run's `Result`.
 
     `metrics` and `terms` have a column for each run, and `differences` sets each against the first.
@@ -63,12 +63,7 @@ class Comparison(SideBySide):
             path: The file, "comparison.html" by default. It may replace only an earlier page.
             title: The heading. The default counts the runs.
         """
-        return comparison_page(self).titled(title).write(path)
-
-    @cached_property
-    def figures(self) -> dict[str, Any]:
-        """The page's charts by name, as Plotly figures."""
-        return comparison_page(self).figures()
+        return self._write(path, title)
 
     def to_dict(self) -> dict[str, Any]:
         """Each run's own, and the differences, ready for JSON."""
@@ -82,11 +77,11 @@ class Comparison(SideBySide):
             "runs": {name: result.to_dict() for name, result in self.results.items()},
         }
 
-    def __repr__(self) -> str:
-        return short_comparison(self).text()
+    def _page(self) -> Page:
+        return comparison_page(self)
 
-    def _repr_html_(self) -> str:
-        return short_comparison(self)._repr_html_()
+    def _short_page(self) -> Page:
+        return short_comparison(self)
 
 
 def compare(runs: Any, signal: Any = None, sizers: Any = None, **options: Any) -> Comparison:

@@ -26,6 +26,7 @@ def from_format_1(about: dict[str, Any], arrays: dict[str, Any]) -> None:
     growth[0] = np.where(np.isnan(growth[0]), np.nan, 1)
     arrays["closes"] = np.nancumprod(growth, axis=0) + 0 * growth  # from 1, as it kept no prices
     arrays["adjustment"] = np.full(growth.shape, np.nan)
+    about["assumptions"]["short_rebate"] = 1  # shorts' proceeds earned the whole cash rate
     about["signal_per_year"] = about["own_per_year"]
     if about["assumptions"]["fill"] == "next":
         arrays["signal_gaps"] = gaps_from_trades(about, arrays)

@@ -15,7 +15,7 @@ from backtester.schedules import CalendarSchedule, EveryBars, Once
 NOTABLE = 0.05  # of equity, between two targets
 
 
-def which_case(tape: Tape, bar: int, opening: Account, account: Account) -> str:
+def rebalance_note(tape: Tape, bar: int, opening: Account, account: Account) -> str:
     """Why the orders do or do not rebalance. Empty where the schedule trades today anyway."""
     schedule, latest = tape.config.rebalance, last_rebalance(tape, bar)
     if isinstance(schedule, EveryBars) or latest == bar:
@@ -37,7 +37,7 @@ def which_case(tape: Tape, bar: int, opening: Account, account: Account) -> str:
     return f"{today}. These orders make up for the rebalance{since}, decided at the latest close."
 
 
-def held_back(account: Account, ledger: Records, time: pd.Timestamp) -> list[str]:
+def held_back_notes(account: Account, ledger: Records, time: pd.Timestamp) -> list[str]:
     reasons = {
         LedgerEvent.WAIT: f"must wait for a price, for volume or for a sale after {bar_name(time)}",
         LedgerEvent.CUT: "is cut to what the account can pay for",
@@ -53,7 +53,7 @@ def held_back(account: Account, ledger: Records, time: pd.Timestamp) -> list[str
     ]
 
 
-def old_prices(tape: Tape, bar: int, symbols: pd.Index) -> list[str]:
+def stale_price_notes(tape: Tape, bar: int, symbols: pd.Index) -> list[str]:
     priced = ~np.isnan(tape.quoted_close[: bar + 1])
     return [
         f"{symbol} is priced at its last close, of {tape.bar_name(priced[:, i].nonzero()[0][-1])}."
@@ -62,7 +62,7 @@ def old_prices(tape: Tape, bar: int, symbols: pd.Index) -> list[str]:
     ]
 
 
-def off_schedule(account: Account, targets: Floats, standing: Floats) -> list[str]:
+def standing_target_notes(account: Account, targets: Floats, standing: Floats) -> list[str]:
     """Where the orders leave the account away from `standing`, the last rebalance day's targets."""
     symbols = np.array(account.tape.symbols)
     if not account.blocks and (unwanted := (standing == 0) & (account.holdings() != 0)).any():

@@ -23,7 +23,7 @@ from backtester.market.tape import Tape
 from backtester.options import RunOptions
 from backtester.report.files import Place, write_csv
 from backtester.report.orders_page import orders_page
-from backtester.report.page import Page
+from backtester.report.page import Page, Printable
 from backtester.run.fixed import fixed_portfolio
 from backtester.run.holdings import read_holdings
 from backtester.run.new_cash import (
@@ -35,14 +35,19 @@ from backtester.run.new_cash import (
 )
 from backtester.run.notes import cautions
 from backtester.run.options import Options
-from backtester.run.order_notes import held_back, off_schedule, old_prices, which_case
+from backtester.run.order_notes import (
+    held_back_notes,
+    rebalance_note,
+    stale_price_notes,
+    standing_target_notes,
+)
 from backtester.run.resting_orders import resting_orders
 from backtester.run.setup import Setup
 from backtester.writing import ORDERS_TABLE
 
 
 @dataclass(frozen=True, repr=False)
-class NextOrders:
+class NextOrders(Printable):
     """The decision at the last close, priced at that close."""
 
     time: pd.Timestamp
@@ -78,12 +83,6 @@ class NextOrders:
     def _page(self) -> Page:
         totals = self.equity, self.cash_after
         return orders_page(self.time, self.table, self.resting, *totals, self.notes)
-
-    def __repr__(self) -> str:
-        return self._page().text()
-
-    def _repr_html_(self) -> str:
-        return self._page()._repr_html_()
 
 
 def next_orders(
@@ -161,30 +160,29 @@ def orders_for(
     account: Account, setup: Setup, signal: object, sizer: object, given_notes: list[str]
 ) -> NextOrders:
     tape, last, clock = setup.tape, account.first, setup.clock(signal, sizer)
-    opening, before, time = (
-        reopened(account),
-        holdings_table(account),
-        tape.times(last, last + 1)[0],
-    )
+    opening = reopened(account)
+    before = holdings_table(account)
+    time = tape.times(last, last + 1)[0]
     ledger, notes = decide(clock, account), list[str]()
     targets, trades = account.blocks[-1].targets[0], clock.views[-1].trades
     resting = resting_table(resting_orders(account, trades, time))
     if trades:  # such a signal says when to trade, and holds in between
-        notes += held_back(account, ledger, time)
+        notes += held_back_notes(account, ledger, time)
     else:
         standing = standing_targets(setup, signal, sizer, targets)
         if can_wait(opening, standing):
             account, targets, ledger, resting = opening, standing, ledger[:0], resting[:0]
         notes += [
-            which_case(tape, last, opening, account),
-            *off_schedule(account, targets, standing),
+            rebalance_note(tape, last, opening, account),
+            *standing_target_notes(account, targets, standing),
         ]
-        notes += held_back(account, ledger, time)
+        notes += held_back_notes(account, ledger, time)
         account, cash_notes = invest_spare_cash(account, targets, ledger)
         notes += cash_notes
     positions = table_of(before, account, targets)
     notes += given_notes + setup.data_notes + setup.notes + clock.notes() + cautions(clock)
-    notes += old_prices(tape, last, positions.index) + setup.rates.notes(tape.instants[[last]])
+    notes += stale_price_notes(tape, last, positions.index)
+    notes += setup.rates.notes(tape.instants[[last]])
     equity, cash = float(opening.now["equity"]), float(account.now["cash"])
     return NextOrders(time, equity, cash, positions, tuple(filter(None, notes)), resting)
 

@@ -133,9 +133,9 @@ def restored(about: dict[str, Any], arrays: dict[str, Any]) -> History:
     if about["zone"]:
         time = time.tz_localize("UTC").tz_convert(about["zone"])
     rows = slice(0, len(arrays["equity"]))
-    unruled = None
+    without_rules = None
     if "unruled_equity" in arrays:
-        unruled = SavedHistory(**{name: arrays[f"unruled_{name}"] for name in EARNINGS})
+        without_rules = SavedHistory(**{name: arrays[f"unruled_{name}"] for name in EARNINGS})
     history = SavedHistory(
         **{name: arrays[name] for name in ARRAYS},
         **{name: arrays.get(name) for name in (*OPTIONAL, *OWN_TRADES, *OF_STOPS)},
@@ -146,7 +146,7 @@ def restored(about: dict[str, Any], arrays: dict[str, Any]) -> History:
         time=time[rows].rename(about["time_name"]),
         benchmark_marks=arrays["benchmark"][:, None],
         has_deposits=bool(arrays["deposits"].any()),
-        without_rules=unruled,
+        without_rules=without_rules,
         tax_returns=arrays.get("tax_returns"),
         inflation_notes=about["inflation_notes"],
         baskets=saved_views(arrays, BASKETS),

@@ -145,7 +145,7 @@ class NettedSleeves(BlockSignal):
         to the sleeves that hold the asset. What is left of the account's profit is shared.
         """
         earned, positions = {}, {}
-        starts = last_rebalance(history)
+        starts = earning_since(history)
         for share, clock in zip(self.shares, self.clocks, strict=True):
             value, weights = paper_record(clock, history.bars)
             scale = ratio(share * history.opening[starts], value[starts])
@@ -175,7 +175,7 @@ class NettedSleeves(BlockSignal):
         return [np.abs(position) * per_unit for position in positions]
 
 
-def last_rebalance(history: History) -> Ints:
+def earning_since(history: History) -> Ints:
     """For each row, the first row on which the targets then held were earning."""
     is_late = history.fill == "next" and history.signal_gaps is None  # filled a close later
     starts = np.append(0, history.decisions[1:] + 1 + is_late)

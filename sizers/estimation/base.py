@@ -10,10 +10,7 @@ from backtester.arrays import Floats, for_kernel, read_only
 from backtester.contracts import Decisions, Plan
 from backtester.errors import DataError, number
 from backtester.market import calendar
-from backtester.sizers.estimation.matrices import (
-    Matrices,
-    covariance_of,
-)
+from backtester.sizers.estimation.matrices import Matrices, covariance_of
 from backtester.sizers.estimation.risk import RiskEstimate
 from backtester.sizers.estimation.window import RiskEstimator, estimate_risk
 from backtester.sizers.keywords import CheckedSizer

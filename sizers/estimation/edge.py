@@ -5,12 +5,7 @@ import numpy as np
 from backtester.arrays import Floats, Records, for_kernel
 from backtester.compiled import kernel
 from backtester.contracts import Decisions
-from backtester.sizers.estimation.matrices import (
-    Matrices,
-    covariance_of,
-    diagonal,
-    solve,
-)
+from backtester.sizers.estimation.matrices import Matrices, covariance_of, diagonal, solve
 from backtester.sizers.estimation.paper_account import PaperAccount
 
 PRIOR_SHARPE = 0.5  # the deviation of a prior on the strategy's annual Sharpe ratio, about zero

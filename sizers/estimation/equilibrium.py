@@ -7,10 +7,7 @@ import numpy as np
 from backtester.arrays import Flags, Floats, read_only
 from backtester.contracts import Decisions
 from backtester.models.equilibrium import posterior_sharpe
-from backtester.sizers.estimation.matrices import (
-    Matrices,
-    times,
-)
+from backtester.sizers.estimation.matrices import Matrices, times
 from backtester.sizers.estimation.paper_account import PaperAccount
 from backtester.sizers.estimation.risk import RiskEstimate
 from backtester.sizers.estimation.window import estimate_risk

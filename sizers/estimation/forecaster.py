@@ -9,10 +9,7 @@ from backtester.contracts import Decisions
 from backtester.models.equilibrium import MARKET_SHARPE
 from backtester.sizers.estimation.edge import Edge
 from backtester.sizers.estimation.equilibrium import Borrower, Equilibrium
-from backtester.sizers.estimation.matrices import (
-    Matrices,
-    covariance_of,
-)
+from backtester.sizers.estimation.matrices import Matrices, covariance_of
 from backtester.sizers.estimation.risk import RiskEstimate
 from backtester.sizers.estimation.units import UnitsCheck
 

@@ -119,6 +119,6 @@ def solve(matrices: Matrices, vectors: Floats) -> Floats:
     return (scaled - times(loadings, solve(inner, times(loadings.mT, scaled)))) * scale
 
 
-def inverse(values: Floats) -> Floats:
-    """Zero for zero."""
+def reciprocal(values: Floats) -> Floats:
+    """1/x, and zero where x is zero."""
     return 1 / np.where(values != 0, values, np.inf)

@@ -6,9 +6,7 @@ Minimise t + Σ probability × max(loss − t, 0) / (1 − confidence), over the
 import numpy as np
 
 from backtester.arrays import Floats, for_kernel
-from backtester.sizers.estimation.matrices import (
-    diagonal,
-)
+from backtester.sizers.estimation.matrices import diagonal
 from backtester.sizers.optimization.simplex import minimise
 from backtester.sizers.optimization.slack_variables import StandardForm
 from backtester.sizers.optimization.solver import RESOLUTION, QuadraticProgram

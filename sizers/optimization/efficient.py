@@ -5,11 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from backtester.arrays import Floats
-from backtester.sizers.estimation.matrices import (
-    diagonal,
-    inverse,
-    times,
-)
+from backtester.sizers.estimation.matrices import diagonal, reciprocal, times
 from backtester.sizers.optimization.problem import Constraints, Objective
 from backtester.sizers.optimization.solver import QuadraticProgram
 
@@ -26,7 +22,7 @@ def efficient_bets(objective: Objective, constraints: Constraints, ratio: Ratio)
     by secants within a bracket. Where there is none, the bets are those of the highest λ.
     """
     known, risk, mean = objective.known, objective.risk, objective.reward * objective.known
-    high = WIDEST * (diagonal(risk) * known).max(axis=1) * inverse(np.abs(mean).max(axis=1))
+    high = WIDEST * (diagonal(risk) * known).max(axis=1) * reciprocal(np.abs(mean).max(axis=1))
     low, tolerance, bets = np.zeros(len(high)), high.copy(), np.zeros(known.shape)
     last, last_gap = np.zeros((2, len(high)))
     rows = np.arange(len(high))
@@ -37,8 +33,8 @@ def efficient_bets(objective: Objective, constraints: Constraints, ratio: Ratio)
         above, below = ratio(np.vecdot(book, mean[rows]), np.vecdot(book, times(part.risk, book)))
         gap = above - now * below
         low[rows], high[rows] = np.where(gap > 0, (now, high[rows]), (low[rows], now))
-        slope = (gap - last_gap[rows]) * inverse(now - last[rows]) if attempt else -below
-        guess, last[rows], last_gap[rows] = now - gap * inverse(slope), now, gap
+        slope = (gap - last_gap[rows]) * reciprocal(now - last[rows]) if attempt else -below
+        guess, last[rows], last_gap[rows] = now - gap * reciprocal(slope), now, gap
         is_inside = (low[rows] < guess) & (guess < high[rows])
         middle = np.sqrt(np.maximum(low[rows], high[rows] / 100) * high[rows])
         tolerance[rows] = np.where(is_inside, guess, middle)

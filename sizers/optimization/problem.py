@@ -13,13 +13,7 @@ import numpy as np
 
 from backtester.arrays import Flags, Floats, Records, for_kernel
 from backtester.contracts import Legs
-from backtester.sizers.estimation.matrices import (
-    FactorModel,
-    Matrices,
-    dense,
-    diagonal,
-    times,
-)
+from backtester.sizers.estimation.matrices import FactorModel, Matrices, dense, diagonal, times
 from backtester.sizers.optimization.limits import Bounds, Limit, LinearLimit
 
 LOAN, NET_EXPOSURE = 0, 1  # the places of these sums; the second only if it is limited

@@ -8,7 +8,7 @@ from backtester.sizers.estimation.matrices import (
     covariance_of,
     dense,
     diagonal,
-    inverse,
+    reciprocal,
     solve,
     times,
 )
@@ -26,7 +26,7 @@ def bet_volatilities(correlation: Matrices, side: Floats, budgets: Floats) -> Fl
     Newton's steps are damped by their largest relative change, so no y changes sign.
     """
     roots = side * np.sqrt(budgets)
-    shares = roots / np.sqrt(np.maximum(times(correlation, roots) * inverse(roots), 1))
+    shares = roots / np.sqrt(np.maximum(times(correlation, roots) * reciprocal(roots), 1))
     moving = np.arange(len(shares))
     for _ in range(MAX_STEPS):
         matrix = correlation if len(moving) == len(shares) else correlation[moving]
@@ -53,13 +53,13 @@ def newton_step(correlation: Matrices, shares: Floats, budgets: Floats, gradient
     size = first = np.vecdot(residual, direction)[:, None]
     for _ in range(4 * shares.shape[1]):  # conjugate gradients, with Jacobi's preconditioner
         product = shares * times(correlation, shares * direction) + budgets * direction
-        length = size * inverse(np.vecdot(direction, product)[:, None])
+        length = size * reciprocal(np.vecdot(direction, product)[:, None])
         step += length * direction
         residual -= length * product
         size, last = np.vecdot(residual, residual / scale)[:, None], size
         if (size <= 1e-8 * first).all():
             break
-        direction = residual / scale + size * inverse(last) * direction
+        direction = residual / scale + size * reciprocal(last) * direction
     return step
 
 
@@ -76,7 +76,7 @@ def within_limits(
         now, wanted = bets[moving], budgets[moving]
         model = quadratic_model(objective.take(moving), now, wanted)
         step = QuadraticProgram(model, constraints).solve_all(now) - now
-        fall = (-step * inverse(now) * (wanted > 0)).max(axis=1)
+        fall = (-step * reciprocal(now) * (wanted > 0)).max(axis=1)
         is_done = ~(np.abs(step).max(axis=1) > 1e-7)
         bets[moving] += step / np.where(is_done, 1, np.maximum(fall / 0.5, 1))[:, None]
         moving = moving[~is_done]
@@ -87,12 +87,11 @@ def within_limits(
 def quadratic_model(objective: Objective, bets: Floats, budgets: Floats) -> Objective:
     """The objective ignores the bets' scale, so the convex Hessian has that direction taken out."""
     assert objective.budget is not None
-    budgets = budgets * inverse(budgets.sum(axis=1, keepdims=True))
-    hessian = (
-        dense(objective.risk) * inverse(np.vecdot(bets, times(objective.risk, bets)))[:, None, None]
-    )
-    marginal, barrier = times(hessian, bets), budgets * inverse(bets)
-    diagonal(hessian)[:] += barrier * inverse(bets)
+    budgets = budgets * reciprocal(budgets.sum(axis=1, keepdims=True))
+    variance = np.vecdot(bets, times(objective.risk, bets))
+    hessian = dense(objective.risk) * reciprocal(variance)[:, None, None]
+    marginal, barrier = times(hessian, bets), budgets * reciprocal(bets)
+    diagonal(hessian)[:] += barrier * reciprocal(bets)
     hessian -= outer(marginal + barrier) / 2
     hessian += outer(objective.budget)  # constant within the limits, and makes it definite
     return objective._replace(risk=hessian, reward=times(hessian, bets) - marginal + barrier)

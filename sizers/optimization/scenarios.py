@@ -6,13 +6,7 @@ import numpy as np
 
 from backtester.arrays import Flags, Floats
 from backtester.contracts import Legs
-from backtester.sizers.estimation.matrices import (
-    FactorModel,
-    diagonal,
-    is_wide,
-    products_of,
-    times,
-)
+from backtester.sizers.estimation.matrices import FactorModel, diagonal, is_wide, products_of, times
 from backtester.sizers.optimization.problem import Charges, Constraints, Objective, weights_of
 from backtester.sizers.optimization.solver import QuadraticProgram, zero_small
 

@@ -19,11 +19,9 @@ def solve_single_view(problem: Problem, basket: Floats) -> Floats:
 
 def best_bet(problem: Problem, basket: Floats, side: int) -> tuple[Floats, Floats]:
     """The best bets on this side, and their objective. They are NaN where none is allowed."""
-    weights, sums, (borrow_fee, margin_spread, trading) = (
-        side * basket,
-        problem.sums,
-        problem.charges,
-    )
+    weights = side * basket
+    sums = problem.sums
+    borrow_fee, margin_spread, trading = problem.charges
     shorts, sizes = np.maximum(-weights, 0), np.abs(weights)
     slopes = side * problem.rows[..., 0] + sums["on_shorts"] * shorts.sum(axis=1, keepdims=True)
     slopes += sums["on_turnover"] * sizes.sum(axis=1, keepdims=True)

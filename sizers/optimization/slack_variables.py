@@ -8,10 +8,7 @@ import daqp
 import numpy as np
 
 from backtester.arrays import Floats
-from backtester.sizers.estimation.matrices import (
-    dense,
-    diagonal,
-)
+from backtester.sizers.estimation.matrices import dense, diagonal
 from backtester.sizers.optimization.problem import LOAN, Problem
 
 # The slacks have no curvature, so DAQP takes proximal steps on them, of this weight and precision.

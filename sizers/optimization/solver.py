@@ -9,10 +9,7 @@ import numpy as np
 from backtester.arrays import Floats
 from backtester.compiled import kernel
 from backtester.errors import ParameterError
-from backtester.sizers.estimation.matrices import (
-    FactorModel,
-    times,
-)
+from backtester.sizers.estimation.matrices import FactorModel, times
 from backtester.sizers.optimization.active_set import FAILED, INFEASIBLE, solve_batch
 from backtester.sizers.optimization.limits import Limit
 from backtester.sizers.optimization.problem import (

@@ -381,7 +381,7 @@ def test_the_interval_of_the_shape_is_as_wide_as_its_scatter():
         signal, returns = planted.with_edge(rng, edge=0.003)
         bets = planted.bets(signal, signal * rng.lognormal(0, 0.5, planted.BARS), returns)
         values.append(bets.terms(bets.totals)["leverage_timing"])
-        margins.append(margin(bets.luck("shape")))
+        margins.append(margin(bets.influence("shape")))
     assert np.mean(margins) == pytest.approx(1.96 * np.std(values), rel=0.1)
 
 

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from backtester.data.wording import counted
 from backtester.report import charts, style
-from backtester.report.formats import by_row, chance, count, fixed, money
+from backtester.report.formats import by_row, chance, fixed, money
 from backtester.report.page import Page, Section, Table
 from backtester.report.style import Chart, axis, translucent
 from backtester.research.simulation.outcomes import summary_of
@@ -53,7 +54,7 @@ KEY = (
 
 def paths_named(about: Description, paths: int) -> str:
     noun = "simulated future" if about.settings.method == "bootstrap" else "real period"
-    return f"{count(paths)} {noun}{'s' * (paths != 1)}"
+    return counted(paths, noun)
 
 
 def real_money(about: Description) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from backtester.arrays import Floats, Ints
 from backtester.data.cleaning.periods import MONTH
 from backtester.data.prices import Prices
+from backtester.data.wording import counted
 from backtester.engine.rule import Rule
 from backtester.errors import DataError, number, one_of, whole
 from backtester.market.calendar import YEAR
@@ -49,8 +50,8 @@ class PathSettings(NamedTuple):
 
     @property
     def horizon(self) -> str:
-        length, unit = (self.months, "month") if self.months % 12 else (self.months // 12, "year")
-        return f"{length} {unit}{'s' * (length != 1)}"
+        years, rest = divmod(self.months, 12)
+        return counted(self.months, "month") if rest else counted(years, "year")
 
     @property
     def steps(self) -> Ints:
@@ -77,7 +78,7 @@ class PathSource(Protocol):
     def prices(self, number: int) -> Prices: ...
 
     def options(self, number: int) -> dict[str, Any]:
-        """What a backtest on `prices(number)` must be told, beyond the user's own options."""
+        """What a backtest on `prices(number)` must be entries, beyond the user's own options."""
 
 
 def price_levels(past: Setup) -> tuple[Floats, int, list[str]]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from backtester.contracts import AsOf
 from backtester.data import load
+from backtester.data.wording import counted
 from backtester.engine.clock import Clock
 from backtester.errors import BacktestWarning, DataError, ParameterError
 from backtester.market.dated import span_of
@@ -122,30 +123,30 @@ def described(
     flows = cash_flows(past.options)
     with warnings.catch_warnings(action="ignore", category=BacktestWarning):
         run = past.result(clock)
-    told = {name: x for name, x in facts(run).items() if name in SHARED_FACTS}
+    entries = {name: x for name, x in facts(run).items() if name in SHARED_FACTS}
     if rules := ", ".join(map(repr, past.options.config.rules)):
-        told["Rules"] = rules
-    told["Inflation"] = stated_inflation(past.options.config.inflation.stated)
+        entries["Rules"] = rules
+    entries["Inflation"] = stated_inflation(past.options.config.inflation.stated)
     notes = shared + cautions(clock) + past.rates.notes(tape.instants[source.bars])
     dates = f"{tape.bar_name(source.bars[0])} to {tape.bar_name(source.bars[-1])}"
     if isinstance(source, Bootstrap):
         block = f"{settings.block_years:g} year{'s' * (settings.block_years != 1)}"
-        told["Futures"] = f"Real bars in blocks of {block} on average; seed {settings.seed}"
+        entries["Futures"] = f"Real bars in blocks of {block} on average; seed {settings.seed}"
         subtitle = f"{count(settings.paths)} futures, resampled from {dates}"
         evidence, notes = mean_evidence(source), notes + block_notes(clock, settings)
     else:
         subtitle = f"{count(len(source.labels))} real periods, from {dates}"
         years = years_between(tape, source.bars[0], source.bars[-1])
-        apart = max(int(years / settings.years), 1)
+        apart = counted(max(int(years / settings.years), 1), "independent period")
         evidence = (
-            f"The periods overlap: {years:.0f} years hold only {apart} independent "
-            f"period{'s' * (apart > 1)} of {settings.horizon}, so the future can be worse than any."
+            f"The periods overlap: {years:.0f} years hold only {apart} of {settings.horizon}, "
+            "so the future can be worse than any."
         )
     return Description(
         strategy_name(repr(clock.signal), repr(clock.sizer)),
         f"{universe(tape.symbols)}; {subtitle}",
         evidence,
-        told,
+        entries,
         list(dict.fromkeys(notes)),
         settings,
         options,

@@ -146,7 +146,7 @@ class Simulation(Reportable):
     def to_dict(self) -> dict[str, Any]:
         """The sentences, `summary`, `percentiles` and any trade-off, ready for JSON."""
         about, settings = self._about, self._about.settings
-        told = {
+        entries = {
             "strategy": about.strategy,
             "method": settings.method,
             "years": settings.years,
@@ -158,7 +158,7 @@ class Simulation(Reportable):
             "assumptions": about.facts,
             "notes": self.notes,
         }
-        return dict(as_json(told))
+        return dict(as_json(entries))
 
     def _page(self) -> Page:
         kelly = sizer if isinstance(sizer := self._candidate.sizer, Kelly) else None

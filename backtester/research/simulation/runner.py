@@ -115,10 +115,8 @@ class PathRunner(threading.local):
             if not (earlier := views_at(clock.signal, bars, early)):
                 return False
             clock.sizer.warm_up(Decisions(early, earlier, bars))
-        clock.account, plan = (
-            clock.open_account(start),
-            clock.sizer.plan(Decisions(due, views, bars)),
-        )
+        clock.account = clock.open_account(start)
+        plan = clock.sizer.plan(Decisions(due, views, bars))
         clock.account.advance(stop, due, plan, NO_GROUPS, bands=schedule.bands)
         return True
 

@@ -68,7 +68,7 @@ class SafeRate(float):
     def to_dict(self) -> dict[str, Any]:
         """The rate, its terms and the sentences, ready for JSON."""
         about = self._about
-        told = {
+        entries = {
             "rate": float(self),
             "success": self.success,
             "strategy": about.strategy,
@@ -79,7 +79,7 @@ class SafeRate(float):
             "assumptions": about.facts,
             "notes": self.notes,
         }
-        return dict(as_json(told))
+        return dict(as_json(entries))
 
     def _page(self) -> Page:
         return rate_page(self._about, self.rates, self.success)

@@ -17,10 +17,10 @@ from backtester.report.formats import (
 )
 from backtester.report.metrics import MEANINGS, METRICS, return_measure
 from backtester.report.page import Page, Section, Table
+from backtester.report.rate_format import RateFormat
 from backtester.report.style import MUTED, Chart
 from backtester.report.summary import facts, run_title, span, universe
 from backtester.report.titles import is_portfolio
-from backtester.report.verdict import RateFormat
 from backtester.research.sweeps.grid import Grid, label
 from backtester.research.sweeps.table import SweepTable
 
