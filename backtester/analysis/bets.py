@@ -154,7 +154,7 @@ class Bets:
             return self.shape_influence(self.returns.by_bar(self.levered())[1:])
         if name == "allocation":
             return self.influence("shape") - self.influence("leverage_timing")
-        if self.up_to_kelly == self.equal_risk:  # all that the shape leaves is overbetting
+        if self.up_to_kelly == self.equal_risk:  # bet_size is zero, so the rest is overbetting
             rest = self.influence("sizing") - self.influence("shape")
             return rest if name == "overbetting" else own * 0
         sized = growth_of(self.up_to_kelly * earned)

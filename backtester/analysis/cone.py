@@ -34,7 +34,7 @@ def cone(history: History, growth: Decomposition) -> pd.DataFrame:
     earnings, expected, variance = growth.earnings.take(bars), expected[bars], variance[bars]
     realised = earnings.log_growth
     expected += np.log1p(earnings.cash) + earnings.net - earnings.gross
-    # A forecast of variance lags behind a storm, so earlier bars count for at least their squares.
+    # Forecasts lag a rise in volatility, so the past counts for at least its realised variance.
     squares = variance.copy()
     squares[1:] += np.cumsum(earnings.gross[:-1] ** 2)
     for series in (realised, expected, variance):

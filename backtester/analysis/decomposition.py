@@ -53,7 +53,7 @@ def earnings_without_rules(history: History, bets: Bets, earnings: Earnings) -> 
     other = history.without_rules
     if other is None:
         return None
-    # Its last bars would swamp everything, or be missing, so the targets stand in for it.
+    # If it was ruined, its last returns are huge or missing. The targets' are used instead.
     if other.ruined or len(other.equity) < len(earnings.cash):
         return earnings._replace(gross=bets.earned)
     return earnings_of(other).take(slice(len(earnings.cash)))

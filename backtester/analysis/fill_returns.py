@@ -65,7 +65,7 @@ class FillReturns(NamedTuple):
         gains = own.by_asset(held, slice(None)).reshape(len(bets) - 1, *shape[1:]).sum(axis=1)
         gains -= self.by_asset(net, slice(None))
         weight, change = net[:-1], np.diff(net[:-1], axis=0, prepend=0.0)
-        is_held = np.abs(weight) >= np.abs(change)  # the larger of the two bears the gain
+        is_held = np.abs(weight) >= np.abs(change)  # the gain is divided by the larger of the two
         size = np.where(is_held, weight, -change)
         gains = np.divide(gains, size, out=np.zeros(gains.shape), where=np.abs(size) > 1e-9)
         excess[1:] += gains * is_held
@@ -209,7 +209,7 @@ def earn(
     weights: Floats, excess: Floats, before_fill: Floats, by_bar: Floats
 ) -> tuple[float, float]:
     """Return the sums of the bars' returns and of their squares. Fill `by_bar`, if it has room."""
-    if weights.shape[1] == 1:  # told so, the compiler takes several bars at once
+    if weights.shape[1] == 1:  # with a constant 1, the compiler vectorises the loop over bars
         return earn_on(1, weights, excess, before_fill, by_bar)
     return earn_on(weights.shape[1], weights, excess, before_fill, by_bar)
 

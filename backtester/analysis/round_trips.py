@@ -106,7 +106,7 @@ def merged(legs: Records) -> Records:
 
 @kernel
 def match_trades(ledger: Records, book: Records, trips: Records, count: int) -> int:
-    """Fill `trips` from row `count` on, and return where they end. Row 0 takes stray cash."""
+    """Fill `trips` from row `count` on, and return where they end. Row 0 is for no trip."""
     for line in range(len(ledger)):
         entry = ledger[line]
         if entry.asset < 0:

@@ -16,7 +16,7 @@ from backtester.arrays import Floats
 from backtester.engine.history import History
 
 HORIZONS = (1, 2, 3, 5, 10, 20, 60)
-DICKEY_FULLER = 2.23 / 1.96  # how much longer the tail is for a signal made of price levels
+DICKEY_FULLER = 2.23 / 1.96  # its critical value over the normal one, for a signal of price levels
 
 SignalFinding = Literal[
     "edge", "paper", "tilt", "undecided", "none", "harmful", "too_short", "silent"

@@ -16,7 +16,7 @@ from backtester.compiled import summing_kernel
 FEWEST_BARS = 60  # fewer give too few delayed copies to rank the signal among
 FEWEST_TURNS = 10
 MOST_COPIES = 4096
-ROWS_AT_ONCE = 256  # of one column: their cache lines serve the next columns too
+ROWS_AT_ONCE = 256  # few enough to stay in the cache from one asset to the next
 
 
 class TimingSeries(NamedTuple):
@@ -25,7 +25,7 @@ class TimingSeries(NamedTuple):
     tilt: Floats
     timing: Floats
     live: Floats  # timing against the book's mean so far, which has no hindsight
-    demeaned: Floats  # timing against returns less their mean: the same sum, and its true scatter
+    demeaned: Floats  # timing against returns less their mean: the same sum, with its true variance
 
 
 class SignalBook:
@@ -90,8 +90,10 @@ class SignalBook:
 
     @cached_property
     def _estimates(self) -> tuple[Estimate, Estimate, Estimate]:
-        """The mean weights depend on the returns that they multiply, and over many assets that
-        hindsight adds up. So the margins also span the gap to the mean known at the time.
+        """Tilt, timing and live timing.
+
+        The mean weights depend on the returns that they multiply, and that bias adds up over
+        many assets. So the margins also span the gap to the mean known at the time.
         """
         if not self.turns:
             none = Estimate(0.0, 0.0 * self.edge.margin)

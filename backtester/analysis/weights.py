@@ -24,7 +24,7 @@ def mean_sizes(weights: Floats) -> Floats:
 
 @summing_kernel
 def add_sizes(weights: Floats, by_bar: Floats, by_asset: Floats) -> None:
-    """Fill whichever of the two has room."""
+    """Fill whichever of `by_bar` and `by_asset` is not empty."""
     for bar in range(len(by_bar)):
         gross = 0.0
         for asset in range(weights.shape[1]):

@@ -8,10 +8,10 @@ import pandas as pd
 from backtester.analysis.intervals import Estimate
 from backtester.market.calendar import bar_name
 from backtester.report import blocks, charts
+from backtester.report.assumptions import DIVIDENDS, FILLS, schedule
 from backtester.report.formats import count, fixed, percent, signed
 from backtester.report.page import Page, Section, Table
 from backtester.report.style import Chart
-from backtester.report.summary import DIVIDENDS, FILLS, schedule
 from backtester.report.titles import in_words
 
 SPREAD = "top - bottom"

@@ -3,11 +3,12 @@
 import pandas as pd
 
 from backtester.report import blocks
+from backtester.report.assumptions import facts
 from backtester.report.formats import percent
 from backtester.report.metrics import METRICS, return_measure
 from backtester.report.page import Page, Section, Table
 from backtester.report.style import BLUE, MUTED, Chart
-from backtester.report.summary import facts, run_title, span, universe
+from backtester.report.summary import run_title, span, universe
 from backtester.run import Result
 from backtester.schedules import Periodic
 

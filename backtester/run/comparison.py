@@ -12,13 +12,8 @@ from backtester.contracts.weights import fixed_weights, in_words
 from backtester.data import Prices, load
 from backtester.errors import DataError, ParameterError
 from backtester.market.calendar import bar_name
-from backtester.report.comparison import (
-    answer,
-    comparison_page,
-    ranked,
-    sentences,
-    short_comparison,
-)
+from backtester.report.comparison import comparison_page, short_comparison
+from backtester.report.comparison_text import answer, ranked, sentences
 from backtester.report.files import Place, as_json
 from backtester.report.page import Page, Reportable
 from backtester.run.backtesting import backtest

@@ -82,7 +82,7 @@ class Forecaster:
             decisions, score, (volatility, correlation), sharpe, trading
         )
         premium = promised = sharpe * volatility
-        if self.borrower:  # it steers the bets, and is no return to promise
+        if self.borrower:  # this term shapes the bets, but is left out of the reported forecast
             rate = self.borrower.zero_beta_rate(market, decisions.bars.bars_per_year[decisions.due])
             beta = market.loadings * volatility * market.leverage
             premium = premium + np.where(known, rate * (views.net - beta), 0.0)

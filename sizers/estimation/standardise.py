@@ -160,7 +160,7 @@ def measure(
     variance = (squares + earlier[0]) / (freedom + earlier[1])
     if len(window.recent):
         variance = (variance + recent * mass / freedom) / 2
-    if window.spans_gaps:  # a fund's five returns cover as much time as a coin's seven
+    if window.spans_gaps:  # a fund's 5 returns a week span as much time as a crypto asset's 7
         variance *= 1 - gap_share
     if count >= window.min_returns and squares > 1e-24 * freedom:
         return np.sqrt(variance), history

@@ -120,7 +120,7 @@ class Limits:
             yield Bounds(f"min_weight={shown(self.min_weight)}", floor, free)
         if self.max_weight is not None:
             cap = by_symbol("max_weight", self.max_weight, symbols, np.inf)
-            # It caps a short too, unless min_weight speaks for that side.
+            # It caps a short too, unless min_weight sets a floor.
             short = np.where(np.isinf(floor) & (cap > 0), -cap, -np.inf)
             yield Bounds(f"max_weight={shown(self.max_weight)}", short, cap)
 

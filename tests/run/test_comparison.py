@@ -9,7 +9,7 @@ from backtester import backtest, compare
 from backtester.cli import main
 from backtester.data import load, sample
 from backtester.errors import ParameterError
-from backtester.report.comparison import sentences
+from backtester.report.comparison_text import sentences
 from backtester.signals import RSI, Hold
 from backtester.sizers import Kelly, MinVariance, Proportional
 from tests.analysis import planted

@@ -5,9 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from backtester.report.assumptions import facts
 from backtester.report.formats import count, decimal, fixed, p_value, signed_percent, significant
 from backtester.report.page import Page, Section, Table
-from backtester.report.summary import facts, span
+from backtester.report.summary import span
 from backtester.research.pairs.evidence import PairEvidence
 from backtester.research.pairs.verdict import one_place, quoting
 

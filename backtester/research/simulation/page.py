@@ -21,7 +21,7 @@ MOST_ROWS = 11  # of the table by year
 
 
 def share(value: float) -> str:
-    """Of the paths, which may be all of them or none."""
+    """A share of the paths. Unlike a chance, it may be exactly 0% or 100%."""
     return f"{value:.0%}" if value in (0, 1) else chance(value)
 
 
@@ -30,7 +30,7 @@ def fall(value: float) -> str:
 
 
 def roughly(value: float) -> str:
-    """To three digits, since the rest is the seed's."""
+    """To three digits, since the rest would change with the seed."""
     return money(float(f"{value:.3g}")) if value else "0"
 
 

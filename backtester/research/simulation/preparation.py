@@ -12,8 +12,9 @@ from backtester.data.wording import counted
 from backtester.engine.clock import Clock
 from backtester.errors import BacktestWarning, DataError, ParameterError
 from backtester.market.dated import span_of
+from backtester.report.assumptions import facts
 from backtester.report.formats import count, plain
-from backtester.report.summary import facts, universe
+from backtester.report.summary import universe
 from backtester.report.titles import strategy_name
 from backtester.research.simulation.bootstrap import Bootstrap
 from backtester.research.simulation.paths import PathSettings, years_between
@@ -174,7 +175,7 @@ def mean_evidence(source: Bootstrap) -> str:
 
 
 def block_notes(clock: Clock, settings: PathSettings) -> list[str]:
-    """What resampling takes from this signal."""
+    """Cautions on what resampling in blocks loses for this signal."""
     tape, notes = clock.tape, []
     lookback = years_between(tape, int(tape.first_priced.min()), clock.first_view or 0)
     if any(views.legs for views in clock.views):

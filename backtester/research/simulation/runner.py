@@ -85,7 +85,7 @@ class PathRunner(threading.local):
     ) -> History:
         """The account up to bar `stop`. A share of the capital may be `withheld` from it."""
         tape, start = path.setup.tape, int(path.months[0])
-        tape.config = tape.config._replace(rules=path.rules)  # a new config tells of a new run
+        tape.config = tape.config._replace(rules=path.rules)  # parts restart on a new object
         clock = path.setup.clock(candidate.signal, candidate.sizer)
         clock.capital *= 1 - withheld
         if candidate.scale != 1:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from backtester.report import blocks, charts, tear_sheet
 from backtester.report.answer import benchmark_name
+from backtester.report.assumptions import facts
 from backtester.report.formats import (
     Format,
     chance,
@@ -19,7 +20,7 @@ from backtester.report.metrics import MEANINGS, METRICS, return_measure
 from backtester.report.page import Page, Section, Table
 from backtester.report.rate_format import RateFormat
 from backtester.report.style import MUTED, Chart
-from backtester.report.summary import facts, run_title, span, universe
+from backtester.report.summary import run_title, span, universe
 from backtester.report.titles import is_portfolio
 from backtester.research.sweeps.grid import Grid, label
 from backtester.research.sweeps.table import SweepTable
