@@ -143,7 +143,7 @@ def in_python(prices, folder):
     yield "Run, and verdict", lambda: run().verdict
     yield "Run, and page", lambda: run().report(folder / "run.html")
     yield "Run, save and load", lambda: Result.load(run().save(folder / "run.zip")).equity
-    yield "Run, and explain", lambda: str(run().explain(prices.time[-50]))
+    yield "Run, and explain", lambda: str(run().explain(prices.time[len(prices) // 2]))
     yield "Run, and export to CSV", lambda: run().export(folder / "tables")
     yield "Run, and export to Parquet", lambda: run().export(folder / "tables", "parquet")
     yield (
@@ -183,7 +183,7 @@ def on_the_command_line(prices, folder):
         "orders each --cash 100000 --signal RSI",
         f"pair {y} {x} each",
         "screen each",
-        "explain each --signal RSI --date 2008-10-15",
+        "explain each --signal RSI",
         "quantiles each --signal Momentum(126)",
         "timing-luck each --signal Momentum(126)",
         f"simulate each --weights {y}=60,{x}=40 --years 10",
