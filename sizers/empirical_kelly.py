@@ -10,6 +10,7 @@ from backtester.contracts import Decisions
 from backtester.errors import ParameterError, number
 from backtester.models.equilibrium import MARKET_SHARPE
 from backtester.sizers.estimation.forecaster import Moments
+from backtester.sizers.estimation.matrices import reciprocal
 from backtester.sizers.estimation.risk import RiskEstimate
 from backtester.sizers.kelly import Kelly
 from backtester.sizers.optimization.inputs import read_scenarios, symbols_of
@@ -79,20 +80,17 @@ class EmpiricalKelly(Kelly):
         self._set_limits(limits, max_leverage=max_leverage)
 
     def _optimise(self, decisions: Decisions, risk: RiskEstimate, moments: Moments) -> Floats:
-        probabilities = risk.probabilities
-        shocks = (
-            risk.deviations / np.sqrt(np.where(probabilities > 0, probabilities, np.inf))[:, None]
-        )
-        excess = moments.excess[..., None] + moments.volatility[..., None] * shocks
+        probabilities, discount = risk.probabilities, 1 / (1 + moments.rate)[:, None]
+        excess = risk.deviations * reciprocal(np.sqrt(probabilities))[:, None]
+        excess *= (moments.volatility * discount)[..., None]
+        excess += (moments.excess * discount)[..., None]
         # The past may make two assets look like a perfect hedge. This is the least added variance
         # with which no book looks safer than it would with the correlations shrunk.
         hedged = (1 - risk.least_eigenvalue()).clip(0, 1)
         unexplained = risk.known - np.vecdot(risk.deviations, risk.deviations)  # by a backfill
         share = (risk.shrunk_by(self.shrinkage) * hedged)[:, None] + unexplained.clip(min=0)
         added_variance = share * moments.volatility**2
-        scenarios = Scenarios(
-            excess / (1 + moments.rate)[:, None, None], probabilities, moments.known, added_variance
-        )
+        scenarios = Scenarios(excess, probabilities, moments.known, added_variance)
         charges = self._charges(decisions, moments)
         program = ScenarioProgram(
             scenarios,
