@@ -25,7 +25,7 @@ from backtester.cli import app_for
 from backtester.cli.run_options import read_benchmark
 from backtester.cli.values import weights_in
 from backtester.rules import Multipliers
-from backtester.signals import Hold, Momentum, Precomputed, Vectorized
+from backtester.signals import Hold, Momentum, Precomputed, Rank, Vectorized
 from backtester.sizers import EqualWeight, FixedWeights, Proportional
 from tests.markets import walks
 
@@ -198,6 +198,14 @@ def test_compared_strategies_share_a_benchmark_of_all_that_they_can_hold():
         for run in compare(CLOSE, strategies).results.values():
             np.testing.assert_allclose(run.benchmark, 100_000 * (1 + equal).cumprod())
             assert run.assumptions["benchmark"].startswith("equal weights in A")
+
+
+def test_a_shared_benchmark_may_end_before_the_runs_do():
+    close = CLOSE.assign(A=CLOSE["A"].iloc[:100], B=CLOSE["B"].iloc[:100])
+    ranks = [Rank(Momentum(5), top=1, among=among) for among in (["A"], ["A", "B"])]
+    first, second = compare(close, ranks, end=close.index[-1]).results.values()
+    assert first.benchmark.equals(second.benchmark)
+    assert first.benchmark.iloc[-1] == first.benchmark[close.index[99]]
 
 
 def test_the_text_of_weights():

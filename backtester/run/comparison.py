@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from backtester.analysis.benchmark import one_series
 from backtester.analysis.comparison import SideBySide
 from backtester.contracts.weights import fixed_weights, in_words
 from backtester.data import Prices, load
@@ -21,6 +22,7 @@ from backtester.run.benchmark import equal_weights_name
 from backtester.run.named_assets import tradable_assets
 from backtester.run.options import Options
 from backtester.run.result import Result
+from backtester.run.setup import Setup
 from backtester.run.universe import Universe
 
 USAGE = (
@@ -132,8 +134,6 @@ def on_shared_dates(
 ) -> dict[str, Result]:
     """All start once the last is ready, and end with the first whose prices do."""
     prices = load(prices)
-    if shared := shared_benchmark(prices, strategies.values(), Options(**options)):
-        options = options | {"benchmark": prices[shared]}
     results = {name: backtest(prices, *pair, **options) for name, pair in strategies.items()}
     start = max(result.history.time[0] for result in results.values())
     end = min(result.history.signal_time[-1] for result in results.values())
@@ -147,21 +147,29 @@ def on_shared_dates(
         dates |= {"end": end} if result.history.signal_time[-1] > end else {}
         if dates:
             results[name] = backtest(prices, *strategies[name], **options | dates)
-        if shared:
-            results[name].assumptions["benchmark"] = equal_weights_name(shared)
+    share_a_benchmark(results.values(), prices, strategies.values(), Options(**options))
     return results
 
 
-def shared_benchmark(
-    prices: Prices, strategies: Iterable[tuple[Any, Any]], options: Options
-) -> list[str]:
-    """The assets that any strategy can hold. Empty where the runs' own benchmarks will do."""
+def share_a_benchmark(
+    results: Iterable[Result],
+    prices: Prices,
+    strategies: Iterable[tuple[Any, Any]],
+    options: Options,
+) -> None:
+    """Where the default benchmarks differ, use equal weights in all that any strategy can hold."""
     universe = options.universe or Universe()
     traded = set(prices.symbols).difference(universe.watch)
     held = [traded.intersection(tradable_assets(*pair) or traded) for pair in strategies]
     if options.benchmark is not None or universe.table or all(own == held[0] for own in held):
-        return []
-    return sorted(set().union(*held))
+        return
+    symbols, tape = sorted(set().union(*held)), Setup.of(prices, Options()).tape
+    marks = one_series(tape.last_close[:, [tape.place[symbol] for symbol in symbols]])
+    for result in results:
+        history = result.history  # a fixed portfolio's has only the bars of its own assets
+        rows = tape.instants.searchsorted(history.tape.instants[history.signal_bars])
+        history.benchmark_marks = marks[rows, None]
+        result.assumptions["benchmark"] = equal_weights_name(symbols)
 
 
 def named(items: Any, name: Any) -> dict[str, Any]:
