@@ -18,7 +18,7 @@ from backtester.data.cleaning.reinvestment import shares_held
 from backtester.data.cleaning.splicing import spliced
 from backtester.data.readers.dates import nanoseconds, zone_name
 from backtester.data.readers.labelled import match_frames
-from backtester.data.wording import some as some
+from backtester.data.wording import some
 from backtester.errors import DataError, unknown_symbol
 
 ADD_DIVIDENDS = "For total returns, give files with an adjusted close or a column of dividends."

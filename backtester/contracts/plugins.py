@@ -6,6 +6,7 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from backtester.contracts.bars import Bars
@@ -25,9 +26,13 @@ def failure(name: str, bars: Bars, error: Exception) -> BacktestError:
     message = f"{when} {blame(error, users_file(error))}"
     if isinstance(error, IndexError) and "out of" in str(error):
         message += f"\n  It had {len(bars)} bar(s). If it needs more, set its `warmup`."
-    elif isinstance(error, AttributeError) and error.obj is bars:
+    elif isinstance(error, AttributeError) and (error.obj is bars or wants_pandas(error)):
         message += "\n  For pandas, use bars.frame(), or wrap a function of closes in Vectorized."
     return BacktestError(message)
+
+
+def wants_pandas(error: AttributeError) -> bool:
+    return isinstance(error.obj, np.ndarray) and hasattr(pd.DataFrame, error.name or "")
 
 
 def users_file(error: Exception) -> Path:
@@ -48,6 +53,8 @@ def user_method(plugin: Any, method: str, role: str) -> Callable[..., Any]:
         mend = "The order is backtest(prices, signal, sizer)."
         if isinstance(plugin, pd.DataFrame | pd.Series | Mapping):
             mend = "A table is the signal Precomputed(table); a dict of weights is a signal too."
+        elif role == "signal" and isinstance(plugin, str | list):
+            mend = 'To hold assets, give their weights, as in {"SPY": 0.6, "AGG": 0.4}.'
         raise ParameterError(
             f"The {role} must be a function, or an object with a method {method}, "
             f"not {name_of(plugin)}. {mend}"

@@ -6,7 +6,7 @@ import numpy as np
 
 from backtester.arrays import Record, Records
 from backtester.compiled import inlined, step
-from backtester.data.prices import some
+from backtester.data.wording import some
 from backtester.engine import hooks
 from backtester.engine.account import Account
 from backtester.engine.hooks import round_shares

@@ -8,7 +8,8 @@ from functools import lru_cache
 import numpy as np
 
 from backtester.arrays import DAY, Record, Records
-from backtester.data.prices import Prices, some
+from backtester.data.prices import Prices
+from backtester.data.wording import some
 from backtester.engine import hooks
 from backtester.engine.account import Account
 from backtester.engine.ledger import DUST, credit

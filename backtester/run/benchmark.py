@@ -14,10 +14,11 @@ import pandas as pd
 from backtester.arrays import DAY, Floats, Ints, read_only
 from backtester.contracts.weights import fixed_weights, in_words
 from backtester.data import load
-from backtester.data.prices import Prices, Quotes, some
+from backtester.data.prices import Prices, Quotes
 from backtester.data.readers.dates import nanoseconds
 from backtester.data.readers.files import MissingFileError
 from backtester.data.readers.vocabulary import CURRENCIES
+from backtester.data.wording import some
 from backtester.errors import DataError, choices_for, options_go_to, refuse_unknown
 from backtester.market.calendar import LONG_BAR, usual_gap
 from backtester.market.listings import SILENT_DAYS

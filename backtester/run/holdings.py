@@ -1,6 +1,5 @@
 """Reading what an account holds."""
 
-import re
 from collections.abc import Mapping
 from os import PathLike
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ from backtester.arrays import Floats
 from backtester.data.readers.brokers.statement import Balance, Position, Statement, read_statement
 from backtester.data.readers.vocabulary import plain
 from backtester.errors import DataError, ParameterError, number, unknown_symbol
+from backtester.market.symbols import plainly
 
 GIVE_CASH = "with cash= (--cash)"
 
@@ -34,19 +34,19 @@ def read_holdings(
 
     `currency` is the account's, if the prices were converted to it.
     """
-    keys = [_key(symbol) for symbol in symbols]
+    keys = [plainly(symbol) for symbol in symbols]
     places = {key: place for place, key in enumerate(keys) if keys.count(key) == 1}
     exact = {symbol: place for place, symbol in enumerate(symbols)}
 
     def place_of(name: str) -> int | None:
-        return exact.get(name, places.get(_key(name)))
+        return exact.get(name, places.get(plainly(name)))
 
     if isinstance(source, str | PathLike):
         statement = read_statement(
             source, lambda name: place_of(name) is not None, decimal, encoding
         )
     elif isinstance(source, Mapping | pd.Series):
-        statement = _from_mapping(source, cash_is_asset=_key("cash") in places)
+        statement = _from_mapping(source, cash_is_asset=plainly("cash") in places)
         if statement.balances and cash is not None:
             raise DataError("The cash is stated twice. Leave it out of holdings, or omit cash=.")
     else:
@@ -62,11 +62,6 @@ def read_holdings(
             )
     cash, notes = _cash(statement.balances, cash, currency)
     return Holdings(shares, cash, statement.notes + notes)
-
-
-def _key(symbol: str) -> str:
-    """BRK B, BRK/B, BRK.B and brk-b are one symbol."""
-    return re.sub(r"[ ./]", "-", symbol.upper())
 
 
 def _from_mapping(source: "Mapping[Any, Any] | pd.Series[Any]", cash_is_asset: bool) -> Statement:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from backtester.contracts import Bars
-from backtester.data.prices import some
+from backtester.data.wording import some
 from backtester.engine.clock import Clock
 from backtester.signals import Precomputed, Vectorized
 from backtester.signals.adapters.per_bar import PerBarSignal

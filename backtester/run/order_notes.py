@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import Floats, Records
-from backtester.data.prices import some
+from backtester.data.wording import some
 from backtester.engine.account import Account
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.market.calendar import bar_name

@@ -12,7 +12,8 @@ from backtester.analysis.currency import currency_returns
 from backtester.arrays import Ints
 from backtester.contracts import Bars
 from backtester.data.cleaning.history import Origin
-from backtester.data.prices import Prices, Quotes, some
+from backtester.data.prices import Prices, Quotes
+from backtester.data.wording import some
 from backtester.engine.clock import Clock
 from backtester.engine.extras import need_volume
 from backtester.engine.history import History

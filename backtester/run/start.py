@@ -3,7 +3,7 @@
 import numpy as np
 
 from backtester.arrays import Ints, Records
-from backtester.data.prices import some
+from backtester.data.wording import some
 from backtester.engine.account import NO_LEDGER
 from backtester.engine.clock import Clock
 from backtester.engine.history import History

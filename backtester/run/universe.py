@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import Flags, Floats
-from backtester.data.prices import some
 from backtester.data.readers.membership import read_membership
+from backtester.data.wording import some
 from backtester.errors import DataError, ParameterError, options_go_to, refuse_unknown
 from backtester.market.dated import DatedRows
 from backtester.market.symbols import places_in

@@ -10,7 +10,7 @@ from backtester.arrays import Flags, Floats
 from backtester.contracts import Bars, BlockSignal, Views
 from backtester.contracts.signal import AnySignal
 from backtester.contracts.validation import on_eligible
-from backtester.data.prices import some
+from backtester.data.wording import some
 from backtester.errors import ParameterError, number
 from backtester.signals.adapters.netting import Lagged, as_scores
 from backtester.signals.adapters.per_bar import as_block_signal

@@ -10,8 +10,8 @@ import pandas as pd
 from backtester.arrays import Flags
 from backtester.contracts import Bars
 from backtester.contracts.component import Component
-from backtester.data.prices import some
 from backtester.data.readers.groups import read_groups
+from backtester.data.wording import some
 from backtester.errors import DataError, ParameterError, refuse_unknown
 from backtester.market.symbols import places_in
 

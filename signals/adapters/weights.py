@@ -7,7 +7,7 @@ import numpy as np
 from backtester.arrays import Ints
 from backtester.contracts import Bars, BlockSignal, Views
 from backtester.contracts.weights import FRACTIONS, in_words, too_large
-from backtester.data.prices import some
+from backtester.data.wording import some
 from backtester.errors import BacktestError, refuse_unknown
 from backtester.market.calendar import bar_name
 

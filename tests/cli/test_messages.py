@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from backtester import ParameterError, backtest
+from backtester import BacktestError, ParameterError, backtest
 from backtester.cli import app_for
 from backtester.errors import FLAGS, as_typed
 from backtester.signals import Hold
@@ -59,3 +59,15 @@ def test_every_command_with_a_page_takes_a_title(cli):
     for command in (["run"], ["compare", "--weights", "A=1", "--weights", "B=1"]):
         assert cli(*command, "p.csv", *page, files=files)[0] == 0
         assert "<h1>Mrs &lt;Smith&gt;</h1>" in Path("page.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("signal", "mend"),
+    [
+        (["A", "B"], "give their weights"),
+        (lambda bars: bars.close.rolling(3).mean(), r"For pandas, use bars\.frame"),
+    ],
+)
+def test_a_first_mistake_in_python_is_given_its_mend(signal, mend):
+    with pytest.raises(BacktestError, match=mend):
+        backtest(walks(10, 2, seed=0), signal)

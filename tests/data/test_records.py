@@ -160,3 +160,7 @@ def test_each_symbol_needs_one_weight(save, text):
 )
 def test_a_column_without_a_header_or_prices_is_no_asset(save, text):
     assert load(save(text)).close.iloc[-1].to_dict() == {"KO": 52, "PEP": 132}
+
+
+def test_the_sample_takes_symbols_as_yahoo_does():
+    assert sample("KO, PEP").symbols == sample(["KO", "PEP"]).symbols == ("KO", "PEP")

@@ -12,7 +12,7 @@ import pandas as pd
 from backtester.arrays import Flags, Floats, Ints, Records
 from backtester.contracts import Costs, RunConfig
 from backtester.data import load
-from backtester.data.prices import some
+from backtester.data.wording import some
 from backtester.errors import DataError, ParameterError, number, one_of
 from backtester.market.calendar import bar_name
 from backtester.market.dated import When, instant_of

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from backtester.data.prices import some
+from backtester.data.wording import some
 from backtester.models.screening import DISCOVERY
 from backtester.report.formats import count, decimal, p_value, percent
 from backtester.report.page import Page, Section, Table

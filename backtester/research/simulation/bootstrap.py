@@ -11,7 +11,8 @@ from backtester.arrays import DAY, Floats, Ints, for_kernel, read_only
 from backtester.compiled import kernel
 from backtester.data.cleaning.periods import MONTH, THURSDAY, period_of
 from backtester.data.consumer_prices import IndexLevels
-from backtester.data.prices import Prices, Quotes, some
+from backtester.data.prices import Prices, Quotes
+from backtester.data.wording import some
 from backtester.errors import DataError, ParameterError
 from backtester.market.calendar import YEAR
 from backtester.market.columns import Column
