@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backtester.analysis.weights import row_blocks
+from backtester.analysis.weights import gross_of, row_blocks
 from backtester.arrays import Flags, Floats, Records, for_kernel
 from backtester.compiled import inlined, kernel, summing_kernel
 from backtester.engine.history import History
@@ -98,6 +98,18 @@ class FillReturns(NamedTuple):
         held = np.array(weights, float, order="C")
         keep_while_waiting(held, for_kernel(self.waits, bool), self.ended)
         return held
+
+    def largest_gross(self, filled: Floats) -> float:
+        """An entry inside a bar overlaps a fallback until the close, which is not borrowing."""
+        largest = float(gross_of(filled[:-1]).max(initial=0))
+        if self.parts is None or largest <= 1:
+            return largest
+        bets, own = self.parts
+        held = own.filled(bets)
+        before = held[:-1] * ~own.ended[1:]
+        carried = np.clip(held[1:], np.minimum(before, 0), np.maximum(before, 0))
+        net = carried.reshape(len(carried), -1, filled.shape[1]).sum(axis=1)
+        return min(largest, float(gross_of(net).max(initial=1)))
 
     def moments(self, weights: Floats) -> tuple[float, float]:
         """The sums of a book's excess returns and of their squares."""
@@ -197,6 +209,8 @@ def apply_own_fills(
             before_fill[row, asset] = excess[row, asset] if ended[row, asset] else start
             excess[row, asset] = market[row, asset] - start + before_fill[row, asset]
             ended[row, asset] = False
+        elif row + 1 < len(excess) and not np.isnan(own):  # it was resized at this very close
+            before_fill[row + 1, asset] = 0.0
     for row in range(1, len(excess)):
         for asset in range(excess.shape[1]):
             if ended[row - 1, asset]:

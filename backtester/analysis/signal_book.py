@@ -9,7 +9,7 @@ import numpy as np
 
 from backtester.analysis.fill_returns import FillReturns
 from backtester.analysis.intervals import ROUNDING, Estimate, margin, total_of
-from backtester.analysis.weights import column_blocks, gross_of
+from backtester.analysis.weights import column_blocks
 from backtester.arrays import Floats
 from backtester.compiled import summing_kernel
 
@@ -35,7 +35,7 @@ class SignalBook:
         self.decided, self.weights, self.returns = weights, returns.filled(weights), returns
         total, squares = returns.moments(self.weights)
         if scale is None:
-            largest = float(gross_of(self.weights[:-1]).max(initial=0))
+            largest = returns.largest_gross(self.weights)
             scale = 1 / largest if largest else 0.0
         self.scale = scale
         self.total, self.squares = self.scale * total, self.scale**2 * squares

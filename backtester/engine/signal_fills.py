@@ -88,6 +88,8 @@ def take_fills(log: Records, pending: Codes, close: Floats, fills: Records) -> i
                 fill.decided = line.bar if at_decision else line.bar - 1
                 if pending[fill.decided, line.asset] == Pending.MARKET.value:
                     fill.move = np.nan
+            elif line.event == TradeEvent.MADE_ROOM.value and line.after:
+                fill.decided = line.bar
     return count
 
 

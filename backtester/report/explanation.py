@@ -128,6 +128,8 @@ class Explanation:
         made = f"{'Bought' if fill['shares'] > 0 else 'Sold'} {price(abs(fill['shares']))} at "
         made += price(fill["price"]) + f" on {self._day(row)}" * (len(self.rows) > 1)
         made += f", for {money(abs(fill['value']))} and {decimal(fill['cost'])} in costs."
+        if (orders := self._orders_filled(symbol, row, fill["price"])) > 1:
+            made += f" That is the net of {orders} signals' orders at this price."
         if reason in CAUSES:
             rules = self.run.assumptions["rules"]
             rule = [r for r in rules if r.startswith(f"{RULES.get(reason)}(")]
@@ -256,6 +258,13 @@ class Explanation:
             when = plain(later["time"].iloc[0])
             count = f"{len(later):,} fill{'s' * (len(later) > 1)}"
             yield f"The decision at this close led to {count} on {when}. Explain that date for why."
+
+    def _orders_filled(self, symbol: str, row: int, paid: float) -> int:
+        """How many of the signals that enter and exit had a fill at this price."""
+        paid *= self.history.adjustment[row, self.history.symbols.index(symbol)]
+        logs = own_lines(self.history, symbol)
+        fills = (log[(log["bar"] == row) & (log["event"] >= TradeEvent.FILL)] for log in logs)
+        return sum(bool(np.isclose(own["price"], paid, rtol=1e-9).any()) for own in fills)
 
     def _last_order(self, asset: int, row: int) -> Any:
         """The signal's own order that stood at this close, or was placed and filled at it."""

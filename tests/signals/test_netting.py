@@ -257,6 +257,25 @@ def test_the_signal_is_credited_with_each_parts_own_prices():
     assert growth.value("sizing") == pytest.approx(0)
 
 
+def test_a_fallback_is_credited_to_the_signal_while_it_makes_room():
+    """Half of B is sold at the close to pay for A. The other half then gaps up by 10%."""
+    prices = bars_of(A=[100, 100, (100, 100, 97, 98), 98, 98], B=[50, 50, 50, 55, 55])
+    dip = Trades(on(A=[1], B=[]), limit=always(98))
+    growth = backtest(prices, Fallback(dip, to="B"), **FREE).decompose()
+    assert growth.value("signal") == pytest.approx(0.5 * 0.1)
+    assert growth.value("sizing") == pytest.approx(0, abs=1e-12)
+
+
+def test_explain_says_when_two_signals_orders_were_netted():
+    prices = bars_of(A=[100, 100, 110, 110])
+    both = Blend([Trades(on(A=[0]), take_profit=0.05), Trades(on(A=[1]))], [0.5, 0.2])
+    result = backtest(prices, both, **FREE)
+    assert result.trades["shares"].tolist() == pytest.approx([5, 0.2 * 1050 / 110 - 5])
+    first, second = (result.explain(time).sentences[0] for time in result.trades["time"])
+    assert "net of" not in first
+    assert second.endswith("That is the net of 2 signals' orders at this price.")
+
+
 def test_streams_and_orders_give_a_trades_own_shares():
     dip = Trades(on(A=[0]), limit=always(80), stop_loss=0.1, lookback=1)
     both = Sleeves({"core": (0.5, {"A": 1}), "dip": (0.5, dip, RiskPerTrade(0.08))})
