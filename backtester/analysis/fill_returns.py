@@ -106,9 +106,10 @@ class FillReturns(NamedTuple):
             return largest
         bets, own = self.parts
         held = own.filled(bets)
-        before = held[:-1] * ~own.ended[1:]
-        carried = np.clip(held[1:], np.minimum(before, 0), np.maximum(before, 0))
-        net = carried.reshape(len(carried), -1, filled.shape[1]).sum(axis=1)
+        before = (held[:-1] * ~own.ended[1:])[:-1]
+        carried = np.clip(held[1:-1] * ~own.ended[2:], np.minimum(before, 0), np.maximum(before, 0))
+        assets = filled.shape[1]
+        net = carried.reshape(len(carried), bets.shape[1] // assets, assets).sum(axis=1)
         return min(largest, float(gross_of(net).max(initial=1)))
 
     def moments(self, weights: Floats) -> tuple[float, float]:

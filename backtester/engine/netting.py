@@ -254,22 +254,47 @@ def share_out(own: Records, bets: Floats, total: float) -> None:
 
 @inlined
 def take_up_holdings(parts: Netting, account: Record, book: Records, row: int, asset: int) -> None:
-    """Open trades own what the other parts do not account for, if that is most of their size."""
+    """Holdings do not say whose they are, so open trades own what the other parts do not ask for.
+
+    Less than half of their size is taken for the others' drift. Beside a hedge or a trade that is
+    being closed, whose size is in doubt, they own what the sizer asks.
+    """
     state, position = parts.state, book[asset]
-    left, others, units = weight(account, position), 0.0, 0.0
+    others = staying = leaving = 0.0
     for column in range(asset, len(state), len(book)):
-        if parts.has_orders[column]:
-            units += abs(parts.held[row, column])
-        else:
-            left, others = left - state[column].asked, others + abs(state[column].asked)
+        others += 0.0 if parts.has_orders[column] else state[column].asked
+        staying += open_weight(parts, row, column)
+        leaving += abs(parts.held[row, column]) * is_leaving(parts, row, column)
+    left = weight(account, position) - others
+    scale = left / staying if staying else 1.0
+    if scale <= 0 or (others and scale < 0.5):
+        scale = 0.0
+    elif others * staying < 0 or (leaving and scale > 1):
+        scale = 1.0
     for column in range(asset, len(state), len(book)):
         part, held = state[column], parts.held[row, column]
-        own = left * abs(held) / (units or 1.0)
-        is_held = own * held > 0 and (not others or abs(own) >= abs(part.asked) / 2)
-        part.target = own * is_held if parts.has_orders[column] else part.asked
+        part.target = scale * open_weight(parts, row, column)
+        if not parts.has_orders[column]:
+            part.target = part.asked
+        elif is_leaving(parts, row, column) and (left - scale * staying) * held > 0:
+            part.target = (left - scale * staying) * abs(held) / leaving
         part.shares = part.target * account.equity / (position.price or 1.0)
         part.resized, part.moves = np.nan, not parts.has_orders[column]
     reconcile(state[asset :: len(book)], account, book[asset : asset + 1])
+
+
+@step
+def open_weight(parts: Netting, row: int, column: int) -> float:
+    """What the sizer asks for the units that a trade holds and keeps."""
+    held, wanted = parts.held[row, column], parts.wanted[row, column]
+    stays = parts.has_orders[column] and held * wanted > 0
+    return float(parts.state[column].asked * held / wanted) if stays else 0.0
+
+
+@step
+def is_leaving(parts: Netting, row: int, column: int) -> bool:
+    is_open = parts.has_orders[column] and parts.held[row, column] != 0
+    return bool(is_open and not open_weight(parts, row, column))
 
 
 @inlined

@@ -53,11 +53,21 @@ def sizers_order(account: Account, asset: int) -> Iterator[Row]:
     yield "order", shares - held, limit, stop, int(order["last_bar"]) - account.stop + 1, False
 
 
+def resized_shares(account: Account, column: int) -> float:
+    """A trade's shares, once any resizing that this close sends to market has filled."""
+    state, asset = account.followed, column % len(account.book)
+    position, multiplier = account.book[asset], account.multipliers()[asset]
+    shares, weight = position["shares"], position["target"] if position["waiting"] else np.nan
+    if len(state) > len(account.book):  # it owns a part of the position
+        shares, weight = state["shares"][column], state["resized"][column]
+    if not np.isnan(weight):
+        return shares_for(account, asset, weight, position["price"])
+    return tradable(account, shares / multiplier)
+
+
 def of_trade(account: Account, trades: SignalTrades, column: int) -> Iterator[Row]:
     trade, asset = trades.open[column], column % len(account.book)
-    held, planned = float(account.holdings()[asset]), account.followed["planned"][column]
-    if len(trades.open) > len(account.book):  # it owns a part of the position
-        held = tradable(account, account.followed["shares"][column] / account.multipliers()[asset])
+    held, planned = resized_shares(account, column), account.followed["planned"][column]
     scale = float(account.tape.shares[account.stop - 1, asset])
     size, wanted = trade["size"], trade["wanted"]
     rests = trades.pending[-1, column] == Pending.RESTING
@@ -65,7 +75,8 @@ def of_trade(account: Account, trades: SignalTrades, column: int) -> Iterator[Ro
     is_reduced = trade["side"] * size < 0 < wanted * size
     if size and (rests or not trade["side"] or is_reduced):  # else the exits change with the order
         stop, target = trade["stop_price"] / scale, trade["target_price"] / scale
-        yield from exits(-held, stop, target, trade["is_trailing"], trade["session"], False)
+        left = tradable(account, held * wanted / size) if is_reduced else held
+        yield from exits(-left, stop, target, trade["is_trailing"], trade["session"], False)
     if trade["side"] * wanted <= 0 or np.isnan(planned):
         return
     price, kept = trade["order_price"] / scale, size / wanted if size * wanted > 0 else 0.0
@@ -73,9 +84,9 @@ def of_trade(account: Account, trades: SignalTrades, column: int) -> Iterator[Ro
     total += held * bool(kept and not is_done)
     if rests:
         kind = "entry_at_close" if trade["hold"] == OVERNIGHT else "entry"
-        left = int(trade["placed"] + trade["expires"]) - account.stop + 1
+        bars = int(trade["placed"] + trade["expires"]) - account.stop + 1
         shares = total - held * (trade["hold"] != OVERNIGHT)
-        yield kind, shares, float(trade["limit"] / scale), float(trade["stop"] / scale), left, False
+        yield kind, shares, float(trade["limit"] / scale), float(trade["stop"] / scale), bars, False
     stop, target = trade["order_stop"] / scale, trade["order_target"] / scale
     yield from exits(-total, stop, target, np.isnan(trade["stop_loss"]), trade["hold"], True)
 

@@ -296,6 +296,40 @@ def test_streams_and_orders_give_a_trades_own_shares():
     assert orders.resting["shares"].tolist() == pytest.approx([-4])
 
 
+def stop_orders(orders):
+    return orders.resting.query("kind == 'stop_loss'")["shares"].tolist()
+
+
+def test_orders_divide_a_holding_among_trades_by_their_sizes():
+    prices, terms = bars_of(A=[100] * 4), {"costs": Costs.none(), "holdings": {"A": 8}, "cash": 200}
+    stays, leaves = Trades(on(A=[0]), stop_loss=0.1), Trades(on(A=[0]), on(A=[3]))
+    orders = next_orders(prices, Blend([stays, stays], [0.6, 0.2]), **terms)
+    assert orders.table.empty
+    assert stop_orders(orders) == pytest.approx([-6, -2])
+    orders = next_orders(prices, Blend([stays, leaves], [0.6, 0.2]), **terms)
+    assert orders.table["value"].tolist() == pytest.approx([-200])
+    assert stop_orders(orders) == pytest.approx([-6])
+
+
+def test_orders_hedge_a_trade_that_was_entered_today():
+    prices = bars_of(A=[100, 100, (100, 100, 90, 100)], B=[50] * 3)
+    dip = Trades(on(A=[1], B=[]), limit=always(95), stop_loss=0.2)
+    orders = next_orders(prices, Neutral(dip), holdings={"A": 5}, cash=500, costs=Costs.none())
+    assert orders.table["value"].to_dict() == pytest.approx({"A": -250, "B": -250})
+    assert stop_orders(orders) == pytest.approx([-5])
+
+
+@pytest.mark.parametrize("beside", [lambda trade: trade, lambda trade: Blend([trade], [1])])
+def test_a_streams_stop_is_for_the_shares_that_a_resizing_leaves(beside):
+    """Half of 1,000 is bought at 100. At 300, half of the equity is 3⅓ shares."""
+    signal = beside(Trades(on(A=[0], B=[]), stop_loss=0.1, lookback=1))
+    stream = Stream(["A", "B"], signal, rebalance=2, **FREE)
+    for time, price in zip(GENTLE.time, (100, 100, 300), strict=False):
+        events = stream.push(time, [price, 50])
+    assert [e.weights["A"] for e in events if isinstance(e, Targets)] == pytest.approx([0.5])
+    assert [e.shares for e in events if isinstance(e, RestingOrder)] == pytest.approx([-10 / 3])
+
+
 def test_a_sweep_and_a_walk_forward_of_netted_signals():
     def build(share):
         return Blend([dips(), SIXTY_FORTY], [share, 1 - share]) if share else dips()
