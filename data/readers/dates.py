@@ -131,7 +131,8 @@ def _from_numbers(table: RawTable, column: int, text: Cells) -> Stamps:
     if pc.all(pc.match_substring_regex(text, periods)).as_py() or any(
         18 * 10**digits <= size < 22 * 10**digits for digits in (4, 6)
     ):
-        return _from_text(table, column, text, None)
+        days = pc.replace_substring_regex(text, r"^(\d{8})\.0+$", r"\1")  # as pandas writes floats
+        return _from_text(table, column, days, None)
     if any(19 * 10**digits <= size < 21 * 10**digits for digits in (10, 12)):
         spaced = pc.replace_substring_regex(pc.utf8_rpad(text, 14, "0"), r"^(\d{8})", r"\1 ")
         return _from_text(table, column, pc.if_else(pc.equal(text, ""), "", spaced), None)

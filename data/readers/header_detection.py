@@ -114,11 +114,15 @@ def _is_bar(above: Numbered, column: int, options: LoadOptions) -> bool:
 
 
 def _first_record(number: int, row: Row, above: Numbered, options: LoadOptions) -> Top | None:
-    """Above the first amount, the header is the first row of words that is as full as any."""
+    """Above the first amount, the header is the fullest row of words.
+
+    Of several, it is the first that heads a column of symbols, or else the first.
+    """
     if not above or not _has_amount(row):
         return None
     filled = [sum(map(bool, cells)) for _, cells in above]
-    place = filled.index(max(filled))
+    fullest = [i for i, count in enumerate(filled) if count == max(filled)]
+    place = min(fullest, key=lambda i: "symbol" not in map(options.field, above[i][1]))
     header = above[place][1]
     index = not header[0]  # pandas leaves that cell empty
     if max(filled) + index < sum(map(bool, row)) or _has_amount(header):

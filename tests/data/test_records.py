@@ -129,6 +129,7 @@ def test_a_spell_needs_its_symbol(save):
     [
         "symbol,weight\nKO,0.6\nPEP,0.4\n",
         "Ticker;Name;Price;Allocation\nKO;Coca-Cola;60,5;60 %\nPEP;PepsiCo;170;40 %\n",
+        "Details,Values\nsymbol,weight\nKO,0.6\nPEP,0.4\n",
         "symbol,percent\nKO,60\nPEP,40\nTotal,100\n",
         "date,symbol,weight\n2014-01-02,JPM,1\n2020-01-15,PEP,0.4\n2020-01-15,KO,0.6\n",
     ],
@@ -160,6 +161,11 @@ def test_each_symbol_needs_one_weight(save, text):
 )
 def test_a_column_without_a_header_or_prices_is_no_asset(save, text):
     assert load(save(text)).close.iloc[-1].to_dict() == {"KO": 52, "PEP": 132}
+
+
+def test_dates_that_were_saved_as_floats(save):
+    prices = load(save("Date,Close\n20200115.0,50\n20200116.0,51\n"))
+    assert prices.time.strftime("%d %b %Y").tolist() == ["15 Jan 2020", "16 Jan 2020"]
 
 
 def test_the_sample_takes_symbols_as_yahoo_does():
