@@ -28,7 +28,7 @@ def show_version(asked: bool) -> None:
 
 def backtester(
     version: Annotated[
-        bool, typer.Option("--version", help="Show the version.", callback=show_version)
+        bool, typer.Option("--version", metavar="", help="Show the version.", callback=show_version)
     ] = False,
 ) -> None:
     """Backtest a strategy, and learn whether it was the signal or the sizing."""

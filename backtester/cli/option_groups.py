@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import is_dataclass
 from functools import wraps
-from typing import Any
+from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
@@ -22,6 +22,11 @@ def with_parameters(function: Command, parameters: Iterable[inspect.Parameter]) 
     """Declare the keywords of a function of `**given`, where Typer looks for them."""
     keywords = [each.replace(kind=each.KEYWORD_ONLY) for each in parameters]
     vars(function).update(__signature__=inspect.Signature(keywords))
+    for each in keywords:
+        if get_origin(each.annotation) is Annotated:
+            kind, info, *_ = get_args(each.annotation)
+            if kind in (bool, bool | None):
+                info.metavar = ""  # or --help shows <bool>, as if a switch took a value
     function.__annotations__ = {each.name: each.annotation for each in keywords}
     return function
 

@@ -59,7 +59,7 @@ def flag(name: str) -> inspect.Parameter:
     info = typer.Option(
         "--rule" if repeats else "--" + name.replace("_", "-"),
         help=describe(option) + " Repeat it for more." * repeats,
-        metavar=option.metavar,
+        metavar="MODE" if "|" in option.metavar else option.metavar,  # the help names the choices
         show_default=False,
         rich_help_panel="The account",
     )

@@ -159,7 +159,8 @@ def _read(body: memoryview, separator: str, types: list[Any]) -> list[Cells]:
     in_parallel = len(body) > (block if current_thread() is main_thread() else 4 * BLOCK)
     # Not looking for quotes is quicker. A later one is no number, so the caller reads it as text.
     is_bare = pa.string() not in types and b'"' not in bytes(body[:4096])
-    cells = arrow.read_csv(
+    read = arrow.read_csv if in_parallel else arrow.open_csv  # which has the smaller fixed cost
+    cells = read(
         pa.BufferReader(pa.py_buffer(body)),
         arrow.ReadOptions(column_names=names, block_size=block, use_threads=in_parallel),
         arrow.ParseOptions(
@@ -171,7 +172,7 @@ def _read(body: memoryview, separator: str, types: list[Any]) -> list[Cells]:
             column_types=dict(zip(names, types, strict=True)), null_values=MISSING
         ),
     )
-    return list(cells.columns)
+    return list((cells if in_parallel else cells.read_all()).columns)
 
 
 def _read_ragged(body: bytes, table: RawTable) -> list[Cells]:
