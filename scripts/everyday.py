@@ -6,7 +6,6 @@ The jobs share few kernels, so that they can run side by side, and the longest c
 """
 
 import sys
-import tempfile
 import warnings
 
 import numpy as np
@@ -88,8 +87,6 @@ def pages():
     str(backtest(prices, signals.Vectorized(rising)))
     str(backtest(prices, signals.Precomputed(rising(prices.close)), benchmark="KO"))
     str(backtest(prices, trend))
-    with tempfile.TemporaryDirectory() as folder:
-        bt.Result.load(result.save(f"{folder}/saved.run"))._page()
     str(bt.next_orders(prices, signals.RSI(), holdings={"KO": 10}, cash=1000))
 
 

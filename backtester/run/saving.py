@@ -16,6 +16,7 @@ from backtester.contracts import Legs, Views
 from backtester.contracts.rankings import Ranking
 from backtester.engine.history import History
 from backtester.engine.signal_fills import fits
+from backtester.engine.state import ENTRY
 from backtester.errors import DataError
 from backtester.report.files import Place, as_json
 from backtester.run.migrations import MIGRATIONS
@@ -133,7 +134,8 @@ def restored(about: dict[str, Any], arrays: dict[str, Any]) -> History:
     if about["zone"]:
         time = time.tz_localize("UTC").tz_convert(about["zone"])
     rows = slice(0, len(arrays["equity"]))
-    without_rules = None
+    # A file does not mark records as aligned, and kernels would be compiled again for them.
+    arrays["ledger"], without_rules = np.asarray(arrays["ledger"], ENTRY), None
     if "unruled_equity" in arrays:
         without_rules = SavedHistory(**{name: arrays[f"unruled_{name}"] for name in EARNINGS})
     history = SavedHistory(
