@@ -181,6 +181,11 @@ class Prices:
         """The bars' times in nanoseconds since 1970."""
         return read_only(nanoseconds(self.time))
 
+    @cached_property
+    def has_gaps(self) -> bool:
+        """Whether any close is missing."""
+        return bool(np.isnan(self.quotes.close.min(initial=np.inf)))
+
     @property
     def close(self) -> pd.DataFrame:
         """The closes, which fall at splits and dividends. `adjusted_close` does not."""

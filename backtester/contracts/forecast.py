@@ -8,6 +8,7 @@ import numpy as np
 from backtester.arrays import Floats, Ints, any_of, read_only
 from backtester.compiled import kernel
 from backtester.contracts.trade_log import SignalTrades
+from backtester.market.tape import has_nan
 
 
 class Legs(NamedTuple):
@@ -107,8 +108,8 @@ class Views(NamedTuple):
 
         It may be `bets` itself, so do not write to it.
         """
-        if any_of(missing := np.isnan(bets)):
-            bets = np.where(missing, 0.0, bets)
+        if has_nan(bets):
+            bets = np.where(np.isnan(bets), 0.0, bets)
         if self.legs is None:
             return bets
         cell = np.arange(len(bets))[:, None, None] * assets + self.legs.asset

@@ -1,7 +1,7 @@
 """`Account`: feeds the accountant block by block, and keeps what a replay needs."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -55,6 +55,19 @@ def for_one_bar(kernel: Kernel, arguments: tuple[Any, ...], is_netted: bool) -> 
     return code
 
 
+@lru_cache(maxsize=64)
+def opening_state(*terms: Any) -> bytes:
+    """Sweeps and simulations open many accounts alike, and a record's fields are slow to set."""
+    *rates, dividends, fill, first, capital = terms
+    now = np.zeros(1, ACCOUNT)
+    now[["commission", "slippage", "margin_spread", "borrow_fee", "short_rebate"]] = tuple(rates)
+    now["fills_at_close"], now["skips_open"] = fill == "close", fill == "next_close"
+    now["reinvests"] = dividends == "reinvest"
+    now["first"] = now["bar"] = first
+    now["cash"] = now["equity"] = capital
+    return now.tobytes()
+
+
 class LoopFields(NamedTuple):
     """Fields of the account's state as arrays of one, which are quicker to use than a record."""
 
@@ -78,19 +91,17 @@ class Account:
     def reset(self) -> None:
         """Go back to the moment of opening. Copies made earlier keep their arrays."""
         config, symbols, first = self.config, self.tape.symbols, self.first
-        self.state, self.book = np.zeros(1, ACCOUNT), np.zeros(len(symbols), POSITION)
+        costs = config.costs
+        rates = costs.commission, costs.slippage, costs.margin_spread, costs.borrow_fee
+        terms = *rates, costs.short_rebate, config.dividends, config.fill, first, self.capital
+        self.state = np.frombuffer(bytearray(opening_state(*terms)), ACCOUNT)
+        self.book = np.zeros(len(symbols), POSITION)
         self.view_state()
         self.stop, self.ruined, self.closes = first, False, allocate((self.tape.length - first,))
         self.blocks: list[Block] = []
         self.extras: ExtraState | None = None
         self.followed = NOT_FOLLOWED
-        now, costs = self.now, config.costs
-        now["skips_open"] = config.fill == "next_close"
-        now["commission"], now["slippage"] = costs.commission, costs.slippage
-        now["margin_spread"], now["borrow_fee"] = costs.margin_spread, costs.borrow_fee
-        now["first"], now["bar"], now["fills_at_close"] = first, first, config.fill == "close"
-        now["short_rebate"], now["reinvests"] = costs.short_rebate, config.dividends == "reinvest"
-        now["cash"] = now["equity"] = self.capital
+        now = self.now
         if config.rules or not costs.are_flat:
             self.extras = ExtraState(config, symbols)
             now["checks_cash"], now["borrow_fee"] = True, self.extras.assets["borrow_fee"].max()
@@ -212,13 +223,12 @@ class Account:
                     tape, self.first, block.bars, block.prices, block.claims
                 )
             arguments += extras, self.following(block)
+        feed = self.extras and self.extras.feed
         if len(block.bars) == 1:
             kernel = for_one_bar(kernel, arguments, is_netted)
-        elif repeats or len(held):  # it is called again, as it is after each pause
+        elif repeats or len(held) or feed:  # it is called again, as after each pause or stage
             kernel = specialised(kernel, *arguments)
-        if self.extras and self.extras.feed:
-            return partial(self.extras.feed.run, tape, kernel, *arguments)
-        return partial(kernel, *arguments)
+        return partial(feed.run, tape, kernel, *arguments) if feed else partial(kernel, *arguments)
 
     def following(self, block: Block) -> Following | None:
         if block.signal is None:

@@ -66,8 +66,11 @@ class Tape:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, memo={})
 
-    def append(self, instants: Ints, quotes: Quotes, rate: Floats) -> None:
-        """Add bars, with the annual cash rate known at each one's close."""
+    def append(self, instants: Ints, quotes: Quotes, rate: Floats, is_whole: bool = False) -> None:
+        """Add bars, with the annual cash rate known at each one's close.
+
+        `is_whole` says that no close is missing, which spares a search for one.
+        """
         given, fields = self.given, zip(GIVEN, (instants, rate, *quotes))  # noqa: B905 (it is slow)
         if self.length:
             for name, rows in fields:
@@ -80,7 +83,7 @@ class Tape:
         self.has_actions = "splits" in given or "dividends" in given
         if self.length < calendar.FIRST_BARS:
             self.is_intraday = calendar.is_intraday(given["instants"].rows, self.zone)
-        self.has_gaps = self.has_gaps or has_nan(quotes.close)
+        self.has_gaps = self.has_gaps or (not is_whole and has_nan(quotes.close))
         if not self.all_priced:
             self.note_first_prices(quotes.close)
         self.length += len(instants)

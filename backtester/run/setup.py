@@ -92,7 +92,7 @@ class Setup:
         time = prices.time
         setup = cls(prices.symbols, time.tz, options, prices.origins)
         setup.describe(prices)
-        setup.add(prices.instants, prices.quotes)
+        setup.add(prices.instants, prices.quotes, not prices.has_gaps)
         setup.refuse_missing_volume()
         setup.time = time
         if options.universe is not None and not (setup.tape.eligible & setup.tape.listed).any():
@@ -145,13 +145,13 @@ class Setup:
             if note not in self.data_notes:
                 self.data_notes.append(note)
 
-    def add(self, instants: Ints, quotes: Quotes) -> None:
+    def add(self, instants: Ints, quotes: Quotes, is_whole: bool = False) -> None:
         tape, rates, (begins, ends) = self.tape, self.rates, self.span
         intraday = rates.depends_on_bar_length and (
             tape.is_intraday or is_intraday(instants, tape.zone)
         )
         has_begun = self.first < tape.length
-        tape.append(instants, quotes, rates.known(instants, tape.zone, intraday))
+        tape.append(instants, quotes, rates.known(instants, tape.zone, intraday), is_whole)
         if self.options.start is not None:
             self.first += int(instants.searchsorted(begins))
         elif (tape.has_gaps or self.options.universe) and not has_begun:

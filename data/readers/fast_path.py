@@ -59,14 +59,14 @@ def clean_closes(frame: pd.DataFrame, adjusted: bool | None) -> Prices | None:
     if instants is None:
         return None
     daily = len(time) == 1 or instants[1] - instants[0] >= SHORTEST_DAY
-    if daily and (time.tz is not None or np.count_nonzero(instants // DAY * DAY != instants)):
+    if daily and (time.tz is not None or not _are_dates(instants)):
         return None
     is_dense = len(instants) > 31 and instants.item(31) - instants.item(0) < 62 * DAY
     if daily and not is_dense and needs_redating(instants):  # only weekly or longer bars can
         return None
     if (copied := _checked_copy(frame.values, instants, daily)) is None:
         return None
-    close, doubtful = copied
+    close, doubtful, has_gaps = copied
     notes: tuple[str, ...] = ()
     for asset in doubtful:
         if (own := _notes_on(close[:, asset], symbols[asset], instants, daily, adjusted)) is None:
@@ -76,7 +76,7 @@ def clean_closes(frame: pd.DataFrame, adjusted: bool | None) -> Prices | None:
     exchanges = {symbol: market.close for symbol, market in markets.items() if daily}
     notes += tuple(currency_notes(markets))
     prices = Prices.from_arrays(time, symbols, Quotes(close), adjusted, notes, exchanges)
-    prices.instants = instants
+    prices.instants, prices.has_gaps = instants, has_gaps
     return prices
 
 
@@ -99,6 +99,14 @@ def _scale_rising(ticks: Ints, scale: int, instants: Ints) -> bool:
 
 
 @kernel
+def _are_dates(instants: Ints) -> bool:
+    for instant in instants:  # noqa: SIM110 (kernels have no generators)
+        if instant % DAY:
+            return False
+    return True
+
+
+@kernel
 def _are_calm(before: Floats, after: Floats) -> bool:
     """Whether no price is missing, and no move is as large as the smallest split."""
     calm = 0
@@ -109,11 +117,13 @@ def _are_calm(before: Floats, after: Floats) -> bool:
 
 
 @np.errstate(all="ignore")
-def _checked_copy(values: Floats, instants: Ints, daily: bool) -> tuple[Floats, list[int]] | None:
+def _checked_copy(
+    values: Floats, instants: Ints, daily: bool
+) -> tuple[Floats, list[int], bool] | None:
     """A copy, if every price is positive and finite, in one unit, on bars of one length.
 
-    With it come the columns that need a closer look. A run of prices is valid if it starts at a
-    valid price and no move in it is tenfold.
+    With it come the columns that need a closer look, and whether any price is missing. A run of
+    prices is valid if it starts at a valid price and no move in it is tenfold.
     """
     if values.dtype.kind not in "fiu":
         return None
@@ -138,7 +148,7 @@ def _checked_copy(values: Floats, instants: Ints, daily: bool) -> tuple[Floats, 
         return None
     if not close[-1].min() > 1.5:
         doubtful.update(np.flatnonzero(may_be_gross_returns(close)).tolist())
-    return read_only(close), sorted(doubtful)
+    return read_only(close), sorted(doubtful), gaps
 
 
 def _notes_on(

@@ -62,6 +62,9 @@ class Grid:
         ]
 
     def frame(self, numbers: Ints, taken: Collection[str]) -> pd.DataFrame:
+        return pd.DataFrame(self.columns(numbers, taken), numbers)
+
+    def columns(self, numbers: Ints, taken: Collection[str]) -> dict[str, Any]:
         """A row a setting. A name that the caller's own columns have `taken` gets a prefix."""
         columns = {}
         for name, values, stride in self.axes:
@@ -73,7 +76,7 @@ class Grid:
             )
             heading = f"param_{name}" if name in taken else name
             columns[heading] = column.array.take(numbers // stride % len(values))
-        return pd.DataFrame(columns, numbers)
+        return columns
 
 
 def listed(name: str, values: Any) -> list[Any]:

@@ -75,8 +75,8 @@ class SweepTable:
             name: pd.array([texts.get(number, "") for number in numbers.tolist()], dtype="str")
             for name, texts in (("note", scores.notes), ("error", scores.errors))
         }
-        measured = pd.DataFrame({**figures, "ruined": rows["ruined"], **texts}, numbers)
-        return pd.concat([self.grid.frame(numbers, COLUMNS), measured], axis=1).rename_axis("row")
+        columns = self.grid.columns(numbers, COLUMNS) | figures | {"ruined": rows["ruined"]} | texts
+        return pd.DataFrame(columns, pd.Index(numbers, name="row"))
 
     def _notes(self, setup: Setup) -> list[str]:
         study, span = self._study, self._span
