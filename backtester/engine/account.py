@@ -19,7 +19,7 @@ from backtester.engine.accountant import (
 )
 from backtester.engine.blocks import NO_BANDS, NO_PAUSE, Block
 from backtester.engine.claims import weigh_claims
-from backtester.engine.extras import NO_LEVELS, ExtraState
+from backtester.engine.extras import ExtraState
 from backtester.engine.following import NOT_FOLLOWED, Following
 from backtester.engine.state import (
     ACCOUNT,
@@ -151,7 +151,7 @@ class Account:
         self.fields.entries[0] = self.fields.decision[0] = 0
         if stop - self.first > len(self.closes):  # only a stream outgrows it
             self.closes = np.resize(self.closes, 2 * (stop - self.first))
-        journal = Journal(self.first, self.closes, NO_TOTALS, NO_WEIGHTS, ledger)
+        journal = self.journal(ledger)
         is_table = isinstance(plan, np.ndarray)
         targets = for_kernel(plan) if is_table else np.zeros((len(due), len(self.book)))
         signal = trades and Following.of(*trades, targets, self.tape)
@@ -190,6 +190,11 @@ class Account:
                 weigh_claims(block.claims[row], views.take(row), targets[row])
             decision += 1
         return block
+
+    def journal(
+        self, ledger: Records = NO_LEDGER, totals: Records = NO_TOTALS, weights: Floats = NO_WEIGHTS
+    ) -> Journal:
+        return Journal(self.first, self.closes, totals, weights, ledger)
 
     def keep(self, block: Block) -> None:
         """Take note of a block that has just been run."""
@@ -244,29 +249,6 @@ class Account:
         self.followed = signal.state
         return signal
 
-    def rerunner(self, block: Block) -> Callable[[Floats], Floats]:
-        """A function from other weights, for the decisions of `block`, to the equity they give.
-
-        It is for a run of one block without rules, where setting up takes longer than the
-        accounting. Ruin ends the equity early, and each answer lasts until the next call.
-        """
-        again = self.reopened()
-        block = Block(block.bars, block.due, np.empty_like(block.targets), *block[3:])
-        run_bars = again.loop(
-            block, Journal(self.first, again.closes, NO_TOTALS, NO_WEIGHTS, NO_LEDGER), repeats=True
-        )
-        # As bytes, since NumPy copies records a field at a time.
-        state, book = again.state.view(np.uint8), again.book.view(np.uint8)
-        opening, reached = (state.copy(), book.copy()), again.fields.bar
-
-        def rerun(weights: Floats) -> Floats:
-            block.targets[:] = weights
-            state[:], book[:] = opening
-            run_bars()
-            return again.closes[: reached.item() - self.first]
-
-        return rerun
-
     def multipliers(self) -> Floats:
         return self.extras.multipliers if self.extras else np.ones(len(self.book))
 
@@ -294,70 +276,7 @@ class Account:
     def equity(self) -> Floats:
         return self.closes[: self.stop - self.first]
 
-    def replay(
-        self, totals: Records, weights: Floats, ledger: Records, levels: Floats = NO_LEVELS
-    ) -> "Account":
-        again = self.reopened()
-        if again.extras:
-            again.extras.levels = levels
-        journal = Journal(self.first, again.closes, totals, weights, ledger)
-        for block in self.blocks:
-            again.now["decision"] = 0
-            again.loop(block, journal)()
-        again.stop = self.stop
-        return again
-
-    def bar_totals(self) -> tuple[Records, Floats]:
-        """Each bar's totals, and the weights held at its close."""
-        bars = self.stop - self.first
-        totals, weights = np.empty(bars, TOTALS), np.empty((bars, len(self.book)))
-        self.replay(totals, weights, NO_LEDGER)
-        return totals, weights
-
-    def exit_levels(self) -> Floats | None:
-        if not (self.extras and self.extras.leg_rows):
-            return None
-        levels = np.full((self.stop - self.first, len(self.book), 2), np.nan)
-        self.replay(NO_TOTALS, NO_WEIGHTS, NO_LEDGER, levels)
-        return levels
-
-    def ledger(self) -> Records:
-        counted = self.replay(NO_TOTALS, NO_WEIGHTS, np.empty(1, ENTRY))
-        feed = counted.extras and counted.extras.feed
-        ledger = np.empty(counted.now["entries"] + (feed.discarded if feed else 0), ENTRY)
-        self.replay(NO_TOTALS, NO_WEIGHTS, ledger)
-        return self.in_contracts(ledger)
-
-    def tax_returns(self) -> Records | None:
-        """A row for each year, or None in a run without taxes."""
-        if not (self.extras and self.extras.feed):
-            return None
-        if self.now["bar"] > self.stop:  # it was frozen, and its stream has gone on
-            return self.replay(NO_TOTALS, NO_WEIGHTS, NO_LEDGER).tax_returns()
-        return self.extras.feed.reader.report(
-            self.tape, self.now, self.book, self.extras.accounts[0]
-        )
-
     def in_contracts(self, ledger: Records) -> Records:
         if self.extras:
             ledger["shares"] /= self.multipliers()[ledger["asset"]]
         return ledger
-
-    def without_rules(self) -> "Account | None":
-        """The same orders, with no stop, band or margin to overrule them. None if there is none."""
-        kept = tuple(rule for rule in self.config.rules if not rule.overrules)
-        if len(kept) == len(self.config.rules):
-            return None
-        other = self.reopened(self.config._replace(rules=kept))
-        journal = Journal(self.first, other.closes, NO_TOTALS, NO_WEIGHTS, NO_LEDGER)
-        for block in self.blocks:
-            if other.ruined:
-                break
-            if len(block.status) or len(block.actions):  # the loop then writes to the targets
-                block = block._replace(targets=block.targets.copy())
-            if block.signal:
-                block = block._replace(signal=block.signal.for_another_account())
-            other.now["decision"] = 0
-            other.loop(block, journal)()
-            other.keep(block)
-        return other

@@ -10,10 +10,10 @@ from backtester.arrays import Flags, Floats, Ints, Records
 from backtester.contracts import Legs, Views
 from backtester.contracts.rankings import Ranking
 from backtester.contracts.trade_log import TRADE_LOG, SignalTrades
-from backtester.engine.account import NO_LEDGER, NO_TOTALS, NO_WEIGHTS, Account
+from backtester.engine import replay
+from backtester.engine.account import Account
 from backtester.engine.claims import implied_bets
 from backtester.engine.ledger_events import NAMES
-from backtester.engine.replay import ledger_by_block
 from backtester.engine.signal_fills import name_exits, no_trades, signal_fills, standing_parts
 from backtester.market import calendar
 
@@ -136,7 +136,7 @@ class History:
     @cached_property
     def without_rules(self) -> "History | None":
         """The same orders with no stop, band or margin call. Ruin may end it earlier."""
-        account = self.account.without_rules()
+        account = replay.without_rules(self.account)
         return History(account, self.views, self.first_view) if account else None
 
     @property
@@ -150,7 +150,7 @@ class History:
 
     @cached_property
     def bar_totals(self) -> tuple[Records, Floats]:
-        return self.account.bar_totals()
+        return replay.bar_totals(self.account)
 
     def total(self, name: str) -> Floats:
         return np.asarray(self.bar_totals[0][name], float)
@@ -194,12 +194,12 @@ class History:
 
     @cached_property
     def tax_returns(self) -> Records | None:
-        return self.account.tax_returns()
+        return replay.tax_returns(self.account)
 
     @cached_property
     def ledger(self) -> Records:
         """Entries whose `bar` is a row of this history."""
-        ledger = self.account.ledger()
+        ledger = replay.whole_ledger(self.account)
         ledger["bar"] -= self.bars.start
         if self.trade_log is not None:
             name_exits(ledger, self.trade_log, self.tape.shares[self.signal_bars])
@@ -211,7 +211,7 @@ class History:
         if is_small or "ledger" in vars(self) or self.trade_log is not None:
             yield self.ledger
             return
-        for lines in ledger_by_block(self.account):
+        for lines in replay.ledger_by_block(self.account):
             lines["bar"] -= self.bars.start
             yield lines
 
@@ -237,7 +237,7 @@ class History:
     @cached_property
     def holdings(self) -> Floats:
         """What each position is worth at the last close, even in ruin."""
-        return self.account.replay(NO_TOTALS, NO_WEIGHTS, NO_LEDGER).position_values()
+        return replay.replay(self.account).position_values()
 
     @cached_property
     def signal_time(self) -> pd.DatetimeIndex:
@@ -419,7 +419,7 @@ class History:
     @cached_property
     def rule_levels(self) -> Floats | None:
         """Time × asset × (stop, target): those of the rules after each bar, as traded prices."""
-        return self.account.exit_levels()
+        return replay.exit_levels(self.account)
 
     @cached_property
     def scored(self) -> Views:

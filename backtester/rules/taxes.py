@@ -15,6 +15,7 @@ from backtester.engine.account import Account
 from backtester.engine.ledger import DUST, credit
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.payments import mark_first_prices, raise_cash
+from backtester.engine.replay import tax_returns
 from backtester.engine.rule import Rule
 from backtester.engine.state import ENTRY, WHOLE_ACCOUNT, Extras, MarketData, Phase
 from backtester.errors import DataError, number, one_of, refuse_unknown
@@ -93,7 +94,7 @@ class Taxes(Rule):
         return TaxRecords(self, symbols)
 
     def notes(self, account: Account) -> list[str]:
-        returns = account.tax_returns() if account.ruined else None
+        returns = tax_returns(account) if account.ruined else None
         if returns is None or not (owed := returns["tax_if_sold"].sum()):
             return []
         return [f"Nothing was left for {owed:,.2f} of tax that was still to pay."]

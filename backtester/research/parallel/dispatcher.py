@@ -109,8 +109,7 @@ class Dispatcher:
     def feed(self, place: int, payload: bytes) -> None:
         """Send one worker the job, then tasks until there are none."""
         try:
-            worker = POOL.started(place)
-            worker.submit(load_job, self.job, payload).result()
+            worker = POOL.after(place, load_job, self.job, payload)
             # A second chunk keeps it busy while its answer travels, until near the end.
             for reserve in 0, 2 * core_count():
                 self.send(worker, reserve)

@@ -70,15 +70,15 @@ class WorkerPool:
         self.environment: object = None  # as the workers inherited it
         self.lock = threading.RLock()
 
-    def started(self, place: int) -> Any:
-        """The executor of worker `place`, once its process is running."""
+    def after(self, place: int, *call: Any) -> Any:
+        """The executor of worker `place`, once it has made this call."""
         from loky import BrokenProcessPool
 
         try:
-            (executor := self.executor(place)).submit(int).result()
+            (executor := self.executor(place)).submit(*call).result()
         except BrokenProcessPool:  # it has died since the last job
             self.executors.pop(place, None)
-            (executor := self.executor(place)).submit(int).result()
+            (executor := self.executor(place)).submit(*call).result()
         return executor
 
     def executor(self, place: int) -> Any:

@@ -9,6 +9,7 @@ from backtester.arrays import Floats
 from backtester.contracts import Bars, BlockSignal, BlockSizer, Decisions, Orders, Plan
 from backtester.engine.clock import Clock
 from backtester.engine.history import History
+from backtester.engine.replay import with_other_weights
 from backtester.run.setup import Setup
 
 
@@ -47,7 +48,7 @@ class Reruns(BlockSizer):
         self.idle, account = RunSummary.of(clock, start), clock.account
         self.rerun: Callable[[Floats], Floats] | None = None
         if account and not (account.extras or account.blocks[-1].signal) and len(self.plans) == 1:
-            self.rerun = account.rerunner(account.blocks[0])
+            self.rerun = with_other_weights(account)
 
     def warm_up(self, decisions: Decisions) -> None:
         self.warm_ups.append(decisions)
