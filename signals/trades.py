@@ -133,7 +133,12 @@ class Trades(AuditedSignal):
         for table in self.running.values():
             source = table.table if isinstance(table, Levels) else table
             remarks += table.suspicions + (source.notes if isinstance(source, Vectorized) else [])
-        return remarks
+        return remarks + [
+            f"Trades' {role} is about as large as the price. It is read as a distance from the "
+            "entry price, so give the close less the level, and not the level."
+            for role, table in self.running.items()
+            if role in EXITS and isinstance(table, Levels) and table.is_near_the_price()
+        ]
 
     def views(self, bars: Bars, first: int) -> Views:
         tables: dict[str, Any] = {

@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from backtester.analysis.baskets import STOPS
 from backtester.analysis.run import Analysis
 from backtester.analysis.trades import exit_levels, own_lines, recorded_for, rule_levels, views_of
+from backtester.arrays import Records
 from backtester.contracts.trade_log import TradeEvent
 from backtester.data.readers.dates import nanoseconds
+from backtester.data.wording import some
 from backtester.errors import ParameterError, unknown_symbol
 from backtester.market.dated import When, span_of
 from backtester.report.files import as_json
@@ -128,20 +131,33 @@ class Explanation:
         made = f"{'Bought' if fill['shares'] > 0 else 'Sold'} {price(abs(fill['shares']))} at "
         made += price(fill["price"]) + f" on {self._day(row)}" * (len(self.rows) > 1)
         made += f", for {money(abs(fill['value']))} and {decimal(fill['cost'])} in costs."
-        if (orders := self._orders_filled(symbol, row, fill["price"])) > 1:
-            made += f" That is the net of {orders} signals' orders at this price."
+        own = self._own_fills(symbol, row, fill["price"])
+        if len(own) > 1:
+            made += f" That is the net of {len(own)} signals' orders at this price."
         if reason in CAUSES:
-            rules = self.run.assumptions["rules"]
-            rule = [r for r in rules if r.startswith(f"{RULES.get(reason)}(")]
-            is_exit = reason in RULES and reason != "margin_call"
-            level = self._levels(symbol, row - 1, of_rules=bool(rule)) if is_exit else ""
-            by = f", under {rule[0]}" if rule else ""
-            return " ".join(filter(None, (f"{symbol}: {CAUSES[reason]}{by}.", level, made)))
+            return f"{symbol}: {self._cause(symbol, reason, row, is_own=bool(own))} {made}"
         decided = self._row(fill["decided"])
         is_late = row - decided > self._delay
         waited = ["The order stood until it could fill."] * is_late
         notices = self._notice_words(symbol, decided, row)
         return " ".join([f"{symbol}: {self._decision(symbol, decided)}", *notices, *waited, made])
+
+    def _cause(self, symbol: str, reason: str, row: int, is_own: bool) -> str:
+        """Of a fill that no decision ordered. `is_own` if the signal's own trade ended with it."""
+        rules = [r for r in self.run.assumptions["rules"] if r.startswith(f"{RULES.get(reason)}(")]
+        cause, by = CAUSES[reason], f", under {rules[0]}" if rules and not is_own else ""
+        if reason not in STOPS:
+            return f"{cause}{by}."
+        if by and (baskets := self._baskets_closed(symbol, row)):
+            return f"{cause.replace('the price', f'the profit of {some(baskets)} as a whole')}{by}."
+        return f"{cause}{by}. {self._levels(symbol, row - 1, of_rules=bool(by))}".strip()
+
+    def _baskets_closed(self, symbol: str, row: int) -> list[str]:
+        if not (baskets := [view for view in self._views(symbol) if view != symbol]):
+            return []
+        trips = self.run.round_trips
+        closed = set(trips["symbol"][trips["closed"] == self.history.time[row]])
+        return [basket for basket in baskets if basket in closed and symbol not in closed]
 
     def _decision(self, symbol: str, row: int) -> str:
         """From the recorded values to the score, and from that to the target."""
@@ -259,12 +275,12 @@ class Explanation:
             count = f"{len(later):,} fill{'s' * (len(later) > 1)}"
             yield f"The decision at this close led to {count} on {when}. Explain that date for why."
 
-    def _orders_filled(self, symbol: str, row: int, paid: float) -> int:
-        """How many of the signals that enter and exit had a fill at this price."""
+    def _own_fills(self, symbol: str, row: int, paid: float) -> list[Records]:
+        """The lines of each signal that enters and exits, and had a fill at this price."""
         paid *= self.history.adjustment[row, self.history.symbols.index(symbol)]
         logs = own_lines(self.history, symbol)
         fills = (log[(log["bar"] == row) & (log["event"] >= TradeEvent.FILL)] for log in logs)
-        return sum(bool(np.isclose(own["price"], paid, rtol=1e-9).any()) for own in fills)
+        return [own for own in fills if np.isclose(own["price"], paid, rtol=1e-9).any()]
 
     def _last_order(self, asset: int, row: int) -> Any:
         """The signal's own order that stood at this close, or was placed and filled at it."""

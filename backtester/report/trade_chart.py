@@ -1,6 +1,7 @@
 """One asset or basket: its price, recorded values and fills, over its score and its weight."""
 
 from itertools import chain, cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,6 @@ from backtester.data.readers.dates import nanoseconds
 from backtester.errors import ParameterError
 from backtester.market.dated import When, span_of
 from backtester.report import style
-from backtester.report.basket_charts import with_trips
 from backtester.report.charts import lines, log_ticks
 from backtester.report.downsampling import thinned, thinning_note, x_values
 from backtester.report.explanation import assets_in, price
@@ -20,10 +20,19 @@ from backtester.report.formats import plain
 from backtester.report.style import AXIS, Chart, Spec, axis, label
 
 MOST_MARKS, MOST_FILLS = 2_000, 100_000  # the latest of each kind, among the latest of all
+MOST_TRIPS = 300  # of a basket; marks for more would hide its line
 PRICE_HEIGHT, PANEL_HEIGHT, GAP = 340, 90, 18
 NEAR_PRICE = 0.3  # a value whose median log distance from the price is less is drawn with it
 STOPS = ("stop_loss", "trailing_stop", "margin_call")
 ENDS = ("exit", "reduce", "max_bars", "session_end", "made_room", "delisting")
+MARKS = {
+    "Rebalance": ("circle", style.BLUE),
+    "Long": ("triangle-up", style.GREEN),
+    "Short": ("triangle-down", style.RED),
+    "Exit": ("x-thin-open", style.INK),
+    "Stop": ("x", style.RED),
+    "Take profit": ("diamond", style.GREEN),
+}
 
 
 def trade_chart(run: Analysis, name: str, start: When = None, end: When = None) -> Chart:
@@ -81,8 +90,22 @@ def basket_panel(run: Analysis, name: str, rows: slice) -> Chart:
     chart = with_trips(f"Trades in {name}", worth.iloc[rows], trips)
     fills = run.trades[run.trades["symbol"].isin(assets_in(run, name))]
     stops = fills["time"][fills["reason"].isin(STOPS) & fills["time"].isin(trips["closed"])]
-    at = worth.reindex(stops.unique())
-    chart.traces += marks("Stop", at, "x", style.RED, []) if len(at) else []
+    chart.traces += [marks("Stop", worth.reindex(stops.unique()))] if len(stops) else []
+    return chart
+
+
+def with_trips(title: str, series: pd.Series, trips: pd.DataFrame, **options: Any) -> Chart:
+    """A line, marked at the bars on which `trips` were filled. The options are those of `lines`."""
+    caption = "Each mark is on the bar of a fill. Long means long the first leg."
+    if len(trips) > MOST_TRIPS:
+        caption += f" The last {MOST_TRIPS} of {len(trips):,} round trips are marked."
+    options |= {"muted": [series.name], "caption": caption, "wide": True, "height": 360}
+    chart, trips = lines(title, {series.name: series}, **options), trips.tail(MOST_TRIPS)
+    longs, shorts = (trips["opened"][trips["side"] == side] for side in ("long", "short"))
+    for name, times in (("Exit", trips["closed"].dropna()), ("Long", longs), ("Short", shorts)):
+        at = series.dropna().reindex(pd.DatetimeIndex(times), method="ffill")
+        chart.traces.append(marks(name, at))
+    chart.layout["showlegend"] = True
     return chart
 
 
@@ -112,31 +135,32 @@ def price_panel(run: Analysis, symbol: str, rows: slice, series: dict[str, pd.Se
 def fill_marks(fills: pd.DataFrame) -> list[Spec]:
     reason, buys = fills["reason"], fills["shares"] > 0
     enters, resizes = reason.isin(("entry", "add", "reversal")), reason == "rebalance"
-    kinds = (
-        ("Rebalance", resizes, "circle", style.BLUE),
-        ("Long", enters & buys, "triangle-up", style.GREEN),
-        ("Short", enters & ~buys, "triangle-down", style.RED),
-        ("Exit", reason.isin(ENDS), "x-thin-open", style.INK),
-        ("Stop", reason.isin(STOPS), "x", style.RED),
-        ("Take profit", reason == "take_profit", "diamond", style.GREEN),
-    )
+    kinds = {
+        "Rebalance": resizes,
+        "Long": enters & buys,
+        "Short": enters & ~buys,
+        "Exit": reason.isin(ENDS),
+        "Stop": reason.isin(STOPS),
+        "Take profit": reason == "take_profit",
+    }
     traces = []
-    for name, chosen, shape, colour in kinds:
+    for name, chosen in kinds.items():
         if len(some := fills[chosen].tail(MOST_MARKS)):
             told = zip(some["reason"], some["shares"], some["price"], strict=True)
             text = [f"{why}: {shares:+,.6g} at {price(paid)}" for why, shares, paid in told]
-            traces += marks(name, some.set_index("time")["at"], shape, colour, text)
+            hover = {"text": text, "hovertemplate": "%{text}<extra></extra>"}
+            traces.append(marks(name, some.set_index("time")["at"]) | hover)
     if resizes.any():  # a strategy may rebalance on every bar, which would hide the rest
         traces[0]["marker"]["size"] = 5
         traces[0]["visible"] = True if resizes.sum() <= 300 else "legendonly"
     return traces
 
 
-def marks(name: str, at: pd.Series, shape: str, colour: str, text: list[str]) -> list[Spec]:
+def marks(name: str, at: pd.Series) -> Spec:
+    shape, colour = MARKS[name]
     marker = {"symbol": shape, "color": colour, "size": 9}
     trace = {"type": "scatter", "mode": "markers", "name": name, "marker": marker}
-    hover = {"text": text, "hovertemplate": "%{text}<extra></extra>"} if text else {}
-    return [trace | hover | {"x": x_values(at.index), "y": at.to_numpy(float)}]
+    return trace | {"x": x_values(at.index), "y": at.to_numpy(float)}
 
 
 def line(name: str, values: pd.Series, colour: str) -> Spec:

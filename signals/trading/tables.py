@@ -16,6 +16,7 @@ from backtester.signals.precomputed import Precomputed, SymbolTable, in_places
 from backtester.signals.vectorized import Vectorized
 
 CONDITIONS = ("enter", "exit", "short", "cover")
+LATEST, NEAR = 64, 0.25  # bars; a fraction of the close
 
 
 def as_table(
@@ -76,7 +77,7 @@ class Levels(AuditedSignal):
 
     def start(self, bars: Bars) -> None:
         super().start(bars)
-        self.table = copy(self.source)
+        self.table, self.gaps = copy(self.source), np.empty((0, 0))
         self.table.start(bars)
 
     def preview(self, bars: Bars | None) -> None:
@@ -85,4 +86,10 @@ class Levels(AuditedSignal):
 
     def views(self, bars: Bars, first: int) -> Views:
         self.prices: Floats = self.table.views(bars, first).score
-        return Views(self.prices / bars.last_close[first:] - 1)
+        self.gaps = self.prices / bars.last_close[first:] - 1
+        return Views(self.gaps)
+
+    def is_near_the_price(self) -> bool:
+        """Judged on the latest bars."""
+        gaps = np.abs(self.gaps[-LATEST:])
+        return bool((gaps < NEAR).sum() > (gaps >= NEAR).sum())

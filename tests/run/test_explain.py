@@ -12,6 +12,7 @@ from backtester import (
     BacktestError,
     BlockSignal,
     Costs,
+    Forecast,
     Result,
     Stream,
     Views,
@@ -278,3 +279,17 @@ def test_the_rules_levels_are_drawn_and_told(tmp_path):
         np.testing.assert_allclose(drawn["Stop level"] / scale, [gap, 90, 99, 108, 108, gap])
         np.testing.assert_allclose(drawn["Target level"] / scale, [gap, 150, 150, 150, 150, gap])
         assert "Its stop stood at 54 and its target stood at 75." in said(run, DAYS[4])
+
+
+def test_a_signals_own_stop_is_not_put_down_to_a_rule():
+    signal = Trades(lambda close: close == 101, stop_loss=0.05)
+    told = said(backtest(CLOSE, signal, rules=[StopLoss(0.5)]), DAYS[5])
+    assert told.startswith("A: the price reached the stop loss. Its stop stood at 96.9. Sold")
+
+
+def test_a_pairs_stop_is_told_of_the_pair():
+    def pair(bars):
+        return Forecast(score=[1], legs=[{"A": 0.5, "B": -0.5}])
+
+    told = said(backtest(CLOSE.assign(B=50.0), pair, rules=[StopLoss(0.03)]), DAYS[5], "B")
+    assert "B: the profit of A:B as a whole reached the stop loss, under StopLoss(" in told

@@ -487,3 +487,13 @@ def test_functions_get_the_tables_that_they_name_on_one_scale():
         backtest(prices.adjusted_close, Vectorized(within))
     outside = Vectorized(lambda close: close > prices.high.shift().loc[close.index])
     assert any("reads prices from outside" in note for note in backtest(prices, outside).notes)
+
+
+@pytest.mark.parametrize("role", ["stop_loss", "take_profit"])
+def test_a_level_given_for_a_distance_is_pointed_out(role):
+    def notes(share):
+        signal = Trades(always(1), **{role: lambda close: share * close})
+        return [note for note in backtest(PRICES, signal).notes if "not the level" in note]
+
+    assert notes(0.95)[0].startswith(f"Trades' {role} is about as large as the price")
+    assert not notes(0.05)

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from backtester.report.basket_charts import with_trips
 from backtester.report.blocks import bars
 from backtester.report.charts import lines
 from backtester.report.formats import signed_percent
 from backtester.report.page import Page, Section, Table
 from backtester.report.style import Chart
+from backtester.report.trade_chart import with_trips
 from backtester.research.pairs import text, verdict
 from backtester.research.pairs.evidence import PairEvidence
 from backtester.research.pairs.verdict import one_place
