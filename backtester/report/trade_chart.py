@@ -143,7 +143,7 @@ def fill_marks(fills: pd.DataFrame) -> list[Spec]:
         "Stop": reason.isin(STOPS),
         "Take profit": reason == "take_profit",
     }
-    traces = []
+    traces: list[Spec] = []
     for name, chosen in kinds.items():
         if len(some := fills[chosen].tail(MOST_MARKS)):
             told = zip(some["reason"], some["shares"], some["price"], strict=True)
