@@ -182,7 +182,8 @@ def orders_for(
     positions = table_of(before, account, targets)
     notes += given_notes + setup.data_notes + setup.notes + clock.notes() + cautions(clock)
     notes += stale_price_notes(tape, last, positions.index)
-    notes += setup.rates.notes(tape.instants[[last]])
+    if sizer is not None or not fixed_portfolio(signal, sizer):  # no rate moves plain weights
+        notes += setup.rates.notes(tape.instants[[last]])
     equity, cash = float(opening.now["equity"]), float(account.now["cash"])
     return NextOrders(time, equity, cash, positions, tuple(filter(None, notes)), resting)
 

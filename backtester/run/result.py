@@ -73,7 +73,10 @@ class Result(Analysis):
 
         notes = [note for note in self.notes if SPLICED in note]
         if (currency := self.assumptions.get("currency", "USD")) != "USD":
-            notes.append(f"The account is in {currency}, and French's factors are in dollars.")
+            notes.append(
+                f"The account is in {currency}, and French's factors are in dollars, so the "
+                "exchange rate counts as alpha. Run it in dollars to leave that out."
+            )
         return FactorExposures(regress(self.history, read_factors(table, percent)), notes)
 
     def explain(self, date: When, symbol: str | None = None) -> "Explanation":

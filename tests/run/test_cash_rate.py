@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from backtester import Stream, backtest
+from backtester import Stream, backtest, next_orders
 from backtester.data import load
 from backtester.data.treasury_bills import BUNDLE
 from backtester.research import sweep
@@ -70,6 +70,8 @@ def test_after_the_history_its_last_rate_is_carried_and_the_notes_say_how_long()
     assert "carried for 100 days" in result.notes[0]
     swept = sweep(prices, lambda a: (Hold(), FixedWeights({"A": a})), {"a": [0.5]}, progress=False)
     assert result.notes[0] in swept.notes
+    assert "carried for" in str(next_orders(prices, Hold(), holdings={"cash": 1}).notes)
+    assert not next_orders(prices, {"A": 1}, holdings={"cash": 1}).notes
     days = pd.bdate_range(QUOTED.index[-60], prices.index[-1])  # it is a twentieth of these
     assert not backtest(pd.DataFrame({"A": 10.0}, days), lambda bars: [0.0]).notes
 

@@ -190,5 +190,8 @@ def block_notes(clock: Clock, settings: PathSettings) -> list[str]:
             'so its edge may be understated. Compare a longer block_years, or method="history".'
         )
     if any(isinstance(data, AsOf) for data in tape.outside):
-        notes.append("Outside data is not resampled. It keeps its last value in every future.")
+        notes.append(
+            "Outside data is not resampled. It keeps its last value in every future. "
+            'method="history" uses its real values.'
+        )
     return notes
