@@ -8,6 +8,7 @@ from backtester.contracts import Bars, BlockSignal, Views
 from backtester.errors import one_of, whole
 from backtester.registers import put_back, rarely, take_out
 
+ROUNDING = 1e-9  # of a score: more than the running sums gather
 STRENGTH = np.dtype(
     [
         ("fall", "f8"),  # losses less gains
@@ -75,10 +76,12 @@ def score_moves(
 
 @step
 def score_of(strength: Record) -> float:
+    """0 and ±1 are exact, or rounding would pick a side, break a tie and count as a change."""
     if rarely(not strength.swings > 0):
         return 0.0
     score = strength.fall / strength.swings
-    return float(np.sign(score) if rarely(abs(score) > 1) else score)
+    is_whole = not ROUNDING < abs(score) < 1 - ROUNDING
+    return float(np.rint(score) + 0.0 if rarely(is_whole) else score)
 
 
 @step

@@ -37,6 +37,15 @@ def test_rsi_equals_its_formula_in_pandas():
     np.testing.assert_allclose(scores(close, RSI(20)), (1 - 2 * rsi).dropna(), atol=1e-12)
 
 
+def test_rsi_is_exact_after_a_round_trip_or_moves_one_way():
+    ticks = pd.Series(np.random.default_rng(0).choice([-2, -1, 1, 2], 2000))
+    close = table(A=(10_000 + ticks.cumsum()).to_numpy() / 100)
+    score = scores(close, RSI(4))["A"].to_numpy()
+    rise, swings = (moves.rolling(4).sum().to_numpy()[4:] for moves in (ticks, ticks.abs()))
+    is_whole = (rise == 0) | (abs(rise) == swings)
+    assert score[is_whole].tolist() == (-np.sign(rise[is_whole])).tolist()
+
+
 def test_rsi_of_a_flat_price_is_neutral():
     assert scores(table(A=[3, 7, 5, 5, 5]), RSI(2))["A"].iloc[-1] == 0
 
