@@ -7,7 +7,13 @@ from backtester.compiled import inlined, step
 from backtester.engine.hooks import on_filled, round_shares, with_extras
 from backtester.engine.ledger import DUST, first_leg, log_notice
 from backtester.engine.ledger_events import LedgerEvent
-from backtester.engine.quantities import equity_after_costs, funding, is_a_trade, may_outrun_cash
+from backtester.engine.quantities import (
+    equity_after_costs,
+    funding,
+    is_a_trade,
+    may_outrun_cash,
+    minimum_commission,
+)
 from backtester.engine.state import Extras
 from backtester.engine.trades import trade
 from backtester.registers import rarely
@@ -90,12 +96,17 @@ def keep_legs_together(book: Records) -> None:
 def scale_purchases(
     extras: Extras | None, account: Record, book: Records, ledger: Records, equity: float
 ) -> None:
-    """Scale the purchases down to the cash. The rest waits if a sale does, and is cut if not."""
+    """Scale the purchases down to the cash. The rest waits if a sale does, and is cut if not.
+
+    One that is left smaller than its commission, or is mere rounding, is not made.
+    """
     funded, sale_waits = funding(extras, account, book, equity)
     for asset in range(len(book) if funded < 1 else 0):
         position = book[asset]
         if position.ready and first_leg(book, asset).purchase > 0:
             position.order = round_shares(extras, position.order * funded, asset)
+            least = max(10 * DUST * equity, minimum_commission(extras, asset))
+            position.order *= abs(position.order) * position.price >= least
             position.partial |= sale_waits
             if not position.partial:
                 log_notice(account, ledger, LedgerEvent.CUT, asset)

@@ -220,6 +220,7 @@ class Reference:
         for s, order in orders.items():
             if order > 0 and funded < 1:
                 order = self.lots(order * funded)
+                order *= order * self.point(s) >= self.term(s, "min_commission")
                 capped |= {s} if sale_waits else set()
             self.trade(s, order)
             self.left_over[s] = self.wanted[s] * equity - self.value(s)

@@ -73,6 +73,19 @@ class TestFills:
         assert len(lines(result, "trade")) == 1
         assert [line[:2] for line in lines(result, "wait")] == [(1, "A"), (1, "B")]
 
+    def test_rounding_in_the_cash_buys_nothing_while_a_sale_waits(self):
+        for price in np.linspace(97, 103, 20):
+            close = table(A=[price, NAN, 110], B=[50, 50, 55])
+            result = replay(close, {"A": [1, 0, 0], "B": [0, 1, 1]}, costs=Costs())
+            assert [line[:2] for line in lines(result, "trade")] == [(0, "A"), (2, "A"), (2, "B")]
+
+    @pytest.mark.parametrize(("spare", "bought"), [(1.5, []), (3, [-2])])
+    def test_a_purchase_is_not_scaled_to_less_than_its_commission(self, spare, bought):
+        close, held = table(A=[100, NAN], B=[50, 50]), 1 - spare / 999
+        weights, costs = {"A": [held, 0], "B": [0, 1]}, Costs(0, 0, min_commission=1)
+        result = replay(close, weights, costs=costs, end="2024-01-02")
+        assert [line[-1] for line in lines(result, "trade")[1:]] == approx(bought, abs=0.01)
+
     def test_a_target_waits_for_its_price(self):
         result = replay(
             table(A=[100, NAN, NAN, 125], B=[1] * 4), {"A": 1}, fill="next", rebalance="once"
