@@ -98,7 +98,9 @@ def inside_bar(
     entry = (
         price_inside(trade, start, low, high, close) if trade.side and trade.is_priced else np.nan
     )
-    if not np.isnan(level_reached(trade, np.sign(trade.size), entry, False)[0]):
+    level, _ = level_reached(trade, np.sign(trade.size), entry, False)
+    is_reversed_there = trade.wanted * trade.size < 0 and abs(level - entry) <= MARGIN * entry
+    if not (np.isnan(level) or is_reversed_there):
         entry = np.nan  # the trade is closed on the way there
     if not np.isnan(entry):
         fill_order(at, trade, log, Moment.ENTRY, entry)

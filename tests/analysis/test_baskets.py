@@ -7,7 +7,7 @@ from pytest import approx
 from backtester import Costs, Forecast, Result, Stream, backtest, sweep
 from backtester.analysis.baskets import basket_value
 from backtester.data import Prices, load
-from backtester.rules import StopLoss, TakeProfit, TrailingStop
+from backtester.rules import StopLoss, TakeProfit, TrailingStop, WholeShares
 from backtester.signals import Blend, Hold, PairsSpread, RollingPairs, Sleeves
 from backtester.sizers import AsWeights, Kelly
 from tests.markets import table
@@ -308,3 +308,18 @@ def test_a_neighbours_change_does_not_bring_back_half_of_a_stopped_pair():
     scores, rules = [[1, 1], [1, 1], [1, 0.5]], [StopLoss(0.05, cooldown=1)]
     result = run(close, scores, SHARING, rebalance="on_change", rules=rules)
     assert result.weights.iloc[-1].tolist() == approx([0, -0.25, 0.25])
+
+
+def test_a_stop_on_a_shared_leg_trades_whole_shares():
+    close = table(A=[100, 80], B=[70, 70], C=[100, 100])
+    result = run(close, [[1, 0.7]], SHARING, rules=[StopLoss(0.05), WholeShares()])
+    assert len(stops(result)) == 2
+    assert (result.trades["shares"] % 1 == 0).all()
+
+
+def test_a_pair_keeps_its_profit_through_a_split():
+    """A splits in two and then falls 12%, which is 6% of the pair."""
+    prices = Prices(table(A=[100, 50, 44], B=[100] * 3), splits=table(A=[1, 2, 1], B=[1] * 3))
+    result = run(prices, [[1, 1]], [AB, {"A": 1}], rebalance="once", rules=[StopLoss(0.055)])
+    made = result.trades.query("reason == 'stop_loss'")
+    assert made["shares"].tolist() == approx([-20, -10, 5])

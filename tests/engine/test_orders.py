@@ -16,6 +16,7 @@ from backtester import (
     next_orders,
 )
 from backtester.engine import clock
+from backtester.events import RestingOrder
 from backtester.rules import StopLoss, TakeProfit, VolumeCap
 from backtester.signals import Hold
 from tests.markets import lines, market, one_asset, table
@@ -305,3 +306,22 @@ def test_legs_take_market_orders_only():
 
     with pytest.raises(BacktestError, match="limit or stop orders for views with legs"):
         backtest(table(A=[1, 1, 1], B=[1, 1, 1]), pair, Answers(Orders(GOOD, limit=1)), **FREE)
+
+
+def test_a_stream_counts_down_a_sizers_order():
+    stream = Stream("A", Hold(), Script({0: Orders(np.ones(1), limit=80, expires=3)}), **FREE)
+    events = [event for day in "12" for event in stream.push(f"2024-01-0{day}", 100)]
+    assert [event.expires for event in events if isinstance(event, RestingOrder)] == [3, 2]
+
+
+def test_a_limit_fills_before_the_rules_stop_that_lies_beyond_it():
+    orders = Orders(np.array([0.5])), Orders(np.ones(1), limit=95)
+    result = run(candles(QUIET, (100, 100, 85, 85)), *orders, rules=[StopLoss(0.1, 5)])
+    assert fills(result, "trade", "stop_loss") == [(1, 100), (2, 95), (2, 90)]
+
+
+def test_a_stop_does_not_bar_the_other_side_that_was_already_ordered():
+    orders = Orders(np.ones(1)), Orders(-np.ones(1))
+    result = run(candles(QUIET, (80, 80, 80, 80)), *orders, rules=[StopLoss(0.1)])
+    assert fills(result, "stop_loss", "trade") == [(1, 100), (2, 80), (2, 80)]
+    assert result.weights["A"].iloc[-1] == approx(-1)

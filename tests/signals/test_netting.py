@@ -296,6 +296,40 @@ def test_streams_and_orders_give_a_trades_own_shares():
     assert orders.resting["shares"].tolist() == pytest.approx([-4])
 
 
+def test_an_addition_beside_another_signal_buys_only_its_own_unit():
+    def twice(bars):
+        return Enter(0.2) if len(bars) < 3 else None
+
+    prices = bars_of(A=[100, 100, 200, 200])
+    made = book(prices, Blend([twice, {"A": 0.2}], [1, 1]), rebalance="once")
+    assert made == [(1, "A", 4, 100), (2, "A", 0.2 * 1400 / 200, 200)]
+
+
+def test_parts_share_a_sizers_weight_in_proportion_to_their_size():
+    prices = bars_of(A=[100, 100, (100, 100, 80, 80)])
+    both = Blend([Trades(on(A=[0]), stop_loss=0.1), {"A": 1}], [0.2, 0.6])
+    made = book(prices, both, EqualWeight(), rebalance="once")
+    assert made == [(1, "A", 10, 100), (2, "A", -2.5, 90)]
+
+
+def test_a_stopped_core_stays_barred_while_a_trade_places_orders():
+    prices = bars_of(A=[100, 100, *[80] * 6], B=[50] * 8)
+    both = Blend([{"A": 1}, Trades(on(A=[], B=range(8)), limit=always(10))])
+    made = book(prices, both, rebalance=4, rules=[StopLoss(0.1)])
+    assert made == [(1, "A", 5, 100), (2, "A", -5, 80)]
+
+
+def test_neutral_does_not_hedge_an_order_that_only_rests():
+    assert not book(GENTLE, Neutral(Trades(on(A=range(6), B=[]), limit=always(10))))
+
+
+def test_orders_join_a_trade_that_the_holdings_do_not_account_for():
+    both = Blend([{"A": 1}, Trades(on(A=[0]))], [0.5, 0.4])
+    terms = {"costs": Costs.none(), "holdings": {"A": 5.5}, "cash": 450}
+    orders = next_orders(bars_of(A=[100] * 4), both, **terms)
+    assert orders.table["value"].tolist() == pytest.approx([350])
+
+
 def stop_orders(orders):
     return orders.resting.query("kind == 'stop_loss'")["shares"].tolist()
 
