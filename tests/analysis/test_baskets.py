@@ -1,10 +1,12 @@
 """A pair or basket is one position: in its round trips, its stops and its chart."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from pytest import approx
 
-from backtester import Costs, Forecast, Result, Stream, backtest, sweep
+from backtester import Costs, Forecast, Result, Stream, backtest, sweep, walk_forward
 from backtester.analysis.baskets import basket_value
 from backtester.data import Prices, load
 from backtester.rules import StopLoss, TakeProfit, TrailingStop, WholeShares
@@ -317,9 +319,22 @@ def test_a_stop_on_a_shared_leg_trades_whole_shares():
     assert (result.trades["shares"] % 1 == 0).all()
 
 
-def test_a_pair_keeps_its_profit_through_a_split():
-    """A splits in two and then falls 12%, which is 6% of the pair."""
-    prices = Prices(table(A=[100, 50, 44], B=[100] * 3), splits=table(A=[1, 2, 1], B=[1] * 3))
-    result = run(prices, [[1, 1]], [AB, {"A": 1}], rebalance="once", rules=[StopLoss(0.055)])
-    made = result.trades.query("reason == 'stop_loss'")
-    assert made["shares"].tolist() == approx([-20, -10, 5])
+def test_a_pair_keeps_its_loss_through_a_split():
+    """A falls 6%, splits in two and falls as much again, which is 6% of the pair."""
+    close = table(A=[100, 94, 47, 44], B=[100] * 4)
+    prices = Prices(close, splits=table(A=[1, 1, 2, 1], B=[1] * 4))
+    result = run(prices, [1], rebalance="once", rules=[StopLoss(0.055)])
+    assert stops(result) == [(3, "stop_loss", "A", 44), (3, "stop_loss", "B", 100)]
+
+
+def test_a_walk_forward_stops_pairs_that_change_between_spells():
+    def build(hedge):
+        return PairsSpread([("P0", "W0"), ("P1", hedge)], rule="bands", entry=1)
+
+    options = {"rules": [StopLoss(0.002, 3)], "executor": ThreadPoolExecutor(1), "cash_rate": 0}
+    prices, grid = universe(1, 2, 2, 500, 0.9), {"hedge": ["W0", "W1"]}
+    walk = walk_forward(prices, build, grid, train=60, test=30, **options)
+    assert walk.choices["hedge"].nunique() == 2
+    stopped = walk.trades.query("reason == 'stop_loss'").groupby("time")["symbol"].agg(set)
+    assert len(stopped) > 5
+    assert all(legs & {"P0", "P1"} and legs & {"W0", "W1"} for legs in stopped)
