@@ -70,7 +70,9 @@ class Blend(Combined):
         elif are_weights:
             views = views._replace(are_weights=True)
         elif not is_sum:
-            views = views._replace(score=views.score * count_of(views.score))  # the sizer divides
+            views = views._replace(
+                score=views.score * count_of(views.score)
+            )  # the sizer divides by it
         if any(each.trades for each in own):
             shares = zip(own, self.shares, strict=True)
             trades = netted([scaled(parts_of(each, bars), share) for each, share in shares])

@@ -78,7 +78,7 @@ class Neutral(Combined):
             score += resting
         score[~(held | (covered & (views.score == 0)))] = np.nan
         if not (to_compare or views.are_weights):
-            score *= count_of(score)  # the sizer divides
+            score *= count_of(score)  # the default sizer divides by this count
         neutral = Views(score, are_weights=views.are_weights)
         if trades:
             changes = self.lagged.changes("held", held.astype(float))

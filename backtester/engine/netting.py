@@ -28,14 +28,14 @@ PART = np.dtype(
         ("planned", "f8"),  # the weight for its standing order, or NaN
         ("resized", "f8"),  # the weight that it takes at the next price, or NaN
         ("new", "f8"),  # during a fill: its weight afterwards
-        ("kept", "f8"),  # during a fill: what is not being bought of that
+        ("kept", "f8"),  # during a fill: how much of `new` is already held
         ("moves", "?"),  # it is being traded, or has just been
     ],
     align=True,
 )
 NO_PARTS = np.empty(0, PART)
 ROUNDING = 1e-9  # of the equity
-NOT_RESIZED, RESIZED, JOINED = range(3)  # at the last, an account takes up the signal's trades
+NOT_RESIZED, RESIZED, JOINED = range(3)  # JOINED: the account opens during the trades
 with_parts = with_extras  # these steps are likewise left out where the first argument is None
 
 
@@ -81,7 +81,7 @@ def is_netted(parts: Netting) -> bool:
 def begin_parts(
     parts: Netting, account: Record, book: Records, market: MarketData, phase: Phase
 ) -> None:
-    """Before a phase, split the parts' shares, and settle those that traded in the last one."""
+    """Before a phase, apply any stock split, and reconcile the parts that traded in the last."""
     has_moved = False
     for column, part in enumerate(parts.state):
         has_moved |= part.moves
@@ -107,7 +107,7 @@ def is_same_signal(parts: Netting, first: int, line: int, assets: int) -> bool:
 
 @step
 def reconcile(state: Records, account: Record, book: Records) -> None:
-    """Make each asset's parts add up to its position. Any that have just traded bear the gap."""
+    """Make each asset's parts add up to its position. Any gap goes to those that just traded."""
     for asset in range(len(book)):
         position = book[asset]
         held = position.target if position.waiting else weight(account, position)
@@ -156,7 +156,7 @@ def take_fill(part: Record, before: float, after: float) -> None:
 def set_targets(
     state: Records, account: Record, book: Records, ledger: Records, resizes: bool
 ) -> None:
-    """Open trades are not sold to make room, so the rest is cut where it would borrow unasked."""
+    """Sum the parts into targets. Purchases are cut if they would borrow more than was asked."""
     asked = kept = bought = 0.0
     for part in state:
         smaller = part.new if abs(part.new) < abs(part.weight) else part.weight
@@ -244,7 +244,7 @@ def place_parts(
 
 @inlined
 def share_out(own: Records, bets: Floats, total: float) -> None:
-    """One asset's weight, among its parts."""
+    """Divide one asset's `total` weight among its parts."""
     net = gross = 0.0
     for bet in bets:
         net, gross = net + bet, gross + abs(bet)
@@ -314,11 +314,11 @@ def any_outside_band(
 def apply_rules(
     parts: Netting, extras: Extras, account: Record, book: Records, ledger: Records, row: int
 ) -> None:
-    """Show the rules each asset's net order, and scale or withdraw its parts' as they do that."""
+    """Pass each asset's net order to the rules, and make the same change to its parts' orders."""
     state = parts.state
     for asset in range(len(book)):
-        position, first = book[asset], state[asset]  # which keeps the position's own target
-        first.kept = position.target if position.waiting else np.nan
+        position, first = book[asset], state[asset]
+        first.kept = position.target if position.waiting else np.nan  # restored below
         position.target, position.waiting = net_order(parts, row, asset, len(book))
     on_targets(extras, account, book, ledger)
     for asset in range(len(book)):

@@ -25,7 +25,7 @@ LEAST_CAPITAL = 1000  # beside which an amount under 1 cannot be meant as money
 
 
 class CashFlows(Rule):
-    """Those that fall on one bar are netted."""
+    """Deposits and withdrawals that fall on one bar are netted."""
 
     account_fields = (("has_withdrawn", "?"),)
     bar_fields = (("deposit", "f8"), ("withdrawn_share", "f8"))  # money; a fraction of equity
@@ -53,7 +53,7 @@ class CashFlows(Rule):
             number(f"{name}' amount", amount, hint="A Series gives amounts by date.")
 
     def for_capital(self, capital: float) -> Self:
-        """Nobody takes four cents a year out of a real account, so 0.04 is 4%."""
+        """A withdrawal under 1 is read as a fraction of equity, so 0.04 is 4%."""
         if self.share or self.running_total or capital < LEAST_CAPITAL:
             return self
         if not 0 < abs(self.amount) < 1:
@@ -157,7 +157,7 @@ def keep_weights(extras: Extras, account: Record, book: Records) -> None:
             position.target = value / invested if invested > 0 else 0.0
             position.waiting, position.announced = True, False
         after += position.target
-    # Drifted weights beside waiting targets can add up to a loan that nobody asked for.
+    # Drifted weights and waiting targets can add up to more than the sizer asked to borrow.
     if before <= 1 + ROUNDING < after and account.cash > -ROUNDING * account.equity:
         for asset in range(len(book)):
             book[asset].target /= after

@@ -18,13 +18,13 @@ ROUNDING = 1e-9  # of the equity, or of the shares that an asset's legs hold
 
 ASSET_FIELDS = (
     ("claimed", "f8"),  # the sum of its legs' absolute claims
-    ("net_shares", "f8"),  # while it is being divided
+    ("net_shares", "f8"),  # of its legs, within `divide_positions`
     ("gross_shares", "f8"),
 )
 LEG_FIELDS = (
     ("claim", "f8"),  # its part of the asset's target
     ("shares", "f8"),
-    ("wanted", "f8"),  # its shares, while the asset is being divided
+    ("wanted", "f8"),  # its shares, within `divide_positions`
     ("price", "f8"),  # when its shares last changed
     ("profit", "f8"),  # up to then, since its view was opened or turned
     ("size", "f8"),  # the most that it was worth at a trade; NaN once it has been stopped
@@ -51,7 +51,7 @@ def latest_claims(extras: Extras, account: Record) -> Any:
 
 @inlined
 def take_claims(extras: Extras, account: Record, book: Records) -> None:
-    """Those of the decision that has just been made."""
+    """Give each leg its part of the targets that have just been set."""
     for row, leg in enumerate(extras.legs):
         leg.claim = book[row].target if row < len(book) and not len(extras.claims) else 0.0
         extras.assets[leg.asset].claimed = 0.0
@@ -94,7 +94,7 @@ def gross_target(book: Records) -> float:
 def cut_to_gross(
     extras: Extras, account: Record, book: Records, ledger: Records, asked: float
 ) -> None:
-    """Without a view that offset the others, the account must not borrow more than was `asked`."""
+    """Dropping a view that offset others raises the gross target. Cut it back to `asked`, or 1."""
     most, gross = max(asked, 1.0), gross_target(book)
     if gross > most + ROUNDING:
         for leg in extras.legs:
@@ -148,7 +148,7 @@ def move_leg(leg: Record, shares: float, price: float) -> None:
 
 @inlined
 def adjust_legs(extras: Extras, market: MarketData, bar: int) -> None:
-    """For this bar's splits and dividends."""
+    """Adjust their shares and levels for this bar's splits and dividends."""
     for leg in extras.legs:
         split = market.splits[bar, leg.asset] if len(market.splits) else 1.0
         dividend = market.dividends[bar, leg.asset] if len(market.dividends) else 0.0

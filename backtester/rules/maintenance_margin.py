@@ -59,7 +59,7 @@ def call_margin(
     market: MarketData,
     ledger: Records,
 ) -> LedgerEvent:
-    """If the margin is short, aim every position at the same share of itself that restores it."""
+    """If the margin is short, scale every position down by the factor that restores it."""
     gross = 0.0
     for asset in range(len(book)):
         gross += abs(weight(account, book[asset]))

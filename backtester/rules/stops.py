@@ -55,7 +55,7 @@ class ExitRule(Rule):
         # On a view's first leg.
         ("locked_side", "f8"),  # on which it was stopped, and may not be entered
         ("locked_until", "f8"),  # a bar
-        ("was_not_long", "?"),  # at some decision
+        ("was_not_long", "?"),  # at some decision; for the note on a view that stays out
         ("was_not_short", "?"),
     )
     bar_fields = (("is_staggered", "?"),)
@@ -245,7 +245,7 @@ def watch_levels(
 def price_path(
     extras: Extras, market: MarketData, bar: int, asset: int, last: float, side: float, phase: Phase
 ) -> Path:
-    """Where a resting order fills inside the bar, the path ends at its price, and then goes on."""
+    """A fill inside the bar splits the path: up to its price, and from there to the close."""
     if phase == Phase.OPEN:
         start = market.open[bar, asset] if len(market.open) else np.nan
         return start, start, start, start
@@ -304,15 +304,17 @@ def stop_out(
         view.locked_side, view.locked_until = np.sign(view.shares), account.bar + cooldown
         if extras.assets[view.asset].order_target * view.shares >= 0:
             withdraw_order(extras, account, ledger, LedgerEvent.CANCELLED, view.asset)
-    legs, asked = extras.legs[first : end_of_view(extras.legs, first)], gross_target(book)
+    legs, is_alone = extras.legs[first : end_of_view(extras.legs, first)], first < len(book)
+    has_baskets = len(extras.legs) > len(book)
+    asked = gross_target(book) if has_baskets else 0.0
     for leg in legs[: len(legs) * (not is_turning)]:
         drop_claim(extras, book[leg.asset], leg)
-    for asset in range(len(book)):  # in the order of any other fill
+    for asset in range(first, first + 1) if is_alone else range(len(book)):  # in asset order
         for leg in legs:
             if leg.asset == asset:
                 close_leg(extras, account, book[asset], ledger, leg, event)
     view.size = np.nan
-    if len(extras.legs) > len(book):
+    if has_baskets:
         divide_positions(extras, book, np.nan)
         cut_to_gross(extras, account, book, ledger, asked)
 

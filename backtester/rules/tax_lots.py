@@ -13,7 +13,7 @@ YEAR = 366  # dates count each year as a leap year, so an anniversary is always 
 FEBRUARY_29 = 59
 IS_TRADING_COST = np.array([event.category is Category.TRADING_COST for event in LedgerEvent])
 
-LOT = np.dtype([("shares", "f8"), ("basis", "f8"), ("date", "i8")])  # the basis is a share's
+LOT = np.dtype([("shares", "f8"), ("basis", "f8"), ("date", "i8")])  # the basis is per share
 LOT_RANGE = np.dtype(
     [
         ("first", "i8"),  # an asset's open lots, in its row; the last is sold first, but for FIFO
@@ -111,7 +111,7 @@ def split(held: Record, row: Records, issued: float) -> None:
 
 @step
 def trade(held: Record, row: Records, year: Record, shares: float, price: float, date: int) -> None:
-    """`price` includes the trade's costs. One through zero closes a side and opens the other."""
+    """`price` includes the trade's costs. A reversal closes one side and opens the other."""
     before, after = held.shares, held.shares + shares
     if abs(after) <= FLAT * abs(before):
         after = 0.0

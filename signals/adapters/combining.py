@@ -18,7 +18,7 @@ from backtester.signals.adapters.weights import FixedPortfolio
 
 
 class Selection(NamedTuple):
-    """Views, with what their scores cannot tell the signal around them. All are time × view."""
+    """Views, and which of them were judged or rejected. All are time × view."""
 
     views: Views
     covered: Flags  # the signal judged it, though it may not have picked it
@@ -114,7 +114,7 @@ def checked_weights(owner: str, weights: Sequence[float] | None, count: int) -> 
 
 
 def on_bars(live: Flags, flags: Flags) -> Flags:
-    """`flags`, bar × view, cleared in place before the bars that `has_begun` gave."""
+    """Clear `flags`, bar × view, in place on the bars before the first `live` one."""
     flags[: len(live) - np.count_nonzero(live)] = False
     return flags
 

@@ -30,7 +30,7 @@ def mixed(parts: Sequence[Selection], scores: Sequence[Floats], live: Flags) -> 
 
 
 def added(one: Floats, other: Floats) -> Floats:
-    """NaN only where both are."""
+    """Their sum, which is NaN only where both are."""
     total = one + other
     return np.where(gaps, np.fmax(one, other), total) if (gaps := np.isnan(total)).any() else total
 

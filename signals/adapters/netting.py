@@ -111,7 +111,7 @@ def resting_bets(trades: SignalTrades, bars: Bars) -> Floats:
 
 
 def as_scores(views: Views) -> Views:
-    """For a signal that only reads another: what that one holds, without its orders."""
+    """The positions of `views` without their orders, for a signal that only reads them."""
     if not (trades := views.trades) or views.legs:
         return views._replace(trades=None)
     shape = len(views.score), -1, views.score.shape[1]
@@ -123,7 +123,7 @@ def as_scores(views: Views) -> Views:
 
 
 def with_rest(trades: SignalTrades, views: Views, bars: Bars, is_urgent: Flags) -> SignalTrades:
-    """With a further part for whatever else `views` hold."""
+    """Add a part without orders, for the weights of `views` that the trades do not hold."""
     rest = views.proportional(len(bars.symbols)) - by_asset(parts(trades).bets, bars)
     part = on_schedule(rest * (np.abs(rest) > ROUNDING), bars)
     return netted([trades, resized(part, False, is_urgent)])

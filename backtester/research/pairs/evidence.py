@@ -73,7 +73,7 @@ def t_statistic(logs: Floats) -> float:
 
 
 def needed_t_statistic(tries: list[Floats]) -> float:
-    """What the best of these correlated series reaches by luck as rarely as one reaches 2."""
+    """The t-statistic at which the best of these correlated series is as rare as 2 is for one."""
     varying = [logs for logs in tries if np.isfinite(logs).all() and logs.std() > 1e-14]
     if len(varying) < 2:
         return MIN_T_STATISTIC
@@ -208,7 +208,7 @@ class PairEvidence(PairFit):
         return Stability(bars, divergence(self.log_y, self.log_x, bars), paid, chance)
 
     def _zscore_profits(self) -> Floats:
-        """Of leaning against the z-score without costs, a close late so that no bounce counts."""
+        """Of betting against the z-score for free, one bar late to leave out bid-ask bounce."""
         held = -self._readings["zscore"][:-2, None] * self._readings["weight"][:-2]
         return np.vecdot(held, np.diff(self.log_prices.loc[self.path.index], axis=0)[1:])  # type: ignore[no-any-return]
 
