@@ -10,7 +10,7 @@ from backtester.contracts import Bars, Views
 from backtester.contracts.trades import Distance, Enter, Exit
 from backtester.contracts.validation import BadAnswer
 from backtester.signals.trading.loops import follow_requests
-from backtester.signals.trading.state import EXITS, HOLDS, NO_REQUEST, REQUEST, TRADE
+from backtester.signals.trading.state import EXITS, HOLDS, NO_REQUEST, REQUEST
 from backtester.signals.trading.tracker import Tracker, repeated
 
 NO_SCORES = np.empty((0, 0))
@@ -45,12 +45,13 @@ class OwnTrade:
 
     def read(self, name: str) -> Floats:
         """A field as of the last bar followed. It is kept, since it stands until `valid_until`."""
-        sizes = self.fields["size"]
+        trades = self.tracker.trades
+        sizes = trades["size"]
         if name == "bars_held":
             self.is_open = sizes.astype(bool)
-            held: Floats = (self.bar + 1 - self.fields["entered"]) * self.is_open
+            held: Floats = (self.bar + 1 - trades["entered"]) * self.is_open
             return read_only(held)
-        values: Floats = np.sign(sizes) if name == "side" else self.fields[name].copy()
+        values: Floats = np.sign(sizes) if name == "side" else trades[name].copy()
         return read_only(values)
 
     def follow_to(self, bar: int) -> None:
@@ -66,7 +67,6 @@ class OwnTrade:
         if not self.has_begun:
             self.has_begun, self.tracker = True, Tracker(self.name, bars)
             self.requests = repeated(NO_REQUEST, len(bars.symbols))
-            self.fields = {name: self.tracker.trades[name] for name in TRADE.names or ()}
         elif self.bar < first:
             self.run(first)
         tracker = self.tracker

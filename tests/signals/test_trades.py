@@ -1,5 +1,6 @@
 """Entries, exits and orders, against fills worked out by hand."""
 
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -314,6 +315,16 @@ def test_both_kinds_of_signal_and_a_stream_agree(fill, monkeypatch):
     for other in others:
         np.testing.assert_allclose(other.equity, whole.equity, rtol=1e-12)
         np.testing.assert_allclose(other.decompose().terms, whole.decompose().terms, atol=1e-12)
+
+
+def test_a_pickled_stream_goes_on_reading_its_trade():
+    stream = Stream(PRICES.symbols, dips_bar_by_bar, RiskPerTrade())
+    for bar, time in enumerate(PRICES.time):
+        if bar == 60:
+            stream = pickle.loads(pickle.dumps(stream))
+        stream.push(time, **{name: getattr(PRICES.quotes, name)[bar] for name in FIELDS})
+    whole = backtest(PRICES, dips(), RiskPerTrade(), end="2030")
+    np.testing.assert_allclose(stream.result().equity, whole.equity, rtol=1e-12)
 
 
 def test_the_signal_is_the_same_under_every_sizer_and_the_terms_sum(tmp_path):
