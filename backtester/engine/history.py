@@ -388,9 +388,10 @@ class History:
                 targets = self.targets.take(rows, axis=0, mode="clip")
                 promised[rows] = (by_asset * targets).sum(axis=1)
         by_decision = np.full(len(self.decisions), np.nan)
+        last = self.bars.start + self.decisions.max(initial=-1)
         for due, views in self.forecasts:
             assert views.mean is not None
-            made = due < self.bars.stop  # ruin ends the account before the sizer's block
+            made = due <= last  # ruin ends the account before the sizer's block
             by_asset = implied_means(views, views.mean, len(self.symbols))[made]
             rows = due[made] - self.bars.start
             by_decision[self.decisions.searchsorted(rows)] = np.vecdot(by_asset, self.targets[rows])

@@ -95,6 +95,16 @@ def test_forecasts_of_baskets_that_share_an_asset_add_up():
     assert result.history.promised == pytest.approx(0.5 * 0.001 + 0.5 * 0.003)
 
 
+@pytest.mark.filterwarnings("ignore:The account was ruined")
+def test_a_promise_stands_on_the_bar_of_ruin_which_has_no_decision():
+    close = walks(200, 1, seed=5, volatility=0.005)
+    close[150:] *= 0.4
+    result = backtest(Prices(close), Hold(), Kelly(1, 5), cash_rate=0)
+    assert result.ruined
+    assert result.history.promised[-1] == result.history.promised[-2] > 0
+    assert result.verdict.sentences
+
+
 def test_the_cone_never_looks_ahead():
     prices = walks(400, 2, seed=5)
     short, whole = (
