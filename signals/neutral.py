@@ -8,7 +8,14 @@ from backtester.contracts.signal import AnySignal
 from backtester.errors import ParameterError, refuse_unknown, whole
 from backtester.signals.adapters.combining import Combined, Selection, bets_of, count_of
 from backtester.signals.adapters.groups import AnyGroups, Groups
-from backtester.signals.adapters.netting import parts_of, resized, resting_bets, scaled, with_rest
+from backtester.signals.adapters.netting import (
+    net,
+    parts_of,
+    resized,
+    resting_bets,
+    scaled,
+    with_rest,
+)
 
 ROUNDING = 1e-12  # relative to the largest score of the bar
 
@@ -70,12 +77,14 @@ class Neutral(Combined):
         held = covered & ~rejected
         score = np.nan_to_num(views.score if to_compare else bets_of(views))
         if trades := views.trades and scaled(parts_of(views, bars), held):
-            score = score - (resting := resting_bets(trades, bars))  # only positions are hedged
+            score = net(
+                score, -(resting := resting_bets(trades, bars))
+            )  # only positions are hedged
         score = self.demeaned(score, held)
         if self.beta:
             score = residuals(score, self.demeaned(betas, held))
         if trades:
-            score += resting
+            score = net(score, resting)
         score[~(held | (covered & (views.score == 0)))] = np.nan
         if not (to_compare or views.are_weights):
             score *= count_of(score)  # the default sizer divides by this count

@@ -8,6 +8,7 @@ import numpy as np
 from backtester.arrays import Flags, Floats
 from backtester.contracts import Legs, Views
 from backtester.signals.adapters.combining import Selection, on_bars
+from backtester.signals.adapters.netting import net
 
 
 def mixed(parts: Sequence[Selection], scores: Sequence[Floats], live: Flags) -> Selection:
@@ -31,7 +32,7 @@ def mixed(parts: Sequence[Selection], scores: Sequence[Floats], live: Flags) -> 
 
 def added(one: Floats, other: Floats) -> Floats:
     """Their sum, which is NaN only where both are."""
-    total = one + other
+    total = net(one, other)
     return np.where(gaps, np.fmax(one, other), total) if (gaps := np.isnan(total)).any() else total
 
 

@@ -25,6 +25,13 @@ ROUNDING = 1e-12
 NO_LOG = np.empty(0, TRADE_LOG)
 
 
+def net(one: Floats, other: Floats) -> Floats:
+    """Their sum. It is exactly zero where they cancel, since a sizer may bet on the sign alone."""
+    total = one + other
+    total[np.abs(total) < ROUNDING * np.abs(one)] = 0.0
+    return total
+
+
 def parts_of(views: Views, bars: Bars) -> SignalTrades:
     """The default sizer's portfolio for any views, as parts."""
     if views.trades and views.trades.parts:
@@ -119,7 +126,7 @@ def as_scores(views: Views) -> Views:
     resting = (per_unit * (trades.wanted - trades.position)).reshape(shape).sum(axis=1)
     if trades.parts and not views.are_weights:
         resting *= (~np.isnan(views.score)).sum(axis=1, keepdims=True)
-    return views._replace(score=views.score - resting, trades=None)
+    return views._replace(score=net(views.score, -resting), trades=None)
 
 
 def with_rest(trades: SignalTrades, views: Views, bars: Bars, is_urgent: Flags) -> SignalTrades:

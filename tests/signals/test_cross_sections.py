@@ -194,3 +194,9 @@ def test_neutral_is_the_residual_of_least_squares(beta, monkeypatch):
 def test_what_cannot_be_done_is_refused(make, message):
     with pytest.raises(BacktestError, match=message):
         first(make())
+
+
+def test_parts_that_cancel_leave_no_side_for_a_sizer_to_bet_on():
+    parts = [{"A": 0.1, "B": 0.5}, {"A": 0.2, "B": 0.5}, {"A": -0.3, "B": 0.5}]
+    result = backtest(walks(5, 2, 0), Blend(parts, [1, 1, 1]), EqualWeight())
+    assert result.targets.iloc[-1].tolist() == [0, 1]
