@@ -1,6 +1,7 @@
 """Running `Sleeves`: each has a paper account, and the real one holds the sum of their targets."""
 
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from backtester.errors import ParameterError
 from backtester.market.listings import NEVER
 from backtester.run.start import FixedPortfolioClock
 from backtester.signals.adapters.mixing import side_by_side
-from backtester.signals.adapters.netting import netted, on_schedule, scaled, with_orders
+from backtester.signals.adapters.netting import net, netted, on_schedule, scaled, with_orders
 from backtester.signals.sleeves import SHARED, Sleeves
 
 
@@ -113,7 +114,7 @@ class NettedSleeves(BlockSignal):
         opening = max(self.earliest, *[clock.read_views(bars, first) for clock in self.clocks])
         own = [clock.targets(bars, first, opening) for clock in self.clocks]
         targets = [share * each for share, each in zip(self.shares, own, strict=True)]
-        weights = np.sum(targets, axis=0)
+        weights = reduce(net, targets, np.zeros(targets[0].shape))
         weights[: max(opening - first, 0)] = np.nan
         bars.blank_unlisted(weights)
         self.bets.append(self.with_legs(targets) or Views(weights))

@@ -15,6 +15,7 @@ from backtester.signals import (
     Neutral,
     Precomputed,
     Rank,
+    Sleeves,
 )
 from backtester.sizers import AsWeights, EqualWeight
 from tests.markets import FREE, table, walks
@@ -198,5 +199,6 @@ def test_what_cannot_be_done_is_refused(make, message):
 
 def test_parts_that_cancel_leave_no_side_for_a_sizer_to_bet_on():
     parts = [{"A": 0.1, "B": 0.5}, {"A": 0.2, "B": 0.5}, {"A": -0.3, "B": 0.5}]
-    result = backtest(walks(5, 2, 0), Blend(parts, [1, 1, 1]), EqualWeight())
-    assert result.targets.iloc[-1].tolist() == [0, 1]
+    sleeves = Sleeves({str(place): (0.25, part) for place, part in enumerate(parts)})
+    for signal in Blend(parts, [1, 1, 1]), sleeves:
+        assert backtest(walks(5, 2, 0), signal, EqualWeight()).targets.iloc[-1].tolist() == [0, 1]
