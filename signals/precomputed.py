@@ -6,7 +6,8 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from backtester.arrays import DAY, Array, Floats, any_of
+from backtester.arrays import DAY, Array, Floats
+from backtester.compiled import kernel
 from backtester.contracts import Bars, Views
 from backtester.contracts.weights import Weights, unmarked
 from backtester.data import read_dated
@@ -31,7 +32,7 @@ class SymbolTable(DatedRows):
             self.is_series, self.symbols = True, (str(table.name),)
         else:
             self.is_series, self.symbols = False, distinct_symbols(table, name)
-        if self.values.dtype.kind == "f" and any_of(np.isinf(self.values)):
+        if self.values.dtype.kind == "f" and has_infinity(self.values.ravel()):
             row, column = np.argwhere(np.isinf(self.values))[0]
             raise DataError(
                 f"{name} is infinite for {self.symbols[column]} on {bar_name(self.time[row])}. "
@@ -44,6 +45,14 @@ class SymbolTable(DatedRows):
         if symbols == self.symbols or (self.is_series and len(symbols) == 1):
             return None
         return [bars.column(symbol) for symbol in self.symbols]
+
+
+@kernel
+def has_infinity(values: Floats) -> bool:
+    count = 0
+    for place in range(len(values)):
+        count += abs(values[place]) == np.inf
+    return count > 0
 
 
 def distinct_symbols(table: pd.DataFrame, name: str) -> tuple[str, ...]:
