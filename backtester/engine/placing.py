@@ -31,7 +31,7 @@ def place_orders(
             account.failures += 1
             log_notice(account, ledger, LedgerEvent.SOLVER_FAILURE, WHOLE_ACCOUNT)
         return
-    is_under_way, account.waiting = account.waiting, True
+    is_under_way, account.waiting = account.waiting, extras is not None  # a rule may add an order
     for asset in range(len(book)):
         position = book[asset]
         position.group = orders.groups[decision, asset] if rarely(len(orders.groups)) else asset
@@ -46,6 +46,7 @@ def place_orders(
             if action == Action.CANCEL.value or not position.waiting:
                 position.target, position.waiting = weight(account, position), False
             orders.targets[decision, asset] = position.target
+        account.waiting |= position.waiting
     review_orders(extras, account, book, orders, ledger, decision)
     if rarely(orders.absolute_band):
         check_bands(account, book, orders, ledger, is_under_way)

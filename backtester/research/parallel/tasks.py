@@ -91,13 +91,19 @@ def run_tasks(
 @contextmanager
 def progress_bar(label: str | None, total: int) -> Iterator[Callable[[int], None]]:
     """Yields a function that advances it. It is drawn with a label, in a terminal or notebook."""
-    from rich.console import Console
-
-    console = Console(stderr=True)
-    if label and (find_spec("ipywidgets") if console.is_jupyter else console.is_terminal):
+    if label and (console := live_console()):
         from rich.progress import Progress
 
         with Progress(console=console, transient=True) as bar:
             yield partial(bar.advance, bar.add_task(label, total=total))
     else:
         yield lambda steps: None
+
+
+def live_console() -> Any:
+    """Standard error, or None if nothing can be redrawn there."""
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    is_live = find_spec("ipywidgets") if console.is_jupyter else console.is_terminal
+    return console if is_live else None

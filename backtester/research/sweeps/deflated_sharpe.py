@@ -13,7 +13,7 @@ import numpy as np
 from backtester.arrays import Floats
 
 DIRECTIONS = 512  # they leave the count of independent trials about 6% unsure
-ROWS_AT_ONCE = 128
+ROWS_AT_ONCE = 512
 
 
 def expected_best(trials: float) -> float:
@@ -52,11 +52,12 @@ def independent_trials(sketches: Floats) -> float:
     if half < 1:  # too few bars to tell
         return float(max(len(sketches), 1))
     directions, tried = random_directions(sketches.shape[1]), 0
-    nearest = np.full(DIRECTIONS, -1.0)
+    nearest = np.full((2, DIRECTIONS // 2), -1.0)  # to each direction, and to its opposite
     for first in range(0, len(sketches), ROWS_AT_ONCE):
         rows = sketches[first : first + ROWS_AT_ONCE]
         rows = unit(rows[rows.any(axis=1)])  # a setting that never trades has no chance of luck
-        nearest = np.maximum(nearest, (rows @ directions.T).max(axis=0, initial=-1.0))
+        cosines = rows @ directions.T
+        nearest = np.maximum(nearest, (cosines.max(0, initial=-1.0), -cosines.min(0, initial=1.0)))
         tried += len(rows)
     chance = betainc(half, half, (1 - nearest.clip(-1, 1)) / 2).clip(1e-15, 1 - 1e-15)
     trials = math.exp(-np.euler_gamma - np.log(-np.log1p(-chance)).mean())
@@ -66,9 +67,9 @@ def independent_trials(sketches: Floats) -> float:
 @cache
 def random_directions(size: int) -> Floats:
     """The same on every call, so a sweep is repeatable."""
-    draws = np.random.default_rng(2014).standard_normal((DIRECTIONS // 2, size), np.float32)
+    draws: Any = np.random.default_rng(2014).standard_normal((DIRECTIONS // 2, size), np.float32)
     draws -= draws.mean(axis=1, keepdims=True)
-    return unit(np.concatenate([draws, -draws]))
+    return unit(draws)
 
 
 def unit(rows: Floats) -> Floats:
