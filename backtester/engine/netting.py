@@ -14,7 +14,7 @@ from backtester.compiled import inlined, step
 from backtester.contracts.orders import Status
 from backtester.contracts.trade_log import Moment, Pending, Resize, SignalTrades, TradeEvent
 from backtester.engine.hooks import on_targets, with_extras
-from backtester.engine.ledger import log_notice, weight
+from backtester.engine.ledger import DUST, log_notice, weight
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.placing import is_outside_band
 from backtester.engine.state import Codes, Extras, MarketData, OrderBlock, Phase
@@ -61,6 +61,12 @@ class Netting(NamedTuple):
         tables = bets, resize, trades.wanted, trades.held, trades.pending
         column, written = trades.lines()["asset"].astype(np.int64), np.zeros((2, *bets.shape))
         return cls(*tables, has_orders, column, moment.value, *written)
+
+
+@step
+def without_dust(share: float) -> float:
+    """Zero for what rounding leaves, which the rules would take for a position on that side."""
+    return share if abs(share) > DUST else 0.0
 
 
 @step
@@ -175,7 +181,7 @@ def set_targets(
             part.shares = part.new * account.equity / (position.price or 1.0)
             target, moves = target + part.new, moves or part.moves
         if moves or not position.waiting:
-            position.target = target if abs(target) > ROUNDING**2 else 0.0
+            position.target = without_dust(target)
         if moves:
             position.waiting = position.target != 0 or position.shares != 0
             position.announced = False
@@ -249,7 +255,7 @@ def share_out(own: Records, bets: Floats, total: float) -> None:
     for bet in bets:
         net, gross = net + bet, gross + abs(bet)
     for place, part in enumerate(own):
-        part.asked = bets[place] + (total - net) * abs(bets[place]) / (gross or 1.0)
+        part.asked = without_dust(bets[place] + (total - net) * abs(bets[place]) / (gross or 1.0))
 
 
 @inlined
@@ -349,4 +355,4 @@ def net_order(parts: Netting, row: int, asset: int, assets: int) -> tuple[float,
         at_market, at_rest = at_market + (part.weight if rests else after), at_rest + after
         is_traded |= is_changed and not rests and (after != 0 or part.weight != 0)
         is_ordered |= is_changed
-    return at_market if is_traded else at_rest, is_ordered
+    return without_dust(at_market if is_traded else at_rest), is_ordered

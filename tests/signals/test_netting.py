@@ -377,3 +377,11 @@ def test_a_sweep_and_a_walk_forward_of_netted_signals():
     walk = walk_forward(prices, build, {"share": [0, 0.5]}, train=30, test=20, **options)
     assert walk.choices["share"].nunique() == 2
     assert walk.decompose().terms.sum() == pytest.approx(np.log(walk.equity.iloc[-1] / 1e5))
+
+
+def test_what_rounding_leaves_of_parts_that_cancel_is_not_held():
+    """A speck of a position would open a round trip, and fix the level of a rule's stop."""
+    prices, trade = bars_of(A=[100] * 3), Trades(on(A=[0]))
+    refused = Blend([trade, {"A": 1}], [0.01, 0.06])
+    assert book(prices, refused, lambda forecast, portfolio: [0.0]) == []
+    assert book(prices, Blend([trade, trade, Trades(short=on(A=[0]))], [0.1, 0.7, 0.8])) == []
