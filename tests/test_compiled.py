@@ -66,6 +66,7 @@ def in_new_process(package, code, **settings):
         env=environment | settings,
         capture_output=True,
         text=True,
+        timeout=120,  # a deadlock must fail, not hang
     )
     assert done.returncode == 0, done.stderr
     return done.stdout, done.stderr
@@ -147,6 +148,29 @@ with ThreadPoolExecutor(4) as pool:
 def test_threads_share_a_kernel_while_it_is_compiled_loaded_and_handed_to_numba(package):
     for said in (COMPILING, ""):
         assert in_new_process(package, THREADS) == ("{3} {3.5} {5} {5.5}\n", said)
+
+
+BESIDE_NUMBA = """
+import threading, time, numba
+from numba.core.cpu import CPUContext
+from backtester.compiled import specialised
+from backtester.kernels import grow
+
+start, has_begun = CPUContext.__init__, threading.Event()
+def start_slowly(*arguments):
+    has_begun.set()
+    time.sleep(0.5)
+    start(*arguments)
+
+CPUContext.__init__ = start_slowly
+threading.Thread(target=numba.njit, args=[lambda: 0]).start()
+has_begun.wait()
+print(specialised(grow, 10)(10))
+"""
+
+
+def test_a_kernel_compiles_while_another_thread_starts_numba(package):
+    assert in_new_process(package, BESIDE_NUMBA) == ("21\n", COMPILING)
 
 
 def test_code_that_was_loaded_before_an_edit_is_not_saved_as_the_edited_code(package):

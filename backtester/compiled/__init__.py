@@ -92,7 +92,8 @@ class Kernel(backend.Jitted):
     def dispatch(self, *arguments: Any, **keywords: Any) -> Any:
         if next(self.calls) < FEW_CALLS and not keywords and "numba" not in sys.modules:
             return self.variant(*arguments)(*arguments)
-        self.__call__ = backend.fast_dispatcher(self.py_func, self.variant)  # type: ignore[method-assign]
+        with self.lock:  # Numba must not be imported while another thread loads parts of it
+            self.__call__ = backend.fast_dispatcher(self.py_func, self.variant)  # type: ignore[method-assign]
         return self(*arguments, **keywords)
 
     def variant(self, *arguments: Any) -> Callable[..., Any]:

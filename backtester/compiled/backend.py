@@ -36,15 +36,23 @@ class ObjectCode(NamedTuple):
     undefined: list[str]
 
 
-def import_numba() -> Any:
+@cache
+def start_numba() -> Any:
+    """Numba, with its target context made, which tells LLVM of all its symbols.
+
+    Making it takes a lock of its own and then the compiler's. To hold the compiler's first would
+    deadlock with another thread that is making it.
+    """
     with collector_paused():
-        return import_module("numba")
+        numba = import_module("numba")
+        numba.core.registry.cpu_target.target_context  # noqa: B018 (it is made on first use)
+    return numba
 
 
 @contextmanager
 def compiler() -> Iterator[Any]:
     """Numba, with all steps registered. NUMBA_DISABLE_JIT is left to the user's own functions."""
-    numba = import_numba()
+    numba = start_numba()
     with numba.core.compiler_lock.global_compiler_lock:
         is_disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, False
         try:
@@ -105,7 +113,7 @@ class Intrinsic:
 
 def fast_dispatcher(function: Callable[..., Any], variant: Callable[..., Any]) -> Any:
     """Numba's dispatcher, which is in C. It asks `variant(*arguments)` for code that it lacks."""
-    numba = import_numba()
+    numba = start_numba()
     dispatcher = numba.core.registry.CPUDispatcher(function, targetoptions={"nopython": True})
     known: dict[object, object] = {}
 
@@ -122,14 +130,14 @@ def fast_dispatcher(function: Callable[..., Any], variant: Callable[..., Any]) -
 def link(code: ObjectCode, function: Callable[..., Any]) -> Any:
     """The `function`'s machine code, for Python to call, or None if a symbol is not to be found."""
     if not LINKS_WITHOUT_NUMBA:
-        add_numbas_symbols()
+        start_numba()
     llvm.check_jit_execution()  # it raises where memory may not be executed
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(jit=True)
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
     if not all(map(is_found, code.undefined)):
-        add_numbas_symbols()  # such as Intel's vector mathematics
+        start_numba()  # for symbols such as Intel's vector mathematics
         if not all(map(is_found, code.undefined)):
             return None
     engine.add_object_file(llvm.ObjectFileRef.from_data(code.content))
@@ -149,12 +157,6 @@ def is_found(symbol: str) -> bool:
     if address := numba_part("_helperlib").c_helpers.get(symbol.removeprefix("numba_")):
         llvm.add_symbol(symbol, address)
     return bool(address or llvm.address_of_symbol(symbol))
-
-
-@cache
-def add_numbas_symbols() -> None:
-    with compiler() as numba:
-        numba.core.registry.cpu_target.target_context  # noqa: B018 (making it adds them)
 
 
 @cache
