@@ -114,9 +114,13 @@ def fitted_bets(views: Views, weights: Floats, ridge: float) -> Floats:
 
 
 def implied_bets(legs: Legs, known: Flags, exposures: Floats, ridge: float = EXACT) -> Floats:
-    """Bets on the `known` views whose sum has these inner products with their baskets."""
+    """The smallest bets on the `known` views whose sum has these inner products with their baskets.
+
+    Views may be dependent, as A, B and A:B are. A tiny ridge would then magnify the rounding.
+    """
     asset, weight = legs.asset, np.where(known[..., None], legs.weight, 0.0)
     shared = asset[:, :, None, :, None] == asset[:, None, :, None, :]
     overlap = np.einsum("tvwlm,tvl,twm->tvw", shared, weight, weight)
-    overlap += np.eye(known.shape[1]) * (ridge * overlap + 1e-12)
-    return np.linalg.solve(overlap, np.where(known, exposures, 0.0)[..., None])[..., 0]
+    overlap += np.eye(known.shape[1]) * ridge * overlap
+    inverse = np.linalg.pinv(overlap, rtol=1e-12, hermitian=True)
+    return np.where(known, np.vecdot(inverse, np.where(known, exposures, 0.0)[:, None]), 0.0)
