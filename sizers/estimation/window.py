@@ -29,7 +29,7 @@ LONG_RUN = 5  # the default windows in a long-run variance
 SHORTEST_HALF_LIFE = 6  # bars, by default
 HALF_LIVES = 10  # a return older than this many weighs under 0.1%, and is dropped
 MIN_RETURNS, MIN_MONTHLY_RETURNS = 20, 12
-BATCH_CELLS = 2**18
+BATCH_CELLS = 2**20  # returns in all of a batch's windows. Fewer leave most of the time to Python
 NO_LEGS = Legs(np.empty((0, 0, 0), np.int64), np.empty((0, 0, 0)))
 
 
