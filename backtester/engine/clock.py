@@ -22,7 +22,7 @@ from backtester.memory import FEW_CELLS, Arena
 from backtester.schedules import CalendarSchedule, Conditional, EveryBars
 
 EVERY_BAR, NO_BETS = EveryBars(1), np.empty((0, 0))
-BLOCK_CELLS = 2**15  # bars × assets: enough to hide Python's overhead, few enough to stay in cache
+BLOCK_CELLS = 2**17  # bars × assets: enough to hide Python's overhead, few enough to stay in cache
 
 
 def first_scored_row(score: Floats) -> int | None:
