@@ -5,12 +5,25 @@ import numpy as np
 from backtester.arrays import Floats, Record, Records
 from backtester.compiled import inlined, kernel, step
 from backtester.engine.fills import announce_waits, fill, mark
-from backtester.engine.following import Following, fills_on_this_bar, follow_signal, place
+from backtester.engine.following import (
+    Following,
+    fills_on_this_bar,
+    follow_signal,
+    keep_targets,
+    next_busy_bar,
+    place,
+)
 from backtester.engine.hooks import after_fills
-from backtester.engine.income import accrue, apply_corporate_actions, reinvest_dividends
+from backtester.engine.income import (
+    accrue,
+    apply_corporate_actions,
+    has_corporate_actions,
+    reinvest_dividends,
+)
 from backtester.engine.ledger import log_notice, write_weights
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.phases import begin_phase, is_idle, phases
+from backtester.engine.placing import next_decision
 from backtester.engine.state import (
     WHOLE_ACCOUNT,
     Extras,
@@ -30,6 +43,8 @@ def run_bars(
     """Advance to `stop` or to ruin. Return True if it paused for the sizer instead."""
     market, orders, journal, stop = run
     ledger = journal.ledger
+    is_sparse = signal is not None or len(orders.due) < stop - account.bar
+    may_hold = is_sparse and extras is None and not has_corporate_actions(market)
     # Told that bars are never negative, Numba drops its checks for counting from the end.
     while 0 <= account.first <= account.bar < stop and account.equity > 0:
         if rarely(account.bar == account.first):
@@ -42,7 +57,7 @@ def run_bars(
             else:
                 trade_phases(extras, signal, account, book, market, ledger)  # 3
 
-        if is_due(account, orders) and account.equity > 0:  # 5
+        if next_decision(account, orders) == account.bar and account.equity > 0:  # 5
             account.paused = len(orders.held) > 0 and not account.paused
             if rarely(account.paused):
                 write_weights(account, book, orders.held)
@@ -53,7 +68,22 @@ def run_bars(
                 announce_waits(account, book, ledger)
 
         close_the_bar(account, book, journal)
+        if rarely(may_hold) and not account.waiting:
+            hold(signal, account, book, run)
     return False
+
+
+@step
+def hold(signal: Following | None, account: Record, book: Records, run: Run) -> None:
+    """Pass the coming bars without an order or a fill. This small loop does so twice as fast."""
+    market, orders, journal, stop = run
+    stop = min(stop, next_busy_bar(signal, account, orders))
+    while 0 <= account.bar < stop and account.equity > 0:
+        accrue(None, account, book, market, journal.ledger)
+        mark(account, book, market.close[account.bar])
+        if account.equity > 0:
+            keep_targets(signal, account, book)
+        close_the_bar(account, book, journal)
 
 
 @inlined
@@ -167,13 +197,6 @@ def plain(run: Run) -> Run:
     orders = OrderBlock(due, targets, groups[:0], status[:0], actions[:0], held[:0], 0.0, 0.0)
     first, equity, totals, weights, ledger = journal
     return Run(market, orders, Journal(first, equity, totals[:0], weights, ledger[:0]), stop)
-
-
-@inlined
-def is_due(account: Record, orders: OrderBlock) -> bool:
-    return bool(
-        0 <= account.decision < len(orders.due) and orders.due[account.decision] == account.bar
-    )
 
 
 @step

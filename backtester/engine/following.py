@@ -29,7 +29,7 @@ from backtester.engine.netting import (
     place_parts,
     with_resizes,
 )
-from backtester.engine.placing import place_orders
+from backtester.engine.placing import next_decision, place_orders
 from backtester.engine.state import WHOLE_ACCOUNT, Codes, Extras, MarketData, OrderBlock, Phase
 from backtester.market.tape import Tape
 
@@ -216,6 +216,37 @@ def show_triggers(extras: Extras, signal: Following, account: Record) -> None:
             extras.triggers[signal.log[line].asset] = quoted_price(signal, line)
 
 
+@with_signal(otherwise=lambda signal, account, orders: next_decision(account, orders))
+def next_busy_bar(signal: Following, account: Record, orders: OrderBlock) -> int:
+    """The first, from this one on, that may have an order or a fill."""
+    offset, decision = account.bar - account.decision, account.decision
+    end = 0 if is_netted(signal.parts) else len(signal.resizes)
+    next_moment(signal, account)
+    if account.line < len(signal.log):
+        end = min(end, signal.log[account.line].bar - offset)
+    while 0 <= decision < end and not has_orders(signal, decision):
+        decision += 1
+    return int(decision + offset)
+
+
+@step
+def has_orders(signal: Following, decision: Any) -> bool:
+    codes = signal.resizes[decision]
+    for asset in range(signal.pending.shape[1]):
+        codes |= signal.pending[decision, asset]
+    return bool(codes)
+
+
+@with_signal()
+def keep_targets(signal: Following, account: Record, book: Records) -> None:
+    """Take the next decision, with no weight planned and the targets as they stand."""
+    decision: Any = np.uint64(account.decision)
+    account.decision += 1
+    for asset in range(len(book)):
+        book[asset].group = asset
+        signal.assets[asset].planned, signal.standing[decision, asset] = np.nan, book[asset].target
+
+
 def place_as_decided(signal: None, *arguments: Any) -> None:
     place_orders(*arguments)
 
@@ -231,18 +262,14 @@ def place(
 ) -> None:
     """Note the sizer's weight for each of the signal's orders."""
     decision: Any = np.uint64(account.decision)
-    is_idle = True
-    account.decision += 1
     if is_netted(signal.parts):
+        account.decision += 1
         row = decision, checked_status(account, orders, ledger, decision), signal.resizes[decision]
         tables = signal.weights[decision], signal.standing[decision]
         place_parts(signal.parts, extras, account, book, orders, ledger, row, *tables)
         return
-    for asset in range(len(book)):
-        is_idle &= not signal.pending[decision, asset]
-        book[asset].group = asset
-        signal.assets[asset].planned, signal.standing[decision, asset] = np.nan, book[asset].target
-    if is_idle and not signal.resizes[decision]:
+    keep_targets(signal, account, book)
+    if not has_orders(signal, decision):
         return
     status = checked_status(account, orders, ledger, decision)
     if status == Status.PLACED.value:

@@ -47,11 +47,16 @@ def borrow_fee(extras: Extras, account: Record, asset: int) -> float:
 
 
 @step
+def has_corporate_actions(market: MarketData) -> bool:
+    return len(market.listed) + len(market.splits) + len(market.dividends) > 0
+
+
+@step
 def apply_corporate_actions(
     extras: Extras | None, account: Record, book: Records, market: MarketData, ledger: Records
 ) -> None:
     """Listings, then splits, then dividends. Targets are weights, so a split leaves them be."""
-    if not rarely(len(market.listed) + len(market.splits) + len(market.dividends)):
+    if not rarely(has_corporate_actions(market)):
         return
     update_listings(account, book, market, ledger)
     bar = account.bar

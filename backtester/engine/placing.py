@@ -12,7 +12,14 @@ from backtester.engine.ledger import DUST, log_notice, weight, write_weights
 from backtester.engine.ledger_events import LedgerEvent
 from backtester.engine.resting import rest_order, withdraw_order
 from backtester.engine.state import WHOLE_ACCOUNT, Action, Extras, OrderBlock
+from backtester.market.listings import NEVER
 from backtester.registers import rarely
+
+
+@step
+def next_decision(account: Record, orders: OrderBlock) -> int:
+    """Its bar."""
+    return int(orders.due[account.decision]) if 0 <= account.decision < len(orders.due) else NEVER
 
 
 @step
