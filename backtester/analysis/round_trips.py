@@ -11,6 +11,7 @@ from backtester.arrays import Floats, Records
 from backtester.compiled import kernel
 from backtester.contracts import Views
 from backtester.engine.history import History
+from backtester.engine.ledger_events import LedgerEvent
 
 STILL_OPEN = np.iinfo(np.int64).max
 
@@ -20,7 +21,7 @@ TRIP = np.dtype(
         ("side", "i8"),
         ("opened", "i8"),
         ("closed", "i8"),  # −1 while it is open
-        ("size", "f8"),  # the most that the position was worth at a trade; a basket's legs add up
+        ("size", "f8"),  # its greatest value when it was opened or added to; a basket's legs add up
         ("profit", "f8"),
     ]
 )
@@ -127,8 +128,9 @@ def match_trades(ledger: Records, book: Records, trips: Records, count: int) -> 
                     trip = trips[holding.trip]
                     trip.asset, trip.side = entry.asset, 1 if holding.shares > 0 else -1
                     trip.opened, trip.closed = entry.bar, -1
-            trip = trips[holding.trip]
-            trip.size = max(trip.size, abs(holding.shares * entry.cash / entry.shares))
+            trip, is_reinvested = trips[holding.trip], entry.event == LedgerEvent.REINVESTMENT.value
+            if not trip.size or (entry.shares * holding.shares > 0 and not is_reinvested):
+                trip.size = max(trip.size, abs(holding.shares * entry.cash / entry.shares))
         closing = holding.closing if entry.bar == holding.traded else 0.0
         trips[holding.ended].profit += closing * entry.cash
         trips[holding.trip].profit += (1 - closing) * entry.cash
