@@ -24,6 +24,10 @@ from backtester.signals.vectorized import Vectorized
 TableSource = Callable[..., Any] | pd.DataFrame | pd.Series | str | PathLike[str]
 
 FRACTION = "It is a fraction of the entry price: 0.05 is 5%. A function gives a distance in price."
+NO_EXIT = (
+    "Trades has no exit, and reads entries only when flat, so each asset keeps its first trade. To "
+    "reverse on each signal, also give the short condition as exit=, and the long one as cover=."
+)
 
 
 class Trades(AuditedSignal):
@@ -97,6 +101,8 @@ class Trades(AuditedSignal):
             else:
                 self.tables[role] = table
             self.shown.append(f"{role}={as_text(source)}")
+        has_exit = given.keys() & {"exit", "cover", *EXITS} or max_bars or hold
+        self.is_stuck = "enter" in given and "short" in given and not has_exit
         if whole("expires", expires, at_most=10**9) > 1:
             request["expires"] = expires
             self.shown.append(f"{expires=}")
@@ -129,7 +135,7 @@ class Trades(AuditedSignal):
             table.preview(bars)
 
     def remarks(self, bars: Bars) -> list[str]:
-        remarks = super().remarks(bars)
+        remarks = super().remarks(bars) + [NO_EXIT] * self.is_stuck
         for table in self.running.values():
             source = table.table if isinstance(table, Levels) else table
             remarks += table.suspicions + (source.notes if isinstance(source, Vectorized) else [])

@@ -16,12 +16,13 @@ class RiskPerTrade(CheckedSizer):
     """Sizes each unit of a trade so that its stop would cost `risk` of the equity.
 
     The stop is the nearer of the signal's `stop_loss` and `trailing_stop`. A gap can cost more.
+    An account that opens during a trade risks no more than that from the price at which it joins.
     What a signal such as `Fallback` holds beside its trades keeps the default sizer's weight.
 
     Args:
         risk: A fraction of equity. The default is 0.01.
-        max_leverage: The most that all trades together may be worth, as a multiple of equity. The
-            default, 1, never borrows.
+        max_leverage: The most that all trades and resting orders together may be worth, as a
+            multiple of equity. The default, 1, never borrows.
 
     Example:
         >>> from backtester import backtest
@@ -38,16 +39,20 @@ class RiskPerTrade(CheckedSizer):
         hint = "It is a fraction of equity: 0.01 is 1%."
         self.risk = number("RiskPerTrade's risk", risk, above=0, at_most=0.5, hint=hint)
         self.max_leverage = number("RiskPerTrade's max_leverage", max_leverage, above=0)
+        self.gross_limit = float(self.max_leverage)
 
     def start(self, bars: Bars) -> None:
         super().start(bars)
-        self.distances = np.empty(0)
+        self.distances = self.stops = np.empty(0)
+        self.has_opened = False
 
     def warm_up(self, decisions: Decisions) -> None:
         self.stop_distances(decisions)
+        self.follow_stops(decisions)
 
     def plan(self, decisions: Decisions) -> Plan:
-        distances = self.stop_distances(decisions)
+        distances = self.stop_distances(decisions, opens=not self.has_opened)
+        self.has_opened = True
         views = decisions.views
         symbols = decisions.bars.symbols
         assert views.trades
@@ -68,7 +73,7 @@ class RiskPerTrade(CheckedSizer):
         if excess.max() > 1 + 1e-9:
             self.notes["leverage"] = (
                 f"{self!r} risked less than asked on some trades, to stay within max_leverage="
-                f"{self.max_leverage:g}. Raise that, or widen the stops."
+                f"{self.max_leverage:g}, which counts resting orders. Raise it, or widen the stops."
             )
         capped: Floats = weights / np.maximum(excess, 1.0)
         if parts:
@@ -76,13 +81,20 @@ class RiskPerTrade(CheckedSizer):
             capped = parts.bets.reshape(len(capped), -1, len(symbols)).sum(axis=1)
         return capped
 
-    def stop_distances(self, decisions: Decisions) -> Floats:
-        """From each asset's latest entry order to its stop, as a fraction of the order's price."""
+    def stop_distances(self, decisions: Decisions, opens: bool = False) -> Floats:
+        """From each asset's latest entry order to its stop, as a fraction of the order's price.
+
+        An account that `opens` during a trade enters at the close, which may be further away.
+        """
         trades = decisions.views.trades
         if trades is None:
             raise ParameterError(f"RiskPerTrade needs a signal with a stop. {NEEDS_A_STOP}")
         if not len(self.distances):
-            self.distances = np.full(len(trades.open), np.nan)
+            self.distances, self.stops = np.full((2, len(trades.open)), np.nan)
+        if opens:
+            self.follow_stops(decisions.take(slice(1)))
+            close = np.resize(decisions.bars.last_close[decisions.due[0]], len(self.stops))
+            self.distances = np.fmax(self.distances, np.abs(self.stops / close - 1))
         log = trades.lines()
         is_larger = (log["before"] * log["after"] <= 0) | (abs(log["after"]) >= abs(log["before"]))
         is_entry = (log["event"] == TradeEvent.ORDER.value) & (log["after"] != 0) & is_larger
@@ -94,3 +106,11 @@ class RiskPerTrade(CheckedSizer):
         distances: Floats = known[np.maximum.accumulate(latest)]
         self.distances = distances[-1]
         return distances
+
+    def follow_stops(self, decisions: Decisions) -> None:
+        """Keep the stop of each open trade, or NaN."""
+        assert decisions.views.trades
+        log = decisions.views.trades.lines()
+        newest_first = log[log["event"] != TradeEvent.ORDER.value][::-1]
+        assets, lines = np.unique(newest_first["asset"], return_index=True)
+        self.stops[assets] = newest_first["stop_price"][lines]

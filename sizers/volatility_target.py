@@ -51,6 +51,7 @@ class VolatilityTarget(CheckedSizer):
         if max_leverage is not None:
             number("max_leverage", max_leverage, above=0, hint="None lifts the limit.")
         self.max_leverage, self.window, self.half_life = max_leverage, window, half_life
+        self.gross_limit = min(1.0, float(max_leverage or 1))
         self.estimator = RiskEstimator(window, half_life)
         self.warmup = max(self.estimator.warmup, self.sizer.warmup)
 

@@ -94,6 +94,8 @@ class BlockSizer(Sizer):
     """
 
     config: RunConfig | None = None
+    # Open trades are not resized, so new ones are cut to this gross exposure or to the plan's.
+    gross_limit = 1.0
     notes: dict[str, str]  # for the result, at most one on each subject
     # For the result: bars decided, and their views with the excess return that the sizer expected
     # of a mere score as their mean.

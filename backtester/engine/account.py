@@ -138,13 +138,13 @@ class Account:
         ledger: Records = NO_LEDGER,
         bands: tuple[float, float] = NO_BANDS,
         unchanged: Flags | None = None,
-        trades: tuple[SignalTrades, Codes, Floats] | None = None,
+        trades: tuple[SignalTrades, Codes, Floats, float] | None = None,
         views: Views | None = None,
     ) -> None:
         """Run the bars up to `stop`, with decisions on those that are `due`.
 
         `bands` are the schedule's. `unchanged`, decision × asset, marks what is not to be traded.
-        `trades` are the signal's own, with the `resizes` and `standing` of `Following`.
+        `trades` are the signal's own, with `Following`'s `resizes`, `standing` and `gross_limit`.
         `views` are those of the decisions, for rules that treat a basket as one position.
         """
         bars = range(self.stop, stop)

@@ -100,7 +100,7 @@ class Clock:
                 own = own._replace(parts=self.on_schedule(own.parts, decisions.due, changed))
                 decisions = decisions._replace(views=decisions.views._replace(trades=own))
             standing = (self.arena or np).empty((len(decisions.due), len(self.tape.symbols)))
-            trades = own, self.resizes(self.account.stop, stop), standing
+            trades = own, self.resizes(self.account.stop, stop), standing, self.sizer.gross_limit
         elif changed is not None:
             decisions, unchanged = self.on_change(decisions, changed[-len(decisions.due) :])
         for ranking in self.recorder.rankings:

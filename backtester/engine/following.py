@@ -28,6 +28,7 @@ from backtester.engine.netting import (
     new_target,
     place_parts,
     with_resizes,
+    within_room,
 )
 from backtester.engine.placing import next_decision, place_orders
 from backtester.engine.state import WHOLE_ACCOUNT, Codes, Extras, MarketData, OrderBlock, Phase
@@ -36,6 +37,7 @@ from backtester.market.tape import Tape
 FOLLOWED = np.dtype(
     [
         ("planned", "f8"),  # the weight for the signal's standing order, or NaN
+        ("ceiling", "f8"),  # the weight beyond which an addition has no room
         ("target", "f8"),  # while the rules look at that weight: the position's own
         ("waiting", "?"),
     ],
@@ -56,13 +58,20 @@ class Following(NamedTuple):
     quoted: Floats  # by line of the log: its price as it was traded, if that may differ
     resizes: Codes  # by decision
     standing: Floats  # decision × asset: the loop writes the weights that stand
+    gross_limit: float  # the sizer's
     assets: Records
     prices: Floats  # by asset, for the fills of one moment
     parts: Netting | None = None  # of several signals. `assets` and the tables are then by part
 
     @classmethod
     def of(
-        cls, trades: SignalTrades, resizes: Codes, standing: Floats, weights: Floats, tape: Tape
+        cls,
+        trades: SignalTrades,
+        resizes: Codes,
+        standing: Floats,
+        gross_limit: float,
+        weights: Floats,
+        tape: Tape,
     ) -> "Following":
         log, parts = trades.lines(), None
         if len(trades.open) > weights.shape[1]:
@@ -74,7 +83,9 @@ class Following(NamedTuple):
             quoted = log["price"] / tape.shares[log["bar"], log["asset"]]
         prices = np.empty(weights.shape[1])
         tables = weights, trades.wanted, trades.held, trades.pending
-        return cls(*tables, log, quoted, resizes, standing, NOT_FOLLOWED, prices, parts)
+        return cls(
+            *tables, log, quoted, resizes, standing, gross_limit, NOT_FOLLOWED, prices, parts
+        )
 
     def started(self, state: Records) -> "Following":
         """Ready for its first bar, with the `state` that the last block left if that fits."""
@@ -190,18 +201,32 @@ def take_fills(
         line = signal.log[number]
         if is_fill(line):
             asset = line.asset if len(book) > 1 else 0
-            aim(account, book[asset], signal.assets[asset].planned, line.before, line.after)
+            aim(signal, account, book, ledger, asset, line.before, line.after)
     account.line = end
 
 
 @step
-def aim(account: Record, position: Record, planned: float, before: float, after: float) -> None:
+def aim(
+    signal: Following,
+    account: Record,
+    book: Records,
+    ledger: Records,
+    asset: int,
+    before: float,
+    after: float,
+) -> None:
     """Set the target for a fill of the signal's, unless its order was never sized."""
+    position, state = book[asset], signal.assets[asset]
     held = position.target if position.waiting else weight(account, position)
-    target = new_target(held, planned, before, after)
+    target = new_target(held, state.planned, before, after)
     if np.isnan(target):
         return
-    position.target = target
+    allowed = within_room(target, held, state.ceiling)
+    if allowed != target:
+        log_notice(account, ledger, LedgerEvent.CUT, asset)
+        if allowed == held:  # its drift is no reason to raise the target, which permits a loan
+            return
+    position.target = allowed
     position.waiting, position.announced = position.target != 0 or position.shares != 0, False
     account.waiting |= position.waiting
 
@@ -286,7 +311,7 @@ def place(
             if is_allowed and signal.resizes[decision] and (held * wanted > 0 or not held):
                 resize(account, position, state.planned * held / (wanted or 1.0), signal, decision)
         if account.fills_at_close and signal.pending[decision, asset] == Pending.MARKET.value:
-            aim(account, position, state.planned, held, wanted)
+            aim(signal, account, book, ledger, asset, held, wanted)
 
 
 @step
@@ -317,20 +342,44 @@ def plan_weights(
 
     Those are not resized to make room, so without the cut the account would borrow unasked.
     """
-    asked = taken = new = 0.0
     for asset in range(len(book)):
         position, state = book[asset], signal.assets[asset]
         state.target, state.waiting = position.target, position.waiting
         position.waiting = signal.pending[row, asset] != 0 or signal.resizes[row] != 0
-        asked += abs(weights[asset])
-        taken += 0.0 if position.waiting else abs(position.target)
-        new += abs(weights[asset]) if position.waiting else 0.0
-    room = max(asked, 1.0) - taken
-    room *= room > ROUNDING
+    room, new = room_and_orders(signal, account, book, weights, row)
     for asset in range(len(book)):
-        position = book[asset]
+        position, state, kept = book[asset], signal.assets[asset], share_kept(signal, row, asset)
         if position.waiting:
-            position.target = weights[asset]
-            if new > room + ROUNDING and position.target:
+            position.target, state.ceiling = weights[asset], np.inf
+            if kept:
+                added = abs(position.target) * (1 - kept) * room / (new or 1.0)
+                state.ceiling = abs(weight(account, position)) + added if room else 0.0
+            elif new > room + ROUNDING and position.target:
                 position.target *= room / new
                 log_notice(account, ledger, LedgerEvent.CUT, asset)
+
+
+@step
+def room_and_orders(
+    signal: Following, account: Record, book: Records, weights: Floats, row: int
+) -> tuple[float, float]:
+    """The gross exposure that is free, and that which the orders ask for."""
+    asked = taken = new = 0.0
+    for asset in range(len(book)):
+        position, kept = book[asset], share_kept(signal, row, asset)
+        asked += abs(weights[asset])
+        if not position.waiting:
+            taken += abs(position.target)
+        else:
+            taken += max(abs(position.target), abs(weight(account, position))) if kept else 0.0
+            new += abs(weights[asset]) * (1 - kept)
+    room = max(asked, signal.gross_limit) - taken
+    return room * (room > ROUNDING), new
+
+
+@step
+def share_kept(signal: Following, row: int, asset: int) -> float:
+    """Of a trade that is being added to, the share that is held already. Zero for any other."""
+    held, wanted = signal.held[row, asset], signal.wanted[row, asset]
+    is_added_to = held * wanted > 0 and abs(wanted) > abs(held) and not signal.resizes[row]
+    return float(held / wanted) if is_added_to and signal.pending[row, asset] else 0.0

@@ -78,6 +78,13 @@ def new_target(held: float, planned: float, before: float, after: float) -> floa
     return held / kept if kept >= 1 else held + planned * (1 - kept)
 
 
+@step
+def within_room(target: float, held: float, ceiling: float) -> float:
+    """An addition buys nothing beyond the `ceiling`, and sells nothing to get under it."""
+    most = max(abs(held), ceiling)
+    return float(np.copysign(most, target)) if abs(target) > most * (1 + ROUNDING) else target
+
+
 @with_parts(otherwise=lambda parts: False)
 def is_netted(parts: Netting) -> bool:
     return True

@@ -64,8 +64,11 @@ def work_orders(
             last = position.price or market.close[account.bar - 1, asset]  # 0 until first marked
             start, low, high, close = bar_range(extras, market, account.bar, asset, last)
             price = extras.triggers[asset] = price_inside(order, start, low, high, close)
-        elif phase == Phase.AFTER_CLOSE and account.bar >= order.last_bar:
-            withdraw_order(extras, account, ledger, LedgerEvent.EXPIRED, asset)
+        elif phase == Phase.AFTER_CLOSE:
+            is_listed = len(market.listed) > 0 and market.listed[account.bar, asset]
+            order.last_bar += is_listed and np.isnan(market.close[account.bar, asset])  # a holiday
+            if account.bar >= order.last_bar:
+                withdraw_order(extras, account, ledger, LedgerEvent.EXPIRED, asset)
         if not np.isnan(price):
             position.target, position.announced = order.order_target, False
             position.waiting = account.waiting = order.triggered = any_triggered = True

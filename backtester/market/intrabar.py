@@ -42,7 +42,10 @@ def price_at_gap(order: Record, price: float) -> float:
 
 @step
 def price_inside(order: Record, start: float, low: float, high: float, close: float) -> float:
-    """A stop fills at its price when it is touched, and a limit when it is traded through."""
+    """A stop fills at its price when it is touched, and a limit when it is traded through.
+
+    Either fills at the `start` if that is already past it, as it is with closes alone.
+    """
     side = order.side
     cheapest, dearest = (low, high) if side > 0 else (high, low)
     if not np.isnan(order.stop):
@@ -53,4 +56,6 @@ def price_inside(order: Record, start: float, low: float, high: float, close: fl
         if not side * (price - order.limit) > TOLERANCE * close:
             return price
         cheapest = close  # the only price that is sure to have come after the stop
+    elif trades_through(side, order.limit, start):
+        return start
     return float(order.limit) if trades_through(side, order.limit, cheapest) else np.nan

@@ -9,7 +9,7 @@ from backtester.arrays import Floats
 from backtester.contracts.trade_log import Pending, SignalTrades
 from backtester.engine.account import Account
 from backtester.engine.following import Following
-from backtester.engine.netting import new_target
+from backtester.engine.netting import new_target, within_room
 from backtester.events import RestingOrder
 from backtester.signals.trading.state import DAY, OVERNIGHT
 
@@ -65,6 +65,12 @@ def resized_shares(account: Account, column: int) -> float:
     return tradable(account, shares / multiplier)
 
 
+def ceiling_of(account: Account, column: int) -> float:
+    """For an addition to a trade. Netted parts have none, since they are cut together."""
+    state = account.followed
+    return np.inf if len(state) > len(account.book) else float(state["ceiling"][column])
+
+
 def of_trade(account: Account, trades: SignalTrades, column: int) -> Iterator[Row]:
     trade, asset = trades.open[column], column % len(account.book)
     held, planned = resized_shares(account, column), account.followed["planned"][column]
@@ -81,7 +87,9 @@ def of_trade(account: Account, trades: SignalTrades, column: int) -> Iterator[Ro
         return
     price, kept = trade["order_price"] / scale, size / wanted if size * wanted > 0 else 0.0
     total = held if is_done else shares_for(account, asset, planned * (1 - kept), price)
-    total += held * bool(kept and not is_done)
+    if kept and not is_done:
+        most = shares_for(account, asset, ceiling_of(account, column), price)
+        total = within_room(total + held, held, most)
     if rests:
         kind = "entry_at_close" if trade["hold"] == OVERNIGHT else "entry"
         bars = int(trade["placed"] + trade["expires"]) - account.stop + 1
@@ -131,7 +139,8 @@ def traded_now(account: Account, signal: Following) -> Floats | None:
     for column in np.flatnonzero(moves):
         sizes = signal.held[-1, column], signal.wanted[-1, column]
         if not np.isnan(new := new_target(targets[column], state["planned"][column], *sizes)):
-            targets[column] = new
+            ceiling = ceiling_of(account, column) if sizes[0] * sizes[1] > 0 else np.inf
+            targets[column] = within_room(new, targets[column], ceiling)
     summed: Floats = targets.reshape(-1, len(held)).sum(axis=0)
     return summed
 

@@ -61,8 +61,10 @@ def stays_within(floor: float, ceiling: float, prices: BlockPrices, row: int, as
 @inlined
 def run_bar(at: Record, trade: Record, prices: BlockPrices, log: Records) -> None:
     row, asset = at.row, trade.asset
-    close, expires = prices.close[row, asset], trade.is_priced
-    if not np.isnan(close):
+    close = prices.close[row, asset]
+    if np.isnan(close):  # the asset's holiday counts towards no time limit
+        trade.entered, trade.placed = trade.entered + 1, trade.placed + 1
+    else:
         opening = prices.open[row, asset] if len(prices.open) else np.nan
         low = prices.low[row, asset] if len(prices.low) else np.nan
         high = prices.high[row, asset] if len(prices.high) else np.nan
@@ -72,9 +74,9 @@ def run_bar(at: Record, trade: Record, prices: BlockPrices, log: Records) -> Non
             at_open(at, trade, log, opening, has_days and prices.ends_day[row])
         inside_bar(at, trade, log, start, low, high, close)
         at_close(at, trade, log, close, has_days and prices.ends_day[row + 1])
-        expires = True  # a market order that is still there has missed its time of day
-    if trade.side and expires and at.first + row >= trade.placed + trade.expires:
-        withdraw(at, trade, log, Moment.CLOSE)
+        # A market order that is still there has missed its time of day.
+        if trade.side and at.first + row >= trade.placed + trade.expires:
+            withdraw(at, trade, log, Moment.CLOSE)
 
 
 @inlined

@@ -24,7 +24,7 @@ TERMS = [
     ("max_bars", "i8"),
     ("hold", "i8"),
 ]
-# A `Request` with a `size` enters. One with a `fraction` exits, or moves the exits to its prices.
+# A request with a `size` enters. One with a `fraction` exits, or moves the exits to its prices.
 REQUEST = np.dtype([("size", "f8"), ("fraction", "f8"), *TERMS], align=True)
 NO_REQUEST = np.array((0, 0, np.nan, np.nan, 1, np.nan, np.nan, np.nan, 0, ANY_TIME), REQUEST)
 
@@ -38,7 +38,10 @@ TRADE = np.dtype(
         ("target_price", "f8"),
         ("trail", "f8"),  # the trailing stop's distance
         ("is_trailing", "i8"),  # whether it, and not the stop loss, set `stop_price`
-        ("entered", "i8"),  # the first bar at whose close it was held
+        (
+            "entered",
+            "i8",
+        ),  # the first bar at whose close it was held, plus any without a price since
         ("bar_limit", "i8"),  # the `max_bars` in force
         ("session", "i8"),  # the `hold` in force
         ("close", "f8"),  # the last one
@@ -48,7 +51,7 @@ TRADE = np.dtype(
         ("side", "f8"),  # 1 to buy, −1 to sell, and 0 without one
         ("wanted", "f8"),  # the size that it leads to
         ("is_priced", "i8"),
-        ("placed", "i8"),
+        ("placed", "i8"),  # its bar, likewise
         ("order_price", "f8"),  # at which it is expected to fill
         ("order_stop", "f8"),  # and the exits that would follow
         ("order_target", "f8"),

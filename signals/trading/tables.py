@@ -9,6 +9,7 @@ import pandas as pd
 
 from backtester.arrays import Flags, Floats
 from backtester.contracts import Bars, Views
+from backtester.contracts.trades import Distance
 from backtester.data import read_dated
 from backtester.errors import ParameterError, options_go_to
 from backtester.signals.checks.audit import AuditedSignal
@@ -25,6 +26,11 @@ def as_table(
     name = f"Trades' {role}"
     if isinstance(given, (pd.Series, pd.DataFrame, str, PathLike)):
         return ReadyCondition(given, name) if role in CONDITIONS else ReadyPrices(given, name)
+    if isinstance(given, Distance):
+        raise ParameterError(
+            f"{name} takes a distance as a function or a table. For a fixed one in traded prices, "
+            f"give prices.close * 0 + {given.price!r:.20}."
+        )
     if not callable(given):
         raise ParameterError(
             f"{name} must be a function such as lambda close: ..., or a table by date, not "

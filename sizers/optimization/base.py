@@ -50,6 +50,7 @@ class OptimisingSizer(EstimatingSizer):
         refuse_unknown_options(type(self), limits, self.limit_names)
         self.limits = deepcopy(limits)
         self.hard_limits = Limits(**(defaults | self.limits))
+        self.gross_limit = min(1.0, float(self.hard_limits.max_leverage or 1))
         self.turnover_penalty = number("turnover_penalty", turnover_penalty, at_least=0)
         symbols = [*self.hard_limits.named_symbols(), ANY_OTHER]
         check_feasible([*self.hard_limits.on_positions(symbols)], len(symbols))

@@ -89,8 +89,8 @@ def test_where_an_order_fills(side, prices, bar, price, fill):
     assert result.equity.iloc[-1] == approx(1000 * (1 + side * (bar[3] / (price or bar[3]) - 1)))
 
 
-def test_with_closes_alone_an_order_gets_the_worse_price():
-    assert fills(run(one_asset([100, 90]), Orders([1], limit=95))) == [(1, 95)]
+def test_with_closes_alone_an_order_fills_at_the_close():
+    assert fills(run(one_asset([100, 90]), Orders([1], limit=95))) == [(1, 90)]
     assert fills(run(one_asset([100, 110]), Orders([1], stop=105))) == [(1, 110)]
 
 
@@ -123,19 +123,19 @@ def test_an_order_s_side_is_that_of_the_change(held, limit):
 def test_a_limit_to_buy_does_not_borrow_while_the_sale_that_pays_for_it_rests():
     close = table(A=[100, 100, 100], B=[100, 100, 80])
     result = run(close, Orders([0.6, 0]), Orders([0, 1], limit=[110, 90]))
-    assert lines(result, "trade")[1:] == [(2, "B", approx(400 / 90), 90, -400)]
+    assert lines(result, "trade")[1:] == [(2, "B", 5, 80, -400)]
 
 
 def test_an_earlier_bar_s_stop_price_is_not_used_again():
     close = table(A=[100, 110, 120], B=[100, 100, 80])
     result = run(close, Orders([0.5, 0], stop=[105, NAN]), Orders([0, 0.2], limit=[NAN, 90]))
-    assert fills(result) == [(1, 110), (2, 90), (2, 120)]
+    assert fills(result) == [(1, 110), (2, 80), (2, 120)]
 
 
-def test_an_order_does_not_fill_on_a_bar_without_a_price():
-    close = table(A=[100, NAN, 90], B=[1] * 3)
-    assert fills(run(close, Orders([1, 0], limit=95)), "trade", "expired") == [(1, 0)]
-    assert fills(run(close, Orders([1, 0], limit=95, expires=2))) == [(2, 95)]
+def test_an_order_neither_fills_nor_ages_on_a_bar_without_a_price():
+    close = table(A=[100, NAN, 99, 90], B=[1] * 4)
+    assert fills(run(close, Orders([1, 0], limit=95)), "trade", "expired") == [(2, 0)]
+    assert fills(run(close, Orders([1, 0], limit=95, expires=2))) == [(3, 90)]
 
 
 def test_an_order_rests_until_it_expires():

@@ -4,11 +4,23 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from backtester import BacktestError, Distance, Enter, Exit, Stream, backtest
+from backtester import (
+    BacktestError,
+    BacktestWarning,
+    Distance,
+    Enter,
+    Exit,
+    ParameterError,
+    Stream,
+    backtest,
+    next_orders,
+)
+from backtester.data import Prices
 from backtester.events import RestingOrder
 from backtester.rules import WholeShares
 from backtester.signals import Trades
-from backtester.sizers import RiskPerTrade
+from backtester.sizers import EqualWeight, RiskPerTrade
+from tests.markets import market, table
 from tests.signals.test_trades import FLAT, FREE, RISING, always, bars_of, fills, on
 
 pytestmark = pytest.mark.filterwarnings("ignore::backtester.errors.BacktestWarning")
@@ -144,3 +156,96 @@ def test_a_resting_addition_is_for_the_new_unit_and_its_stop_for_both():
         ("entry", 400 / 95, 95, 1),
         ("stop_loss", -4 - 400 / 95, 80, None),
     ]
+
+
+def weights_of(prices, signal, sizer, **options):
+    return backtest(prices, signal, sizer, **FREE | options).weights["A"].tolist()
+
+
+@pytest.mark.parametrize("fill", ["next", "close"])
+@pytest.mark.parametrize(("cap", "expected"), [(0.5, 0.5), (1, 1), (1.1, 1.1), (2, 1.2)])
+def test_additions_stop_at_the_sizers_leverage(fill, cap, expected):
+    unit = Enter(stop_loss=0.1)  # 40% of equity each
+    signal, sizer = script(unit, unit, unit), RiskPerTrade(0.04, max_leverage=cap)
+    assert weights_of(bars_of(*[FLAT] * 4), signal, sizer, fill=fill)[-1] == approx(expected)
+
+
+def test_an_addition_without_room_has_a_line_in_the_ledger_and_no_order():
+    signal = script(Enter(), Enter(limit=95))
+    result = backtest(bars_of(FLAT, FLAT, (100, 100, 90, 100)), signal, EqualWeight(), **FREE)
+    assert result.ledger["event"].tolist() == ["trade", "cut"]
+    stream = Stream("A", signal, EqualWeight(), **FREE)
+    stream.push("2024-01-01", 100, 100)
+    assert not any(isinstance(x, RestingOrder) for x in stream.push("2024-01-02", 100, 100))
+
+
+@pytest.mark.parametrize("sizer", [RiskPerTrade(0.01), EqualWeight()])
+@pytest.mark.parametrize("seed", range(6))
+def test_pyramids_on_several_assets_never_borrow(sizer, seed):
+    def pyramid(bars):
+        close, trade = bars.close[-1], bars.trade
+        return Enter(1.0 * (trade.size < 4), stop=1.005 * close, stop_loss=0.05)
+
+    gross = backtest(market(300, 4, seed), pyramid, sizer, **FREE).weights.sum(axis=1)
+    assert 0.9 < gross.max() < 1 + 1e-9
+
+
+def test_a_second_trade_gets_what_the_first_leaves_of_a_leverage_under_one():
+    close = table(A=[100] * 3, B=[100] * 3)
+    signal = Trades(table(A=[1, 0, 0], B=[0, 1, 0]), stop_loss=0.1)
+    result = backtest(close, signal, RiskPerTrade(0.04, max_leverage=0.5), **FREE)
+    assert result.weights.iloc[-1].tolist() == approx([0.4, 0.1])
+
+
+@pytest.mark.parametrize(("close", "distance"), [(180, 0.5), (95, 0.1)])
+def test_an_account_that_joins_a_trade_risks_no_more_than_asked(close, distance):
+    """The stop stands at 90. One that has come nearer gives no larger a position."""
+    prices = table(A=[100, 100, (100 + close) / 2, close, close])
+    strategy = Trades(on(0), stop_loss=0.1), RiskPerTrade(0.01)
+    assert weights_of(prices, *strategy, start="2024-01-04")[-1] == approx(0.01 / distance)
+    orders = next_orders(prices, *strategy, holdings={}, cash=1000, costs=FREE["costs"])
+    assert orders.table["value"].item() == approx(10 / distance)
+
+
+def test_with_closes_alone_a_limit_fills_at_the_close():
+    signal = Trades(on(0), limit=always(99), take_profit=0.1)
+    assert fills(table(A=[100, 90, 120]), signal) == [(1, 1, 90), (2, -1, 120)]
+
+
+def test_a_limit_never_fills_above_the_bars_high():
+    prices = Prices(table(A=[100, 91]), high=table(A=[100, 95]), low=table(A=[100, 90]))
+    assert fills(prices, Trades(on(0), limit=always(99))) == [(1, 1, 95)]
+
+
+WITH_HOLIDAYS = table(A=[100, np.nan, np.nan, 95, 96, np.nan, np.nan, 97, 98, 99], B=[1] * 10)
+
+
+@pytest.mark.parametrize(
+    "signal",
+    [
+        Trades(on(0), limit=always(99), max_bars=3),
+        script({"A": Enter(limit=99, max_bars=3)}),
+        lambda bars: {
+            "A": Enter(limit=99) if len(bars) == 1 else Exit(bars["A"].trade.bars_held // 3)
+        },
+    ],
+)
+def test_holidays_count_towards_no_time_limit(signal):
+    assert fills(WITH_HOLIDAYS, signal) == [(3, 1, 95), (8, -1, 98)]
+
+
+def test_two_sides_without_any_exit_get_a_note():
+    with pytest.warns(BacktestWarning, match="keeps its first trade"):
+        assert len(backtest(RISING, Trades(on(0), short=on(2))).round_trips) == 1
+    assert not backtest(RISING, Trades(on(0), on(2), short=on(2), cover=on(0)), **FREE).notes
+
+
+def test_a_fixed_distance_is_shown_how_to_be_a_table():
+    with pytest.raises(ParameterError, match=r"prices.close \* 0 \+ 5"):
+        Trades(on(0), stop_loss=Distance(5))
+
+
+def test_neither_a_reinvestment_nor_a_partial_exit_adds_to_a_trips_size():
+    prices = Prices(table(A=[100, 100, 150, 200, 200]), dividends=table(A=[0, 0, 0, 20, 0]))
+    trip = backtest(prices, script(Enter(), None, None, Exit(0.5)), **FREE).round_trips.iloc[0]
+    assert (trip["size"], trip["return"]) == approx((1000, 1.2))

@@ -24,6 +24,7 @@ class ScaledSizer(BlockSizer):
     def __init__(self, sizer: BlockSizer, scale: float) -> None:
         self.sizer, self.scale, self.warmup = sizer, scale, sizer.warmup
         self.notes, self.forecasts = sizer.notes, sizer.forecasts
+        self.gross_limit = scale * sizer.gross_limit
 
     def warm_up(self, decisions: Decisions) -> None:
         self.sizer.warm_up(decisions)
