@@ -61,6 +61,11 @@ class CashFlows(Rule):
         meant, taken = copy(self), -self.sign * self.amount
         meant.share = max(taken, 0.0)
         meant.remark = f"{self!r} pays in {-taken:g} in money each time, not a share of equity."
+        if meant.share and self.indexed:
+            raise ParameterError(
+                f"{self!r} would take {taken:g} in money. For {taken * 100:g}% of the capital, "
+                f"raised with inflation, give that amount: {taken * capital:.0f}."
+            )
         if meant.share:
             meant.remark = (
                 f"{self!r} is read as {taken * 100:g}% of equity each time. Write "

@@ -6,7 +6,7 @@ from backtester.contracts.signal import AnySignal
 from backtester.contracts.sizer import AnySizer
 from backtester.data import load
 from backtester.options import RunOptions, lists_run_options
-from backtester.run.fixed import fixed_portfolio
+from backtester.run.named_assets import NamedAssets
 from backtester.run.options import Options
 from backtester.run.result import Result
 from backtester.run.setup import Setup
@@ -33,7 +33,7 @@ def backtest(
         ['KO', 'PEP']
     """
     checked = Options(**options)
-    setup = Setup.of(load(prices), checked, fixed_portfolio(signal, sizer))
+    setup = Setup.of(load(prices), checked, NamedAssets.of(signal, sizer))
     clock = setup.clock(signal, sizer)
     clock.run(setup.first, setup.stop)
     return setup.result(clock)

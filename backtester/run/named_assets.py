@@ -1,12 +1,51 @@
 """The assets that a strategy names, which are known before it runs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
+from typing import NamedTuple
 
 from backtester.run.fixed import fixed_portfolio
 from backtester.run.sleeves import NettedSleeves
-from backtester.signals import Blend, Expected, Fallback, Filter, Rank, Sleeves
+from backtester.signals import Blend, Expected, Fallback, Filter, PairsSpread, Rank, Sleeves
 from backtester.signals.adapters.combining import Combined
 from backtester.signals.adapters.weights import FixedPortfolio
+
+
+class NamedAssets(NamedTuple):
+    """Those of a strategy, or of several that share their bars. They set the default dates."""
+
+    tradable: frozenset[str] = frozenset()  # empty if any asset may be traded
+    needed: frozenset[str] = frozenset()
+    are_fixed: bool = False  # whether each strategy is a fixed portfolio
+
+    @classmethod
+    def of(cls, signal: object, sizer: object) -> "NamedAssets":
+        tradable, needed = tradable_assets(signal, sizer), needed_assets(signal, sizer)
+        return cls(frozenset(tradable), frozenset(needed), bool(fixed_portfolio(signal, sizer)))
+
+    def with_those_of(self, other: "NamedAssets") -> "NamedAssets":
+        tradable = frozenset(union([self.tradable, other.tradable]))
+        return NamedAssets(tradable, self.needed | other.needed, self.are_fixed & other.are_fixed)
+
+
+NONE_NAMED = NamedAssets()
+
+
+def needed_assets(signal: object, sizer: object = None) -> set[str]:
+    """Those without which it is another strategy: any with a fixed weight, or a lone pair's."""
+    if weights := fixed_portfolio(signal, sizer):
+        return {symbol for symbol, weight in weights.items() if weight}
+    match signal:
+        case FixedPortfolio():
+            return needed_assets(signal.weights)
+        case PairsSpread() if len(signal.pairs) == 1:
+            return set(signal.pairs[0])
+        case Filter():
+            return needed_assets(signal.parts[0])
+        case Blend() | Fallback():
+            return set().union(*map(needed_assets, signal.parts))
+        case Sleeves():
+            return set().union(*(needed_assets(x.signal, x.sizer) for x in signal.sleeves.values()))
+    return set()
 
 
 def tradable_assets(signal: object, sizer: object = None) -> set[str]:
@@ -18,6 +57,8 @@ def tradable_assets(signal: object, sizer: object = None) -> set[str]:
             return set(signal.weights)
         case Expected() if not signal.blends:
             return set(signal.returns)
+        case PairsSpread():
+            return set().union(*signal.pairs)
         case Rank() if signal.among:
             return set(signal.among)
         case Rank() | Filter():
@@ -26,12 +67,10 @@ def tradable_assets(signal: object, sizer: object = None) -> set[str]:
             return union(map(tradable_assets, signal.parts))
         case Sleeves():
             return union(tradable_assets(x.signal, x.sizer) for x in signal.sleeves.values())
-        case NettedSleeves():
-            return union(tradable_assets(clock.alone.signal) for clock in signal.clocks)
     return set()
 
 
-def union(parts: Iterable[set[str]]) -> set[str]:
+def union(parts: Iterable[Set[str]]) -> set[str]:
     parts = list(parts)
     return set().union(*parts) if all(parts) else set()
 

@@ -56,6 +56,18 @@ def reversed_settlements(clock: Clock) -> list[str]:
     ]
 
 
+def settlements(clock: Clock) -> list[str]:
+    if clock.account is None or not clock.tape.has_gaps:
+        return []
+    sold = [clock.tape.symbols[i] for i in np.flatnonzero(clock.account.book["settled_shares"])]
+    if not sold:
+        return []
+    return [
+        f"The prices of {some(sold)} end while held, so the position is closed at the last one, as "
+        "a delisting. Load newer prices if it still trades."
+    ]
+
+
 def views_lost_in_gaps(clock: Clock) -> list[str]:
     """A score that goes missing with its price sells on each holiday, and buys back after it."""
     tape, bar = clock.tape, clock.first_view

@@ -26,6 +26,7 @@ from backtester.report.orders_page import orders_page
 from backtester.report.page import Page, Printable
 from backtester.run.fixed import fixed_portfolio
 from backtester.run.holdings import read_holdings
+from backtester.run.named_assets import NamedAssets
 from backtester.run.new_cash import (
     SMALLEST_ORDER,
     can_wait,
@@ -136,7 +137,8 @@ def next_orders(
             f"{min(watched)} is held, but a watched asset is never traded. Leave it out of the "
             "holdings to keep it, or out of watch."
         )
-    setup = Setup.of(prices, checked, fixed_portfolio(signal, sizer), keep=owned)
+    setup = Setup.of(prices, checked, NamedAssets.of(signal, sizer), keep=owned)
+    setup.refuse_ended(setup.tape.length if checked.end is None else setup.stop)
     shares = shares[np.isin(prices.symbols, setup.tape.symbols)]
     account = account_holding(setup.tape, setup.stop - 1, shares, cash)
     return orders_for(account, setup, signal, sizer, read_notes + notes)

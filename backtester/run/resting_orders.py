@@ -136,7 +136,7 @@ def traded_now(account: Account, signal: Following) -> Floats | None:
         return targets
     if signal.parts:
         targets = np.where(np.isnan(state["resized"]), state["weight"], state["resized"])
-    for column in np.flatnonzero(moves):
+    for column in np.flatnonzero(moves).tolist():
         sizes = signal.held[-1, column], signal.wanted[-1, column]
         if not np.isnan(new := new_target(targets[column], state["planned"][column], *sizes)):
             ceiling = ceiling_of(account, column) if sizes[0] * sizes[1] > 0 else np.inf

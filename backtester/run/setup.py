@@ -1,7 +1,7 @@
 """`Setup`: bars and options, prepared once for any number of strategies."""
 
 import warnings
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import tzinfo
 from functools import partial
 from typing import Any
@@ -28,15 +28,17 @@ from backtester.run.benchmark import (
     refuse_unconverted,
 )
 from backtester.run.fixed import fixed_portfolio, narrowed, on_own_bars
-from backtester.run.named_assets import awaited_assets, tradable_assets
-from backtester.run.notes import cautions
+from backtester.run.named_assets import NONE_NAMED, NamedAssets, awaited_assets
+from backtester.run.notes import cautions, settlements
 from backtester.run.options import Options
 from backtester.run.result import Result
 from backtester.run.sleeves import NettedSleeves, SleevesClock
 from backtester.run.start import (
+    Columns,
     FixedPortfolioClock,
     common_stop,
     default_start,
+    ended,
     half_listed,
     late_start,
 )
@@ -55,7 +57,6 @@ class Setup:
 
     includes_dividends: bool | None = None
     currency: str | None = None  # the account's, if the prices were converted to it
-    tradable: set[str] | None = None  # by any setting of a sweep, as `tradable_assets`
     time: pd.DatetimeIndex | None = None  # the prices' own index, if there is one
 
     def __init__(
@@ -64,11 +65,13 @@ class Setup:
         zone: tzinfo | None,
         options: Options,
         origins: Mapping[str, Origin] | None = None,
+        named: NamedAssets = NONE_NAMED,
     ) -> None:
         if options.universe is not None:
             options.universe.check(symbols)
         self.options, self.tape = options, Tape(symbols, zone, options.config)
         self.first = self.stop = 0
+        self.named = named
         self.span = options.span(zone)
         self.exchange_rates: dict[str, pd.Series[float]] = {}
         self.notes: list[str] = []
@@ -80,17 +83,18 @@ class Setup:
         cls,
         prices: Prices,
         options: Options,
-        fixed: Collection[str] | None = None,
+        named: NamedAssets = NONE_NAMED,
         keep: Iterable[str] = (),
     ) -> "Setup":
-        """For a fixed portfolio, `fixed` is its assets, and `keep` any others that need prices."""
-        if fixed:
+        """Fixed portfolios run on their own assets, with those to `keep` beside them."""
+        if named.are_fixed:
+            fixed = sorted(named.tradable)
             symbols, options = narrowed(prices.symbols, options, fixed, keep)
             prices = on_own_bars(prices, symbols, fixed)
             if not len(prices):
-                raise DataError(f"There are no prices for {some(list(fixed))}.")
+                raise DataError(f"There are no prices for {some(fixed)}.")
         time = prices.time
-        setup = cls(prices.symbols, time.tz, options, prices.origins)
+        setup = cls(prices.symbols, time.tz, options, prices.origins, named)
         setup.describe(prices)
         setup.add(prices.instants, prices.quotes, not prices.has_gaps)
         setup.refuse_missing_volume()
@@ -109,13 +113,33 @@ class Setup:
                 f"{options.end or 'the end'}. "
                 f"The prices run from {bar_name(time[0])} to {bar_name(time[-1])}."
             )
-        if options.end is None and setup.first < (stop := common_stop(setup.tape)) < setup.stop:
-            setup.stop = stop
-            setup.notes.append(
-                f"The run ends on {bar_name(time[stop - 1])}, where most assets' data ends. "
-                "Set end= to go further."
-            )
+        if options.end is None and prices.has_gaps:
+            setup.end_with_the_data()
         return setup
+
+    @property
+    def tradable(self) -> Columns:
+        named = self.named.tradable
+        return [i for i, symbol in enumerate(self.tape.symbols) if symbol in named] or slice(None)
+
+    def end_with_the_data(self) -> None:
+        tape, stop, cause = self.tape, self.stop, ""
+        if self.first < (common := common_stop(tape, self.tradable)) < stop:
+            stop, cause = common, "where most assets' data ends"
+        for last, symbol in ended(tape, self.named.needed, stop)[:1]:
+            if self.first <= last:
+                stop, cause = last + 1, f"with the last price of {symbol}"
+        if cause:
+            self.stop, when = stop, tape.bar_name(stop - 1)
+            self.notes.append(f"The run ends on {when}, {cause}. Set end= to go further.")
+
+    def refuse_ended(self, stop: int) -> None:
+        """Orders and futures must not leave out an asset that the strategy needs."""
+        for last, symbol in ended(self.tape, self.named.needed, stop):
+            raise DataError(
+                f"The strategy needs {symbol}, whose prices end on {self.tape.bar_name(last)}. "
+                "Load newer prices for it, or leave it out."
+            )
 
     def take_currency(self, origins: Mapping[str, Origin]) -> None:
         """Keep any exchange rates. The default cash rate and inflation are for US dollars only."""
@@ -155,7 +179,7 @@ class Setup:
         if self.options.start is not None:
             self.first += int(instants.searchsorted(begins))
         elif (tape.has_gaps or self.options.universe) and not has_begun:
-            self.first = default_start(tape, self.first)
+            self.first = default_start(tape, self.tradable, self.first)
         self.stop += (
             len(instants) if self.options.end is None else int(instants.searchsorted(ends, "right"))
         )
@@ -164,7 +188,7 @@ class Setup:
 
     def redated(self, instants: Ints, zone: tzinfo | None) -> "Setup":
         """The same bars under other times."""
-        setup = Setup(self.tape.symbols, zone, self.options)
+        setup = Setup(self.tape.symbols, zone, self.options, named=self.named)
         setup.includes_dividends, setup.data_notes = self.includes_dividends, self.data_notes
         setup.rates, setup.currency = self.rates, self.currency
         setup.tape.config = setup.tape.config._replace(inflation=self.tape.config.inflation)
@@ -203,12 +227,12 @@ class Setup:
         block_signal.preview(None if is_live else Bars(self.tape, self.stop))
         return clock
 
-    def narrow_benchmark(self, history: History, signal: object = None) -> str | None:
+    def narrow_benchmark(self, history: History) -> str | None:
         """Leave out of the default benchmark what the strategy can never hold. Return its name."""
         tape, universe = self.tape, self.options.universe
         if len(tape.symbols) == 1 or self.options.benchmark is not None:
             return None
-        named = tradable_assets(signal) if self.tradable is None else self.tradable
+        named = self.named.tradable
         if not named or (universe and universe.table is not None):
             return None
         traded = [s for s in tape.symbols if not (universe and s in universe.watch)]
@@ -238,8 +262,8 @@ class Setup:
             history.benchmark_marks = benchmark_marks(
                 options.benchmark, tape, history.signal_bars, history.rows
             )
-        assumptions = self.assumptions(clock, self.narrow_benchmark(history, clock.signal))
-        notes = self.data_notes + notes + self.rates.notes(tape.instants[bars])
+        assumptions = self.assumptions(clock, self.narrow_benchmark(history))
+        notes = self.data_notes + notes + settlements(clock) + self.rates.notes(tape.instants[bars])
         return Result(history, assumptions, notes)
 
     def warn(self, clock: Clock, history: History) -> list[str]:

@@ -1,5 +1,7 @@
 """When a run starts and ends, unless `start=` and `end=` say."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from backtester.arrays import Ints, Records
@@ -10,36 +12,45 @@ from backtester.engine.history import History
 from backtester.errors import DataError
 from backtester.market.tape import Tape, has_nan
 
+Columns = slice | list[int]
+
 
 def half_listed(first_priced: Ints) -> int:
     """The bar by which half of the assets have had a price."""
     return int(np.sort(first_priced)[(len(first_priced) - 1) // 2])
 
 
-def common_stop(tape: Tape) -> int:
-    """The bar after the one by which most data has ended, of the assets still eligible."""
+def common_stop(tape: Tape, assets: Columns) -> int:
+    """The bar after the one by which most data has ended, of the `assets` still eligible."""
     close = tape.quoted_close
     if not (tape.has_gaps and has_nan(close[-1])):
         return len(close)
+    close = close[:, assets]
     if tape.config.universe is not None:
-        close = close[:, tape.eligible[-1]]
+        close = close[:, tape.eligible[-1, assets]]
     priced = ~np.isnan(close)
     stops = np.sort((len(close) - priced[::-1].argmax(axis=0))[priced.any(axis=0)])
-    return int(stops[len(stops) // 2]) if len(stops) else len(close)
+    return int(stops[len(stops) // 2]) if len(stops) else tape.length
 
 
-def half_priced(tape: Tape, first: int, stop: int) -> Ints:
-    """The bars, of these, on which half of the eligible assets are listed."""
-    eligible = tape.eligible[first:stop]
-    listed = (eligible & tape.listed[first:stop]).sum(axis=1)
-    return first + np.flatnonzero((listed > 0) & (2 * listed >= eligible.sum(axis=1)))
+def ended(tape: Tape, symbols: Iterable[str], stop: int) -> list[tuple[int, str]]:
+    """Those that are delisted by bar `stop`, each after the bar of its last price, in order."""
+    if not tape.has_gaps:
+        return []
+    is_gone = (tape.first_priced < stop) & ~tape.listed[stop - 1]
+    gone = [symbol for symbol in symbols if symbol in tape.place and is_gone[tape.place[symbol]]]
+    priced = (~np.isnan(tape.quoted_close[:stop, tape.place[symbol]]) for symbol in gone)
+    return sorted(zip((int(np.flatnonzero(bars)[-1]) for bars in priced), gone, strict=True))
 
 
-def default_start(tape: Tape, first: int = 0) -> int:
-    """The bar by which half of the assets to trade have had a price. It is not before `first`."""
+def default_start(tape: Tape, assets: Columns, first: int) -> int:
+    """The bar by which half of the `assets` to trade have had a price. It is not before `first`."""
     if tape.config.universe is None:
-        return min(half_listed(tape.first_priced), tape.length)
-    return int(half_priced(tape, first, tape.length).min(initial=tape.length))
+        return min(half_listed(tape.first_priced[assets]), tape.length)
+    eligible = tape.eligible[first:, assets]
+    listed = (eligible & tape.listed[first:, assets]).sum(axis=1)
+    bars = first + np.flatnonzero((listed > 0) & (2 * listed >= eligible.sum(axis=1)))
+    return int(bars.min(initial=tape.length))
 
 
 class FixedPortfolioClock(Clock):

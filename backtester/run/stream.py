@@ -32,6 +32,7 @@ from backtester.run.bar_validation import (
     with_pending,
 )
 from backtester.run.fixed import fixed_portfolio, narrowed, on_own_bars
+from backtester.run.named_assets import NamedAssets
 from backtester.run.options import Options
 from backtester.run.result import Result
 from backtester.run.setup import Setup
@@ -78,7 +79,7 @@ class Stream:
         if self._fixed is not self.symbols:
             self._assets, checked = narrowed(self.symbols, checked, self._fixed)
         self._columns = [self.symbols.index(name) for name in self._assets] * is_narrowed
-        self._setup = Setup(self._assets, None, checked)
+        self._setup = Setup(self._assets, None, checked, named=NamedAssets.of(signal, sizer))
         self._clock = self._setup.clock(signal, sizer, is_live=True)
         self._needs_volume = bool(need_volume(self._setup.options.config, self._assets))
         self._ledger = ledger_for_a_bar(len(self._assets))

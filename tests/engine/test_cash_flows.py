@@ -248,3 +248,8 @@ def test_the_bundle_is_refreshed_only_from_a_source_that_agrees(tmp_path):
     source.write_text(text.replace("2025-11-01", "2025-10-01,\n2025-11-01"))
     update(str(source), bundle)
     assert bundle.read_text() == text
+
+
+def test_the_four_percent_rule_is_not_guessed_to_follow_the_equity():
+    with pytest.raises(ParameterError, match=r"4% of the capital, .* give that amount: 40000"):
+        backtest(table(A=[1, 1]), {"A": 1}, capital=1e6, rules=[Withdrawals(0.04, indexed=True)])

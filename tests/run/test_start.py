@@ -5,8 +5,26 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from backtester import BacktestWarning, Costs, DataError, Stream, backtest, sweep
-from backtester.signals import Expected, Fallback, Filter, Hold, Momentum, Rank, Sleeves
+from backtester import (
+    BacktestWarning,
+    Costs,
+    DataError,
+    Stream,
+    backtest,
+    next_orders,
+    simulate,
+    sweep,
+)
+from backtester.signals import (
+    Expected,
+    Fallback,
+    Filter,
+    Hold,
+    Momentum,
+    PairsSpread,
+    Rank,
+    Sleeves,
+)
 from backtester.sizers import FixedWeights
 from tests.markets import walks
 
@@ -122,3 +140,54 @@ def test_a_strategy_that_waits_for_a_young_fund_says_so(signal):
     close = listing_on(0, 40, 0)
     with pytest.warns(BacktestWarning, match=f"waits for B, whose .* {close.index[40].date()}"):
         assert backtest(close, signal).equity.index[0] >= close.index[40]
+
+
+def with_b_ending(bars=200, last=149):
+    close = walks(bars, 3, 0)
+    close.iloc[last + 1 :, 1] = np.nan
+    return close
+
+
+NEEDING_B = [{"A": 0.2, "B": 0.8}, PairsSpread("A", "B", rule="sign"), *NAMING_A_AND_B]
+
+
+@pytest.mark.parametrize("signal", NEEDING_B)
+def test_a_run_ends_with_an_asset_that_the_strategy_needs(signal):
+    close = with_b_ending()
+    with pytest.warns(BacktestWarning, match="ends on 2015-07-29, with the last price of B"):
+        result = backtest(close, signal)
+    assert result.equity.equals(backtest(close[:150], signal).equity)
+    swept = sweep(close, lambda: signal, {"rebalance": ["bar", 5]})
+    assert swept.table.loc[0, "cagr"] == approx(result.metrics["cagr"])
+    with pytest.raises(DataError, match="needs B, whose prices end on 2015-07-29"):
+        next_orders(close, signal, holdings={}, cash=1000)
+
+
+def test_a_holiday_at_the_end_or_a_weight_of_zero_ends_nothing():
+    assert len(backtest(with_b_ending(last=197), {"A": 0.2, "B": 0.8}).equity) == 200
+    assert len(backtest(with_b_ending(), {"A": 1, "B": 0}).equity) == 200
+
+
+def test_a_run_that_goes_on_says_what_it_sold():
+    result = backtest(with_b_ending(), {"A": 0.2, "B": 0.8}, end="2030")
+    assert len(result.equity) == 200
+    assert "The prices of B end while held" in result.notes[0]
+
+
+def test_futures_hold_a_fund_whose_file_ends_early():
+    close, weights = with_b_ending(1100, 999), {"A": 0.2, "B": 0.8}
+    terms = {"years": 2, "paths": 5, "progress": False}
+    with pytest.warns(BacktestWarning, match="with the last price of B"):
+        future = simulate(close, weights, **terms)
+    assert future.outcomes.equals(simulate(close[:1000], weights, **terms).outcomes)
+    with pytest.raises(DataError, match="needs B"):
+        simulate(close, weights, end="2030", **terms)
+
+
+@pytest.mark.parametrize("run", [backtest, streamed])
+def test_other_files_set_neither_a_pairs_dates_nor_its_benchmark(run):
+    close, pair = walks(300, 5, 0), PairsSpread("A", "B", rule="sign")
+    close.iloc[:150, 2:] = close.iloc[250:, 2:] = np.nan
+    result, alone = run(close, pair), backtest(close[["A", "B"]], pair)
+    assert result.equity.to_numpy() == approx(alone.equity.to_numpy())
+    assert result.benchmark.to_numpy() == approx(alone.benchmark.to_numpy())

@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
+from functools import reduce
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +22,7 @@ from backtester.research.simulation.bootstrap import Bootstrap
 from backtester.research.simulation.paths import PathSettings, years_between
 from backtester.research.simulation.runner import Candidate, PathRunner
 from backtester.rules.cash_flows import CashFlows
-from backtester.run.fixed import fixed_portfolio
+from backtester.run.named_assets import NamedAssets
 from backtester.run.notes import cautions
 from backtester.run.options import Options
 from backtester.run.setup import Setup
@@ -59,16 +61,16 @@ def prepare(
             "A simulation has no benchmark. Give several strategies, to run on the same paths."
         )
     prices, checked = load(prices), Options(**options)
-    held = [fixed_portfolio(*strategy) for strategy in strategies.values()]
-    fixed = sorted(set().union(*filter(None, held))) if all(held) else None
-    past = Setup.of(prices, checked, fixed)
+    named = reduce(NamedAssets.with_those_of, starmap(NamedAssets.of, strategies.values()))
+    past = Setup.of(prices, checked, named)
+    past.refuse_ended(past.stop)
     flows = cash_flows(checked)
     others = tuple(rule for rule in checked.config.rules if rule not in flows)
     past.tape.config = past.tape.config._replace(rules=others)
     clocks = [run_on_past(past, *strategy, settings) for strategy in strategies.values()]
     ready = max(clock.account.first for clock in clocks if clock.account)
-    runner = PathRunner(prices, checked, fixed, settings, ready)
-    shared = past.data_notes + runner.source.notes + flow_notes(past, flows)
+    runner = PathRunner(prices, checked, named, settings, ready)
+    shared = past.data_notes + past.notes + runner.source.notes + flow_notes(past, flows)
     about = [described(runner, past, clock, options, shared) for clock in clocks]
     for note in dict.fromkeys(note for each in about for note in each.notes):
         if note not in past.data_notes:

@@ -1,7 +1,7 @@
 """`PathRunner`: strategies and the paths to run them on, in any thread or process."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import closing
 from copy import copy
@@ -20,6 +20,7 @@ from backtester.research.parallel import as_finished, progress_bar
 from backtester.research.simulation.bootstrap import Bootstrap
 from backtester.research.simulation.fractions import ScaledSizer
 from backtester.research.simulation.paths import MarketPath, PathSettings, PathSource, StartMonths
+from backtester.run.named_assets import NamedAssets
 from backtester.run.options import Options
 from backtester.run.setup import Setup
 from backtester.signals.adapters.sparse import views_at
@@ -44,23 +45,23 @@ class PathRunner(threading.local):
         self,
         prices: Prices,
         options: Options,  # with its files read, since a worker may not have them
-        fixed: Sequence[str] | None,  # the assets, if all the strategies are fixed portfolios
+        named: NamedAssets,
         settings: PathSettings,
         ready: int,  # the first bar on which all the strategies can trade
     ) -> None:
-        self.prices, self.options, self.fixed = prices, options, fixed
+        self.prices, self.options, self.named = prices, options, named
         self.settings, self.steps, self.ready = settings, settings.steps, ready
         self.schedules: dict[tuple[int, int, int], tuple[Ints, Ints]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.prices, self.options, self.fixed, self.settings, self.ready)
+        return type(self), (self.prices, self.options, self.named, self.settings, self.ready)
 
     @property
     def source(self) -> PathSource:
         if "paths" not in vars(self):
             options = copy(self.options)  # signals were tested for look-ahead on the real prices
             options.config = options.config._replace(allow_lookahead=True)
-            given = Setup.of(self.prices, options, self.fixed), self.prices, self.settings
+            given = Setup.of(self.prices, options, self.named), self.prices, self.settings
             is_history = self.settings.method == "history"
             self.paths = StartMonths(*given, self.ready) if is_history else Bootstrap(*given)
         return self.paths

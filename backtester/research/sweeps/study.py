@@ -16,8 +16,8 @@ from backtester.options import OPTIONS
 from backtester.research.parallel.serialization import fingerprint
 from backtester.research.sweeps.grid import Grid
 from backtester.run.benchmark import benchmark_marks
-from backtester.run.fixed import fixed_portfolio, mentioned, narrowed, on_own_bars
-from backtester.run.named_assets import tradable_assets
+from backtester.run.fixed import mentioned, narrowed, on_own_bars
+from backtester.run.named_assets import NONE_NAMED, NamedAssets
 from backtester.run.options import Options
 from backtester.run.setup import Setup
 from backtester.run.universe import symbols_in
@@ -51,11 +51,11 @@ class Study:
                 f"lambda period: (RSI(period), Kelly()), not {build!r:.60}."
             )
         self.fixed, self.prices = Options(**options), load(prices)
-        self.tradable, are_fixed, self.mentioned = self.named_assets()
-        self.held = self.tradable if are_fixed else set()
-        if self.held:
-            symbols, _ = narrowed(self.prices.symbols, self.fixed, self.held, self.mentioned)
-            self.prices = on_own_bars(self.prices, symbols, self.held)
+        self.named, self.mentioned = self.named_assets()
+        if self.named.are_fixed:
+            held = self.named.tradable
+            symbols, _ = narrowed(self.prices.symbols, self.fixed, held, self.mentioned)
+            self.prices = on_own_bars(self.prices, symbols, held)
         setup = self.setup()
         if (benchmark := setup.options.benchmark) is not None:  # find a typo before the work
             benchmark_marks(benchmark, setup.tape, slice(setup.stop - 1, setup.stop))
@@ -64,30 +64,28 @@ class Study:
     def setup(self, varied: dict[str, Any] | None = None) -> Setup:
         """A new one, with the fixed options and, over them, those `varied`."""
         options = Options(**self.options | varied) if varied else self.fixed
-        setup = Setup.of(self.prices, options, self.held, self.mentioned)
-        setup.tradable = self.tradable
-        return setup
+        return Setup.of(self.prices, options, self.named, self.mentioned)
 
-    def named_assets(self) -> tuple[set[str], bool, set[str]]:
-        """What any setting can hold, whether all are fixed portfolios, and what the options name.
+    def named_assets(self) -> tuple[NamedAssets, set[str]]:
+        """Those of all the settings, and what the options name.
 
-        The rows share one default benchmark, of the first. Fixed portfolios also share one clock.
+        The rows share their dates and one default benchmark. Fixed portfolios also share one clock.
         """
-        held: set[str] = set()
-        named, are_fixed = set(symbols_in(self.options.get("watch"))), True
+        named, watched = NONE_NAMED, set(symbols_in(self.options.get("watch")))
         for number in range(len(self.grid)):
             try:
                 signal, sizer, options = self.strategy(number)
-                if not (tradable := tradable_assets(signal, sizer)):
-                    return set(), False, set()
-                held |= tradable
-                are_fixed &= bool(fixed_portfolio(signal, sizer))
+                own = NamedAssets.of(signal, sizer)
+                named = named.with_those_of(own) if named.tradable else own
+                if not own.tradable:
+                    return named, set()
                 if options:
-                    named |= mentioned(Options(**options)) | set(symbols_in(options.get("watch")))
+                    watched |= mentioned(Options(**options)) | set(symbols_in(options.get("watch")))
             except Exception:  # it is reported when its turn comes
-                if not held and number >= TRIAL_SETTINGS:
+                if not named.tradable and number >= TRIAL_SETTINGS:
                     break
-        return held.intersection(self.prices.symbols), are_fixed, named
+        known = named.tradable.intersection(self.prices.symbols)
+        return NamedAssets(known, named.needed, named.are_fixed and bool(known)), watched
 
     def strategy(self, number: int) -> Strategy:
         setting = self.grid[number]
