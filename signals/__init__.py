@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from backtester.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from backtester.signals.basket import Basket
     from backtester.signals.blend import Blend
     from backtester.signals.drift import Drift
     from backtester.signals.expected import Expected
@@ -27,6 +28,7 @@ else:
 
 __all__ = [
     "RSI",
+    "Basket",
     "Blend",
     "Drift",
     "Expected",

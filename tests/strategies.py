@@ -44,6 +44,7 @@ class Cautious(Sizer):
 
 
 ARGUMENTS = {
+    "Basket": (signals.Momentum(5), ["B", "A"]),
     "Blend": ([signals.RSI(5), Streak(), spread], [0.5, 0.3, 0.01]),
     "Fallback": (signals.Filter(signals.Hold(), signals.Momentum(months=[1, 2])), "A"),
     "Expected": ({"A": 0.2, "C": -0.05}, 0.5),

@@ -34,11 +34,12 @@ def scores(history: History) -> pd.DataFrame:
 
 
 def views_of(history: History, symbol: str) -> list[str]:
-    """The names of the views that trade this asset."""
-    if history.scored.legs is None:
-        return [symbol]
-    asset, baskets = history.symbols.index(symbol), distinct_baskets(history.scored.legs)[0]
-    return [basket_name(history, basket) for basket in baskets if asset in basket]
+    """The names of the views that trade this asset. A sleeve's pairs have no scores, but count."""
+    asset, scored = history.symbols.index(symbol), history.scored
+    known = [views.legs for views in (scored, history.baskets) if views and views.legs]
+    baskets = [basket for legs in known for basket in distinct_baskets(legs)[0] if asset in basket]
+    alone = [symbol] * (scored.legs is None)
+    return list(dict.fromkeys([*alone, *(basket_name(history, basket) for basket in baskets)]))
 
 
 def records(history: History) -> pd.DataFrame:

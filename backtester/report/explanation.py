@@ -153,7 +153,7 @@ class Explanation:
         return f"{cause}{by}. {self._levels(symbol, row - 1, of_rules=bool(by))}".strip()
 
     def _baskets_closed(self, symbol: str, row: int) -> list[str]:
-        if not (baskets := [view for view in self._views(symbol) if view != symbol]):
+        if not (baskets := [view for view in views_of(self.history, symbol) if view != symbol]):
             return []
         trips = self.run.round_trips
         closed = set(trips["symbol"][trips["closed"] == self.history.time[row]])
@@ -345,11 +345,11 @@ def assets_in(run: Analysis, view: str | None) -> list[str]:
     symbols = run.history.symbols
     if view is None or view in symbols:
         return [view] if view else list(symbols)
-    if view not in run.scores:
-        raise unknown_symbol(view, list(dict.fromkeys([*symbols, *run.scores])))
     legs = [
         symbol for symbol in symbols if symbol in view and view in views_of(run.history, symbol)
     ]
+    if not legs:
+        raise unknown_symbol(view, list(dict.fromkeys([*symbols, *run.scores])))
     return sorted(legs, key=view.index)
 
 

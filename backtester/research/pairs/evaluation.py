@@ -28,7 +28,8 @@ from backtester.rules import Rule
 from backtester.run import backtest
 from backtester.run.options import DEFAULT_COSTS, Options, checked_costs
 from backtester.run.setup import Setup
-from backtester.signals.pairs_spread import RULES, PairsSpread
+from backtester.signals import Basket, Sleeves
+from backtester.signals.pairs_spread import RULES, PairsSpread, SpreadSignal
 from backtester.sizers import Kelly
 
 MIN_BARS = 2 * SETTLING_BARS
@@ -116,7 +117,8 @@ def signals_of(rule: Any, named: Callable[..., PairsSpread]) -> Iterator[tuple[s
                 f'rule takes a way of trading the spread, such as "bands", not {own!r}. Use stop= '
                 "or max_bars=, or give that to backtest as rules=."
             )
-        yield f"own {count}".removesuffix(" 1"), own
+        is_whole = isinstance(own, SpreadSignal | Basket | Sleeves)
+        yield f"own {count}".removesuffix(" 1"), own if is_whole else Basket(own, named().pairs[0])
 
 
 def sizer_for(signal: Any, sizer: Sizer | None) -> Sizer | None:

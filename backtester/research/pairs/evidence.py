@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.arrays import Floats
-from backtester.contracts import Costs, Legs, Views
+from backtester.contracts import Costs
 from backtester.contracts.costs import BASIS_POINT
 from backtester.engine.history import History
 from backtester.errors import BacktestWarning, LookAheadError
@@ -100,9 +100,7 @@ class Trial(NamedTuple):
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", BacktestWarning)
             result = run(signal, sizer, **terms)
-        history = result.history
-        history.baskets = history.baskets or as_one_view(history)
-        return cls(signal, sizer, result, ExcessGrowth.of(history), caught)
+        return cls(signal, sizer, result, ExcessGrowth.of(result.history), caught)
 
     @property
     def t_statistic(self) -> float:
@@ -116,13 +114,6 @@ class Trial(NamedTuple):
             return over_cash
         held = np.nan_to_num(history.asset_returns - history.cash_returns[:, None])[1:] @ usual
         return min(over_cash, t_statistic(np.expm1(self.earnings.logs[1:]) - held))
-
-
-def as_one_view(history: History) -> Views:
-    """The targets of a rule that scores each leg, as a basket, so that it has the pair's trips."""
-    targets = history.targets[history.decisions][:, None]
-    assets = np.broadcast_to(np.arange(targets.shape[2]), targets.shape)
-    return Views(np.ones(targets.shape[:2]), legs=Legs(assets, targets))
 
 
 class Stability(NamedTuple):
