@@ -10,11 +10,13 @@ import numpy as np
 from backtester.arrays import Floats, Ints, Records
 from backtester.compiled import kernel
 from backtester.contracts import Bars, BlockSignal, Legs, Views
+from backtester.contracts.recorder import PAIR_STOPS
 from backtester.errors import ParameterError, number, one_of, whole
 from backtester.models.spread_filter import MAX_LEGS, SETTLING_BARS, FilterInputs, SpreadFilter
 
 RULES = ("forecast", "zscore", "sign", "bands")
 TRADE = np.dtype([("side", "f8"), ("bars", "i8"), ("stopped", "?")], align=True)
+BY_ZSCORE, BY_TIME = 1, 2  # the stop that fired
 
 
 class SpreadSignal(BlockSignal):
@@ -39,18 +41,22 @@ class SpreadSignal(BlockSignal):
         self.stop = None if stop is None else number(f"{name}'s stop", stop, above=least, hint=hint)
         self.max_bars = None if max_bars is None else whole(f"{name}'s max_bars", max_bars)
 
-    def views(self, readings: Records, assets: Ints, trades: Records, rate: Floats) -> Views:
-        """One view a pair. `trades` are where each stands, and are brought up to date."""
+    def views(self, readings: Records, assets: Ints, trades: Records, bars: Bars) -> Views:
+        """One view a pair, on the last of `bars`. `trades` are brought up to date."""
+        rate = bars.rate_per_bar[len(bars) - len(readings) :, None]
         known = ~np.isnan(readings["excess"])
         weight = np.where(known[..., None], readings["weight"], 0.0)
         legs = Legs(np.tile(assets, (len(readings), 1, 1)), weight)
         against = np.where(known, -readings["zscore"], np.nan)
-        sides = np.empty(against.shape)
+        sides, fired = np.empty(against.shape), np.zeros(against.shape, np.int64)
         bands = (self.entry, self.exit) if self.rule == "bands" else (0.0, 0.0)
-        follow_trades(
-            against, *bands, self.stop or np.inf, float(self.max_bars or np.inf), trades, sides
-        )
+        stops = self.stop or np.inf, float(self.max_bars or np.inf)
+        follow_trades(against, *bands, *stops, trades, sides, fired)
+        if self.stop or self.max_bars:
+            record_stops(fired, readings["zscore"], assets, bars)
         if self.rule == "forecast":
+            # A stopped pair has no legs, or a sizer might keep it to save the cost of leaving.
+            weight[sides == 0] = 0.0
             excess = readings["excess"] * np.abs(sides)
             variance = np.where(known, readings["variance"], np.nan)
             return Views(excess / variance, excess + rate * weight.sum(axis=-1), variance, legs)
@@ -117,7 +123,18 @@ class PairsSpread(SpreadSignal):
         readings = self.filter.follow(filter_inputs(bars, first))
         if self.recorded:
             bars.record(zscore={y: readings["zscore"][:, at] for y, at in self.recorded.items()})
-        return self.views(readings, self.assets, self.trades, bars.rate_per_bar[first:, None])
+        return self.views(readings, self.assets, self.trades, bars)
+
+
+def record_stops(fired: Ints, zscore: Floats, assets: Ints, bars: Bars) -> None:
+    """Cell by cell, so that the stops of another signal's pairs stand."""
+    if recorder := bars._recorder():
+        for code, reason in (BY_ZSCORE, "zscore_stop"), (BY_TIME, "max_bars"):
+            row, place = np.nonzero(fired == code)
+            if len(row):
+                table = recorder.table(PAIR_STOPS[reason], len(bars), (len(bars.symbols),))
+                bar = len(bars) - len(fired) + row
+                table[bar[:, None], assets[place]] = zscore[row, place, None]
 
 
 def filter_inputs(bars: Bars, first: int) -> FilterInputs:
@@ -143,8 +160,9 @@ def follow_trades(
     max_bars: float,
     trades: Records,
     sides: Floats,
+    fired: Ints,
 ) -> None:
-    """Write the side held on each bar, given minus the z-score.
+    """Write the side held on each bar, given minus the z-score, and the stop that closes it.
 
     A trade that is stopped stays flat until it would have ended, or it would reopen at once.
     """
@@ -156,7 +174,11 @@ def follow_trades(
             if not trade.side and abs(lean) > entry:
                 trade.side, trade.bars, trade.stopped = np.sign(lean), 0, False
             trade.bars += 1
-            trade.stopped |= trade.side * lean > stop or trade.bars > max_bars
+            is_beyond = trade.side * lean > stop
+            if trade.side and not trade.stopped and (is_beyond or trade.bars > max_bars):
+                trade.stopped = True
+                if trade.bars > 1:  # or it began beyond the stop, and was never held
+                    fired[bar, place] = BY_ZSCORE if is_beyond else BY_TIME
             sides[bar, place] = lean if np.isnan(lean) else 0.0 if trade.stopped else trade.side
 
 

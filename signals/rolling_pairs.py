@@ -142,7 +142,7 @@ class RollingPairs(SpreadSignal):
                 readings[:, place] = slot.filter.follow(market)[:, 0]
                 readings[~bars.eligible[first:, slot.assets].all(axis=1), place] = no_reading(2)
         assets = np.array([slot.assets if slot else (0, 0) for slot in self.slots])
-        views = self.views(readings, assets, self.trades, bars.rate_per_bar[first:, None])
+        views = self.views(readings, assets, self.trades, bars)
         if len(bars) >= self.formation:
             # An empty basket is a decision to hold cash. Without it the account would open at the
             # first discovery, and leave out the years of waiting.

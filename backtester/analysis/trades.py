@@ -8,6 +8,7 @@ import pandas as pd
 
 from backtester.analysis.baskets import FLAT, basket_name
 from backtester.arrays import Flags, Floats, Ints, Records
+from backtester.contracts.recorder import PAIR_STOPS
 from backtester.contracts.trade_log import TradeEvent
 from backtester.engine.claims import distinct_baskets
 from backtester.engine.history import History
@@ -42,22 +43,36 @@ def views_of(history: History, symbol: str) -> list[str]:
     return list(dict.fromkeys([*alone, *(basket_name(history, basket) for basket in baskets)]))
 
 
+def own_records(history: History) -> dict[str, Floats]:
+    """What the signal passed to `bars.record`."""
+    return {name: rows for name, rows in history.records.items() if name not in PAIR_STOPS.values()}
+
+
 def records(history: History) -> pd.DataFrame:
     """Columns are (name, symbol). The symbol is "" for one number a bar."""
+    recorded = own_records(history)
     labels = [
         (name, symbol)
-        for name, rows in history.records.items()
+        for name, rows in recorded.items()
         for symbol in (history.symbols if rows.ndim > 1 else ("",))
     ]
-    values = np.column_stack([np.empty((len(history.time), 0)), *history.records.values()])
+    values = np.column_stack([np.empty((len(history.time), 0)), *recorded.values()])
     columns = pd.MultiIndex.from_tuples(labels, names=["name", "symbol"])
     return pd.DataFrame(values, history.time, columns)
 
 
 def recorded_for(history: History, symbol: str) -> dict[str, Floats]:
     """What was recorded for this asset, or for none in particular."""
-    asset = history.symbols.index(symbol)
-    return {n: rows[:, asset] if rows.ndim > 1 else rows for n, rows in history.records.items()}
+    asset, recorded = history.symbols.index(symbol), own_records(history)
+    return {name: rows[:, asset] if rows.ndim > 1 else rows for name, rows in recorded.items()}
+
+
+def non_members(history: History, row: int) -> set[str]:
+    """The assets that are watched or outside the universe. A saved run does not know them."""
+    if not hasattr(history, "tape") or history.config.universe is None:
+        return set()
+    members = history.tape.eligible[history.bars][row]
+    return {symbol for symbol, is_in in zip(history.symbols, members, strict=True) if not is_in}
 
 
 def trades(history: History) -> pd.DataFrame:
@@ -123,7 +138,7 @@ def causes(
     history: History, fills: Records, before: Floats, after: Floats
 ) -> tuple["pd.Categorical[str]", Ints]:
     """Each fill's reason, and the row of the decision that it carried out, or −1."""
-    names = sorted({*history.events, *SIGNAL_EVENTS, *REASONS})
+    names = sorted({*history.events, *SIGNAL_EVENTS, *PAIR_STOPS, *REASONS})
     code, bar = names.index, fills["bar"]
     event = np.array([code(name) for name in history.events])[fills["event"]]
     latest = bar - (history.fill != "close")
@@ -145,10 +160,25 @@ def causes(
         reason[is_order & is_late] = code("max_bars")
         reason[is_exit] = np.take(list(map(code, SIGNAL_EVENTS)), own[is_exit])
         decided = np.select([is_order, is_exit], [ordered, -1], decided)
+    for name in PAIR_STOPS:
+        if (fired := last_pair_stops(history, name, decided, fills["asset"])) is not None:
+            # A leg that other views hold too is only resized, as it would be at any later decision.
+            is_resized = np.isin(reason, (code("rebalance"), code("reversal"))) & (fired == decided)
+            reason[(fired >= 0) & (is_resized | (reason == code("exit")))] = code(name)
     is_trade = event == code("trade")
     is_decided = is_trade & (reason != code("deposit")) & (reason != code("withdrawal"))
     reasons = pd.Categorical.from_codes(np.where(is_trade, reason, event), pd.Index(names))
     return reasons.remove_unused_categories(), np.where(is_decided, decided, -1)
+
+
+def last_pair_stops(history: History, reason: str, decided: Ints, assets: Ints) -> Ints | None:
+    """For each decision and asset, the row on which that stop fired since the one before, or −1."""
+    if (zscores := history.records.get(PAIR_STOPS[reason])) is None:
+        return None
+    rows = np.where(np.isnan(zscores), -1, np.arange(len(zscores))[:, None])
+    fired = np.maximum.accumulate(rows)[decided, assets]
+    before = np.append(-1, history.decisions)[history.decisions.searchsorted(decided)]
+    return np.where((before < fired) & (decided >= 0), fired, -1)
 
 
 def signal_causes(history: History, log: Records, fills: Records) -> tuple[Ints, Ints, Flags]:

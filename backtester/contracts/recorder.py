@@ -29,6 +29,10 @@ Shown = TypeVar("Shown")
 # Runs on several threads share a tape, so the recorder in use cannot be kept there.
 RECORDER: ContextVar["Recorder | None"] = ContextVar("recorder", default=None)
 
+# Where a pair's own stops are kept, by the reason that their fills get: the z-score, under each
+# leg, at the close on which one fired. No keyword spells these names, so they are not the user's.
+PAIR_STOPS = {"zscore_stop": "pair stop: z-score", "max_bars": "pair stop: time"}
+
 
 class Recorder:
     """Each name has a number by bar, or by bar and asset. NaN is a bar without one."""

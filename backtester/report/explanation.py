@@ -8,8 +8,17 @@ import pandas as pd
 
 from backtester.analysis.baskets import STOPS
 from backtester.analysis.run import Analysis
-from backtester.analysis.trades import exit_levels, own_lines, recorded_for, rule_levels, views_of
+from backtester.analysis.trades import (
+    exit_levels,
+    last_pair_stops,
+    non_members,
+    own_lines,
+    recorded_for,
+    rule_levels,
+    views_of,
+)
 from backtester.arrays import Records
+from backtester.contracts.recorder import PAIR_STOPS
 from backtester.contracts.trade_log import TradeEvent
 from backtester.data.readers.dates import nanoseconds
 from backtester.data.wording import some
@@ -134,13 +143,34 @@ class Explanation:
         own = self._own_fills(symbol, row, fill["price"])
         if len(own) > 1:
             made += f" That is the net of {len(own)} signals' orders at this price."
-        if reason in CAUSES:
+        stopped = self._pair_stop(symbol, reason, fill["decided"])
+        if reason in CAUSES and not stopped:
             return f"{symbol}: {self._cause(symbol, reason, row, is_own=bool(own))} {made}"
         decided = self._row(fill["decided"])
         is_late = row - decided > self._delay
         waited = ["The order stood until it could fill."] * is_late
         notices = self._notice_words(symbol, decided, row)
-        return " ".join([f"{symbol}: {self._decision(symbol, decided)}", *notices, *waited, made])
+        told = [self._decision(symbol, decided), *stopped, *notices, *waited, made]
+        return f"{symbol}: {' '.join(told)}"
+
+    def _pair_stop(self, symbol: str, reason: str, decided: pd.Timestamp) -> list[str]:
+        """The sentence on a pair's own stop, if that is what this fill carried out."""
+        if reason not in PAIR_STOPS or pd.isna(decided):
+            return []
+        history, asset = self.history, self.history.symbols.index(symbol)
+        fired = last_pair_stops(history, reason, np.array([self._row(decided)]), np.array([asset]))
+        if fired is None or (row := int(fired[0])) < 0:
+            return []
+        zscores = pd.Series(history.records[PAIR_STOPS[reason]][row], history.symbols)
+        trips, now = self.run.round_trips, history.time[row]
+        held = set(trips["symbol"][(trips["opened"] <= now) & ~(trips["closed"] < now)]) - {symbol}
+        pairs = [view for view in views_of(history, symbol) if view in held]
+        pairs = [pair for pair in pairs if zscores[assets_in(self.run, pair)].notna().all()]
+        name = some(pairs) if pairs else "its pair"
+        when = f" on {self._day(row)}" * (now != decided)
+        if reason == "max_bars":
+            return [f"The time stop fired{when}: {name} had been held for its max_bars."]
+        return [f"The z-score stop fired{when}: {name} had reached {zscores[symbol]:+.2f}."]
 
     def _cause(self, symbol: str, reason: str, row: int, is_own: bool) -> str:
         """Of a fill that no decision ordered. `is_own` if the signal's own trade ended with it."""
@@ -162,13 +192,14 @@ class Explanation:
     def _decision(self, symbol: str, row: int) -> str:
         """From the recorded values to the score, and from that to the target."""
         asset, history = self.history.symbols.index(symbol), self.history
-        text = f"at the close of {self._day(row)}, {self._score(symbol, row)}."
-        text = " ".join([text, *rank_sentences(history.rankings, asset, row)])
-        order = self._last_order(asset, row)
+        text, order = self._standing(symbol, row), self._last_order(asset, row)
         if order is not None and order["bar"] == row:
             side = "purchase" if order["after"] > order["before"] else "sale"
             near = price(order["price"] / history.adjustment[row, asset])
-            text += f" The signal ordered a {side} at about {near}."
+            is_forced = bool(self._outsiders(symbol, row))
+            text += (
+                f" {'That forced' if is_forced else 'The signal ordered'} a {side} at about {near}."
+            )
         # A fill at the deciding close is already in that close's weights.
         fills = self.run.trades
         today = fills[(fills["time"] == history.time[row]) & (fills["decided"] == fills["time"])]
@@ -176,6 +207,26 @@ class Explanation:
         held = history.weights[row, asset] - bought
         held = percent(held * (abs(held) > 1e-3 * abs(bought)))
         return f"{text} The target was {percent(history.targets[row, asset])}, against {held} held."
+
+    def _standing(self, symbol: str, row: int) -> str:
+        """The score at this close, and the rank or the membership behind it."""
+        text = f"at the close of {self._day(row)}, {self._score(symbol, row)}."
+        if outsiders := self._outsiders(symbol, row):
+            if symbol in self.run.assumptions.get("watch", ()):
+                return f"{text} It is only watched, so it is never held."
+            verb = "were" if len(outsiders) > 1 else "was"
+            return f"{text} {some(outsiders)} {verb} outside the universe, and could not be held."
+        asset = self.history.symbols.index(symbol)
+        return " ".join([text, *rank_sentences(self.history.rankings, asset, row)])
+
+    def _outsiders(self, symbol: str, row: int) -> list[str]:
+        """The asset if it is no member, or else the legs whose leaving has ended its pairs."""
+        if symbol in (outside := non_members(self.history, row)) or not outside:
+            return [symbol] * bool(outside)
+        decisions = self.history.decisions
+        scores = self.run.scores.iloc[decisions[decisions < row][-1:]]
+        held = [view for view in self._views(symbol) if scores[view].any()]
+        return sorted(outside & {leg for view in held for leg in assets_in(self.run, view)})
 
     def _score(self, symbol: str, row: int) -> str:
         decisions, parts = self.history.decisions, []
@@ -253,8 +304,9 @@ class Explanation:
     def _own_trade(self, symbol: str, row: int) -> str:
         """Where a signal that enters and exits stood at this close."""
         history, asset = self.history, self.history.symbols.index(symbol)
-        text = f"at the close of {self._day(row)}, {self._score(symbol, row)}."
-        text = " ".join([text, *rank_sentences(history.rankings, asset, row)])
+        text = self._standing(symbol, row)
+        if self._outsiders(symbol, row):
+            return text
         if (order := self._last_order(asset, row)) is not None:
             near = price(order["price"] / history.adjustment[row, asset])
             if not history.targets[order["bar"], asset] and order["after"]:
@@ -263,7 +315,7 @@ class Explanation:
         if history.weights[row, asset]:
             levels = self._levels(symbol, row)
             return f"{text} It was in a trade, with no order to exit. {levels}".strip()
-        if np.nan_to_num(self.run.scores[symbol].iloc[row]):
+        if self.run.scores[self._views(symbol)].iloc[row].any():
             return f"{text} The signal was in a trade that the account did not hold."
         return f"{text} It was flat, with no order to enter."
 

@@ -44,7 +44,7 @@ def tables(run: Analysis) -> dict[str, pd.DataFrame]:
         by_time["currency_growth"] = split
     if run.sleeves is not None:
         by_time["sleeves"] = run.sleeves
-    if run.history.records:
+    if len(run.records.columns):
         names = [":".join(filter(None, labels)) for labels in run.records.columns]
         by_time["records"] = run.records.set_axis(names, axis=1)
     if uses_inflation(run):

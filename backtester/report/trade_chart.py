@@ -23,14 +23,19 @@ MOST_MARKS, MOST_FILLS = 2_000, 100_000  # the latest of each kind, among the la
 MOST_TRIPS = 300  # of a basket; marks for more would hide its line
 PRICE_HEIGHT, PANEL_HEIGHT, GAP = 340, 90, 18
 NEAR_PRICE = 0.3  # a value whose median log distance from the price is less is drawn with it
-STOPS = ("stop_loss", "trailing_stop", "margin_call")
-ENDS = ("exit", "reduce", "max_bars", "session_end", "made_room", "delisting")
+ENDINGS = {  # the mark for each reason of a fill that ends a trade
+    **dict.fromkeys(("exit", "reduce", "session_end", "made_room", "delisting"), "Exit"),
+    **dict.fromkeys(("stop_loss", "trailing_stop", "zscore_stop", "margin_call"), "Stop"),
+    "max_bars": "Time stop",
+    "take_profit": "Take profit",
+}
 MARKS = {
     "Rebalance": ("circle", style.BLUE),
     "Long": ("triangle-up", style.GREEN),
     "Short": ("triangle-down", style.RED),
     "Exit": ("x-thin-open", style.INK),
     "Stop": ("x", style.RED),
+    "Time stop": ("hourglass", style.INK),
     "Take profit": ("diamond", style.GREEN),
 }
 
@@ -87,26 +92,42 @@ def basket_panel(run: Analysis, name: str, rows: slice) -> Chart:
         closed=trips["closed"].where(trips["closed"] <= time[-1]),
         side=trips["side"].where(trips["opened"] >= time[0]),
     )
-    chart = with_trips(f"Trades in {name}", worth.iloc[rows], trips)
     fills = run.trades[run.trades["symbol"].isin(assets_in(run, name))]
-    stops = fills["time"][fills["reason"].isin(STOPS) & fills["time"].isin(trips["closed"])]
-    chart.traces += [marks("Stop", worth.reindex(stops.unique()))] if len(stops) else []
-    return chart
+    return with_trips(f"Trades in {name}", worth.iloc[rows], trips, fills)
 
 
-def with_trips(title: str, series: pd.Series, trips: pd.DataFrame, **options: Any) -> Chart:
-    """A line, marked at the bars on which `trips` were filled. The options are those of `lines`."""
+def with_trips(
+    title: str, series: pd.Series, trips: pd.DataFrame, fills: pd.DataFrame, **options: Any
+) -> Chart:
+    """A line, marked at the bars on which `trips` were filled. The options are those of `lines`.
+
+    The legs' `fills` say what ended each trip.
+    """
+
+    def at(times: Any) -> pd.Series:
+        return series.dropna().reindex(pd.DatetimeIndex(times), method="ffill")
+
     caption = "Each mark is on the bar of a fill. Long means long the first leg."
     if len(trips) > MOST_TRIPS:
         caption += f" The last {MOST_TRIPS} of {len(trips):,} round trips are marked."
     options |= {"muted": [series.name], "caption": caption, "wide": True, "height": 360}
     chart, trips = lines(title, {series.name: series}, **options), trips.tail(MOST_TRIPS)
-    longs, shorts = (trips["opened"][trips["side"] == side] for side in ("long", "short"))
-    for name, times in (("Exit", trips["closed"].dropna()), ("Long", longs), ("Short", shorts)):
-        at = series.dropna().reindex(pd.DatetimeIndex(times), method="ffill")
-        chart.traces.append(marks(name, at))
+    ends = closing_reasons(fills, pd.DatetimeIndex(trips["closed"].dropna()))
+    for mark, reasons in ends.groupby(ends.map(ENDINGS)):
+        chart.traces.append(marks(str(mark), at(reasons.index)) | hover(list(reasons)))
+    for side in "long", "short":
+        chart.traces.append(marks(side.title(), at(trips["opened"][trips["side"] == side])))
     chart.layout["showlegend"] = True
     return chart
+
+
+def closing_reasons(fills: pd.DataFrame, closed: pd.DatetimeIndex) -> pd.Series:
+    """By time, the stop or else "exit". Every traded leg must have it, as one may be shared."""
+    fills = fills[fills["time"].isin(closed) & (fills["reason"] != "reinvestment")]
+    stops = fills[fills["reason"].isin([why for why, mark in ENDINGS.items() if mark != "Exit"])]
+    traded, stopped = (each.groupby("time")["symbol"].nunique() for each in (fills, stops))
+    reasons = stops["reason"].astype(str).groupby(stops["time"]).last()
+    return reasons[stopped == traded[stopped.index]].reindex(closed.unique(), fill_value="exit")
 
 
 def price_panel(run: Analysis, symbol: str, rows: slice, series: dict[str, pd.Series]) -> Chart:
@@ -135,21 +156,19 @@ def price_panel(run: Analysis, symbol: str, rows: slice, series: dict[str, pd.Se
 def fill_marks(fills: pd.DataFrame) -> list[Spec]:
     reason, buys = fills["reason"], fills["shares"] > 0
     enters, resizes = reason.isin(("entry", "add", "reversal")), reason == "rebalance"
+    ending = reason.map(ENDINGS)
     kinds = {
         "Rebalance": resizes,
         "Long": enters & buys,
         "Short": enters & ~buys,
-        "Exit": reason.isin(ENDS),
-        "Stop": reason.isin(STOPS),
-        "Take profit": reason == "take_profit",
+        **{mark: ending == mark for mark in ENDINGS.values()},
     }
     traces: list[Spec] = []
     for name, chosen in kinds.items():
         if len(some := fills[chosen].tail(MOST_MARKS)):
             told = zip(some["reason"], some["shares"], some["price"], strict=True)
             text = [f"{why}: {shares:+,.6g} at {price(paid)}" for why, shares, paid in told]
-            hover = {"text": text, "hovertemplate": "%{text}<extra></extra>"}
-            traces.append(marks(name, some.set_index("time")["at"]) | hover)
+            traces.append(marks(name, some.set_index("time")["at"]) | hover(text))
     if resizes.any():  # a strategy may rebalance on every bar, which would hide the rest
         traces[0]["marker"]["size"] = 5
         traces[0]["visible"] = True if resizes.sum() <= 300 else "legendonly"
@@ -161,6 +180,10 @@ def marks(name: str, at: pd.Series) -> Spec:
     marker = {"symbol": shape, "color": colour, "size": 9}
     trace = {"type": "scatter", "mode": "markers", "name": name, "marker": marker}
     return trace | {"x": x_values(at.index), "y": at.to_numpy(float)}
+
+
+def hover(text: list[str]) -> Spec:
+    return {"text": text, "hovertemplate": "%{text}<extra></extra>"}
 
 
 def line(name: str, values: pd.Series, colour: str) -> Spec:

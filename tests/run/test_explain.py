@@ -293,3 +293,26 @@ def test_a_pairs_stop_is_told_of_the_pair():
 
     told = said(backtest(CLOSE.assign(B=50.0), pair, rules=[StopLoss(0.03)]), DAYS[5], "B")
     assert "B: the profit of A:B as a whole reached the stop loss, under StopLoss(" in told
+
+
+@pytest.mark.parametrize(
+    ("signal", "symbol"),
+    [
+        (Trades(lambda close: close > 0), "A"),
+        (lambda bars: [1, 1], "A"),
+        (lambda bars: Forecast(score=[1], legs=[{"A": 0.5, "B": -0.5}]), "B"),
+    ],
+)
+def test_a_sale_for_leaving_the_universe_says_so(signal, symbol):
+    members = pd.DataFrame({"A": DAYS[3] > DAYS, "B": True}, DAYS)
+    result = backtest(CLOSE.assign(B=50.0), signal, universe=members)
+    sold = result.trades["time"][result.trades["reason"] == "exit"].iloc[0]
+    assert "A was outside the universe" in said(result, sold, symbol)
+    assert "The signal ordered" not in said(result, sold, symbol)
+    assert "A was outside the universe" in said(result, DAYS[7], "A")
+    assert "universe" not in said(result, DAYS[1])
+
+
+def test_a_watched_asset_is_said_to_be_so():
+    result = backtest(CLOSE.assign(B=50.0), lambda bars: [1, 1], watch="B")
+    assert "It is only watched" in said(result, DAYS[3], "B")

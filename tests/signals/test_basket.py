@@ -63,7 +63,7 @@ def test_evaluate_pair_runs_the_same_basket():
     prices = pair(0, 0.9, 300)
     judged = evaluate_pair(prices, "Y", "X", rule=Vectorized(fade)).result
     tied = backtest(prices, Basket(Vectorized(fade), LEGS))
-    pd.testing.assert_frame_equal(judged.round_trips, tied.round_trips, rtol=1e-9)
+    assert judged.round_trips.values.tolist() == tied.round_trips.values.tolist()
 
 
 @pytest.mark.parametrize("kind", ["function", "trades"])

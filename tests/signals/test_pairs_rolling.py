@@ -88,3 +88,15 @@ def test_only_members_are_paired_and_an_empty_place_stays_in_cash(method):
     targets = backtest(prices, signal, universe=members).targets
     assert not targets["P2"][101:].any()
     assert targets["P3"][:200].values == pytest.approx(expected["P3"][:200].values)
+
+
+def test_a_time_stop_is_named_for_the_pair_that_it_closed():
+    signal = RollingPairs(300, 100, 3, rule="bands", max_bars=4, max_q=1)
+    result = backtest(universe(0, 3, 2, 900, 0.9), signal)
+    fills, trips = result.trades, result.round_trips
+    stops = fills[fills["reason"] == "max_bars"]
+    assert len(stops) > 10
+    for time, symbol in stops[["time", "symbol"]].values:
+        ended = trips["symbol"][(trips["closed"] == time) & (trips["bars"] == 4)]
+        told = result.explain(time, symbol).sentences[0].partition("The time stop fired: ")[2]
+        assert any(name in told for name in ended)

@@ -4,16 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from backtester import DataError, backtest
+from backtester import DataError, Result, backtest
 from backtester.contracts import Bars
 from backtester.data import Prices, load
 from backtester.errors import BacktestWarning, ParameterError
 from backtester.models import DLM
 from backtester.run.options import Options
 from backtester.run.setup import Setup
-from backtester.signals import PairsSpread, pairs_spread
+from backtester.signals import PairsSpread, Sleeves, pairs_spread
 from backtester.signals.pairs_spread import RULES, TRADE, follow_trades
-from backtester.sizers import Kelly
+from backtester.sizers import ConstrainedKelly, Kelly
 from tests.models.planted import frame, pair, reverting, universe, walk
 
 
@@ -107,8 +107,9 @@ def test_bands_open_wide_and_close_near_zero():
 
 
 def bands(zscore, stop=np.inf, max_bars=np.inf):
-    sides = np.empty((len(zscore), 1))
-    follow_trades(-np.array(zscore)[:, None], 2.0, 0.5, stop, max_bars, np.zeros(1, TRADE), sides)
+    against, trades = -np.array(zscore)[:, None], np.zeros(1, TRADE)
+    sides, fired = np.empty(against.shape), np.zeros(against.shape, np.int64)
+    follow_trades(against, 2.0, 0.5, stop, max_bars, trades, sides, fired)
     return sides[:, 0].tolist()
 
 
@@ -122,6 +123,57 @@ def test_a_stopped_trade_stays_out_until_the_spread_has_come_back():
 def test_no_round_trip_outlasts_the_time_stop(rule):
     signal = PairsSpread("Y", "X", rule=rule, max_bars=5)
     assert backtest(pair(0, 0.95, 900), signal).round_trips["bars"].max() == 5
+
+
+def stops_by_hand(zscore, stop, max_bars):
+    """The closes at which "bands" is stopped, with the reason."""
+    stops, side, held = {}, 0, None
+    for time, z in zscore.dropna().items():
+        if side * z <= 0.5:
+            side = np.sign(z) * (abs(z) > 2)
+            held = 1 if side and abs(z) <= stop else None
+        elif held and (side * z > stop or held == max_bars):
+            stops[time], held = "zscore_stop" if side * z > stop else "max_bars", None
+        elif held:
+            held += 1
+    return stops
+
+
+@pytest.mark.parametrize("form", ["alone", "sleeve", "saved", "at the close", "on change"])
+def test_the_stop_that_fired_is_named_in_the_fills_the_chart_and_the_words(form, tmp_path):
+    signal = PairsSpread("Y", "X", rule="bands", stop=2.6, max_bars=6)
+    terms = {"at the close": {"fill": "close"}, "on change": {"rebalance": "on_change"}}
+    signal = Sleeves({"pair": (0.5, signal)}) if form == "sleeve" else signal
+    result = backtest(pair(0, 0.9, 1500), signal, **terms.get(form, {}))
+    result = Result.load(result.save(tmp_path / "pair.run")) if form == "saved" else result
+    zscore = result.records["zscore"]["Y"]
+    expected = pd.Series(stops_by_hand(zscore, 2.6, 6))
+    fills = result.trades[result.trades["reason"].isin(["zscore_stop", "max_bars"])]
+    for _, leg in fills.groupby("symbol"):
+        assert dict(zip(leg["decided"], leg["reason"], strict=True)) == expected.to_dict()
+    assert result.records.columns.unique("name").tolist() == ["zscore"]
+    marks = {trace.name: trace.text for trace in result.plot("Y:X").data}
+    assert sorted(marks["Stop"] + marks["Time stop"]) == sorted(expected)
+    by_z, by_time = (fills[fills["reason"] == why].iloc[0] for why in ("zscore_stop", "max_bars"))
+    words = f"The z-score stop fired: Y:X had reached {zscore[by_z['decided']]:+.2f}."
+    assert words in result.explain(by_z["time"], "X").sentences[0]
+    assert "The time stop fired: Y:X had" in result.explain(by_time["time"], "X").sentences[0]
+
+
+def test_a_stop_between_decisions_is_named_at_the_next():
+    signal = PairsSpread("Y", "X", rule="bands", max_bars=6)
+    result = backtest(pair(0, 0.95, 1500), signal, rebalance="weekly")
+    stops = pd.DatetimeIndex(stops_by_hand(result.records["zscore"]["Y"], np.inf, 6))
+    named = result.trades["decided"][result.trades["reason"] == "max_bars"].unique()
+    assert list(named) == [stop + pd.offsets.Week(0, weekday=4) for stop in stops]
+
+
+def test_a_sizer_that_weighs_costs_obeys_a_stop():
+    signal = PairsSpread("Y", "X", max_bars=5)
+    fills = backtest(pair(0, 0.9, 600), signal, ConstrainedKelly()).trades
+    stopped = fills["position"][fills["reason"] == "max_bars"]
+    assert len(stopped) > 10
+    assert not stopped.any()
 
 
 def test_a_basket_finds_its_hedge_ratios_and_pays_where_no_pair_of_its_legs_does():

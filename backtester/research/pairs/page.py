@@ -85,9 +85,8 @@ def hedge_ratio(pair: PairEvidence) -> Chart:
 
 
 def trades(pair: PairEvidence) -> Chart:
-    chart = with_trips(
-        "Spread", pair.spread.rename("Spread"), pair.result.round_trips, y_format=".2~%"
-    )
+    spread, result = pair.spread.rename("Spread"), pair.result
+    chart = with_trips("Spread", spread, result.round_trips, result.trades, y_format=".2~%")
     chart.caption = f"The trades of {verdict.rule_name(pair, pair.best_rule)}. {chart.caption}"
     return chart
 
