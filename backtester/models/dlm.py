@@ -102,16 +102,6 @@ class StudentT(NamedTuple):
     scale: Any
     dof: Any
 
-    def log_density(self, observed: Any) -> Any:
-        """The log of the density.
-
-        Args:
-            observed: A value of y, or an array of them.
-        """
-        from scipy.stats import t
-
-        return t.logpdf(observed, self.dof, self.location, self.scale)
-
     def interval(self, level: float = 0.95) -> Any:
         """The low and high ends of the central interval.
 

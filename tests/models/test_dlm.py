@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import t
 from statsmodels.regression.recursive_ls import RecursiveLS
 
 from backtester.errors import DataError, ParameterError
@@ -17,7 +18,8 @@ def regression(seed, bars=300, regressors=1):
 
 def test_the_local_level_gives_the_worked_values():
     dlm = DLM(discount=0.9, mean=0, covariance=1, dof=4, variance=1)
-    densities = [dlm.update(y).log_density(y) for y in (1, 2)]
+    forecasts = {y: dlm.update(y) for y in (1, 2)}
+    densities = [t.logpdf(y, f.dof, f.location, f.scale) for y, f in forecasts.items()]
     assert densities == pytest.approx([-1.645478, -1.964375], abs=5e-7)
     assert (*dlm.mean, dlm.variance, dlm.dof) == pytest.approx((1.070111, 0.979899, 5.14), abs=5e-7)
 
