@@ -104,7 +104,7 @@ def divergence(y: Floats, x: Floats, recent: int) -> float:
     if are_collinear(np.column_stack([past_y, past_x])):
         return np.nan
     if x.shape[1] <= MOST_TABULATED_HEDGES:
-        had_a_line = engle_granger(past_y, past_x, 1).p_value <= 0.01
+        had_a_line = engle_granger(past_y, past_x).p_value <= 0.01
     else:
         test = johansen(past_y, past_x)
         had_a_line = test.trace > test.critical_values[2]

@@ -33,6 +33,7 @@ class IdleSpells:
 
     def __init__(self, smallest: float) -> None:
         self.smallest, self.has_bet = smallest, False
+        self.has_held = False  # anything, however little
         self.first: int | None = None  # the bar of the run's first decision
         self.current: Spell | None = None
         self.longest = Spell(0, 0, 0, 0)
@@ -40,6 +41,7 @@ class IdleSpells:
     def record(self, batch: Decisions, moments: Moments, weights: Floats) -> None:
         self.first = int(batch.due[0]) if self.first is None else self.first
         is_idle = np.abs(weights).sum(axis=1) < self.smallest
+        self.has_held = self.has_held or bool(weights.any())
         bets_so_far, earlier = np.cumsum(~is_idle), self.current
         if bets_so_far[-1]:
             self.current, self.has_bet = None, True
@@ -69,7 +71,8 @@ class IdleSpells:
             return bar_name(batch.bars.time[bar])
 
         if self.current and not self.has_bet:
-            return f"{name} never bet: {REASONS[self.current.reason]}."
+            size = f" as much as {100 * self.smallest:g}% of the account" * self.has_held
+            return f"{name} never bet{size}: {REASONS[self.current.reason]}."
         half_way = ((self.first or 0) + int(batch.due[-1])) / 2  # for a run that is itself short
         if (spell := self.current) and (
             spell.length >= LONG_LAST_SPELL or spell.first <= half_way <= spell.last

@@ -25,9 +25,6 @@ def judge(prices, **options):
     return evaluate_pair(prices, "Y", "X", **options)
 
 
-pytestmark = pytest.mark.filterwarnings("ignore:Kelly .* did not cover the costs")
-
-
 @pytest.fixture(scope="module")
 def planted():
     return judge(pair(0, 0.9))
@@ -186,6 +183,7 @@ def test_at_the_break_even_cost_the_growth_is_gone(planted):
     assert not costly.tradable
 
 
+@pytest.mark.filterwarnings("ignore:Kelly .* did not cover the costs")
 def test_interest_on_cash_is_no_edge():
     verdict = judge(pair(2), cash_rate=0.08, sizer=Kelly(0.05), rule="forecast")
     assert verdict.result.metrics.cagr > 0.07
@@ -288,6 +286,7 @@ def test_the_legs_are_two_symbols():
         evaluate_pair(pair(7, bars=300), ["Y"], ["X"])
 
 
+@pytest.mark.filterwarnings("ignore:Kelly .* did not cover the costs")
 def test_the_example_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(Path(__file__).parents[2] / "examples" / "pair.py"))
@@ -321,9 +320,81 @@ def test_qqq_against_spy_has_tangs_persistent_spread(real_prices):
     assert spread[1:] @ spread[:-1] / (spread[:-1] @ spread[:-1]) == pytest.approx(0.988, abs=5e-4)
 
 
-def test_a_pair_that_has_not_broken_down_says_how_it_stands_lately():
-    verdict = evaluate_pair(sample("KO", "PEP"), "KO", "PEP").verdict
-    assert "The relationship has not broken down. Lately the signal puts the chance" in verdict
+def test_keeping_together_is_told_apart_from_paying(planted, real_prices):
+    prices = load([real_prices / "market" / "as_traded" / f"{leg}.csv" for leg in ("KO", "PEP")])
+    y, x = np.log(prices.adjusted_close.dropna()).T.values
+    gap = y - np.polyval(np.polyfit(x[:-250], y[:-250], 1), x)
+    distance = np.sqrt(np.mean(gap[-250:] ** 2)) / gap[:-250].std()
+    told = evaluate_pair(prices, "KO", "PEP").reasons[-1]
+    assert told.startswith("The legs have kept together")
+    assert f"{distance:.1f} times their usual distance" in told
+    assert "But keeping together is not paying" in told
+    assert "The relationship has not broken down. Lately" in planted.verdict
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_earlier_line_has_the_verdicts_test_at_one_percent(seed):
+    rng = np.random.default_rng(seed)
+    x = walk(rng, 1000)
+    y = x + walk(rng, 1000, 0.001) + rng.normal(0, 0.003, 1000)  # noise that one lag would pass
+    verdict = judge(frame({"Y": y, "X": x}), rule="sign")
+    assert np.isnan(verdict.lately.straying) == (coint(y[:-250], x[:-250])[1] > 0.01)
+
+
+def test_a_pair_without_an_earlier_line_is_told_which_test_it_failed():
+    told = evaluate_pair(sample("KO", "PEP"), "KO", "PEP").reasons
+    assert told[-2].startswith("The two prices are cointegrated")
+    assert "Before the last 250 bars they were not shown to be cointegrated at the" in told[-1]
+
+
+def test_a_rule_that_hardly_bets_does_not_speak_for_the_pair():
+    def timid(bars):
+        return 0.005 * np.sign(np.log(bars.close[-1] / 100) @ [-1, 1]) * np.array([1, -1])
+
+    prices = pair(0, 0.9, 1500, beta=1)
+    verdict = judge(prices, rule=[timid, lambda bars: -200 * timid(bars)])
+    assert verdict.growth.t_statistic["own"] > 3
+    assert (verdict.best_rule, verdict.tradable) == ("own 2", False)
+    assert "Left out, for having hardly bet: your rule." in verdict.reasons
+    idle = judge(prices, rule=lambda bars: [0, 0])
+    assert idle.answer == "Y:X is not tradable by the rule tried, which hardly bet."
+
+
+def test_a_rule_that_is_seldom_in_but_gains_by_it_does_speak():
+    rare = PairsSpread("Y", "X", rule="bands", entry=2.5)
+    verdict = judge(pair(0, 0.8), rule=[rare, lambda bars: [1, -1]])
+    assert verdict.result.weights.abs().sum(axis=1).mean() < 0.05
+    assert (verdict.best_rule, verdict.tradable) == ("own", True)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        ("core/SPY", "core/VOO"),
+        ("spdr_sectors/XLU", "vanguard_sectors/VPU"),
+        ("multi_asset/LQD", "multi_asset/AGG"),
+        ("core/QQQ", "multi_asset/TQQQ"),
+    ],
+)
+def test_close_substitutes_are_judged_by_a_rule_that_trades(real_prices, files):
+    prices = load([real_prices / "market" / f"{file}.csv" for file in files])
+    verdict = evaluate_pair(prices, *(file.split("/")[1] for file in files))
+    assert verdict.best_rule != "forecast"
+    assert verdict.reasons[0].startswith("None of the 3 rules that bet beat cash after costs.")
+
+
+def test_kelly_is_not_said_never_to_have_bet_when_it_made_small_bets(real_prices):
+    prices = load([real_prices / "market" / "multi_asset" / f"{leg}.csv" for leg in ("LQD", "AGG")])
+    result = evaluate_pair(prices, "LQD", "AGG").results["forecast"]
+    assert 0 < result.targets.abs().sum(axis=1).max() < 0.01
+    assert result.notes[0].startswith("Kelly never bet as much as 1% of the account: ")
+
+
+def test_kelly_warns_only_the_user_who_chose_it():
+    with warnings.catch_warnings(action="error"):
+        judge(pair(0), rule="forecast")
+    with pytest.warns(BacktestWarning, match="Kelly"):
+        judge(pair(0), rule="forecast", sizer=Kelly())
 
 
 def test_a_rule_that_only_holds_the_legs_has_no_edge():

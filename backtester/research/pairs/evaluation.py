@@ -1,7 +1,7 @@
 """`evaluate_pair`: is this pair worth trading?"""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from backtester.models.cointegration import are_collinear
 from backtester.models.spread_filter import SETTLING_BARS
 from backtester.options import DEFAULTS
 from backtester.report.files import Place, as_json
-from backtester.report.page import Page
+from backtester.report.page import Page, Printable
 from backtester.research.pairs import text, verdict
 from backtester.research.pairs.evidence import PairEvidence
 from backtester.research.pairs.fit import NoSpreadError
@@ -100,9 +100,14 @@ def evaluate_pair(
     run = partial(backtest, prices, end=logs.index[-1], **account)
     try:
         check_spread(logs)
-        return PairEvaluation(signal, strategies, logs, run)
+        pair = PairEvaluation(signal, strategies, logs, run)
     except NoSpreadError as reason:
         return NoSpread(logs, str(reason))
+    for warning in pair._caught:
+        # Unless the user chose Kelly, its pauses are only part of the rule "forecast".
+        if sizer is not None or not str(warning.message).startswith("Kelly"):
+            warnings.warn(warning.message, stacklevel=2)
+    return pair
 
 
 def signals_of(rule: Any, named: Callable[..., PairsSpread]) -> Iterator[tuple[str, Any]]:
@@ -146,12 +151,12 @@ def check_spread(logs: pd.DataFrame) -> None:
         raise NoSpreadError(f"{' and '.join(logs.columns)} move as one. Is one a copy?")
 
 
-class PairEvaluation(PairEvidence):
+class PairEvaluation(PairEvidence, Printable):
     """The verdict on a pair, with its evidence. `evaluate_pair` makes one.
 
     Attributes:
         tradable: Whether it `has_edge` and has not `broken_down`.
-        best_rule: The name of the rule with the highest t-statistic.
+        best_rule: The name of the rule with the highest t-statistic, of those that bet.
         today: The weights to hold at the next price.
         growth: Annual log growth over cash for each trading rule, in theory and as earned.
         break_even_bps: The trading cost, in basis points, at which the growth is zero.
@@ -213,7 +218,7 @@ class PairEvaluation(PairEvidence):
 
     def figures(self) -> dict[str, Any]:
         """Each chart of the page as a Plotly figure, by title."""
-        return {chart.title: chart.figure() for chart in self._page().charts}
+        return self._page().figures()
 
     def report(self, path: Place, title: str | None = None) -> Path:
         """Write one HTML page that opens offline.
@@ -222,11 +227,7 @@ class PairEvaluation(PairEvidence):
             path: The file to write.
             title: The heading. The default names the legs.
         """
-        page = self._page()
-        return replace(page, title=page.title if title is None else title).write(path)
-
-    def _repr_html_(self) -> str:
-        return self._page()._repr_html_()
+        return self._page().titled(title).write(path)
 
     def _page(self) -> Page:
         return page_of(self)

@@ -24,6 +24,7 @@ MIN_T_STATISTIC = 2.0  # a t-statistic that luck reaches about once in 44 tries
 PAID_T_STATISTIC = 3.0  # before costs, and in either of two periods
 LUCK_DRAWS = 40_000
 ONE_SIDED = 0.5  # the size of the mean position, over the mean size of the position
+SMALL_BET, SMALL_GROWTH = 0.05, 0.005  # mean gross exposure, and yearly growth over cash
 MAX_DIVERGENCE = 2.0  # times the residual's usual distance from its line
 MIN_CHANCE = 0.25  # the signal's own chance that the spread still reverts
 RECENT_BARS = 250  # or a quarter of a short history
@@ -103,6 +104,12 @@ class Trial(NamedTuple):
         return cls(signal, sizer, result, ExcessGrowth.of(result.history), caught)
 
     @property
+    def hardly_bets(self) -> bool:
+        """Whether it was as good as cash. A rule that is seldom in, but gains by it, is not."""
+        exposure = np.abs(self.result.history.weights).sum(axis=1).mean()
+        return bool(exposure < SMALL_BET and abs(self.earnings.growth) < SMALL_GROWTH)
+
+    @property
     def t_statistic(self) -> float:
         """Of its growth. One that is mostly on one side must also beat holding its mean weights.
 
@@ -145,12 +152,13 @@ class PairEvidence(PairFit):
     ) -> None:
         self._run = run
         self._trials = {name: Trial.of(run, *strategy) for name, strategy in strategies.items()}
-        scores = {name: trial.t_statistic for name, trial in self._trials.items()}
+        # Staying in cash beats any rule that loses, but says nothing about the pair.
+        self._idle = [name for name, trial in self._trials.items() if trial.hardly_bets]
+        betting = [name for name in self._trials if name not in self._idle]
+        scores = {name: self._trials[name].t_statistic for name in betting or self._idle}
         self.best_rule, self._t_statistic = max(scores.items(), key=lambda score: score[1])
-        _, self.sizer, self.result, self.earnings, caught = self._trials[self.best_rule]
+        _, self.sizer, self.result, self.earnings, self._caught = self._trials[self.best_rule]
         super().__init__(logs, signal, self.result.history)
-        for warning in caught:
-            warnings.warn(warning.message, stacklevel=3)
 
     @property
     def results(self) -> dict[str, Result]:

@@ -6,7 +6,12 @@ from collections.abc import Iterator
 from backtester.contracts.costs import BASIS_POINT
 from backtester.market.calendar import bar_name
 from backtester.report.formats import chance, decimal, fixed, p_value, percent, signed_percent
-from backtester.research.pairs.evidence import ExcessGrowth, PairEvidence
+from backtester.research.pairs.evidence import (
+    MAX_DIVERGENCE,
+    MIN_CHANCE,
+    ExcessGrowth,
+    PairEvidence,
+)
 
 BID_ASK_BOUNCE = -0.2  # of the spread's changes' autocorrelation; a half-life of 10 gives -0.03
 
@@ -44,6 +49,9 @@ def answer(pair: PairEvidence) -> str:
         return f"{pair.name} is tradable, on this evidence."
     if pair.has_edge:
         return f"{pair.name} is not tradable: it had an edge, but has broken down."
+    if pair.best_rule in pair._idle:
+        rules = "the rules" if len(pair._idle) > 1 else "the rule"
+        return f"{pair.name} is not tradable by {rules} tried, which hardly bet."
     return f"{pair.name} is not tradable: it shows no edge that can be told from luck."
 
 
@@ -73,6 +81,8 @@ def reasons(pair: PairEvidence) -> Iterator[str]:
         )
     if pair.earnings.turnover:
         yield costs_sentence(pair.earnings)
+    if pair._idle and pair.best_rule not in pair._idle:
+        yield idle_sentence(pair)
     if pair.earnings.t_statistic < pair.needed_t_statistic and pair._at_close:
         ideal = max(pair._at_close.values(), key=lambda earned: earned.t_statistic)
         if ideal.t_statistic >= pair.needed_t_statistic:
@@ -83,13 +93,25 @@ def reasons(pair: PairEvidence) -> Iterator[str]:
         yield "If it was picked from many, luck can do this too: judge it on other dates."
 
 
+def choice_sentence(pair: PairEvidence) -> str:
+    """Which rule speaks for the pair, and among how many."""
+    name = rule_name(pair, pair.best_rule)
+    growths = [trial.earnings.growth for n, trial in pair._trials.items() if n not in pair._idle]
+    rules = f"the {len(growths)} rules that bet" if pair._idle else f"{len(growths)} rules"
+    if len(growths) < 2:
+        return f"It was judged by {name}."
+    if max(growths) <= 0:
+        return f"None of {rules} beat cash after costs. The least bad was {name}."
+    return f"The best of {rules}, for its risk, was {name}."
+
+
+def idle_sentence(pair: PairEvidence) -> str:
+    names = [rule_meaning(pair, n) if n.startswith("own") else f'"{n}"' for n in pair._idle]
+    return f"Left out, for having hardly bet: {' and '.join(names)}."
+
+
 def growth_sentence(pair: PairEvidence) -> str:
-    earned, tries, name = pair.earnings, len(pair.results), rule_name(pair, pair.best_rule)
-    which = f"The best of {tries} rules, for its risk, was {name}."
-    if tries == 1:
-        which = f"It was judged by {name}."
-    elif earned.growth <= 1e-12:
-        which = f"None of {tries} rules beat cash after costs. The least bad was {name}."
+    earned, tries, which = pair.earnings, len(pair.results), choice_sentence(pair)
     if pair.result.ruined:
         return f"{which} Traded at the next price, after costs, it ruined the account."
     if not earned.turnover:
@@ -149,14 +171,22 @@ def johansen_sentence(pair: PairEvidence) -> str:
 def stability_sentence(pair: PairEvidence) -> str:
     lately = pair.lately
     belief = f"the signal puts the chance that trading the spread pays at {chance(lately.chance)}"
+    distance = (
+        f"over the last {lately.bars:,} bars the prices lay {one_place(lately.straying)} times "
+        "their usual distance from their earlier line"
+    )
     if lately.has_strayed:
-        return (
-            f"The relationship has broken down: over the last {lately.bars:,} bars the prices lay "
-            f"{one_place(lately.straying)} times their usual distance from their earlier line, and "
-            f"{belief}."
-        )
+        return f"The relationship has broken down: {distance}. Lately {belief}."
     if lately.has_faded:
-        return f"The relationship has broken down: it used to pay, but now {belief}."
-    if math.isnan(lately.straying) and not lately.paid_before:
-        return f"The relationship was never firm enough to break down. Lately {belief}."
-    return f"The relationship has not broken down. Lately {belief}."
+        return f"The relationship has broken down: it used to pay before costs, but now {belief}."
+    if lately.paid_before:
+        return f"The relationship has not broken down. Lately {belief}."
+    if math.isnan(lately.straying):
+        return (
+            f"Before the last {lately.bars:,} bars they were not shown to be cointegrated at the "
+            f"stricter 1% level, so there is no line to measure a breakdown from. Lately {belief}."
+        )
+    kept = f"The legs have kept together: {distance}, and a breakdown takes {MAX_DIVERGENCE:g}."
+    if lately.chance < MIN_CHANCE:
+        return f"{kept} But keeping together is not paying: lately {belief}."
+    return f"{kept} Lately {belief}."
