@@ -68,10 +68,10 @@ def recorded_for(history: History, symbol: str) -> dict[str, Floats]:
 
 
 def non_members(history: History, row: int) -> set[str]:
-    """The assets that are watched or outside the universe. A saved run does not know them."""
-    if not hasattr(history, "tape") or history.config.universe is None:
+    """The assets that are watched or outside the universe."""
+    if history.members is None:
         return set()
-    members = history.tape.eligible[history.bars][row]
+    members = history.members[row]
     return {symbol for symbol, is_in in zip(history.symbols, members, strict=True) if not is_in}
 
 

@@ -10,6 +10,8 @@ from backtester.contracts.costs import Costs, CostTable
 from backtester.market.inflation import US_CPI, Inflation
 from backtester.schedules import Schedule
 
+FILLS = ("next", "close", "next_close")
+
 
 class Membership(Protocol):
     """Which of a tape's assets may have a view on each bar."""

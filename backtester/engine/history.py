@@ -69,6 +69,11 @@ class History:
         return priced
 
     @cached_property
+    def members(self) -> Flags | None:
+        """Where an asset may be traded, if any is watched or there is a universe."""
+        return None if self.config.universe is None else self.tape.eligible[self.bars]
+
+    @cached_property
     def priced_per_year(self) -> float:
         if self.config.bars_per_year or self.priced.all():
             return self.bars_per_year

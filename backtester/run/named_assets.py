@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from backtester.run.fixed import fixed_portfolio
 from backtester.run.sleeves import NettedSleeves
-from backtester.signals import Blend, Expected, Fallback, Filter, PairsSpread, Rank, Sleeves
+from backtester.signals import Basket, Blend, Expected, Fallback, Filter, PairsSpread, Rank, Sleeves
 from backtester.signals.adapters.combining import Combined
 from backtester.signals.adapters.weights import FixedPortfolio
 
@@ -39,6 +39,8 @@ def needed_assets(signal: object, sizer: object = None) -> set[str]:
             return needed_assets(signal.weights)
         case PairsSpread() if len(signal.pairs) == 1:
             return set(signal.pairs[0])
+        case Basket():
+            return needed_assets(signal.parts[0]).union(signal.legs)
         case Filter():
             return needed_assets(signal.parts[0])
         case Blend() | Fallback():
@@ -61,7 +63,7 @@ def tradable_assets(signal: object, sizer: object = None) -> set[str]:
             return set().union(*signal.pairs)
         case Rank() if signal.among:
             return set(signal.among)
-        case Rank() | Filter():
+        case Rank() | Filter() | Basket():
             return tradable_assets(signal.parts[0])
         case Blend() | Fallback():
             return union(map(tradable_assets, signal.parts))

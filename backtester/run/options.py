@@ -4,6 +4,7 @@ from datetime import tzinfo
 from typing import Unpack, cast
 
 from backtester.contracts import Costs, RunConfig
+from backtester.contracts.config import FILLS
 from backtester.errors import ParameterError, number, one_of
 from backtester.market.dated import span_of
 from backtester.market.inflation import inflation_of
@@ -13,7 +14,6 @@ from backtester.run.rates import cash_rate_of
 from backtester.run.universe import universe_of
 from backtester.schedules import as_schedule
 
-FILLS = ("next", "close", "next_close")
 DEFAULT_COSTS = Costs()
 
 

@@ -71,7 +71,7 @@ def save(run: Analysis, path: Place) -> Path:
         "signal_time": (time.tz_convert(None) if time.tz else time).to_numpy(),
         "benchmark": one_series(history.benchmark_marks),
     }
-    arrays["currency_returns"] = history.currency_returns
+    arrays["currency_returns"], arrays["members"] = history.currency_returns, history.members
     for number, ranking in enumerate(history.rankings):
         arrays |= {f"ranked_rows_{number}": ranking.rows, f"ranked_{number}": ranking.scores}
     arrays |= {f"record_{n}": rows for n, rows in enumerate(history.records.values())}
@@ -143,6 +143,7 @@ def restored(about: dict[str, Any], arrays: dict[str, Any]) -> History:
         **{name: arrays.get(name) for name in (*OPTIONAL, *OWN_TRADES, *OF_STOPS)},
         **{name: about[name] for name in FIGURES},
         currency_returns=arrays.get("currency_returns"),
+        members=arrays.get("members"),
         signal_time=time,
         rows=rows,
         time=time[rows].rename(about["time_name"]),
@@ -183,7 +184,7 @@ def fits_together(history: History) -> bool:
     shapes = {
         "signal_parts": (signal_bars, copies * assets),
         **dict.fromkeys(BY_BAR, (bars,)),
-        **dict.fromkeys(BY_ASSET, (bars, assets)),
+        **dict.fromkeys((*BY_ASSET, "members"), (bars, assets)),
         **dict.fromkeys((*SIGNAL_BY_ASSET, *OPTIONAL, "scheduled_bets"), (signal_bars, assets)),
         "currency_returns": (bars,),
         "signal_cash_returns": (signal_bars,),

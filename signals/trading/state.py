@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from backtester.arrays import Flags, Floats, Records
 
 EXITS = ("stop_loss", "trailing_stop", "take_profit")
-FILLS = ("next", "close", "next_close")
-NEXT, CLOSE, NEXT_CLOSE = range(3)
+NEXT, CLOSE, NEXT_CLOSE = range(3)  # places in `config.FILLS`
 HOLDS = (None, "day", "overnight")
 ANY_TIME, DAY, OVERNIGHT = range(3)
 NO_FLAGS, NO_LEVELS = np.empty((0, 0), bool), np.empty((0, 0))

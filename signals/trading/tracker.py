@@ -4,6 +4,7 @@ import numpy as np
 
 from backtester.arrays import Flags, Ints, Record, Records, read_only
 from backtester.contracts import Bars, Views
+from backtester.contracts.config import FILLS
 from backtester.contracts.plugins import failure
 from backtester.contracts.trade_log import TRADE_LOG, SignalTrades
 from backtester.contracts.validation import BadAnswer
@@ -12,7 +13,6 @@ from backtester.memory import allocate
 from backtester.signals.trading.loops import order_by_moment
 from backtester.signals.trading.state import (
     CURSOR,
-    FILLS,
     FLAT,
     LINES_A_BAR,
     BlockPrices,

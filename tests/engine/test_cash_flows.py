@@ -252,4 +252,4 @@ def test_the_bundle_is_refreshed_only_from_a_source_that_agrees(tmp_path):
 
 def test_the_four_percent_rule_is_not_guessed_to_follow_the_equity():
     with pytest.raises(ParameterError, match=r"4% of the capital, .* give that amount: 40000"):
-        backtest(table(A=[1, 1]), {"A": 1}, capital=1e6, rules=[Withdrawals(0.04, indexed=True)])
+        backtest(walks(2, 1, 0), {"A": 1}, capital=1e6, rules=[Withdrawals(0.04, indexed=True)])

@@ -313,6 +313,8 @@ def test_a_sale_for_leaving_the_universe_says_so(signal, symbol):
     assert "universe" not in said(result, DAYS[1])
 
 
-def test_a_watched_asset_is_said_to_be_so():
+def test_a_watched_asset_is_said_to_be_so(tmp_path):
     result = backtest(CLOSE.assign(B=50.0), lambda bars: [1, 1], watch="B")
+    saved = type(result).load(result.save(tmp_path / "run.npz"))
+    assert "It is only watched" in said(saved, DAYS[3], "B")
     assert "It is only watched" in said(result, DAYS[3], "B")
