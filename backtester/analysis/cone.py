@@ -10,9 +10,9 @@ from backtester.analysis.weights import gross_of
 from backtester.arrays import Floats, for_kernel
 from backtester.compiled import kernel
 from backtester.engine.history import History
+from backtester.models.growth import prior_bars
 
 HALF_LIFE = 30  # bets
-PRIOR_SHARPE = 0.5  # the prior deviation of the book's annual Sharpe ratio, about zero
 FALSE_ALARMS = 0.05  # the share of paths that ever leave the band, if the forecasts are right
 TIGHTEST = 5  # the band is tuned to this many times the variance of its first bars
 
@@ -27,8 +27,8 @@ def cone(history: History, growth: Decomposition) -> pd.DataFrame:
         exposure[1:] += exposure[:-1]
         exposure /= 2
     expected, variance = np.zeros(len(growth.time)), np.zeros(len(growth.time))
-    prior_bars, promised = history.bars_per_year / PRIOR_SHARPE**2, for_kernel(history.promised)
-    bars = slice(forecast(exposure, bets.earned, promised, prior_bars, expected, variance), None)
+    prior, promised = prior_bars(history.bars_per_year), for_kernel(history.promised)
+    bars = slice(forecast(exposure, bets.earned, promised, prior, expected, variance), None)
 
     # Interest and charges are not uncertain, so they enter both paths as they fell.
     earnings, expected, variance = growth.earnings.take(bars), expected[bars], variance[bars]
@@ -52,7 +52,7 @@ def forecast(
     exposure: Floats,
     earned: Floats,
     promised: Floats,
-    prior_bars: float,
+    prior: float,
     growth: Floats,
     variance: Floats,
 ) -> int:
@@ -67,7 +67,7 @@ def forecast(
         stake, mean = exposure[bar - 1], promised[bar - 1]
         if stake > SMALLEST_BET:
             variance[bar] = stake**2 * squares / max(mass, 1.0)
-            mean = stake * total / (bets + prior_bars) if np.isnan(mean) else mean
+            mean = stake * total / (bets + prior) if np.isnan(mean) else mean
             growth[bar] = mean - variance[bar] / 2
             if bets >= FEWEST_BETS and squares > 0:
                 first = min(first, bar)

@@ -16,6 +16,7 @@ from backtester.cli.strategy_options import StrategyOptions
 from backtester.cli.values import NOT_A_LITERAL
 from backtester.errors import ParameterError
 from backtester.options import OPTIONS
+from backtester.report.titles import top_level_parts
 
 GridTexts = Annotated[
     list[str],
@@ -115,9 +116,9 @@ def filled(flag: Any, setting: dict[str, Any]) -> Any:
 
 def option_values(name: str, text: str) -> list[Any]:
     """Each value is read as the option's own flag reads it."""
-    metavar, items = OPTIONS[name].metavar, split_values(text)
+    metavar, items = OPTIONS[name].metavar, top_level_parts(text)
     if metavar == "RULE":  # several rules at once go in brackets
-        rules = [split_values(x[1:-1] if x.startswith("[") else x) for x in items]
+        rules = [top_level_parts(x[1:-1] if x.startswith("[") else x) for x in items]
         return [parse(rules=[x for x in some if x.lower() != "none"])["rules"] for some in rules]
     if metavar in TYPES:
         return values_of(text)
@@ -125,18 +126,6 @@ def option_values(name: str, text: str) -> list[Any]:
         str(x) for item in items for x in (expanded(item) if RANGE.fullmatch(item) else [item])
     ]
     return [parse(**{name: text})[name] for text in texts]
-
-
-def split_values(text: str) -> list[str]:
-    """At the commas that are outside brackets."""
-    items, depth = [""], 0
-    for letter in text:
-        depth += (letter in "([{") - (letter in ")]}")
-        if letter == "," and not depth:
-            items.append("")
-        else:
-            items[-1] += letter
-    return [item.strip() for item in items if item.strip()]
 
 
 def values_of(text: str) -> list[Any]:

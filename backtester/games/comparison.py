@@ -14,7 +14,7 @@ from backtester.games.learners import Learner
 from backtester.games.race import race_growth, race_kelly, riskless_growth
 from backtester.games.race_pages import race_page
 from backtester.report.files import Place
-from backtester.report.page import Page
+from backtester.report.page import Page, Reportable
 
 KELLY = "Kelly"
 MEASURES = ("log_wealth", "regret", "growth", "claimed_growth")
@@ -40,7 +40,7 @@ class TrialStatistics:
             self.errors[:, point] = np.sqrt(np.vecdot(rows, rows) / len(ideal) / (len(ideal) - 1))
 
 
-class RaceComparison:
+class RaceComparison(Reportable):
     """What `simulate_races` returns. Its curves are means over trials, as race × gambler.
 
     Args:
@@ -118,8 +118,7 @@ class RaceComparison:
             "gamblers": self.table.to_dict("index"),
         }
 
-    def page(self) -> Page:
-        """The tables and the charts that `report` writes."""
+    def _page(self) -> Page:
         return race_page(
             self.p,
             self.odds,
@@ -137,10 +136,7 @@ class RaceComparison:
             path: The file to write.
             title: The page's heading. The default names its subject.
         """
-        return self.page().titled(title).write(path)
-
-    def _repr_html_(self) -> str:
-        return self.page()._repr_html_()
+        return self._write(path, title)
 
     def _curves(self, measure: str, kind: str) -> pd.DataFrame:
         row = MEASURES.index(measure)
@@ -184,7 +180,3 @@ class RaceComparison:
         start, stop = self._times[last], self._times[last + 1]
         share = 1 - lead[last + 1] / (lead[last + 1] - min(lead[last], 0))
         return float(min(np.floor(start + share * (stop - start)) + 1, stop))
-
-    def __repr__(self) -> str:
-        title = f"{self.trials:,} trials of {self.races:,} races with {len(self.p)} horses"
-        return f"{title}\n{self.table.to_string(float_format='{:.3f}'.format, na_rep='')}"

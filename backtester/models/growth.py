@@ -7,6 +7,8 @@ import numpy as np
 
 from backtester.arrays import Floats
 
+PRIOR_SHARPE = 0.5  # the deviation of a prior on a strategy's annual Sharpe ratio, about zero
+
 
 class Cone(NamedTuple):
     """Cumulative log growth after each bar."""
@@ -16,14 +18,14 @@ class Cone(NamedTuple):
     high: Floats
 
 
-def growth_rate(fraction: Any, mean: Any, variance: Any, rate: float = 0.0) -> Any:
-    """g(f), for a simple return of this mean and variance."""
-    return rate + fraction * (mean - rate) - fraction**2 * variance / 2
+def growth_rate(fraction: Any, mean: Any, variance: Any) -> Any:
+    """g(f) over cash, for an excess return of this mean and variance."""
+    return fraction * mean - fraction**2 * variance / 2
 
 
-def kelly_fraction(mean: Any, variance: Any, rate: float = 0.0) -> Any:
+def kelly_fraction(mean: Any, variance: Any) -> Any:
     """The fraction at which g(f) peaks."""
-    return (mean - rate) / variance
+    return mean / variance
 
 
 def growth_cone(growth: Floats, variance: Floats, level: float = 0.95) -> Cone:
@@ -31,6 +33,11 @@ def growth_cone(growth: Floats, variance: Floats, level: float = 0.95) -> Cone:
     centre = np.cumsum(growth)
     reach = NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(np.cumsum(variance))
     return Cone(centre, centre - reach, centre + reach)
+
+
+def prior_bars(bars_per_year: Any) -> Any:
+    """The bars without any gain that the prior of no edge is worth."""
+    return bars_per_year / PRIOR_SHARPE**2
 
 
 def learning_time(sharpe: float, means: int = 1) -> float:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from backtester.errors import BacktestError, ParameterError
 from backtester.report.files import Place
-from backtester.report.page import Page
+from backtester.report.page import Page, Reportable
 from backtester.theses import (
     proietti_laplace,
     proietti_refinements,
@@ -36,8 +36,8 @@ SCRIPTS: Sequence[tuple[Callable[..., Experiment], str, Sequence[str]]] = (
 )
 
 
-@dataclass
-class Reproduction:
+@dataclass(repr=False)
+class Reproduction(Reportable):
     """What `reproduce` returns: the `parts`, their `findings`, a `summary`, and the page."""
 
     parts: list[Experiment]
@@ -57,7 +57,7 @@ class Reproduction:
         text = f"Of {len(judged)} checks of published values and claims, {sum(judged)} hold."
         return f"Incomplete, for want of prices. {text}" if self.missing else text
 
-    def page(self) -> Page:
+    def _page(self) -> Page:
         return Page(
             "Two theses, reproduced",
             "Z. Tang, Optimal Bayesian Betting & Favorable Games (Duke, 2024); P. Proietti, "
@@ -75,10 +75,7 @@ class Reproduction:
             path: The file to write.
             title: The page's heading. The default names its subject.
         """
-        return self.page().titled(title).write(path)
-
-    def _repr_html_(self) -> str:
-        return self.page()._repr_html_()
+        return self._write(path, title)
 
 
 def reproduce(

@@ -5,10 +5,10 @@ import numpy as np
 from backtester.arrays import Floats, Records, for_kernel
 from backtester.compiled import kernel
 from backtester.contracts import Decisions
+from backtester.models.growth import prior_bars
 from backtester.sizers.estimation.matrices import Matrices, covariance_of, diagonal, solve
 from backtester.sizers.estimation.paper_account import PaperAccount
 
-PRIOR_SHARPE = 0.5  # the deviation of a prior on the strategy's annual Sharpe ratio, about zero
 MAX_SCORE = 4.0  # in standard deviations: the slope was not learned on anything larger
 CASH_LIKE = 0.2  # of the views' mean volatility
 ROUNDING = 1e-12  # of a score: a smaller change is none
@@ -56,10 +56,10 @@ class Edge:
         expected = np.vecdot(kelly, z_scores), np.vecdot(kelly, equilibrium)
         earned, bars, variance, premium = self.paper.follow(decisions, weights, *expected)
 
-        prior_bars = decisions.bars.bars_per_year[decisions.due] / PRIOR_SHARPE**2
+        prior = prior_bars(decisions.bars.bars_per_year[decisions.due])
         # The prior counts as bars of the usual variance. That of one unmuted view is the least,
         # or a record of muted views alone would give a huge slope for the others.
-        per_unit = 1 / (variance + prior_bars * np.maximum(variance / np.maximum(bars, 1), 1))
+        per_unit = 1 / (variance + prior * np.maximum(variance / np.maximum(bars, 1), 1))
         net = np.maximum(earned - premium - paid, 0) * per_unit
         gross = np.where(net > 0, net + paid * per_unit, 0.0)
         return gross[:, None] * z_scores, net[:, None] * z_scores

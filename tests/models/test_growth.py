@@ -5,10 +5,8 @@ from backtester.models.growth import growth_cone, growth_rate, kelly_fraction, l
 
 
 def test_growth_peaks_at_kelly_and_is_back_to_cash_at_twice_that():
-    assert kelly_fraction(0.10, 0.04, 0.02) == pytest.approx(2)
-    assert growth_rate(np.array([0, 1, 2, 4]), 0.10, 0.04, 0.02) == pytest.approx(
-        [0.02, 0.08, 0.10, 0.02]
-    )
+    assert kelly_fraction(0.08, 0.04) == pytest.approx(2)
+    assert growth_rate(np.array([0, 1, 2, 4]), 0.08, 0.04) == pytest.approx([0, 0.06, 0.08, 0])
 
 
 def test_the_cone_holds_most_bankrolls():

@@ -89,7 +89,7 @@ def test_every_figure_is_drawn(whole, tmp_path):
     # Figs. 2.6 and 2.10 are only captions for the panels before them.
     assert figures("Proietti") == {*(f"2.{n}" for n in range(1, 14) if n not in (6, 10)), "C.1"}
     assert not whole.missing
-    assert check_page(whole.report(tmp_path / "theses.html")).charts == len(whole.page().charts)
+    assert check_page(whole.report(tmp_path / "theses.html")).charts == len(whole._page().charts)
 
 
 def test_a_folder_is_searched_by_symbol(tmp_path):

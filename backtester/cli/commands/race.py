@@ -61,6 +61,7 @@ def command(
         refuse_with(context, "with a record", *simulated)
         names = [name.strip() for name in columns.split(",")] if columns else None
         page, data = on_record(games.read_races(record, names, **vars(reading)), learners, prices)
+        output.show_page(page, data)
     else:
         refuse_with(context, "without a record", "columns", *vars(reading))
         if p is not None:
@@ -72,8 +73,7 @@ def command(
         chances = games.random_field(horses, seed) if p is None else numbers("--p", p)
         prices = prices or games.bookmaker(chances, epsilon, take=take, seed=seed)
         run = games.simulate_races(chances, prices, learners, races=races, trials=trials, seed=seed)
-        page, data = run.page(), run.to_dict()
-    output.show_page(page, data)
+        output.show(run)
 
 
 def on_record(
