@@ -14,10 +14,12 @@ from backtester.analysis.intervals import Estimate, total_of
 from backtester.analysis.metrics import years_of
 from backtester.analysis.signal_alone import SignalAlone, SignalFinding
 from backtester.analysis.weights import gross_of
+from backtester.engine.history import History
 
 GAINFUL = ("edge", "tilt", "undecided")
 NEGLIGIBLE = 5e-5  # of log growth a year: it rounds to 0.00%
 NOTABLE = 0.005  # of log growth a year
+LITTLE = 1 / 3  # of the account, or of a score that is fully invested
 
 Changes = Literal["never", "with listings", "slowly", "freely"]
 Missed = tuple[Literal["fill", "schedule"], Estimate]  # what hid a paper edge, and that edge
@@ -112,9 +114,12 @@ class Diagnosis(NamedTuple):
     ruin: Ruin | None
     may_overbet: bool  # whether overbetting cost much, though luck could explain it
     depletion: Depletion | None
+    little_invested: float | None  # the mean exposure, if small scores were bet as they stand
 
 
-def diagnose(alone: SignalAlone, growth: Decomposition, has_fee: bool) -> Diagnosis:
+def diagnose(
+    alone: SignalAlone, growth: Decomposition, has_fee: bool, is_proportional: bool
+) -> Diagnosis:
     history, signal = growth.history, signal_facts(alone)
     sizing = sizing_facts(growth) if growth.bets.exposure > SMALLEST_BET else None
     friction = friction_facts(growth, has_fee) if history.traded.any() else None
@@ -136,7 +141,19 @@ def diagnose(alone: SignalAlone, growth: Decomposition, has_fee: bool) -> Diagno
     depletion = None
     if history.depleted:
         depletion = Depletion(history.time[-1], -float(history.deposits.clip(max=0).sum()))
-    return Diagnosis(cause, years, signal, sizing, friction, ruin, may_overbet, depletion)
+    is_small = is_proportional and sizing and sizing.exposure < LITTLE
+    little = little_invested(history) if is_small else None
+    return Diagnosis(cause, years, signal, sizing, friction, ruin, may_overbet, depletion, little)
+
+
+def little_invested(history: History) -> float | None:
+    """The mean exposure, unless it is low because the bets are few, or are the user's weights."""
+    sizes = np.abs(np.nan_to_num(history.scored.score[history.decisions]))
+    exposure = gross_of(history.targets)
+    are_weights = sizes.shape[1] > 1 and np.allclose(sizes.sum(axis=1), exposure[history.decisions])
+    if are_weights or sizes.sum() >= LITTLE * np.count_nonzero(sizes):
+        return None
+    return float(exposure.mean())
 
 
 def signal_facts(alone: SignalAlone) -> SignalFacts:

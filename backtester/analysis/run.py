@@ -182,7 +182,8 @@ class Analysis:
     def diagnosis(self) -> Diagnosis:
         """The judgements and figures that `verdict` puts into words."""
         has_fee = any(r.startswith("ManagementFee") for r in self.assumptions.get("rules", ()))
-        return diagnose(self.signal_alone, self.decompose(), has_fee)
+        is_proportional = self.assumptions["sizer"] == "Proportional()"
+        return diagnose(self.signal_alone, self.decompose(), has_fee, is_proportional)
 
     @cached_property
     def signal_alone(self) -> SignalAlone:

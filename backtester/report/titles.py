@@ -25,6 +25,11 @@ PHRASES = {
     "MinVariance": "minimum variance",
     "VolatilityTarget": "{sizer} with a volatility target",
 }
+SCHEDULES = {
+    "bands": "rebalanced by bands",
+    "on_change": "traded on a change of view",
+    "once": "bought and held",
+}
 KELLY_FRACTIONS = {"1": "full", "0.5": "half", "0.25": "quarter"}
 
 
@@ -45,9 +50,20 @@ def title_of(assumptions: Mapping[str, Any], assets: str) -> str:
     else:
         title = f"{assets} in equal weights" if " " in assets else f"Holding {assets}"
     rebalance = assumptions["rebalance"]
-    if is_portfolio(assumptions) and str(rebalance).endswith("ly"):
-        return f"{title}, rebalanced {rebalance}"
-    return title + ", bought and held" * (is_portfolio(assumptions) and rebalance == "once")
+    is_one_asset = title.startswith("Holding ") or re.fullmatch(r"100% \S+", title)
+    if not is_portfolio(assumptions) or (is_one_asset and rebalance in ("bar", 1)):
+        return title
+    return f"{title}, {rebalancing(rebalance)}"
+
+
+def rebalancing(schedule: str | int) -> str:
+    """A schedule's label in words. `Monthly(day=5)` is monthly; the assumptions have the day."""
+    if schedule in ("bar", 1):
+        return "rebalanced every bar"
+    if isinstance(schedule, int):
+        return f"rebalanced every {schedule} bars"
+    name = schedule.partition("(")[0].lower()
+    return SCHEDULES.get(name, f"rebalanced {name}")
 
 
 def strategy_name(signal: str, sizer: str = PLAIN_SIZERS[0]) -> str:
@@ -61,7 +77,7 @@ def in_words(call: str) -> str:
     if call.startswith("[") and call.endswith("]"):
         return " and ".join(map(in_words, top_level_parts(call[1:-1])))
     if not (found := re.fullmatch(r"(\w+)\((.*)\)", call, re.DOTALL)):
-        return "a custom rule" if call == "<lambda>" else call.strip("'").replace("_", " ")
+        return "a custom rule" if call.startswith("<lambda>") else call.strip("'").replace("_", " ")
     name, parts = found[1], top_level_parts(found[2])
     given = {key: value for key, _, value in (part.partition("=") for part in parts)}
     if name in ("Vectorized", "Weights") and parts:

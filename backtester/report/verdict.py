@@ -59,6 +59,12 @@ ADVICE = {
     "choosing it.",
 }
 
+LITTLE_INVESTED = (
+    "Only {} of the account was invested on average: the default sizer takes a score of 1 as "
+    "fully invested, and these scores are much smaller. To invest more, name a sizer: "
+    "EqualWeight() bets the whole account on their signs, and Kelly() learns what they are worth. "
+)
+
 # A portfolio has no signal, so these take the place of the advice that speaks of one.
 NO_FAULT = "No fault stands out: the result is that of the assets held."
 PORTFOLIO_ADVICE = {
@@ -97,7 +103,8 @@ def verdict(found: Diagnosis, is_portfolio: bool = False) -> Verdict:
             "The costs of the first fill took the whole account.",
         ]
     else:
-        middle = [on_sizing(found.sizing, rates, plain_book), on_friction(found.friction, rates)]
+        sizing = on_sizing(found.sizing, rates, plain_book, found.little_invested)
+        middle = [sizing, on_friction(found.friction, rates)]
     first = (on_portfolio if is_portfolio else on_signal)(found.signal, bool(found.ruin))
     sentences = (first, *middle, advice(found, is_portfolio))
     if found.depletion:
@@ -181,7 +188,12 @@ def on_holding(signal: SignalFacts, whole: str, rates: RateFormat) -> str:
     return f"The signal {still}: {whole}{luck}."
 
 
-def on_sizing(sizing: SizingFacts | None, rates: RateFormat, plain_book: str) -> str:
+def on_sizing(
+    sizing: SizingFacts | None,
+    rates: RateFormat,
+    plain_book: str,
+    little_invested: float | None = None,
+) -> str:
     if sizing is None:
         return "No bet ran for a whole bar before the end, so the sizing cannot be judged."
     multiple = fixed(",.2f" if sizing.kelly_multiple < 1 else ",.1f")(sizing.kelly_multiple)
@@ -198,6 +210,8 @@ def on_sizing(sizing: SizingFacts | None, rates: RateFormat, plain_book: str) ->
         parts[how] = f"{rates.added(sizing.shape)} at equal risk, {luck}"
     if not rates.is_nil(sizing.bet_size):
         how = f"taking {'more' if sizing.takes_more_risk else 'less'} risk than {plain_book}"
+        if little_invested:
+            how = f"investing only {percent(little_invested)} of the account"
         parts[how] = rates.added(sizing.bet_size)
     if not rates.is_nil(sizing.overbetting):
         parts["overbetting"] = rates.added(sizing.overbetting)
@@ -254,4 +268,5 @@ def advice(found: Diagnosis, is_portfolio: bool = False) -> str:
     if found.ruin:
         details |= {"date": plain(found.ruin.time), "exposure": percent(found.ruin.exposure)}
     caution = " Consider a smaller bet too: it was past Kelly, though luck could explain that."
-    return text.format_map(details) + caution * found.may_overbet
+    little = LITTLE_INVESTED.format(percent(found.little_invested)) if found.little_invested else ""
+    return little + text.format_map(details) + caution * found.may_overbet

@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 from scipy.stats import norm
 
-from backtester import Costs, backtest, compare, sweep, walk_forward
+from backtester import Costs, Result, Weights, backtest, compare, sweep, walk_forward
 from backtester.data import Prices, load, sample
 from backtester.report.comparison import comparison_page
 from backtester.report.formats import signed_rate
@@ -17,6 +17,7 @@ from backtester.report.growth_terms import growth_rates, main_steps
 from backtester.report.run_page import run_page
 from backtester.report.titles import strategy_name
 from backtester.rules import Taxes, Withdrawals
+from backtester.schedules import Bands, Monthly
 from backtester.signals import RSI, Hold, Momentum, Rank, Sleeves
 from backtester.sizers import Kelly, RiskParity
 from tests.markets import walks
@@ -223,3 +224,48 @@ def test_an_hourly_run_is_dated_in_plain_words():
     close = walks(60, 1, 0)
     close.index = pd.date_range("2024-01-02 09:00", periods=60, freq="h", tz="UTC")
     assert backtest(close, Hold()).to_dict()["answer"][0].endswith("by 2024-01-04 20:00 UTC.")
+
+
+@pytest.mark.parametrize(
+    ("rebalance", "words"),
+    [
+        ("bar", "rebalanced every bar"),
+        (21, "rebalanced every 21 bars"),
+        (Monthly(day=5), "rebalanced monthly"),
+        (Bands(), "rebalanced by bands"),
+        (["2020-01-02"], "rebalanced on 1 given date"),
+        ("once", "bought and held"),
+    ],
+)
+def test_a_portfolio_s_title_says_when_it_is_rebalanced(rebalance, words):
+    title = backtest(PRICES, MIX, rebalance=rebalance).to_dict()["title"]
+    assert title == f"60% KO, 40% JPM, {words}"
+
+
+def test_one_asset_has_nothing_to_rebalance():
+    assert str(backtest(PRICES, {"KO": 1})).startswith("100% KO\n")
+    assert str(backtest(PRICES, {"KO": 0.5})).startswith("50% KO, rebalanced every bar\n")
+
+
+def test_the_verdict_says_when_small_scores_left_the_account_in_cash(tmp_path):
+    result = backtest(PRICES, lambda bars: [0.09, -0.06, 0.03])  # a third of each: 6% in all
+    said = "Only 6.0% of the account was invested on average"
+    assert result.verdict.sentences[-1].startswith(said)
+    assert "by investing only 6.0% of the account" in result.verdict.sentences[1]
+    assert " ".join(str(result).split()).count(said) == 1
+    assert Result.load(result.save(tmp_path / "small.run")).verdict == result.verdict
+
+
+@pytest.mark.parametrize(
+    ("signal", "sizer"),
+    [
+        (lambda bars: [0.6, 0, 0], None),  # few bets, but not small ones
+        (lambda bars: Weights({"KO": 0.1, "PEP": 0.1}), None),
+        ({"KO": 0.1}, None),
+        (Momentum(50), Kelly(0.05)),
+    ],
+)
+def test_a_small_exposure_that_was_asked_for_is_not_put_down_to_the_scores(signal, sizer):
+    result = backtest(PRICES, signal, sizer)
+    assert result.metrics["leverage"] < 1 / 3
+    assert "default sizer" not in str(result.verdict)
