@@ -9,7 +9,7 @@ import pandas as pd
 
 from backtester.arrays import Floats, read_only
 from backtester.contracts import Bars
-from backtester.contracts.plugins import name_of
+from backtester.contracts.plugins import name_of, warmup_of
 from backtester.contracts.signal import AnySignal
 from backtester.contracts.sizer import AnySizer
 from backtester.contracts.validation import differ
@@ -84,7 +84,7 @@ class PluginCheck:
         run: Callable[[Prices], Result],
         answers: Callable[[Result], pd.DataFrame],
     ) -> None:
-        self.name, self.warmup = name_of(plugin), getattr(plugin, "warmup", 1)
+        self.name, self.warmup = name_of(plugin), warmup_of(plugin)
         self.run, self.answers = run, answers
 
     def run_all(self, given: Any) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from backtester.arrays import Flags, Floats, Ints
 from backtester.contracts import Bars, Views
-from backtester.contracts.plugins import failure, name_of
+from backtester.contracts.plugins import failure, title_of, unbound, warmup_of
 from backtester.contracts.validation import BadAnswer, differ
 from backtester.contracts.weights import unmarked
 from backtester.errors import BacktestError, LookAheadError, ParameterError, whole
@@ -34,10 +34,12 @@ class Vectorized(AuditedSignal):
 
     Args:
         function: From DataFrames, time × symbol, to one of scores or its `Weights`.
-        lookback: The bars that the function needs. A stream gives it that many on every bar, and
-            so requires this. By default a backtest works it out.
+        lookback: The most bars that the function needs. A stream gives it that many on every bar,
+            and so requires this. By default a backtest works it out.
         each_asset: True calls it for each asset in turn with Series, as TA-Lib needs. The default
             is False.
+        warmup: The bars that must have passed before it has a view. The default is the function's
+            own attribute `warmup`, or else 1.
 
     Example:
         >>> from backtester import backtest
@@ -49,15 +51,20 @@ class Vectorized(AuditedSignal):
     """
 
     def __init__(
-        self, function: Callable[..., Any], lookback: int | None = None, each_asset: bool = False
+        self,
+        function: Callable[..., Any],
+        lookback: int | None = None,
+        each_asset: bool = False,
+        warmup: int | None = None,
     ) -> None:
         if not callable(function):
             raise ParameterError(
                 "Vectorized takes a function of a table of closes. For a table, use Precomputed."
             )
-        self.function, self.name = function, f"Vectorized({name_of(function)})"
+        self.function, self.name = function, f"Vectorized({title_of(function)})"
         self.each_asset, self.call = each_asset, TableCall(function, each_asset)
         self.lookback = None if lookback is None else whole("lookback", lookback)
+        self.warmup = warmup_of(function) if warmup is None else whole("warmup", warmup, at_least=0)
 
     def __repr__(self) -> str:
         return self.name
@@ -78,7 +85,8 @@ class Vectorized(AuditedSignal):
             return
         self.table = table = self.scores(bars, 0, recorded=self.recorded)
         # A sweep's settings often share a function, and the checks call it some thirty times.
-        key = getattr(self.function, "__code__", self.call), self.lookback, self.is_trusted
+        code = getattr(unbound(self.function), "__code__", self.call)
+        key = code, self.lookback, self.is_trusted
         known = bars.memo.get(key)
         if known is None or not np.array_equal(known[0], table, equal_nan=True):
             known = bars.memo[key] = table.copy(), *self.checked(table, bars)
@@ -102,6 +110,7 @@ class Vectorized(AuditedSignal):
             score = np.array([self.latest_score(now) for now in each])
         bars.blank_unlisted(score)
         self.warm_up.blank(score, bars.listed[first:], first)
+        score[: max(self.warmup - 1 - first, 0)] = np.nan
         return Views(score, are_weights=self.are_weights)
 
     def remarks(self, bars: Bars) -> list[str]:

@@ -7,9 +7,10 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from backtester.cli import commands
 from backtester.cli.option_groups import names_flags, with_groups
@@ -18,6 +19,21 @@ from backtester.cli.strategy_file import takes_strategy_file
 from backtester.console import never_fail_to_encode
 from backtester.errors import BacktestError, BacktestWarning
 from backtester.version import __version__
+
+
+class Command(TyperCommand):
+    def get_help_option(self, ctx: Any) -> Any:
+        return as_switch(super().get_help_option(ctx))
+
+
+class Group(TyperGroup):
+    def get_help_option(self, ctx: Any) -> Any:
+        return as_switch(super().get_help_option(ctx))
+
+
+def as_switch(option: Any) -> Any:
+    option.metavar = ""  # or it is listed with <bool>, as if it took a value
+    return option
 
 
 def show_version(asked: bool) -> None:
@@ -36,13 +52,16 @@ def backtester(
 
 def app_for(words: Sequence[str] = ()) -> typer.Typer:
     """With only the command that the `words` name, if any, since each takes time to build."""
-    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        cls=Group, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+    )
     app.callback()(backtester)
     names = [module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__)]
     has_file = any(word.startswith("--strategy") for word in words)  # with any command's keys
     for name in [name for name in words[:1] if name in names and not has_file] or names:
         command = import_module(f"{commands.__name__}.{name.replace('-', '_')}").command
-        app.command(name)(names_flags(takes_strategy_file(keeps_json_clean(with_groups(command)))))
+        command = names_flags(takes_strategy_file(keeps_json_clean(with_groups(command))))
+        app.command(name, cls=Command)(command)
     return app
 
 

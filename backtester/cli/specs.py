@@ -5,13 +5,15 @@ import difflib
 import inspect
 import re
 import sys
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from functools import cache, partial
 from importlib import import_module, util
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from backtester.cli.values import NOT_A_LITERAL, PERCENT, with_fractions
 from backtester.errors import BacktestError, ParameterError, blame
 
 MODULES = {
@@ -33,38 +35,25 @@ EXAMPLES = {
 NO_SIZER = "None"  # as in Python, where it asks for the default
 PYTHON_FILE = r"(?:[^\"']|(?<=\w)')+?\.py"  # a quote begins an argument, but not in "Ann's"
 IN_FILE = re.compile(rf"(?P<path>{PYTHON_FILE})(:(?P<call>.*))?", re.DOTALL)
+# A file's name among the arguments, as in "Vectorized(my.py:above)".
+INNER_FILE = re.compile(r"""\w+\((?:.*?[(\[,=])??\s*(?P<file>[^()\[,='"]+\.py:).*\)""", re.DOTALL)
+# "Withdrawals(4%)" would take four cents, and "slippage_bps=0.1%" a thousandth of a basis point.
+NOT_A_FRACTION = re.compile(
+    r"""(?:(?:Deposits|Withdrawals)\(|\bCosts\((?:[^,=]*,)?"""
+    r"""|(?:\bamount|_bps|min_commission|per_share)['"]?\s*[=:])\s*-?""" + PERCENT
+)
 # Python would read "Deposits(1,500)" as 1, every 500 bars.
 THOUSANDS = re.compile(r"(?:Deposits|Withdrawals)\(\s*(?:amount=)?(-?\d{1,3}(?:,\d{3})+)\b")
 
 
 def build(text: str, role: str, variables: Mapping[str, Any] | None = None) -> Any:
     """The signal, sizer, rule or costs that `text` names. `variables` stand in for bare words."""
-    module = import_module(f"backtester.{MODULES[role]}")
-    names = dict.fromkeys(["Costs"] if role == "costs" else module.__all__, module)
-    if role == "signal":
-        names["Weights"] = import_module("backtester.contracts")
-    if "Sleeves" in text and role == "signal":  # each sleeve may name a sizer
-        sizers = import_module("backtester.sizers")
-        names = dict.fromkeys(sizers.__all__, sizers) | names
-    call, path = text.strip(), None
-    if role == "sizer" and call == NO_SIZER:
+    if role == "sizer" and text.strip() == NO_SIZER:
         return None
-    if amount := THOUSANDS.match(call):
-        raise ParameterError(
-            f"--{role} {text!r}: a comma separates arguments. Write the amount as "
-            f"{amount[1].replace(',', '')}, or put a space before a number of bars."
-        )
-    if in_file := IN_FILE.fullmatch(call):
-        call, path = (in_file["call"] or "").strip(), Path(in_file["path"]).expanduser().resolve()
-        own = user_module(path)
-        names |= {name: own for name in vars(own) if name[0] != "_"}
-        if not call:
-            raise ParameterError(
-                f"--{role} {text!r}: name what to use from the file, as in "
-                f"{in_file['path']}:{last_defined(own)}."
-            )
+    refuse_misleading(text, role)
+    call, names, path = scope_of(text, role)
     try:
-        tree = ast.parse(call, mode="eval").body
+        tree = tree_of(call)
         if not isinstance(tree, ast.Name | ast.Call | (ast.Dict if role == "signal" else ast.Call)):
             raise SyntaxError
         return Reader(names, variables or {}).value(tree, is_argument=False)
@@ -74,6 +63,64 @@ def build(text: str, role: str, variables: Mapping[str, Any] | None = None) -> A
         raise ParameterError(f"--{role} {text!r}: {error}") from None
     except Exception as error:
         raise ParameterError(f"--{role} {text!r} {blame(error, path or Path())}") from None
+
+
+def tree_of(call: str) -> ast.expr:
+    return ast.parse(with_fractions(call.strip()), mode="eval").body
+
+
+def refuse_misleading(text: str, role: str) -> None:
+    """Forms that would be read as something other than what was meant."""
+    if amount := THOUSANDS.match(text.strip()):
+        raise ParameterError(
+            f"--{role} {text!r}: a comma separates arguments. Write the amount as "
+            f"{amount[1].replace(',', '')}, or put a space before a number of bars."
+        )
+    if NOT_A_FRACTION.search(text):
+        raise ParameterError(
+            f"--{role} {text!r}: amounts of money and basis points take no percent sign. A share "
+            "of the account is Withdrawals(percent=4%), and a cost of 0.1% is 10 basis points."
+        )
+    if inner := INNER_FILE.fullmatch(text.strip()):
+        mended = inner["file"] + text.strip().replace(inner["file"], "")
+        raise ParameterError(f'--{role} {text!r}: name the file once, in front: "{mended}".')
+
+
+def scope_of(text: str, role: str) -> tuple[str, dict[str, ModuleType], Path | None]:
+    """The call, the module of each name that it may use, and the user's file if it has one."""
+    module = import_module(f"backtester.{MODULES[role]}")
+    names = dict.fromkeys(["Costs"] if role == "costs" else module.__all__, module)
+    if role == "signal":
+        names["Weights"] = import_module("backtester.contracts")
+    if "Sleeves" in text and role == "signal":  # each sleeve may name a sizer
+        sizers = import_module("backtester.sizers")
+        names = dict.fromkeys(sizers.__all__, sizers) | names
+    if not (in_file := IN_FILE.fullmatch(text.strip())):
+        return text.strip(), names, None
+    own = user_module(path := Path(in_file["path"]).expanduser().resolve())
+    if not (call := (in_file["call"] or "").strip()):
+        raise ParameterError(
+            f"--{role} {text!r}: name what to use from the file, as in "
+            f"{in_file['path']}:{last_defined(own)}."
+        )
+    return call, names | {name: own for name in vars(own) if name[0] != "_"}, path
+
+
+def with_parameter(text: str, role: str, name: str) -> str | None:
+    """`RSI` as `RSI(period=period)`, if `name` is a parameter that the text leaves open."""
+    refuse_misleading(text, role)
+    call, names, _ = scope_of(text, role)
+    with suppress(*NOT_A_LITERAL):
+        tree = tree_of(call)
+        tree = ast.Call(tree, [], []) if isinstance(tree, ast.Name) else tree
+        if isinstance(tree, ast.Call) and isinstance(tree.func, ast.Name):
+            given = [str(word.arg) for word in tree.keywords]
+            signature = own_signature(Reader(names, {}).find(tree.func.id), [*given, name])
+            filled = signature.bind_partial(*tree.args, **dict.fromkeys(given)).arguments
+            if name in signature.parameters and name not in filled:
+                tree.keywords.append(ast.keyword(name, ast.Name(name)))
+                return text.strip().removesuffix(call) + ast.unparse(tree)
+    return None
 
 
 class Reader:
@@ -122,14 +169,49 @@ class Reader:
 def checked_call(name: str, maker: Any, /, *args: Any, **options: Any) -> Any:
     """Make the call or, if the arguments do not fit, say which it takes."""
     try:
-        return maker(*args, **options)
+        return with_values(name, maker, args, options) or maker(*args, **options)
     except TypeError as error:
         if not callable(maker) or (error.__traceback__ and error.__traceback__.tb_next):
             raise  # not about the arguments
-        every = inspect.signature(maker).parameters.values()
-        takes = ", ".join(str(each.replace(annotation=each.empty)) for each in every)
         problem = str(error).partition("() ")[2]
-        raise ParameterError(f"{name} {problem}. It is {name}({takes}).") from None
+        mend = ""
+        if inspect.isfunction(maker) and problem.startswith("missing"):
+            mend = " If it is the signal itself, name its first argument bars."
+        raise ParameterError(f"{name} {problem}. It is {usage(name, maker)}.{mend}") from None
+
+
+def with_values(name: str, maker: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """A function of `bars` is for the run to call, so it only takes on its other parameters.
+
+    None for a class or a function that builds, as `make(20)` does if it is `make(bars)`.
+    """
+    from backtester.contracts.plugins import run_arguments
+
+    if not run_arguments(maker, options):
+        return None
+    try:
+        bound = own_signature(maker, options).bind(*args, **options)
+    except TypeError as error:
+        with suppress(TypeError):
+            inspect.signature(maker).bind(*args, **options)
+            return None
+        raise ParameterError(f"{name}: {error}. It is {usage(name, maker)}.") from None
+    by_place = dict(zip(bound.signature.parameters, bound.args, strict=False))
+    return partial(maker, **by_place, **bound.kwargs)
+
+
+def own_signature(maker: Any, given: Collection[str]) -> inspect.Signature:
+    """Without the arguments that a run passes."""
+    from backtester.contracts.plugins import run_arguments  # --help does without pandas
+
+    signature, passed = inspect.signature(maker), run_arguments(maker, given)
+    own = [each for each in signature.parameters.values() if each.name not in passed]
+    return signature.replace(parameters=own)
+
+
+def usage(name: str, maker: Any) -> str:
+    every = inspect.signature(maker).parameters.values()
+    return f"{name}({', '.join(str(each.replace(annotation=each.empty)) for each in every)})"
 
 
 def last_defined(module: ModuleType) -> str:

@@ -12,13 +12,13 @@ from typing import Annotated, Any
 import typer
 
 from backtester.cli.option_groups import Command, with_parameters
-from backtester.cli.specs import IN_FILE
+from backtester.cli.specs import IN_FILE, INNER_FILE
+from backtester.cli.values import PERCENT, QUOTED
 from backtester.errors import ParameterError
 
 MOST_BYTES = 10**6
 CALLS = ("signal", "sizer", "rule", "rebalance", "learner")  # keys whose values may be calls
 FILE_NAME = re.compile(r".*(\.(csv|tsv|txt|xls[xmb]?|ods|parquet|zip|gz|run)|/)", re.IGNORECASE)
-QUOTED = re.compile(r"""(["'])(.*?)\1""")
 # Two ways to say one thing. A flag for either overrules the file's key for the other.
 ALTERNATIVES = ({"signal", "weights"}, {"prices", "yahoo"})
 
@@ -193,7 +193,8 @@ def literal(value: Any) -> str:
         return f"{{{', '.join(f'{name!r}: {literal(x)}' for name, x in flattened(value))}}}"
     if isinstance(value, list):
         return f"[{', '.join(map(literal, value))}]"
-    return repr(value if isinstance(value, int | float) else str(value))
+    is_number = isinstance(value, int | float) or re.fullmatch(f"-?{PERCENT}", str(value))
+    return str(value) if is_number else repr(str(value))
 
 
 def located(text: str, folder: Path) -> str:
@@ -207,7 +208,7 @@ def with_paths(spec: str, folder: Path) -> str:
     def argument(found: re.Match[str]) -> str:
         return repr(located(found[2], folder)) if FILE_NAME.fullmatch(found[2]) else found[0]
 
-    if in_file := IN_FILE.fullmatch(spec.strip()):
+    if (in_file := IN_FILE.fullmatch(spec.strip())) and not INNER_FILE.fullmatch(spec.strip()):
         file = folder / Path(in_file["path"]).expanduser()
         return f"{file}:{QUOTED.sub(argument, in_file['call'] or '')}"
     return QUOTED.sub(argument, spec)

@@ -11,9 +11,9 @@ from typing import Annotated, Any
 import typer
 
 from backtester.cli.run_options import TYPES, Keywords, parse, run_options
-from backtester.cli.specs import PYTHON_FILE, build
+from backtester.cli.specs import NOT_A_FRACTION, PYTHON_FILE, build, tree_of, with_parameter
 from backtester.cli.strategy_options import StrategyOptions
-from backtester.cli.values import NOT_A_LITERAL
+from backtester.cli.values import NOT_A_LITERAL, with_fractions
 from backtester.errors import ParameterError
 from backtester.options import OPTIONS
 from backtester.report.titles import top_level_parts
@@ -71,24 +71,54 @@ def read_sweep(
         name = name if is_used or name != "rule" else "rules"
         if name in grid:
             raise ParameterError(f"--grid names {name} twice. Give all its values at once.")
-        if is_used:
-            grid[name], varied = values_of(values), varied | users
-            names.append(name)
-        elif name in OPTIONS:
+        if not is_used and name in OPTIONS:
             grid[name] = option_values(name, values)
-        else:
-            raise ParameterError(
-                f"Neither --signal nor --sizer uses {name}, and it is no option such as rebalance. "
-                f'Write it where its value goes, as in "RSI({name})" or --rule "StopLoss({name})".'
-            )
+            continue
+        if not is_used:
+            signal, sizer = passed_on(signal, sizer, name)
+        if "%" in values:
+            refuse_as_percent(name, users)
+        grid[name], varied = values_of(values), varied | users
+        names.append(name)
     fixed = parse(**{flag: given for flag, given in flags.items() if flag not in varied})
     return Specs(signal, sizer, varied, names), grid, fixed
+
+
+def passed_on(signal: str, sizer: str, name: str) -> tuple[str, str]:
+    """The texts, with a grid's name given to the one that has a parameter of that name."""
+    to_signal, to_sizer = (
+        with_parameter(signal, "signal", name),
+        with_parameter(sizer, "sizer", name),
+    )
+    if bool(to_signal) != bool(to_sizer):
+        return to_signal or signal, to_sizer or sizer
+    if to_signal:
+        raise ParameterError(
+            f"Both --signal and --sizer take {name}. Write it where its value goes, as in "
+            f'--signal "{to_signal}".'
+        )
+    raise ParameterError(
+        f"Neither --signal nor --sizer uses {name} or has an open parameter of that name, and it "
+        "is no option such as rebalance. Write it where its value goes, as in "
+        f'"Rank(Momentum({name}))" or --rule "StopLoss({name})".'
+    )
+
+
+def refuse_as_percent(name: str, flags: Keywords) -> None:
+    """A grid's percentages may not go where one that was written out is refused."""
+    for given in flags.values():
+        for call in calls_in(given):
+            if NOT_A_FRACTION.search(re.sub(rf"\b{name}\b(?!\s*=)", "1%", call)):
+                raise ParameterError(
+                    f"--grid {name}: in {call} it is an amount of money or of basis points, so it "
+                    "takes no percent sign."
+                )
 
 
 def uses_name(spec: str, name: str) -> bool:
     """A spec that cannot be read passes, to be refused when it is built."""
     with suppress(*NOT_A_LITERAL):
-        nodes = ast.walk(ast.parse(PATH.sub("", spec).strip(), mode="eval"))
+        nodes = ast.walk(tree_of(PATH.sub("", spec)))
         return any(isinstance(node, ast.Name) and node.id == name for node in nodes)
     return True
 
@@ -110,7 +140,7 @@ def filled(flag: Any, setting: dict[str, Any]) -> Any:
 
     call = PATH.sub("", flag)
     with suppress(*NOT_A_LITERAL):  # it is refused when it is built
-        return flag.removesuffix(call) + ast.unparse(Filler().visit(ast.parse(call.strip())))
+        return flag.removesuffix(call) + ast.unparse(Filler().visit(tree_of(call)))
     return flag
 
 
@@ -129,6 +159,7 @@ def option_values(name: str, text: str) -> list[Any]:
 
 
 def values_of(text: str) -> list[Any]:
+    text = with_fractions(text)
     with suppress(*NOT_A_LITERAL):
         values = ast.literal_eval(f"[{text}]")
         return values[0] if len(values) == 1 and text.startswith("[") else values  # type: ignore[no-any-return]

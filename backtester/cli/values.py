@@ -9,6 +9,8 @@ from typing import Any
 from backtester.errors import ParameterError
 
 NOT_A_LITERAL = (SyntaxError, ValueError, TypeError, RecursionError, MemoryError)
+PERCENT = r"(?<![\w.])(\d+\.?\d*|\.\d+)\s*%"
+QUOTED = re.compile(r"""(["'])(.*?)\1""")
 WEIGHT = re.compile(r"\s*([^\s,;]+?)\s*[=:]\s*([-+]?[\w.]+(?:-\d+)?\s*%?)\s*(?:[,;]|\s|$)")
 
 
@@ -23,6 +25,12 @@ def number_or_text(text: str) -> float | str:
         return float(top) / (float(bottom) if slash else 1)
     except (ValueError, ZeroDivisionError):
         return text
+
+
+def with_fractions(text: str) -> str:
+    """Outside quotes, 7% becomes 7e-2, which is exactly the float 0.07."""
+    quoted_or_percent = f"{QUOTED.pattern}|{PERCENT}"
+    return re.sub(quoted_or_percent, lambda x: f"{x[3]}e-2" if x[3] else x[0], text)
 
 
 def numbers(flag: str, text: str) -> list[float]:

@@ -1,8 +1,10 @@
 """Calling a user's signal or sizer, and naming it when it fails."""
 
+import inspect
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,12 +12,20 @@ import numpy as np
 import pandas as pd
 
 from backtester.contracts.bars import Bars
-from backtester.contracts.component import Component
+from backtester.contracts.component import PLAIN, Component
 from backtester.contracts.validation import BadAnswer
-from backtester.errors import BacktestError, ParameterError, blame
+from backtester.errors import BacktestError, ParameterError, blame, whole
 from backtester.market.calendar import bar_name
 
 Plugin = TypeVar("Plugin")
+
+# The arguments that a run passes to a signal, to a function of tables, and to a sizer. A function
+# is known by the first of a group, since `high` and `low` might as well be thresholds.
+RUN_ARGUMENTS = (
+    ("bars",),
+    ("close", "open", "high", "low", "volume", "record"),
+    ("forecast", "portfolio"),
+)
 
 
 def failure(name: str, bars: Bars, error: Exception) -> BacktestError:
@@ -62,14 +72,67 @@ def user_method(plugin: Any, method: str, role: str) -> Callable[..., Any]:
     return call
 
 
+def parameters_in(function: Any) -> Mapping[str, inspect.Parameter]:
+    try:
+        return inspect.signature(function).parameters
+    except (TypeError, ValueError):  # it is no function, or has no signature
+        return {}
+
+
+def run_arguments(function: Any, given: Collection[str] = ()) -> list[str]:
+    """Those that it leaves for a run to pass. With none, it is a class or a function that builds.
+
+    One that is `given` by name is the user's own, as in `make(bars=20)`.
+    """
+    every = {} if isinstance(function, type) else parameters_in(function)
+    needed = [name for name, p in every.items() if p.default is p.empty and name not in given]
+    for group in RUN_ARGUMENTS:
+        if group[0] in needed and needed[0] in group:
+            return [name for name in needed if name in group]
+    return []
+
+
+def unbound(plugin: Any) -> Any:
+    """The function under any `partial`."""
+    return unbound(plugin.func) if isinstance(plugin, partial) else plugin
+
+
+def stated_warmup(plugin: Any) -> int | None:
+    """Its attribute `warmup`: a number, or a function of the parameters that it names."""
+    stated = getattr(plugin, "warmup", getattr(unbound(plugin), "warmup", None))
+    if stated is None:
+        return None
+    name = name_of(plugin)
+    if callable(stated):
+        every = parameters_in(plugin) or parameters_in(unbound(plugin))
+        values = {n: p.default for n, p in every.items() if p.default is not p.empty}
+        if unknown := [n for n in parameters_in(stated) if n not in values]:
+            raise ParameterError(
+                f"{name}'s warmup takes {unknown[0]}, for which {name} has no value. Name only its "
+                f"parameters, and give each a value: def {name}(bars, n=100) can have "
+                f"{name}.warmup = lambda n: n."
+            )
+        stated = stated(**{n: values[n] for n in parameters_in(stated)})
+    return whole(f"{name}'s warmup", stated, at_least=0)
+
+
+def warmup_of(plugin: Any) -> int:
+    return 1 if (stated := stated_warmup(plugin)) is None else stated
+
+
 def name_of(plugin: object) -> str:
-    return str(getattr(plugin, "__name__", type(plugin).__name__))
+    function = unbound(plugin)
+    return str(getattr(plugin, "__name__", getattr(function, "__name__", type(function).__name__)))
 
 
 def title_of(plugin: object) -> str:
     """Its name, with the arguments that it has kept, so that two of a kind can be told apart."""
     if isinstance(plugin, Component):
         return Component.__repr__(plugin).removesuffix("()")
+    if isinstance(plugin, partial):
+        shown = [repr(x) for x in plugin.args if isinstance(x, PLAIN)]
+        shown += [f"{name}={x!r}" for name, x in plugin.keywords.items() if isinstance(x, PLAIN)]
+        return f"{name_of(plugin)}({', '.join(shown)})".removesuffix("()")
     return name_of(plugin)
 
 

@@ -18,8 +18,11 @@ from backtester.contracts.plugins import (
     name_of,
     own_copy,
     shallow_copy,
+    stated_warmup,
     title_of,
+    unbound,
     user_method,
+    warmup_of,
 )
 from backtester.contracts.validation import (
     BadAnswer,
@@ -29,7 +32,7 @@ from backtester.contracts.validation import (
     stack_forecasts,
 )
 from backtester.contracts.weights import Weights, fixed_weights
-from backtester.errors import ParameterError, whole
+from backtester.errors import ParameterError
 from backtester.signals.adapters.warm_up import WarmUp, infer_lookback
 from backtester.signals.adapters.weights import FixedPortfolio, WeightsCheck
 from backtester.signals.checks.audit import AuditedSignal, excerpt
@@ -106,7 +109,7 @@ class PerBarSignal(AuditedSignal):
     def __init__(self, signal: Any) -> None:
         user_method(signal, "on_bar", "signal")
         self.signal, self.name = signal, name_of(signal)
-        self.warmup = whole(f"{self.name}'s warmup", getattr(signal, "warmup", 1), at_least=0)
+        self.warmup = warmup_of(signal)
 
     def __repr__(self) -> str:
         return title_of(self.signal)
@@ -118,7 +121,7 @@ class PerBarSignal(AuditedSignal):
         self.assets = len(bars.symbols)
         self.trade, self.first_order = OwnTrade(self.name), 0
         self.names_assets = False  # whether it has answered with labels
-        self.may_warm_up = isfunction(self.signal) and not hasattr(self.signal, "warmup")
+        self.may_warm_up = isfunction(unbound(self.signal)) and stated_warmup(self.signal) is None
         self.all_bars: Bars | None = None
         self.table: Floats | None = None  # the scores on all of them, if they were needed early
         self.notes: list[str] = []

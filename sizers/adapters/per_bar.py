@@ -27,9 +27,9 @@ from backtester.contracts.plugins import (
     shallow_copy,
     title_of,
     user_method,
+    warmup_of,
 )
 from backtester.contracts.validation import numbers, per_asset
-from backtester.errors import whole
 from backtester.sizers.estimation.forecaster import Forecaster
 from backtester.sizers.estimation.window import RiskEstimator
 
@@ -86,7 +86,7 @@ class PerBarSizer(BlockSizer):
     def __init__(self, sizer: Any) -> None:
         user_method(sizer, "size", "sizer")
         self.sizer, self.name = sizer, name_of(sizer)
-        self.warmup = whole(f"{self.name}'s warmup", getattr(sizer, "warmup", 1), at_least=0)
+        self.warmup = warmup_of(sizer)
 
     def __repr__(self) -> str:
         return title_of(self.sizer)

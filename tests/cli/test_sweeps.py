@@ -34,6 +34,8 @@ SAME = (
         ("'a,b',True", ["a,b", True]),
         ("true,FALSE,none", [True, False, None]),
         ("05,10", [5, 10]),
+        ("7%,1.5%", [0.07, 0.015]),
+        ("5%:15%:5%", [0.05, 0.1, 0.15]),
         ("BTC-USD,4063.T", ["BTC-USD", "4063.T"]),
     ],
 )
@@ -164,3 +166,46 @@ def test_a_bad_grid_is_named(cli, grid, message):
     code, _, errors = cli("sweep", *STRATEGY, *(f"--grid={text}" for text in grid))
     assert code == 1
     assert message in errors
+
+
+AVERAGES = """
+def ma(bars, n=100): return bars.close[-1] > bars.close[-n:].mean(axis=0)
+ma.warmup = lambda n: n
+def above(close, n=100): return close > close.rolling(n).mean()
+def make(n):
+    from backtester.signals import Vectorized
+    return Vectorized(lambda close: above(close, n))
+"""
+
+
+@pytest.mark.parametrize("command", [["sweep"], ["walk-forward", "--train=150"]])
+def test_a_function_s_parameter_is_varied_however_it_is_written(cli, command):
+    def table(call):
+        words = *command, "both.csv", f"--signal=my.py:{call}", "--grid=n=20,60", "--csv=rows.csv"
+        assert cli(*words, files={"my.py": AVERAGES})[0] == 0
+        return pd.read_csv("rows.csv")
+
+    expected = table("make(n)")
+    for call in "ma", "ma(n)", "ma(n=n)", "make", "Vectorized(above(n))":
+        pd.testing.assert_frame_equal(table(call), expected)
+
+
+def test_a_grid_s_name_goes_to_the_signal_or_the_sizer_that_takes_it(cli):
+    bare = "both.csv", "--signal=RSI", "--sizer=Threshold", "--costs=none", "--json"
+    rows = json.loads(cli("sweep", *bare, "--grid=period=5:15:5", "--grid=level=0,20%")[1])["rows"]
+    expected = sweep(*SAME, costs=Costs.none()).table["sharpe"]
+    assert [row["sharpe"] for row in rows] == pytest.approx(expected.tolist())
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--signal=RSI(5)", "--grid=period=5,6"], "has an open parameter of that name"),
+        (["--signal=Drift", "--sizer=Kelly", "--grid=half_life=5,6"], "Both --signal and --sizer"),
+        (["--rule=Taxes(32%,15%)", "--grid=m=1,2"], "Neither --signal nor --sizer uses m"),
+        (["--rule=Withdrawals(x)", "--grid=x=3%,4%"], "takes no percent sign"),
+        (["--costs=Costs(slippage_bps=x)", "--grid=x=0.1%"], "takes no percent sign"),
+    ],
+)
+def test_a_grid_s_name_or_value_that_fits_nowhere_is_refused(cli, words, message):
+    assert message in cli("sweep", "both.csv", *words)[2]

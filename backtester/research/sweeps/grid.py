@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping
+from functools import partial
 from itertools import islice
 from numbers import Real
 from typing import Any
@@ -12,6 +13,7 @@ from pandas.api.types import is_scalar
 
 from backtester.arrays import Ints
 from backtester.contracts import Costs
+from backtester.contracts.plugins import title_of
 from backtester.errors import ParameterError
 
 MOST_SETTINGS = 1_000_000
@@ -114,5 +116,6 @@ def label(value: object) -> str:
         usual = vars(Costs())
         own = ", ".join(f"{name}={label(x)}" for name, x in vars(value).items() if x != usual[name])
         return "Costs.none()" if value == Costs.none() else f"Costs({own})"
+    value = title_of(value) if isinstance(value, partial) else value
     text = " ".join(str(getattr(value, "__name__", value)).split())
     return text if len(text) <= LONGEST_LABEL else f"{text[:LONGEST_LABEL]}…"

@@ -1,15 +1,15 @@
 """`Study`: a grid of strategies on one set of prices, cut into tasks that share their signals."""
 
-import inspect
 import math
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from backtester.arrays import Ints
-from backtester.contracts.plugins import users_file
+from backtester.contracts.plugins import name_of, parameters_in, run_arguments, users_file
 from backtester.data import load
 from backtester.errors import BacktestError, ParameterError, blame
 from backtester.options import OPTIONS
@@ -89,9 +89,16 @@ class Study:
                     break
         return held.intersection(self.prices.symbols), are_fixed, named
 
+    @cached_property
+    def build_is_signal(self) -> bool:
+        """Whether it is a function of `bars`, whose other parameters the settings fill."""
+        return bool(run_arguments(self.build, self.grid.values))
+
     def strategy(self, number: int) -> Strategy:
         setting = self.grid[number]
         options = {name: setting.pop(name) for name in self.option_names}
+        if self.build_is_signal:
+            return Strategy(partial(self.build, **setting), None, options)
         made = self.build(**setting) if callable(self.build) else self.build
         if not isinstance(made, tuple | list):
             return Strategy(made, None, options)
@@ -172,13 +179,14 @@ class Study:
     def all_failed(self, errors: Mapping[int, str]) -> BacktestError:
         first = min(errors)
         name = self.grid.name(first)
-        return BacktestError(f"Every setting failed. The first is {name}: {errors[first]}")
+        message = f"Every setting failed. The first is {name}: {errors[first]}"
+        lacks_argument = f"{name_of(self.build)}() missing" in message and not self.build_is_signal
+        mend = "\n  Add it to the grid. If this is the signal itself, name its first argument bars."
+        return BacktestError(message + mend * lacks_argument)
 
 
 def parameter_names(build: Any) -> Collection[str]:
-    with suppress(TypeError, ValueError):  # it is no function, or has no signature
-        return inspect.signature(build).parameters.keys()
-    return ()
+    return parameters_in(build).keys()
 
 
 def same_options(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:

@@ -98,7 +98,8 @@ def sweep(
         prices: `Prices`, or anything that `load` takes.
         build: Takes a setting as keyword arguments, and returns a signal, `(signal, sizer)`, or
             `(signal, sizer, options)` with a dict of `backtest`'s options. If the grid has only
-            options, this may be the signal or the pair itself.
+            options, this may be the signal or the pair itself. A function of `bars` is the signal,
+            and the setting fills its other parameters.
         grid: Each parameter's values, by name. Every combination is a setting. An option of
             `backtest` that `build` does not name, such as "rebalance", is varied as an option.
         executor: Any `concurrent.futures.Executor`, or a Dask client. The default uses all cores.

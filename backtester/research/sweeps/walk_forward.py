@@ -50,6 +50,7 @@ def walk_forward(
     Args:
         prices: `Prices`, or anything that `load` takes.
         build: Takes a setting as keyword arguments, and returns a signal or `(signal, sizer)`.
+            A function of `bars` is the signal, and the setting fills its other parameters.
         grid: Each parameter's values, by name. Every combination is a setting. Of the options
             below, it may vary `rebalance`, as in `sweep`.
         train: The bars that each choice is made on. The default is 504. The first window begins
