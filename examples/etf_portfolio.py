@@ -15,7 +15,7 @@ from backtester import BacktestError, Costs, backtest
 from backtester.data import load, sample
 from backtester.report import charts, formats
 from backtester.report.page import Page, Section, Table
-from backtester.report.terminal import table_text
+from backtester.report.terminal import print_table
 from backtester.signals import Drift, Hold
 from backtester.sizers import ConstrainedKelly, FixedWeights, Kelly, MinVariance
 
@@ -81,7 +81,7 @@ def main():
     results = run_all(prices, given.rates, stocks, bonds)
     figures = pd.DataFrame({name: result.metrics for name, result in results.items()}).T[[*FIGURES]]
     terms = f"Rebalanced monthly. 60/40 is {stocks} and {bonds or 'cash'}."
-    print(table_text(figures, FIGURES, terms))
+    print_table(figures, FIGURES, terms)
     print("The charts are in", draw(results, figures, terms).write(given.page))
 
 

@@ -13,22 +13,40 @@ from rich.text import Text
 from backtester.console import printable
 from backtester.report.formats import Formats, cells
 
-WIDTH = 80
+WIDTH = 80  # where there is no terminal to ask
 GAP = 2
 LONGEST_WORD = 28  # a longer one is folded
 RULE = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
 
 
+def print_table(
+    table: pd.DataFrame | pd.Series, formats: Formats | None = None, title: str = ""
+) -> None:
+    """Columns that do not fit go on in a further table, so no number is ever cut."""
+    draw(Console(), table, formats, title)
+
+
 def table_text(
     table: pd.DataFrame | pd.Series, formats: Formats | None = None, title: str = ""
 ) -> str:
-    """Columns that do not fit go on in a further table, so no number is ever cut."""
+    """The same as plain text, 80 columns wide."""
     page = io.StringIO()
-    console = Console(file=page, width=WIDTH, color_system=None, force_jupyter=False)
+    draw(
+        Console(file=page, width=WIDTH, color_system=None, force_jupyter=False),
+        table,
+        formats,
+        title,
+    )
+    return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
+
+
+def draw(
+    console: Console, table: pd.DataFrame | pd.Series, formats: Formats | None, title: str
+) -> None:
     rows = [[printable(cell) for cell in row] for row in cells(pd.DataFrame(table), formats)]
     widths = [width_of(column) for column in zip(*rows, strict=True)]
     if title:
-        console.print(Text(printable(title)))
+        console.print(Text(printable(title), "bold"))
     for part, columns in enumerate(fitting(widths, console.width)):
         grid = Grid(box=RULE, show_edge=False, pad_edge=False, padding=(0, 0, 0, GAP - 1))
         for column in columns:
@@ -43,7 +61,6 @@ def table_text(
         if part:
             console.print()
         console.print(grid)
-    return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
 
 
 def width_of(column: tuple[str, ...]) -> int:

@@ -6,7 +6,7 @@ import pytest
 
 from backtester.report import formats
 from backtester.report.files import write_csv
-from backtester.report.terminal import table_text
+from backtester.report.terminal import print_table, table_text
 
 
 @pytest.mark.parametrize(
@@ -35,8 +35,9 @@ def test_a_wide_table_goes_on_below_and_loses_no_digit():
     assert all(f"{value:,.2f}" in text for value in values.ravel())
 
 
-def test_markup_and_escape_codes_are_shown_not_obeyed():
-    shown = table_text(pd.DataFrame({"[/b]": ["\x1b[2J"]}, [":smile:"]), title="[red]")
+def test_markup_and_escape_codes_are_shown_not_obeyed(capsys):
+    print_table(pd.DataFrame({"[/b]": ["\x1b[2J"]}, [":smile:"]), title="[red]")
+    shown = capsys.readouterr().out
     assert all(text in shown for text in ("[/b]", "\\x1b[2J", ":smile:", "[red]"))
 
 
