@@ -217,11 +217,12 @@ def aim(
 ) -> None:
     """Set the target for a fill of the signal's, unless its order was never sized."""
     position, state = book[asset], signal.assets[asset]
+    position.leaving = 0.0
     held = position.target if position.waiting else weight(account, position)
     target = new_target(held, state.planned, before, after)
     if np.isnan(target):
         return
-    allowed = within_room(target, held, state.ceiling)
+    allowed = within_room(target, held, state.ceiling) if before * after > 0 else target
     if allowed != target:
         log_notice(account, ledger, LedgerEvent.CUT, asset)
         if allowed == held:  # its drift is no reason to raise the target, which permits a loan
@@ -268,7 +269,7 @@ def keep_targets(signal: Following, account: Record, book: Records) -> None:
     decision: Any = np.uint64(account.decision)
     account.decision += 1
     for asset in range(len(book)):
-        book[asset].group = asset
+        book[asset].group, book[asset].leaving = asset, 0.0
         signal.assets[asset].planned, signal.standing[decision, asset] = np.nan, book[asset].target
 
 
@@ -310,7 +311,10 @@ def place(
             position.target, position.waiting = state.target, state.waiting
             if is_allowed and signal.resizes[decision] and (held * wanted > 0 or not held):
                 resize(account, position, state.planned * held / (wanted or 1.0), signal, decision)
-        if account.fills_at_close and signal.pending[decision, asset] == Pending.MARKET.value:
+        pending = signal.pending[decision, asset]
+        if pending and held and not position.waiting:  # purchases must wait for this sale
+            position.leaving = min(max(1 - wanted / held, 0.0), 1.0)
+        if pending == Pending.MARKET.value and account.fills_at_close:
             aim(signal, account, book, ledger, asset, held, wanted)
 
 
@@ -350,11 +354,11 @@ def plan_weights(
     for asset in range(len(book)):
         position, state, kept = book[asset], signal.assets[asset], share_kept(signal, row, asset)
         if position.waiting:
-            position.target, state.ceiling = weights[asset], np.inf
-            if kept:
-                added = abs(position.target) * (1 - kept) * room / (new or 1.0)
-                state.ceiling = abs(weight(account, position)) + added if room else 0.0
-            elif new > room + ROUNDING and position.target:
+            position.target = weights[asset]
+            state.ceiling = abs(position.target) * (1 - kept) * room / (new or 1.0)
+            if kept and room:
+                state.ceiling += abs(weight(account, position))
+            elif not kept and new > room + ROUNDING and position.target:
                 position.target *= room / new
                 log_notice(account, ledger, LedgerEvent.CUT, asset)
 

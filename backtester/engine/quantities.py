@@ -203,9 +203,10 @@ def funding(
     for asset in range(len(book)):
         position = book[asset]
         first_leg(book, asset).purchase += position.order * position.price
-        excess = (position.shares + position.order) * position.price - position.target * equity
-        net_target += position.target
-        if not position.waiting:
+        target = position.target * (1 - position.leaving)
+        excess = (position.shares + position.order) * position.price - target * equity
+        net_target += target
+        if not (position.waiting or position.leaving):
             drift += excess
         elif position.partial or not position.ready:
             unsold += max(excess, 0.0)

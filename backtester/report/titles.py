@@ -7,6 +7,7 @@ from typing import Any
 WEIGHTS = re.compile(r"-?[\d.e+-]+% ")  # as in "60% SPY, 40% AGG"
 PLAIN_SIZERS = ("AsWeights()", "Proportional()")
 PHRASES = {
+    "Basket": "{signal}, as one position",
     "Blend": "a blend of {signals}",
     "Drift": "the average return so far",
     "Expected": "your expected returns",

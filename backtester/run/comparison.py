@@ -1,6 +1,7 @@
 """`compare`: runs side by side."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import pandas as pd
 
 from backtester.analysis.benchmark import one_series
 from backtester.analysis.comparison import SideBySide
+from backtester.contracts.plugins import title_of
 from backtester.contracts.weights import fixed_weights, in_words
 from backtester.data import Prices, load
 from backtester.errors import DataError, ParameterError
@@ -191,7 +193,7 @@ def name_of(part: Any) -> str:
         return ", ".join(name_of(each) for each in part if each is not None)
     if weights := fixed_weights(part):
         return in_words(weights)
-    return str(getattr(part, "__name__", repr(part)))
+    return title_of(part) if isinstance(part, partial) else getattr(part, "__name__", repr(part))
 
 
 def label_of(result: Any) -> str:

@@ -31,7 +31,7 @@ def resting_orders(
     for asset in assets.tolist():
         rows = sizers_order(account, asset) if trades is None else of_trade(account, trades, asset)
         symbol = account.tape.symbols[asset % len(account.book)]
-        orders += [RestingOrder(time, symbol, *row) for row in rows if row[1]]
+        orders += [RestingOrder(time, symbol, *row) for row in rows if abs(row[1]) > 0]
     return orders
 
 
@@ -61,7 +61,12 @@ def resized_shares(account: Account, column: int) -> float:
     if len(state) > len(account.book):  # it owns a part of the position
         shares, weight = state["shares"][column], state["resized"][column]
     if not np.isnan(weight):
-        return shares_for(account, asset, weight, position["price"])
+        tape, bar = (
+            account.tape,
+            account.stop - 1,
+        )  # on a holiday, the account may have no price yet
+        price = position["price"] or tape.last_close[bar, asset] / tape.shares[bar, asset]
+        return shares_for(account, asset, weight, price)
     return tradable(account, shares / multiplier)
 
 

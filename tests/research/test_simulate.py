@@ -290,3 +290,8 @@ def test_intraday_bars_are_not_resampled():
     close = pd.DataFrame({"A": 1.0}, pd.date_range("2020", periods=99, freq="h"))
     with pytest.raises(DataError, match="daily or longer"):
         simulate(close, Hold())
+
+
+def test_a_portfolios_title_says_how_often_it_is_rebalanced():
+    future = simulate(sample("KO", "PEP"), {"KO": 0.6, "PEP": 0.4}, years=5, paths=2, **PLAIN)
+    assert "5 years of 60% KO, 40% PEP, rebalanced every bar" in repr(future)

@@ -59,7 +59,7 @@ def assert_rows_are_backtests(swept, prices, build, **options):
         {"rebalance": 3, "rules": [rules.TrailingStop(0.03), rules.Deposits(500, "weekly")]},
     ],
 )
-def test_each_row_is_the_single_backtest(options):
+def test_each_row_is_the_single_backtest(options, monkeypatch):
     def build(signal, sizer):
         return SIGNALS[signal], SIZERS[sizer]
 
@@ -69,6 +69,8 @@ def test_each_row_is_the_single_backtest(options):
     }
     swept = sweep(RAGGED, build, grid, end="2030", **options)
     assert swept.table["error"].tolist() == [""] * 28
+    # The rows share the benchmark of all the assets, where a pair alone has that of its legs.
+    monkeypatch.setattr("backtester.run.setup.Setup.narrow_benchmark", lambda *_: None)
     assert_rows_are_backtests(swept, RAGGED, build, end="2030", **options)
 
 

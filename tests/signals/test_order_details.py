@@ -249,3 +249,19 @@ def test_neither_a_reinvestment_nor_a_partial_exit_adds_to_a_trips_size():
     prices = Prices(table(A=[100, 100, 150, 200, 200]), dividends=table(A=[0, 0, 0, 20, 0]))
     trip = backtest(prices, script(Enter(), None, None, Exit(0.5)), **FREE).round_trips.iloc[0]
     assert (trip["size"], trip["return"]) == approx((1000, 1.2))
+
+
+@pytest.mark.parametrize("fill", ["next", "close", "next_close"])
+def test_an_entry_waits_for_the_exit_that_pays_for_it(fill):
+    close = table(A=[100, 100, 100, np.nan, np.nan, 100], B=[50] * 6)
+    signal = script({"A": Enter()}, None, None, {"A": Exit(), "B": Enter()})
+    weights = backtest(close, signal, EqualWeight(), fill=fill, **FREE).weights
+    assert weights.iloc[-2:].to_numpy() == approx(np.eye(2))
+
+
+def test_a_stream_that_opens_on_a_holiday_lists_the_stop_of_the_trade_that_it_joins():
+    signal = script({"A": Enter(stop_loss=0.1)})
+    stream = Stream(["A", "B"], signal, RiskPerTrade(0.02), start="2024-01-03", **FREE)
+    for day, close in enumerate([100, 100, np.nan], 1):
+        events = stream.push(f"2024-01-0{day}", [close, 1])
+    assert [(x.shares, x.stop) for x in events if isinstance(x, RestingOrder)] == [approx((-2, 90))]

@@ -16,8 +16,7 @@ from backtester.errors import BacktestWarning, DataError, ParameterError
 from backtester.market.dated import span_of
 from backtester.report.assumptions import facts
 from backtester.report.formats import count, plain
-from backtester.report.summary import universe
-from backtester.report.titles import strategy_name
+from backtester.report.summary import run_title, universe
 from backtester.research.simulation.bootstrap import Bootstrap
 from backtester.research.simulation.paths import PathSettings, years_between
 from backtester.research.simulation.runner import Candidate, PathRunner
@@ -146,7 +145,7 @@ def described(
             "so the future can be worse than any."
         )
     return Description(
-        strategy_name(repr(clock.signal), repr(clock.sizer)),
+        run_title(run),
         f"{universe(tape.symbols)}; {subtitle}",
         evidence,
         entries,
