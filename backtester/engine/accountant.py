@@ -77,13 +77,14 @@ def run_bars(
 def hold(signal: Following | None, account: Record, book: Records, run: Run) -> None:
     """Pass the coming bars without an order or a fill. This small loop does so twice as fast."""
     market, orders, journal, stop = run
-    stop = min(stop, next_busy_bar(signal, account, orders))
+    first, stop = account.bar, min(stop, next_busy_bar(signal, account, orders))
     while 0 <= account.bar < stop and account.equity > 0:
         accrue(None, account, book, market, journal.ledger)
         mark(account, book, market.close[account.bar])
-        if account.equity > 0:
-            keep_targets(signal, account, book)
         close_the_bar(account, book, journal)
+    decisions = account.bar - first - (not account.equity > 0)  # none is taken after ruin
+    if decisions > 0:
+        keep_targets(signal, account, book, decisions)
 
 
 @inlined

@@ -33,6 +33,7 @@ from backtester.engine.netting import (
 from backtester.engine.placing import next_decision, place_orders
 from backtester.engine.state import WHOLE_ACCOUNT, Codes, Extras, MarketData, OrderBlock, Phase
 from backtester.market.tape import Tape
+from backtester.registers import rarely
 
 FOLLOWED = np.dtype(
     [
@@ -264,13 +265,15 @@ def has_orders(signal: Following, decision: Any) -> bool:
 
 
 @with_signal()
-def keep_targets(signal: Following, account: Record, book: Records) -> None:
-    """Take the next decision, with no weight planned and the targets as they stand."""
-    decision: Any = np.uint64(account.decision)
-    account.decision += 1
+def keep_targets(signal: Following, account: Record, book: Records, decisions: int) -> None:
+    """Take so many decisions, with no weight planned and the targets as they stand."""
     for asset in range(len(book)):
         book[asset].group, book[asset].leaving = asset, 0.0
-        signal.assets[asset].planned, signal.standing[decision, asset] = np.nan, book[asset].target
+        signal.assets[asset].planned = np.nan
+    for decision in range(account.decision, account.decision + decisions):
+        for asset in range(len(book)):
+            signal.standing[np.uint64(decision), asset] = book[asset].target
+    account.decision += decisions
 
 
 def place_as_decided(signal: None, *arguments: Any) -> None:
@@ -294,7 +297,7 @@ def place(
         tables = signal.weights[decision], signal.standing[decision]
         place_parts(signal.parts, extras, account, book, orders, ledger, row, *tables)
         return
-    keep_targets(signal, account, book)
+    keep_targets(signal, account, book, 1)
     if not has_orders(signal, decision):
         return
     status = checked_status(account, orders, ledger, decision)
@@ -346,19 +349,15 @@ def plan_weights(
 
     Those are not resized to make room, so without the cut the account would borrow unasked.
     """
-    for asset in range(len(book)):
-        position, state = book[asset], signal.assets[asset]
-        state.target, state.waiting = position.target, position.waiting
-        position.waiting = signal.pending[row, asset] != 0 or signal.resizes[row] != 0
     room, new = room_and_orders(signal, account, book, weights, row)
     for asset in range(len(book)):
-        position, state, kept = book[asset], signal.assets[asset], share_kept(signal, row, asset)
+        position, state = book[asset], signal.assets[asset]
         if position.waiting:
-            position.target = weights[asset]
-            state.ceiling = abs(position.target) * (1 - kept) * room / (new or 1.0)
-            if kept and room:
-                state.ceiling += abs(weight(account, position))
-            elif not kept and new > room + ROUNDING and position.target:
+            position.target, kept = weights[asset], share_kept(signal, row, asset)
+            state.ceiling = abs(position.target) * (1 - kept) * (room / (new or 1.0))
+            if rarely(kept):
+                state.ceiling += abs(weight(account, position)) if room else 0.0
+            elif new > room + ROUNDING and position.target:
                 position.target *= room / new
                 log_notice(account, ledger, LedgerEvent.CUT, asset)
 
@@ -367,16 +366,20 @@ def plan_weights(
 def room_and_orders(
     signal: Following, account: Record, book: Records, weights: Floats, row: int
 ) -> tuple[float, float]:
-    """The gross exposure that is free, and that which the orders ask for."""
+    """Mark the positions with an order. Return the gross exposure that is free, and theirs."""
     asked = taken = new = 0.0
     for asset in range(len(book)):
-        position, kept = book[asset], share_kept(signal, row, asset)
+        position, state = book[asset], signal.assets[asset]
+        state.target, state.waiting = position.target, position.waiting
+        position.waiting = signal.pending[row, asset] != 0 or signal.resizes[row] != 0
         asked += abs(weights[asset])
         if not position.waiting:
             taken += abs(position.target)
-        else:
-            taken += max(abs(position.target), abs(weight(account, position))) if kept else 0.0
-            new += abs(weights[asset]) * (1 - kept)
+            continue
+        kept = share_kept(signal, row, asset)
+        new += abs(weights[asset]) * (1 - kept)
+        if rarely(kept):
+            taken += max(abs(position.target), abs(weight(account, position)))
     room = max(asked, signal.gross_limit) - taken
     return room * (room > ROUNDING), new
 
@@ -385,5 +388,5 @@ def room_and_orders(
 def share_kept(signal: Following, row: int, asset: int) -> float:
     """Of a trade that is being added to, the share that is held already. Zero for any other."""
     held, wanted = signal.held[row, asset], signal.wanted[row, asset]
-    is_added_to = held * wanted > 0 and abs(wanted) > abs(held) and not signal.resizes[row]
-    return float(held / wanted) if is_added_to and signal.pending[row, asset] else 0.0
+    is_added_to = held * wanted > held * held
+    return float(held / wanted) if rarely(is_added_to) and not signal.resizes[row] else 0.0

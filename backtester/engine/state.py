@@ -58,7 +58,6 @@ POSITION = np.dtype(
         ("shares", "f8"),
         ("price", "f8"),  # the last one seen
         ("target", "f8"),  # a weight
-        ("leaving", "f8"),  # the share of it for which a signal's exit has yet to fill
         ("receivable", "f8"),  # its part of the account's
         ("order", "f8"),  # during a fill: the shares to trade now
         ("purchase", "f8"),  # during a fill, on a group's first position: what the group buys, net
@@ -71,6 +70,7 @@ POSITION = np.dtype(
         ("ready", "?"),  # during a fill: it trades now
         ("partial", "?"),  # during a fill: the volume allows only part of it
         ("flag", "?"),  # on a group's first position: what a pass over its legs has found
+        ("leaving", "f4"),  # the share of it for which a signal's exit has yet to fill
     ],
     align=True,
 )
