@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from backtester.arrays import Floats
+from backtester.arrays import Flags, Floats
 from backtester.contracts import Bars, Decisions, Plan
 from backtester.contracts.trade_log import TradeEvent
 from backtester.errors import ParameterError, number
@@ -43,16 +43,18 @@ class RiskPerTrade(CheckedSizer):
 
     def start(self, bars: Bars) -> None:
         super().start(bars)
-        self.distances = self.stops = np.empty(0)
-        self.has_opened = False
+        self.distances = self.stops = self.scales = np.empty(0)
+        self.joins: Flags | None = None  # by asset, until the account's first decision
 
     def warm_up(self, decisions: Decisions) -> None:
         self.stop_distances(decisions)
         self.follow_stops(decisions)
 
+    def take_over(self, shares: Floats) -> None:
+        self.joins = shares == 0
+
     def plan(self, decisions: Decisions) -> Plan:
-        distances = self.stop_distances(decisions, opens=not self.has_opened)
-        self.has_opened = True
+        distances, scales = self.stop_distances(decisions)
         views = decisions.views
         symbols = decisions.bars.symbols
         assert views.trades
@@ -75,26 +77,25 @@ class RiskPerTrade(CheckedSizer):
                 f"{self!r} risked less than asked on some trades, to stay within max_leverage="
                 f"{self.max_leverage:g}, which counts resting orders. Raise it, or widen the stops."
             )
-        capped: Floats = weights / np.maximum(excess, 1.0)
+        capped: Floats = scales * weights / np.maximum(excess, 1.0)
         if parts:
             np.copyto(parts.bets, capped, where=parts.has_orders)
             capped = parts.bets.reshape(len(capped), -1, len(symbols)).sum(axis=1)
         return capped
 
-    def stop_distances(self, decisions: Decisions, opens: bool = False) -> Floats:
+    def stop_distances(self, decisions: Decisions) -> tuple[Floats, Floats]:
         """From each asset's latest entry order to its stop, as a fraction of the order's price.
 
-        An account that `opens` during a trade enters at the close, which may be further away.
+        Also the share of its weight that each trade gets: less than all, for one joined late.
         """
         trades = decisions.views.trades
         if trades is None:
             raise ParameterError(f"RiskPerTrade needs a signal with a stop. {NEEDS_A_STOP}")
         if not len(self.distances):
             self.distances, self.stops = np.full((2, len(trades.open)), np.nan)
-        if opens:
-            self.follow_stops(decisions.take(slice(1)))
-            close = np.resize(decisions.bars.last_close[decisions.due[0]], len(self.stops))
-            self.distances = np.fmax(self.distances, np.abs(self.stops / close - 1))
+            self.scales = np.ones(len(trades.open))
+        if self.joins is not None:
+            self.join(decisions.take(slice(1)), self.joins)
         log = trades.lines()
         is_larger = (log["before"] * log["after"] <= 0) | (abs(log["after"]) >= abs(log["before"]))
         is_entry = (log["event"] == TradeEvent.ORDER.value) & (log["after"] != 0) & is_larger
@@ -103,9 +104,18 @@ class RiskPerTrade(CheckedSizer):
         known = np.append(self.distances, new)
         latest = np.tile(np.arange(len(self.distances)), (len(trades.bars), 1))
         latest[row, asset] = len(self.distances) + np.arange(len(new))
-        distances: Floats = known[np.maximum.accumulate(latest)]
-        self.distances = distances[-1]
-        return distances
+        latest = np.maximum.accumulate(latest)
+        distances, scales = known[latest], np.append(self.scales, np.ones(len(new)))[latest]
+        self.distances, self.scales = distances[-1], scales[-1]
+        return distances, scales
+
+    def join(self, first: Decisions, assets: Flags) -> None:
+        """Open trades in these `assets` are entered at this close, however far the stop is."""
+        self.follow_stops(first)
+        close = np.where(assets, first.bars.last_close[first.due[0]], np.nan)
+        now = np.abs(self.stops / np.resize(close, len(self.stops)) - 1)
+        self.scales = np.nan_to_num(self.distances / np.fmax(self.distances, now), nan=1.0)
+        self.joins = None
 
     def follow_stops(self, decisions: Decisions) -> None:
         """Keep the stop of each open trade, or NaN."""

@@ -65,6 +65,9 @@ class VolatilityTarget(CheckedSizer):
     def warm_up(self, decisions: Decisions) -> None:
         self.inner.warm_up(decisions)
 
+    def take_over(self, shares: Floats) -> None:
+        self.inner.take_over(shares)
+
     def plan(self, decisions: Decisions) -> Plan:
         plan = self.inner.plan(decisions)
         if not callable(plan):

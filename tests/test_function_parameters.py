@@ -142,7 +142,7 @@ def test_a_function_that_builds_is_called(file, call):
     ("text", "message"),
     [
         ("{}:ma(m=1)", r"keyword argument 'm'. It is ma\(bars, n=100, level=0\)"),
-        ("{}:short(n=5)", "name its first argument bars"),
+        ("{}:short(n=5)", "an argument named bars or close"),
         ("Vectorized(my.py:above)", r'in front: "my.py:Vectorized\(above\)"'),
         ("Blend([RSI(5), a/my.py:f, a/my.py:g])", r'"a/my.py:Blend\(\[RSI\(5\), f, g\]\)"'),
     ],

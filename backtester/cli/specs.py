@@ -40,7 +40,7 @@ INNER_FILE = re.compile(r"""\w+\((?:.*?[(\[,=])??\s*(?P<file>[^()\[,='"]+\.py:).
 # "Withdrawals(4%)" would take four cents, and "slippage_bps=0.1%" a thousandth of a basis point.
 NOT_A_FRACTION = re.compile(
     r"""(?:(?:Deposits|Withdrawals)\(|\bCosts\((?:[^,=]*,)?"""
-    r"""|(?:\bamount|_bps|min_commission|per_share)['"]?\s*[=:])\s*-?""" + PERCENT
+    r"""|(?:\bamount|_bps|min_commission|per_share)['"]?\s*[=:])\s*[-+]?""" + PERCENT
 )
 # Python would read "Deposits(1,500)" as 1, every 500 bars.
 THOUSANDS = re.compile(r"(?:Deposits|Withdrawals)\(\s*(?:amount=)?(-?\d{1,3}(?:,\d{3})+)\b")
@@ -176,7 +176,7 @@ def checked_call(name: str, maker: Any, /, *args: Any, **options: Any) -> Any:
         problem = str(error).partition("() ")[2]
         mend = ""
         if inspect.isfunction(maker) and problem.startswith("missing"):
-            mend = " If it is the signal itself, name its first argument bars."
+            mend = " If it is the signal itself, it needs an argument named bars or close."
         raise ParameterError(f"{name} {problem}. It is {usage(name, maker)}.{mend}") from None
 
 

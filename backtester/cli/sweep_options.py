@@ -106,6 +106,8 @@ def passed_on(signal: str, sizer: str, name: str) -> tuple[str, str]:
 
 def refuse_as_percent(name: str, flags: Keywords) -> None:
     """A grid's percentages may not go where one that was written out is refused."""
+    if name == "capital":
+        raise ParameterError("--grid capital is an amount of money, so it takes no percent sign.")
     for given in flags.values():
         for call in calls_in(given):
             if NOT_A_FRACTION.search(re.sub(rf"\b{name}\b(?!\s*=)", "1%", call)):

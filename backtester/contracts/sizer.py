@@ -108,6 +108,9 @@ class BlockSizer(Sizer):
     def warm_up(self, decisions: Decisions) -> None:
         """Learn from `decisions` that come before the account opens."""
 
+    def take_over(self, shares: Floats) -> None:
+        """The next decision is this sizer's first for the account, which holds these `shares`."""
+
     def plan(self, decisions: Decisions) -> Plan:
         """Decide each of `decisions` from its own bar and earlier ones alone.
 

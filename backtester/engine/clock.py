@@ -92,6 +92,7 @@ class Clock:
                 return
             self.account = self.resumed or self.open_account(opening)
             self.anchor = self.account.stop
+            self.sizer.take_over(self.account.book["shares"])
 
         decisions = self.decisions(views, bars, self.anchor, self.account.stop, stop)
         unchanged = trades = None

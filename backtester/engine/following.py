@@ -315,7 +315,8 @@ def place(
             if is_allowed and signal.resizes[decision] and (held * wanted > 0 or not held):
                 resize(account, position, state.planned * held / (wanted or 1.0), signal, decision)
         pending = signal.pending[decision, asset]
-        if pending and held and not position.waiting:  # purchases must wait for this sale
+        is_sure = pending == Pending.MARKET.value or held * wanted >= 0  # unlike a resting reversal
+        if pending and is_sure and held and not position.waiting:  # purchases wait for this sale
             position.leaving = min(max(1 - wanted / held, 0.0), 1.0)
         if pending == Pending.MARKET.value and account.fills_at_close:
             aim(signal, account, book, ledger, asset, held, wanted)
@@ -351,14 +352,16 @@ def plan_weights(
     """
     room, new = room_and_orders(signal, account, book, weights, row)
     for asset in range(len(book)):
-        position, state = book[asset], signal.assets[asset]
+        position = book[asset]
         if position.waiting:
-            position.target, kept = weights[asset], share_kept(signal, row, asset)
-            state.ceiling = abs(position.target) * (1 - kept) * (room / (new or 1.0))
-            if rarely(kept):
-                state.ceiling += abs(weight(account, position)) if room else 0.0
-            elif new > room + ROUNDING and position.target:
-                position.target *= room / new
+            stays, added = exposures(signal, account, position, weights[asset], row, asset)
+            held, wanted = signal.held[row, asset], signal.wanted[row, asset]
+            position.target, most = weights[asset], added * (room / (new or 1.0))
+            signal.assets[asset].ceiling = most
+            if rarely(held * wanted > 0) and not signal.resizes[row]:  # it is cut when it fills
+                signal.assets[asset].ceiling += abs(weight(account, position)) if room else 0.0
+            elif new > room + ROUNDING and added:
+                position.target = np.copysign(stays + most, position.target)
                 log_notice(account, ledger, LedgerEvent.CUT, asset)
 
 
@@ -373,20 +376,25 @@ def room_and_orders(
         state.target, state.waiting = position.target, position.waiting
         position.waiting = signal.pending[row, asset] != 0 or signal.resizes[row] != 0
         asked += abs(weights[asset])
-        if not position.waiting:
+        if position.waiting:
+            stays, added = exposures(signal, account, position, weights[asset], row, asset)
+            taken, new = taken + stays, new + added
+        else:
             taken += abs(position.target)
-            continue
-        kept = share_kept(signal, row, asset)
-        new += abs(weights[asset]) * (1 - kept)
-        if rarely(kept):
-            taken += max(abs(position.target), abs(weight(account, position)))
     room = max(asked, signal.gross_limit) - taken
     return room * (room > ROUNDING), new
 
 
 @step
-def share_kept(signal: Following, row: int, asset: int) -> float:
-    """Of a trade that is being added to, the share that is held already. Zero for any other."""
+def exposures(
+    signal: Following, account: Record, position: Record, asked: float, row: int, asset: int
+) -> tuple[float, float]:
+    """Of a position with an order: what stays held whether or not that fills, and what it adds."""
     held, wanted = signal.held[row, asset], signal.wanted[row, asset]
-    is_added_to = held * wanted > held * held
-    return float(held / wanted) if rarely(is_added_to) and not signal.resizes[row] else 0.0
+    if not rarely(held * wanted) or signal.resizes[row]:
+        return 0.0, abs(asked)
+    worth, kept = max(abs(position.target), abs(weight(account, position))), held / wanted
+    if kept > 0:
+        return worth / max(kept, 1.0), abs(asked) * max(1 - kept, 0.0)
+    stays = worth if signal.pending[row, asset] == Pending.RESTING.value else 0.0
+    return stays, max(abs(asked) - stays, 0.0)

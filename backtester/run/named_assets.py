@@ -32,21 +32,29 @@ NONE_NAMED = NamedAssets()
 
 def needed_assets(signal: object, sizer: object = None) -> set[str]:
     """Those without which it is another strategy: any with a fixed weight, or a lone pair's."""
+    match signal:
+        case PairsSpread() if len(signal.pairs) == 1:
+            return set(signal.pairs[0])
+        case Basket():
+            return set(signal.legs)
+        case Filter():
+            return needed_assets(signal.parts[0])
+    return weighted_assets(signal, sizer)
+
+
+def weighted_assets(signal: object, sizer: object = None) -> set[str]:
     if weights := fixed_portfolio(signal, sizer):
         return {symbol for symbol, weight in weights.items() if weight}
     match signal:
         case FixedPortfolio():
-            return needed_assets(signal.weights)
-        case PairsSpread() if len(signal.pairs) == 1:
-            return set(signal.pairs[0])
-        case Basket():
-            return needed_assets(signal.parts[0]).union(signal.legs)
+            return weighted_assets(signal.weights)
         case Filter():
-            return needed_assets(signal.parts[0])
+            return weighted_assets(signal.parts[0])
         case Blend() | Fallback():
-            return set().union(*map(needed_assets, signal.parts))
+            return set().union(*map(weighted_assets, signal.parts))
         case Sleeves():
-            return set().union(*(needed_assets(x.signal, x.sizer) for x in signal.sleeves.values()))
+            sleeves = signal.sleeves.values()
+            return set().union(*(weighted_assets(x.signal, x.sizer) for x in sleeves))
     return set()
 
 

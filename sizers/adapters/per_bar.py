@@ -56,10 +56,13 @@ class UserBlockSizer(BlockSizer):
         self.running = running = copy(self.sizer)
         running.notes = self.notes
         running.start(bars)
-        self.notes = running.notes
+        self.notes, self.gross_limit = running.notes, running.gross_limit
 
     def warm_up(self, decisions: Decisions) -> None:
         self.running.warm_up(with_own_views(decisions))
+
+    def take_over(self, shares: Floats) -> None:
+        self.running.take_over(shares.copy())
 
     def plan(self, decisions: Decisions) -> Plan:
         plan = checked_plan(self.running, with_own_views(decisions))

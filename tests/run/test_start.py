@@ -16,6 +16,7 @@ from backtester import (
     sweep,
 )
 from backtester.signals import (
+    Blend,
     Expected,
     Fallback,
     Filter,
@@ -191,3 +192,8 @@ def test_other_files_set_neither_a_pairs_dates_nor_its_benchmark(run):
     result, alone = run(close, pair), backtest(close[["A", "B"]], pair)
     assert result.equity.to_numpy() == approx(alone.equity.to_numpy())
     assert result.benchmark.to_numpy() == approx(alone.benchmark.to_numpy())
+
+
+def test_several_pairs_go_on_when_a_leg_of_one_ends():
+    pairs = [PairsSpread("A", leg, rule="sign") for leg in "BC"]
+    assert backtest(with_b_ending(), Blend(pairs)).equity.index[-1] == walks(200, 1, 0).index[-1]

@@ -18,9 +18,9 @@ from backtester import (
 from backtester.data import Prices
 from backtester.events import RestingOrder
 from backtester.rules import WholeShares
-from backtester.signals import Trades
+from backtester.signals import Sleeves, Trades
 from backtester.sizers import EqualWeight, RiskPerTrade
-from tests.markets import market, table
+from tests.markets import lines, market, table
 from tests.signals.test_trades import FLAT, FREE, RISING, always, bars_of, fills, on
 
 pytestmark = pytest.mark.filterwarnings("ignore::backtester.errors.BacktestWarning")
@@ -265,3 +265,38 @@ def test_a_stream_that_opens_on_a_holiday_lists_the_stop_of_the_trade_that_it_jo
     for day, close in enumerate([100, 100, np.nan], 1):
         events = stream.push(f"2024-01-0{day}", [close, 1])
     assert [(x.shares, x.stop) for x in events if isinstance(x, RestingOrder)] == [approx((-2, 90))]
+
+
+def still(bars=12):
+    return table(A=[100] * bars, B=[100] * bars, C=[100] * bars)
+
+
+@pytest.mark.parametrize("sizer", [RiskPerTrade(0.01), EqualWeight()])
+def test_what_a_partial_exit_keeps_takes_up_room(sizer):
+    entry = Enter(stop_loss=0.01)
+    signal = script({"A": entry}, None, {"A": Exit(0.25), "B": entry})
+    weights = backtest(still(), signal, sizer, **FREE).weights
+    assert weights.iloc[-1].tolist() == approx([0.75, 0.25, 0])
+
+
+@pytest.mark.parametrize(("cap", "expected"), [(2, 0.8), (1, 0.2)])
+def test_a_resting_reversal_frees_no_room_and_makes_no_entry_wait(cap, expected):
+    entry, reversal = Enter(stop_loss=0.01), Enter(-1, stop=50, expires=99, stop_loss=0.02)
+    signal = script({"A": entry}, {"A": reversal}, None, {"B": entry})
+    result = backtest(still(), signal, RiskPerTrade(0.008, max_leverage=cap), **FREE)
+    assert result.weights.iloc[-1].tolist() == approx([0.8, expected, 0])
+    assert not lines(result, "wait")
+
+
+@pytest.mark.parametrize(("cap", "in_a_sleeve"), [(1, False), (2, False), (1, True)])
+def test_next_orders_size_an_entry_beside_a_held_winner_as_the_backtest_does(cap, in_a_sleeve):
+    close, entry = still(), Enter(stop_loss=0.01)
+    close.iloc[4:, 0] = 105
+    signal = script({"A": entry, "C": entry}, None, {"C": Exit()}, None, None, {"B": entry})
+    strategy = signal, RiskPerTrade(0.01, cap)
+    strategy = (Sleeves({"only": (1, *strategy)}),) if in_a_sleeve else strategy
+    trades = backtest(close, *strategy, **FREE).trades.set_index("symbol")
+    held = {"A": trades.loc["A", "shares"]}
+    terms = {"cash": 1000 - 100 * held["A"], "costs": FREE["costs"]}
+    orders = next_orders(close[:6], *strategy, holdings=held, **terms).table["order"]
+    assert orders.to_dict() == approx({"B": trades.loc["B", "shares"]})

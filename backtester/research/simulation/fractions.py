@@ -29,6 +29,9 @@ class ScaledSizer(BlockSizer):
     def warm_up(self, decisions: Decisions) -> None:
         self.sizer.warm_up(decisions)
 
+    def take_over(self, shares: Floats) -> None:
+        self.sizer.take_over(shares)
+
     def plan(self, decisions: Decisions) -> Plan:
         plan = self.sizer.plan(decisions)
         if not callable(plan):
