@@ -214,6 +214,8 @@ class Account:
             tape.instants, tape.rate, tape.quoted_close, opens, dividends, splits, listed
         )
         is_netted = bool(block.signal and block.signal.parts)
+        if self.followed is not NOT_FOLLOWED and (is_netted or not block.signal):
+            self.now["most_invested"] = self.book["leaving"] = 0  # a walk-forward has moved on
         if self.extras is None and (len(block.prices) or is_netted):
             self.extras = ExtraState(self.config, tape.symbols)
         run = Run(market, block.for_kernel(held), journal, block.bars.stop)

@@ -381,7 +381,8 @@ def room_and_orders(
             taken, new = taken + stays, new + added
         else:
             taken += abs(position.target)
-    room = max(asked, signal.gross_limit) - taken
+    account.most_invested = max(asked, signal.gross_limit)
+    room = account.most_invested - taken
     return room * (room > ROUNDING), new
 
 

@@ -180,9 +180,11 @@ def cap_orders(extras: Extras, account: Record, book: Records) -> None:
 def may_outrun_cash(account: Record, book: Records, equity: float) -> bool:
     """Orders that bring every target to its exact weight are paid for by their sizing."""
     is_exact = equity > 0 and not account.restricts_orders
+    net_target = 0.0
     for asset in range(len(book)):
         is_exact &= book[asset].ready or not book[asset].target
-    return not is_exact
+        net_target += book[asset].target
+    return not is_exact or 0 < account.most_invested < net_target
 
 
 @inlined
@@ -211,6 +213,8 @@ def funding(
         elif position.partial or not position.ready:
             unsold += max(excess, 0.0)
 
+    if account.most_invested:  # trades keep their shares, so their targets can drift past it
+        net_target = min(net_target, account.most_invested)
     dust = 10 * DUST * equity  # rounding is neither a purchase nor a sale
     unsold *= unsold > dust
     cash, bill, minimums = account.cash - account.owed + max(net_target - 1, 0.0) * equity, 0.0, 0.0

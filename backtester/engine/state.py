@@ -41,6 +41,7 @@ ACCOUNT = np.dtype(
         ("equity", "f8"),
         ("receivable", "f8"),  # dividends to be reinvested at this bar's close; part of the equity
         ("owed", "f8"),  # a withdrawal that is waiting for its sales; part of the equity too
+        ("most_invested", "f8"),  # under a signal's own trades: the net exposure that may be bought
         ("depleted", "?"),  # a withdrawal took all that was left
         # This bar's totals.
         ("traded", "f8"),

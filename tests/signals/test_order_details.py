@@ -12,15 +12,18 @@ from backtester import (
     Exit,
     ParameterError,
     Stream,
+    Weights,
     backtest,
     next_orders,
 )
-from backtester.data import Prices
+from backtester.data import Prices, load
 from backtester.events import RestingOrder
 from backtester.rules import WholeShares
+from backtester.run.options import Options
+from backtester.run.setup import Setup
 from backtester.signals import Sleeves, Trades
 from backtester.sizers import EqualWeight, RiskPerTrade
-from tests.markets import lines, market, table
+from tests.markets import lines, market, table, walks
 from tests.signals.test_trades import FLAT, FREE, RISING, always, bars_of, fills, on
 
 pytestmark = pytest.mark.filterwarnings("ignore::backtester.errors.BacktestWarning")
@@ -300,3 +303,28 @@ def test_next_orders_size_an_entry_beside_a_held_winner_as_the_backtest_does(cap
     terms = {"cash": 1000 - 100 * held["A"], "costs": FREE["costs"]}
     orders = next_orders(close[:6], *strategy, holdings=held, **terms).table["order"]
     assert orders.to_dict() == approx({"B": trades.loc["B", "shares"]})
+
+
+@pytest.mark.parametrize("fill", ["next", "close", "next_close"])
+@pytest.mark.parametrize("seed", range(8))
+def test_no_mix_of_orders_borrows_across_holidays(fill, seed):
+    def busy(bars):
+        draws = np.random.default_rng([seed, len(bars)]).random(3)
+        orders = [Exit(0.4), Exit(), Enter(), Enter(), None, None, None]
+        return [orders[int(7 * draw)] for draw in draws] if len(bars) > 1 else Enter()
+
+    close = walks(200, 3, seed, 0.02)
+    close = close.mask(np.random.default_rng(seed).random(close.shape) < 0.05).fillna(close[:1])
+    weights = backtest(close, busy, EqualWeight(), fill=fill, **FREE).weights
+    assert 0.99 < weights.sum(axis=1).max() < 1 + 1e-9
+
+
+def test_a_plain_signal_may_borrow_after_taking_over_from_trades():
+    """A walk-forward hands one account from signal to signal."""
+    setup = Setup.of(load(still()), Options(**FREE))
+    trades = setup.clock(script({"A": Enter()}, None, {"A": Exit()}), EqualWeight())
+    trades.run(0, 3)
+    plain = setup.clock(lambda bars: Weights({"A": 1, "B": 0.5}), None)
+    plain.resume(trades.account)
+    plain.run(3, 6)
+    assert trades.account.holdings().tolist() == approx([10, 5, 0])
