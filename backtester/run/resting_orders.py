@@ -61,10 +61,8 @@ def resized_shares(account: Account, column: int) -> float:
     if len(state) > len(account.book):  # it owns a part of the position
         shares, weight = state["shares"][column], state["resized"][column]
     if not np.isnan(weight):
-        tape, bar = (
-            account.tape,
-            account.stop - 1,
-        )  # on a holiday, the account may have no price yet
+        # An account that opens on the asset's holiday has no price for it yet.
+        tape, bar = account.tape, account.stop - 1
         price = position["price"] or tape.last_close[bar, asset] / tape.shares[bar, asset]
         return shares_for(account, asset, weight, price)
     return tradable(account, shares / multiplier)

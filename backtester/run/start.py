@@ -34,13 +34,16 @@ def common_stop(tape: Tape, assets: Columns) -> int:
 
 
 def ended(tape: Tape, symbols: Iterable[str], stop: int) -> list[tuple[int, str]]:
-    """Those that are delisted by bar `stop`, each after the bar of its last price, in order."""
+    """(Bar of its last price, symbol) for each that is delisted by bar `stop`, earliest first."""
     if not tape.has_gaps:
         return []
     is_gone = (tape.first_priced < stop) & ~tape.listed[stop - 1]
-    gone = [symbol for symbol in symbols if symbol in tape.place and is_gone[tape.place[symbol]]]
-    priced = (~np.isnan(tape.quoted_close[:stop, tape.place[symbol]]) for symbol in gone)
-    return sorted(zip((int(np.flatnonzero(bars)[-1]) for bars in priced), gone, strict=True))
+    found = []
+    for symbol in symbols:
+        if symbol in tape.place and is_gone[tape.place[symbol]]:
+            priced = ~np.isnan(tape.quoted_close[:stop, tape.place[symbol]])
+            found.append((int(np.flatnonzero(priced)[-1]), symbol))
+    return sorted(found)
 
 
 def default_start(tape: Tape, assets: Columns, first: int) -> int:

@@ -37,10 +37,7 @@ TRADE = np.dtype(
         ("target_price", "f8"),
         ("trail", "f8"),  # the trailing stop's distance
         ("is_trailing", "i8"),  # whether it, and not the stop loss, set `stop_price`
-        (
-            "entered",
-            "i8",
-        ),  # the first bar at whose close it was held, plus any without a price since
+        ("entered", "i8"),  # the first bar at whose close it was held, plus its holidays since
         ("bar_limit", "i8"),  # the `max_bars` in force
         ("session", "i8"),  # the `hold` in force
         ("close", "f8"),  # the last one
@@ -50,7 +47,7 @@ TRADE = np.dtype(
         ("side", "f8"),  # 1 to buy, −1 to sell, and 0 without one
         ("wanted", "f8"),  # the size that it leads to
         ("is_priced", "i8"),
-        ("placed", "i8"),  # its bar, likewise
+        ("placed", "i8"),  # its bar, plus the asset's holidays since
         ("order_price", "f8"),  # at which it is expected to fill
         ("order_stop", "f8"),  # and the exits that would follow
         ("order_target", "f8"),

@@ -42,7 +42,7 @@ class Study:
         self, prices: Any, build: Any, grid: Mapping[str, Any], options: Mapping[str, Any]
     ) -> None:
         self.build, self.grid, self.options = build, Grid(grid), dict(options)
-        taken = parameter_names(build)
+        taken = parameters_in(build)
         self.option_names = [n for n in self.grid.values if n in OPTIONS and n not in taken]
         self.refuse_fixed(self.option_names)
         if not callable(build) and len(self.option_names) < len(self.grid.values):
@@ -181,10 +181,6 @@ class Study:
         lacks_argument = f"{name_of(self.build)}() missing" in message and not self.build_is_signal
         mend = "\n  Add it to the grid. If this is the signal itself, name its first argument bars."
         return BacktestError(message + mend * lacks_argument)
-
-
-def parameter_names(build: Any) -> Collection[str]:
-    return parameters_in(build).keys()
 
 
 def same_options(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
